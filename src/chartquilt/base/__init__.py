@@ -1,0 +1,1 @@
+"""What every stage stands on: trees, the cache, subprocesses, tools, YAML and errors."""

@@ -1,0 +1,120 @@
+"""The content-addressed cache. Deleting it, or damage to it, changes nothing but time."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from chartquilt.base.disk import write_atomic
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.tree import File, Tree
+
+T = TypeVar("T")
+
+_LIBRARIES = ("pyyaml-", "unidiff-", "jinja2-", "jsonschema_rs-", "kubernetes_validate-")
+
+
+def folder() -> Path:
+    if named := os.environ.get("CHARTQUILT_CACHE"):
+        return Path(named).expanduser().absolute()
+    import platformdirs
+
+    return platformdirs.user_cache_path("chartquilt")
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def key(*inputs: object) -> str:
+    """The digest of `inputs` and of our own code. Inputs are plain data, dataclasses or Trees."""
+    return sha256(msgspec.msgpack.encode([_own_code(), *inputs], enc_hook=_name_of))
+
+
+def get(name: str) -> bytes | None:
+    """The entry called `name` (a key, or a download's digest), if it is there and whole."""
+    path = _path(name)
+    try:
+        entry = path.read_bytes()
+    except OSError:
+        return None
+    seal, data = entry[:32], entry[32:]
+    if seal != _seal(name, data):
+        return None
+    with suppress(OSError):
+        os.utime(path)  # The time says only which entries to evict first.
+    return data
+
+
+def put(name: str, data: bytes) -> None:
+    """Keep `data`, if the disk allows: a cache that cannot be written fails no build."""
+    with suppress(OSError, ChartquiltError):
+        write_atomic(_path(name), _seal(name, data) + data, durable=False)
+
+
+def recall(name: str, kind: type[T]) -> T | None:
+    """The value that `remember` stored under `name`."""
+    data = get(name)
+    return None if data is None else msgspec.msgpack.decode(data, type=kind, dec_hook=_to_tree)
+
+
+def remember(name: str, value: object) -> None:
+    put(name, msgspec.msgpack.encode(value, enc_hook=_from_tree))
+
+
+def memo(name: str, kind: type[T], compute: Callable[[], T]) -> T:
+    """The value under the key `name`, computed and stored if it is not there."""
+    value = recall(name, kind)
+    if value is None:
+        value = compute()
+        remember(name, value)
+    return value
+
+
+def _path(name: str) -> Path:
+    hashed = sha256(name.encode())
+    return folder() / "entries" / hashed[:2] / hashed[2:]
+
+
+def _seal(name: str, data: bytes) -> bytes:
+    state = hashlib.sha256(name.encode())
+    state.update(data)
+    return state.digest()
+
+
+def _name_of(value: object) -> str:
+    if isinstance(value, Tree):
+        return value.digest
+    raise TypeError(f"{type(value).__name__} cannot be part of a cache key")
+
+
+def _from_tree(value: object) -> object:
+    if isinstance(value, Tree):
+        return [(path, *file) for path, file in value.items()]
+    raise TypeError(f"{type(value).__name__} cannot be cached")
+
+
+def _to_tree(_kind: type, rows: Any) -> Tree:
+    return Tree({path: File(data, mode) for path, data, mode in rows})
+
+
+@cache
+def _own_code() -> str:
+    """A version that also changes with each edit to a checkout, and with the libraries."""
+    package = Path(__file__).parent.parent
+    state = hashlib.sha256()
+    for parent, folders, files in os.walk(package):
+        folders[:] = sorted(name for name in folders if name != "__pycache__")
+        for name in sorted(files):
+            state.update(name.encode() + Path(parent, name).read_bytes())
+    # Folder names tell the installed versions far sooner than importlib.metadata does.
+    installed = map(str.lower, os.listdir(Path(msgspec.__file__).parent.parent))
+    state.update(repr(sorted(name for name in installed if name.startswith(_LIBRARIES))).encode())
+    return state.hexdigest()

@@ -1,0 +1,69 @@
+"""The one error that reaches the user: what is wrong, where, and what to do next."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+
+class ChartquiltError(Exception):
+    """A step failed for a reason that the user can act on."""
+
+    status = 1
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        file: str | None = None,
+        line: int | None = None,
+        details: Iterable[str] = (),
+        next: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.file = file
+        self.line = line
+        self.details = tuple(details)
+        self.next = next
+
+    def __str__(self) -> str:
+        where = place(self.file, self.line)
+        lines = [f"{where}: {self.message}" if where else self.message]
+        lines += [f"  {detail}" for detail in self.details]
+        if self.next:
+            lines.append(f"  next: {self.next}")
+        return "\n".join(lines)
+
+
+class UsageError(ChartquiltError):
+    """The command line or the configuration is wrong."""
+
+    status = 2
+
+
+def place(file: str | None, line: int | None) -> str:
+    """Spell a position as editors read it: ``file:line``, ``file`` or nothing."""
+    return f"{file}:{line}" if file and line else file or ""
+
+
+def together(errors: Sequence[ChartquiltError]) -> ChartquiltError:
+    """Fold several problems into one error, so that one run reports them all."""
+    first, *others = errors
+    if not others:
+        return first
+    rest = "".join(f"\nerror: {error}" for error in others)
+    return type(first)(f"{first}{rest}")
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    """The known word that `word` is most likely a slip for."""
+    folded = {candidate.lower(): candidate for candidate in known}
+    matches = difflib.get_close_matches(word.lower(), folded, n=1)
+    return folded[matches[0]] if matches else None
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """The tail of a message about an unknown word; empty when nothing is near."""
+    match = nearest(word, known)
+    return f"; did you mean {match!r}?" if match else ""

@@ -1,0 +1,40 @@
+"""Work side by side. Threads are enough: Helm, zlib and hashing all run outside the GIL."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TypeVar
+
+from chartquilt.base import process, progress, settings
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def each(work: Callable[[T], R], items: Iterable[T], label: str, *, extra: int = 0) -> list[R]:
+    """`work` on every item, with results, and the first error, in the order of `items`.
+
+    `extra` adds threads beyond the number of jobs, for work that waits part of its time.
+    """
+    todo = list(items)
+    if not todo:
+        return []
+    jobs = settings.current().jobs
+    threads = jobs + extra if jobs > 1 else 1
+    with progress.bar(label, len(todo)) as advance, ThreadPoolExecutor(threads) as pool:
+        futures = [pool.submit(work, item) for item in todo]
+        try:
+            for future in futures:
+                future.add_done_callback(lambda _: advance(1))
+            return [future.result() for future in futures]
+        except (KeyboardInterrupt, SystemExit):
+            for future in futures:
+                future.cancel()
+            # A worker may start one more program before it sees the last one fail.
+            while busy := [future for future in futures if not future.done()]:
+                process.end_all()
+                wait(busy, timeout=0.05)
+            raise
+        finally:
+            pool.shutdown(cancel_futures=True)

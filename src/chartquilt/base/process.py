@@ -1,0 +1,95 @@
+"""The one subprocess runner: no shell, a time limit, quiet on success."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import signal
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from chartquilt.base import limits, progress
+from chartquilt.base.errors import ChartquiltError
+
+_running: set[subprocess.Popen[bytes]] = set()
+_guard = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Result:
+    status: int
+    stdout: bytes
+    stderr: str
+
+    @property
+    def text(self) -> str:
+        return self.stdout.decode(errors="replace")
+
+
+def run(
+    command: Sequence[str | Path],
+    *,
+    input: bytes = b"",
+    cwd: Path | None = None,
+    env: Mapping[str, str | None] | None = None,
+    timeout: float | None = None,
+    check: bool = True,
+) -> Result:
+    """Run `command` to its end. `env` lies over ours, and None there removes a variable.
+
+    A program that a signal ended is an error even without `check`: its output is no answer,
+    and must not be cached as one.
+    """
+    argv = [str(part) for part in command]
+    name = Path(argv[0]).name
+    seconds = limits.TOOL_SECONDS if timeout is None else timeout
+    merged = {k: v for k, v in {**os.environ, **(env or {})}.items() if v is not None}
+    progress.detail(f"$ {shlex.join(argv)}")
+    pipe = subprocess.PIPE
+    try:
+        with _guard:
+            # Its own session lets us end the program together with all that it started.
+            child = subprocess.Popen(
+                argv, stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd, env=merged,
+                start_new_session=True,
+            )  # fmt: skip
+            _running.add(child)
+    except OSError as error:
+        raise ChartquiltError(f"cannot run {argv[0]}: {error.strerror}") from None
+    with child:
+        try:
+            stdout, stderr = child.communicate(input, timeout=seconds)
+        except subprocess.TimeoutExpired:
+            raise ChartquiltError(
+                f"{name} ran longer than the limit of {seconds:g} s and was stopped",
+                details=[f"$ {shlex.join(argv)}"],
+            ) from None
+        finally:
+            _end(child)
+    result = Result(child.returncode, stdout, stderr.decode(errors="replace"))
+    if result.status < 0 or (check and result.status):
+        output = (result.stderr or result.text).strip().splitlines()[-20:]
+        raise ChartquiltError(
+            f"{name} failed with status {result.status}", details=[f"$ {shlex.join(argv)}", *output]
+        )
+    return result
+
+
+def end_all() -> None:
+    """End the programs that any thread is waiting for."""
+    with _guard:
+        children = list(_running)
+    for child in children:
+        _end(child)
+
+
+def _end(child: subprocess.Popen[bytes]) -> None:
+    with _guard:
+        _running.discard(child)
+    if child.returncode is None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)

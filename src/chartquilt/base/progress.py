@@ -1,0 +1,90 @@
+"""What a run says on standard error while it works. Bars appear on a terminal only."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from chartquilt.base import settings
+from chartquilt.base.text import printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_guard = threading.Lock()
+_display: Progress | None = None
+_spent: dict[str, float] = {}
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def warn(message: str) -> None:
+    say(f"warning: {message}")
+
+
+def detail(message: str) -> None:
+    """Say `message` under ``--verbose``."""
+    if settings.current().verbose:
+        say(message)
+
+
+@contextmanager
+def stage(name: str) -> Iterator[None]:
+    """Book the time spent inside to `name`, for ``--timings``."""
+    start = time.perf_counter()
+    try:
+        yield
+    finally:
+        with _guard:
+            _spent[name] = _spent.get(name, 0.0) + time.perf_counter() - start
+
+
+def take_timings() -> dict[str, float]:
+    """Seconds by stage since the last call."""
+    with _guard:
+        taken = dict(_spent)
+        _spent.clear()
+    return taken
+
+
+@contextmanager
+def bar(label: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """Show a bar, and yield the function that moves it on. Bars may nest and share threads."""
+    if not sys.stderr.isatty():
+        yield lambda _steps: None
+        return
+    global _display
+    with _guard:
+        display = _display = _display or _start_display()
+        task = display.add_task(printable(label), total=total)
+    try:
+        yield lambda steps: display.advance(task, steps)
+    finally:
+        with _guard:
+            display.remove_task(task)
+            if not display.tasks:
+                display.stop()
+                _display = None
+
+
+def _start_display() -> Progress:
+    from rich import progress
+    from rich.console import Console
+
+    display = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        console=Console(file=sys.stderr),
+        transient=True,
+        redirect_stdout=False,
+    )
+    display.start()
+    return display

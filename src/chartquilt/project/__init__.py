@@ -1,0 +1,1 @@
+"""chartquilt.yaml and the lock, as frozen, typed values."""

@@ -1,0 +1,163 @@
+"""A project: its configuration, and the files that the configuration names."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from chartquilt.base import disk
+from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean, together
+from chartquilt.base.tree import Tree
+from chartquilt.base.yamlnodes import Node
+from chartquilt.base.yamlread import KeyPath, spell_path
+from chartquilt.project.config import Config, Source
+from chartquilt.project.reader import read_typed
+
+FILE_NAME = "chartquilt.yaml"
+
+_FOLDER_NAME = re.compile(r"\w[\w.+-]*")
+_KINDS = {"path": (), "git": ("ref",), "archive": ("sha256",), "helm": ("chart", "chartVersion")}
+
+
+@dataclass(frozen=True)
+class Project:
+    file: Path
+    config: Config
+    nodes: Node
+
+    @property
+    def root(self) -> Path:
+        return self.file.parent
+
+    def output(self, *parts: str) -> Path:
+        """A path below ``build/``. Its parents are no links, so it cannot lie elsewhere."""
+        path = self.root.joinpath("build", *parts)
+        for parent in (path, *path.parents)[bool(parts) : len(parts) + 1]:
+            if parent.is_symlink():
+                raise ChartquiltError(
+                    "output is not written through a symbolic link",
+                    file=self.label(parent),
+                    next="replace the link with a folder",
+                )
+        return path
+
+    def error(self, keys: KeyPath, problem: str, *, next: str | None = None) -> UsageError:
+        """An error at the setting `keys`. `problem` goes on from the setting's name."""
+        return UsageError(
+            f"{spell_path(keys)} {problem}",
+            file=self.file.name,
+            line=self.nodes.line_of(*keys),
+            next=next,
+        )
+
+    def label(self, path: Path) -> str:
+        """`path` as messages and findings show it: relative to the project."""
+        return os.path.relpath(path, self.root)
+
+    def path(self, name: str, keys: KeyPath) -> Path:
+        """The existing file or folder `name`, which the setting `keys` gave.
+
+        The configuration may name a place outside the project, where a reviewer sees it.
+        A symbolic link may not lead there.
+        """
+        path = Path(os.path.normpath(self.root / name))
+        if not os.path.exists(path):
+            raise self.error(keys, f"names {name}, which does not exist")
+        if path.is_relative_to(self.root) and not path.resolve().is_relative_to(self.root):
+            raise self.error(
+                keys,
+                f"names {name}, where a symbolic link leads outside the project",
+                next="name the link's target itself",
+            )
+        return path
+
+    def read(self, name: str, keys: KeyPath) -> bytes:
+        path = self.path(name, keys)
+        if not path.is_file():
+            raise self.error(keys, f"names {name}, which is not a file")
+        return path.read_bytes()
+
+    def read_folder(self, name: str, keys: KeyPath) -> Tree:
+        path = self.path(name, keys)
+        if not path.is_dir():
+            raise self.error(keys, f"names {name}, which is not a folder")
+        return disk.read_folder(path, skip=[self.root / "build", self.root / ".venv"])
+
+    def patched_source(self, name: str | None) -> str:
+        """The source that ``--source`` means; it may be left out where one alone has patches."""
+        sources = self.config.sources
+        if name is not None:
+            if name not in sources:
+                raise UsageError(f"there is no source {name!r}{did_you_mean(name, sources)}")
+            return name
+        candidates = [key for key, source in sources.items() if source.patches] or list(sources)
+        if len(candidates) != 1:
+            raise UsageError("which source?", next=f"add --source {' | '.join(candidates)}")
+        return candidates[0]
+
+
+def find_config(named: str | None = None) -> Path | None:
+    """The file `named`, else the nearest chartquilt.yaml at or above the current folder."""
+    if named is None:
+        folders = (Path.cwd(), *Path.cwd().parents)
+        return next((f / FILE_NAME for f in folders if (f / FILE_NAME).is_file()), None)
+    path = Path(named, FILE_NAME) if os.path.isdir(named) else Path(named)
+    if not os.path.isfile(path):
+        raise UsageError(f"--config names {named}, where there is no configuration file")
+    return path.parent.resolve() / path.name
+
+
+def load_project(named: str | None = None) -> Project:
+    file = find_config(named)
+    if file is None:
+        raise UsageError(
+            f"there is no {FILE_NAME} in this folder or above it",
+            next="name one with --config, or start a project with: chartquilt init",
+        )
+    return parse_project(file.read_bytes(), file)
+
+
+def parse_project(data: bytes, file: Path) -> Project:
+    """The project that `file` would give if it held `data`."""
+    project = Project(file, *read_typed(data, file.name, Config))
+    if problems := list(_problems(project)):
+        raise together(problems)
+    return project
+
+
+def _problems(project: Project) -> Iterator[ChartquiltError]:
+    config = project.config
+    if not config.releases and not config.manifests:
+        yield project.error(("releases",), "or manifests is required")
+    if not config.sources:
+        yield project.error(("sources",), "must name at least one source")
+    for name, source in config.sources.items():
+        if not _FOLDER_NAME.fullmatch(name):
+            yield project.error(("sources", name), "needs a name of letters, digits and . _ + -")
+        yield from _source_problems(project, name, source)
+    for name in config.releases:
+        if "/" in name or name in (".", "..", "base") or not name.isprintable():
+            yield project.error(("releases", name), "cannot be the name of a release's folder")
+
+
+def _source_problems(project: Project, name: str, source: Source) -> Iterator[ChartquiltError]:
+    given = {
+        key
+        for field, key in zip(
+            source.__struct_fields__, source.__struct_encode_fields__, strict=True
+        )
+        if getattr(source, field) is not None
+    }
+    kinds = [kind for kind in _KINDS if kind in given]
+    if len(kinds) != 1:
+        yield project.error(("sources", name), "needs exactly one of path, git, archive and helm")
+        return
+    for kind, keys in _KINDS.items():
+        for key in keys:
+            if kind in given and key not in given:
+                yield project.error(("sources", name, key), f"is required with {kind}")
+            elif key in given and kind not in given:
+                yield project.error(("sources", name, key), f"goes only with {kind}")

@@ -1,0 +1,75 @@
+"""The console program: Invoke's, without the flags that concern shell commands."""
+
+from __future__ import annotations
+
+import sys
+
+from invoke.collection import Collection
+from invoke.exceptions import Exit, ParseError
+from invoke.parser.argument import Argument
+from invoke.program import Program
+
+from chartquilt import __version__
+from chartquilt.base.errors import did_you_mean
+
+_CORE_FLAGS = {"complete", "help", "list", "print-completion-script", "version"}
+_UNLISTED = {"debug": False, "write-pyc": True, "list-format": "flat", "list-depth": 0}
+
+
+class _Program(Program):
+    def core_args(self) -> list[Argument]:
+        kept = [argument for argument in super().core_args() if argument.name in _CORE_FLAGS]
+        return [*kept, Argument(names=("config",), help="The project's chartquilt.yaml.")]
+
+    def parse_core_args(self) -> None:
+        try:
+            super().parse_core_args()
+        except ParseError as error:
+            raise Exit(f"error: {error}", code=2) from None
+        # Invoke reads these whether or not they are flags.
+        for name, value in _UNLISTED.items():
+            self.args[name] = Argument(name=name, kind=type(value), default=value)
+
+    def parse_tasks(self) -> None:
+        try:
+            super().parse_tasks()
+        except (ParseError, ValueError) as error:
+            raise self._misuse(error) from None
+
+    def parse_cleanup(self) -> None:
+        try:
+            super().parse_cleanup()
+        except ParseError as error:
+            raise self._misuse(error) from None
+
+    def update_config(self, merge: bool = True) -> None:
+        # The path is handed on to the task. It is not an Invoke configuration, to be loaded.
+        self.config.set_runtime_path(self.args.config.value)
+
+    def _misuse(self, error: Exception) -> Exit:
+        context = getattr(error, "context", None)
+        task = getattr(context, "name", None)
+        message = str(error)
+        if message.startswith("No idea what "):
+            word = message.removeprefix("No idea what ").removesuffix(" is!").strip("'\"")
+            known = context.flags if context and task else self.collection.task_names
+            what = f"{task} does not take" if task else "there is no task"
+            message = f"{what} {word!r}{did_you_mean(word, known)}"
+        usage = f"{self.binary} {task} --help" if task else f"{self.binary} --help"
+        return Exit(f"error: {message}\n  next: {usage}", code=2)
+
+
+def run(namespace: Collection, binary: str) -> None:
+    _Program(
+        name="chartquilt",
+        version=__version__,
+        namespace=namespace,
+        binary=binary,
+        binary_names=[binary],
+    ).run(sys.argv)
+
+
+def main() -> None:
+    from chartquilt.tasks import ns
+
+    run(ns, "chartquilt")

@@ -1,0 +1,41 @@
+"""chartquilt's tasks, and those of its developers. Run them with ./inv."""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from chartquilt.tasks import ns
+from chartquilt.tasks.command import command
+from chartquilt.tasks.program import run
+
+ROOT = Path(__file__).parent
+
+
+def _tool(name: str, *arguments: str) -> int:
+    return subprocess.call([Path(sys.executable).with_name(name), *arguments], cwd=ROOT)
+
+
+@command("test", {"only": "A test file, folder or id to run; may be repeated."}, builds=False)
+def run_tests(only: Sequence[str] = ()) -> int:
+    """Run the tests, on all cores."""
+    return _tool("pytest", "-q", "--numprocesses=auto", "--dist=loadfile", *only)
+
+
+@command("lint", builds=False)
+def lint() -> int:
+    """Run ruff on everything, strict mypy on the source, and the import rule."""
+    checks = [
+        ("ruff", "check"),
+        ("ruff", "format", "--check"),
+        ("mypy",),
+        ("lint-imports", "--no-logo"),
+    ]
+    return max([_tool(*check) for check in checks])
+
+
+ns.add_task(run_tests)
+ns.add_task(lint)
+
+if __name__ == "__main__":
+    run(ns, "./inv")
