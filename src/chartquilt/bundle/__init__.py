@@ -1,0 +1,1 @@
+"""The StarlingX application tarball."""

@@ -1,0 +1,1 @@
+"""The FluxCD manifests of an application: generated, hand-written, and post-rendered."""

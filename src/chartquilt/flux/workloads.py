@@ -1,0 +1,136 @@
+"""Where a Kubernetes object keeps its pods, and what those pods use.
+
+Objects come from charts that have not been checked yet, so any shape gives an answer.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from chartquilt.base.yamlread import KeyPath, dig, dig_list, dig_map, dig_text
+
+HOOK = "helm.sh/hook"
+
+UseKind = Literal["Secret", "ConfigMap", "PersistentVolumeClaim", "ServiceAccount"]
+Via = Literal["volume", "env", "pull", "account"]
+
+
+@dataclass(frozen=True)
+class PodKind:
+    groups: tuple[str, ...]
+    """The kind's API group, then those that served it in the past."""
+    path: KeyPath
+
+
+POD_KINDS = {
+    "Pod": PodKind(("",), ()),
+    "PodTemplate": PodKind(("",), ("template",)),
+    "ReplicationController": PodKind(("",), ("spec", "template")),
+    "Deployment": PodKind(("apps", "extensions"), ("spec", "template")),
+    "StatefulSet": PodKind(("apps",), ("spec", "template")),
+    "DaemonSet": PodKind(("apps", "extensions"), ("spec", "template")),
+    "ReplicaSet": PodKind(("apps", "extensions"), ("spec", "template")),
+    "Job": PodKind(("batch", "extensions"), ("spec", "template")),
+    "CronJob": PodKind(("batch",), ("spec", "jobTemplate", "spec", "template")),
+}
+
+
+@dataclass(frozen=True)
+class Use:
+    """A pod's reference to another object."""
+
+    kind: UseKind
+    name: str
+    key: str | None
+    """None where the pod takes the whole object."""
+    optional: bool
+    path: KeyPath
+    """Within the pod spec: the map that names the object, or the item that names the key."""
+    via: Via
+
+
+def pod_template_path(obj: Any) -> KeyPath | None:
+    """Where the pod's `metadata` and `spec` stand in `obj`; None for a kind without pods."""
+    known = POD_KINDS.get(dig_text(obj, "kind"))
+    # A custom resource may borrow a kind's name. Its group, unlike these kinds', has a dot.
+    custom = "." in dig_text(obj, "apiVersion").rpartition("/")[0]
+    return known.path if known and not custom else None
+
+
+def pod_spec(obj: Any) -> dict[str, Any]:
+    path = pod_template_path(obj)
+    return {} if path is None else dig_map(obj, *path, "spec")
+
+
+def pod_labels(obj: Any) -> dict[str, Any]:
+    path = pod_template_path(obj)
+    return {} if path is None else dig_map(obj, *path, "metadata", "labels")
+
+
+def containers(pod_spec: Any) -> tuple[tuple[KeyPath, dict[str, Any]], ...]:
+    """Each container with its path in the pod spec, init containers first."""
+    return (*_maps(pod_spec, ("initContainers",)), *_maps(pod_spec, ("containers",)))
+
+
+def uses(pod_spec: Any) -> tuple[Use, ...]:
+    """Every object that the pod names. A reference without a name is left out."""
+    found = (*_volume_uses(pod_spec), *_env_uses(pod_spec), *_own_uses(pod_spec))
+    return tuple(use for use in found if use.name)
+
+
+def hook_events(obj: Any) -> tuple[str, ...] | None:
+    """The events as Helm reads them, unknown and empty ones included; None for no hook."""
+    annotations = dig_map(obj, "metadata", "annotations")
+    if HOOK not in annotations:
+        return None
+    return tuple(event.strip().lower() for event in dig_text(annotations, HOOK).split(","))
+
+
+def _maps(spec: Any, path: KeyPath) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
+    for index, item in enumerate(dig_list(spec, *path)):
+        if isinstance(item, dict):
+            yield (*path, index), item
+
+
+def _volume_uses(spec: Any) -> Iterator[Use]:
+    for at, _ in _maps(spec, ("volumes",)):
+        yield from _mounted(spec, (*at, "secret"), "Secret", "secretName")
+        yield from _mounted(spec, (*at, "configMap"), "ConfigMap", "name")
+        claim = (*at, "persistentVolumeClaim")
+        yield from _mounted(spec, claim, "PersistentVolumeClaim", "claimName")
+        for source, _ in _maps(spec, (*at, "projected", "sources")):
+            yield from _mounted(spec, (*source, "secret"), "Secret", "name")
+            yield from _mounted(spec, (*source, "configMap"), "ConfigMap", "name")
+
+
+def _mounted(spec: Any, at: KeyPath, kind: UseKind, field: str) -> Iterator[Use]:
+    name, optional = dig_text(spec, *at, field), dig(spec, *at, "optional") is True
+    items = [(path, dig_text(item, "key")) for path, item in _maps(spec, (*at, "items"))]
+    for path, key in items or [(at, "")]:
+        yield Use(kind, name, key or None, optional, path, "volume")
+
+
+def _env_uses(spec: Any) -> Iterator[Use]:
+    for container, _ in containers(spec):
+        for at, _ in _maps(spec, (*container, "envFrom")):
+            yield _env_use(spec, (*at, "secretRef"), "Secret")
+            yield _env_use(spec, (*at, "configMapRef"), "ConfigMap")
+        for at, _ in _maps(spec, (*container, "env")):
+            yield _env_use(spec, (*at, "valueFrom", "secretKeyRef"), "Secret")
+            yield _env_use(spec, (*at, "valueFrom", "configMapKeyRef"), "ConfigMap")
+
+
+def _env_use(spec: Any, at: KeyPath, kind: UseKind) -> Use:
+    reference = dig_map(spec, *at)
+    name, key = dig_text(reference, "name"), dig_text(reference, "key")
+    return Use(kind, name, key or None, reference.get("optional") is True, at, "env")
+
+
+def _own_uses(spec: Any) -> Iterator[Use]:
+    for at, secret in _maps(spec, ("imagePullSecrets",)):
+        # The kubelet goes on without a pull Secret that is missing.
+        yield Use("Secret", dig_text(secret, "name"), None, True, at, "pull")
+    field = "serviceAccountName" if dig_text(spec, "serviceAccountName") else "serviceAccount"
+    yield Use("ServiceAccount", dig_text(spec, field), None, False, (field,), "account")
