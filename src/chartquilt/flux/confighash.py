@@ -80,7 +80,9 @@ def _namespace(obj: Any, default: str) -> str:
 
 def _content(source: Any) -> dict[str, str]:
     """Each key's bytes in base64, whichever field holds them."""
-    encoded, plain = ("data", "stringData") if source["kind"] == "Secret" else ("binaryData", "data")
+    encoded, plain = (
+        ("data", "stringData") if source["kind"] == "Secret" else ("binaryData", "data")
+    )
     content = {k: "".join(dig_text(source, encoded, k).split()) for k in dig_map(source, encoded)}
     for key in dig_map(source, plain):
         data = dig_text(source, plain, key).encode(errors="surrogatepass")

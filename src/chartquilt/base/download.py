@@ -1,0 +1,207 @@
+"""Downloads over HTTP and HTTPS, with time-outs, retries, progress and a size limit."""
+
+from __future__ import annotations
+
+import base64
+import ipaddress
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote, urljoin, urlsplit
+
+from chartquilt import __version__
+from chartquilt.base import limits, progress, settings
+from chartquilt.base.errors import ChartquiltError
+
+if TYPE_CHECKING:
+    import urllib3
+
+SILENCE_SECONDS = 20.0
+TOTAL_SECONDS = 1800.0
+PAUSES = (0.5, 1.0, 2.0)
+"""The seconds to wait before each further attempt."""
+
+_REDIRECTS = 10
+_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+_LOGIN = re.compile(r"(?<=://)[^/\s]*@|(?<=://)[^/\s:@]*:(?!\d*/)\S*@")
+
+
+@dataclass(frozen=True)
+class Tls:
+    """How to trust a server, and how to prove who we are. The default trusts as the system does."""
+
+    ca_file: str | None = None
+    cert_file: str | None = None
+    key_file: str | None = None
+    verify: bool = True
+
+
+class Refused(ChartquiltError):
+    """The server wants credentials, or other ones."""
+
+
+class _Passing(Exception):
+    """A failure that another attempt may not meet."""
+
+
+def public(url: str) -> str:
+    """`url` fit for a message or a file: without its login and query, where secrets travel."""
+    return _LOGIN.sub("", url).partition("?")[0] if "://" in url else url
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def same_origin(one: str, other: str) -> bool:
+    return _origin(one) == _origin(other)
+
+
+def basic_auth(user: str, password: str) -> str:
+    return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
+
+
+def login_of(url: str) -> str | None:
+    """The Authorization header that a ``user:password@`` in `url` stands for."""
+    _origin(url)
+    parts = urlsplit(url)
+    if parts.username is None:
+        return None
+    return basic_auth(unquote(parts.username), unquote(parts.password or ""))
+
+
+def download(
+    url: str, *, headers: Mapping[str, str] | None = None, tls: Tls | None = None
+) -> bytes:
+    """The bytes at `url`. `headers` and a login in `url` go to its own origin alone."""
+    if settings.current().offline:
+        raise ChartquiltError(
+            f"--offline forbids the download of {public(url)}", next="run once without --offline"
+        )
+    own = dict(headers or {})
+    if login := login_of(url):
+        own["Authorization"] = login
+    progress.detail(f"downloading {public(url)}")
+    pauses = list(PAUSES)
+    while True:
+        try:
+            return _follow(url, own, tls or Tls())
+        except _Passing as failure:
+            if not pauses:
+                raise _failed(url, f"{failure} ({len(PAUSES) + 1} attempts)") from None
+            progress.detail(f"trying {public(url)} again: {failure}")
+            time.sleep(pauses.pop(0))
+
+
+def _failed(url: str, why: str, next: str = "check the address and the network") -> ChartquiltError:
+    return ChartquiltError(f"cannot download {public(url)}: {why}", next=next)
+
+
+def _origin(url: str) -> tuple[str, str, int]:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname:
+            return parts.scheme, parts.hostname, parts.port or (80, 443)[parts.scheme == "https"]
+    except ValueError:
+        pass
+    raise _failed(url, "it is no valid http:// or https:// address", "correct the address")
+
+
+def _follow(url: str, headers: Mapping[str, str], tls: Tls) -> bytes:
+    from urllib3 import exceptions
+
+    place = url
+    for _ in range(_REDIRECTS):
+        sent = headers if same_origin(url, place) else {}
+        try:
+            with _pool(place, tls) as pool, _get(pool, place, sent) as response:
+                if not (location := response.get_redirect_location()):
+                    return _body(response, url)
+                place = urljoin(place, location)
+        except exceptions.SSLError as error:
+            raise _failed(url, str(error), "name the server's CA in SSL_CERT_FILE") from None
+        except ValueError:
+            raise _failed(url, "an address, a proxy or a header is not valid") from None
+        except exceptions.HTTPError as error:
+            raise _Passing(_cause(error)) from None
+    raise _failed(url, f"it redirects more than {_REDIRECTS} times")
+
+
+def _cause(error: Exception) -> str:
+    # urllib3's own words can quote the query.
+    from urllib3 import exceptions
+
+    if isinstance(error, exceptions.ProxyError):
+        return "the proxy does not let us through"
+    if isinstance(error.__cause__, OSError) and error.__cause__.strerror:
+        return error.__cause__.strerror
+    if isinstance(error, exceptions.TimeoutError):
+        return f"timed out after {SILENCE_SECONDS:g} s without an answer"
+    return "the connection broke"
+
+
+def _pool(url: str, tls: Tls) -> urllib3.PoolManager:
+    from urllib.request import getproxies, proxy_bypass
+
+    import urllib3
+
+    options: dict[str, Any] = {
+        "ca_certs": tls.ca_file,
+        "cert_file": tls.cert_file,
+        "key_file": tls.key_file,
+        "cert_reqs": "CERT_REQUIRED" if tls.verify else "CERT_NONE",
+    }
+    if not tls.verify:
+        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+    scheme, host, port = _origin(url)
+    proxy = getproxies().get(scheme)
+    if not proxy or is_loopback(host) or proxy_bypass(f"{host}:{port}"):
+        return urllib3.PoolManager(**options)
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    login = login_of(proxy)
+    headers = {"Proxy-Authorization": login} if login else None
+    return urllib3.ProxyManager(public(proxy), proxy_headers=headers, **options)
+
+
+def _get(
+    pool: urllib3.PoolManager, url: str, headers: Mapping[str, str]
+) -> urllib3.BaseHTTPResponse:
+    return pool.request(
+        "GET",
+        _LOGIN.sub("", url, count=1),
+        headers={"User-Agent": f"chartquilt/{__version__}", **headers},
+        timeout=SILENCE_SECONDS,
+        retries=False,
+        redirect=False,
+        preload_content=False,
+        # Some servers label a .tar.gz as gzip-encoded, and its digest is that of the packed bytes.
+        decode_content=False,
+    )
+
+
+def _body(response: urllib3.BaseHTTPResponse, url: str) -> bytes:
+    answer = f"HTTP {response.status} {response.reason or ''}".strip()
+    if response.status in _PASSING_STATUSES:
+        raise _Passing(answer)
+    if response.status in (401, 403):
+        raise Refused(f"cannot download {public(url)}: {answer}", next="check the credentials")
+    if response.status != 200:
+        raise _failed(url, answer, "check the address")
+    total = response.length_remaining
+    body = bytearray()
+    deadline = time.monotonic() + TOTAL_SECONDS
+    with progress.bar(public(url).rpartition("/")[2], total) as advance:
+        while max(total or 0, len(body)) <= limits.ARCHIVE_BYTES:
+            if not (chunk := response.read1(limits.MIB)):
+                return bytes(body)
+            body += chunk
+            advance(len(chunk))
+            if time.monotonic() > deadline:
+                raise _failed(url, f"it takes longer than the limit of {TOTAL_SECONDS:g} s")
+    size = limits.ARCHIVE_BYTES // limits.MIB
+    raise _failed(url, f"it is larger than the limit of {size} MiB", "check the address")

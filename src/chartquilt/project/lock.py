@@ -1,0 +1,90 @@
+"""chartquilt.lock: what each request of the configuration and its charts came to."""
+
+from __future__ import annotations
+
+import os
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from chartquilt.base import disk, yamlwrite
+from chartquilt.base.errors import UsageError
+from chartquilt.project.config import Text
+from chartquilt.project.project import Project
+from chartquilt.project.reader import read_typed
+
+FILE_NAME = "chartquilt.lock"
+COMMIT = r"[0-9a-f]{40}([0-9a-f]{24})?"
+
+_HEADER = "# Written by chartquilt. Commit this file; `chartquilt lock` moves its pins.\n"
+
+Sha256 = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z", description="It takes 64 hex digits.")]
+Commit = Annotated[str, Meta(pattern=rf"^{COMMIT}\Z", description="It takes a whole commit id.")]
+
+
+class GitPin(Struct, frozen=True, order=True):
+    source: Text
+    repository: Text
+    ref: Text
+    commit: Commit
+
+
+class ArchivePin(Struct, frozen=True, order=True):
+    source: Text
+    archive: Text
+    sha256: Sha256
+
+
+class ChartPin(Struct, frozen=True, kw_only=True, omit_defaults=True, order=True):
+    source: str = ""
+    """Empty for a chart's dependency."""
+    chart: Text
+    repository: Text
+    constraint: str
+    version: Text
+    sha256: Sha256
+
+
+Pin = GitPin | ArchivePin | ChartPin
+
+
+class Lock(Struct, frozen=True, omit_defaults=True):
+    format: Literal[1]
+    git: tuple[GitPin, ...] = ()
+    archives: tuple[ArchivePin, ...] = ()
+    charts: tuple[ChartPin, ...] = ()
+
+
+def read_lock(project: Project) -> frozenset[Pin]:
+    if not os.path.lexists(project.root / FILE_NAME):
+        return frozenset()
+    try:
+        lock, _ = read_typed(project.read(FILE_NAME, ("lock",)), FILE_NAME, Lock)
+    except UsageError as error:
+        error.next = f"restore {FILE_NAME} from git, or delete it and run: chartquilt lock"
+        raise
+    pins: tuple[Pin, ...] = (*lock.git, *lock.archives, *lock.charts)
+    return frozenset(pins)
+
+
+def write_lock(project: Project, pins: frozenset[Pin]) -> None:
+    lock = Lock(
+        format=1,
+        git=tuple(sorted(pin for pin in pins if isinstance(pin, GitPin))),
+        archives=tuple(sorted(pin for pin in pins if isinstance(pin, ArchivePin))),
+        charts=tuple(sorted(pin for pin in pins if isinstance(pin, ChartPin))),
+    )
+    text = _HEADER + yamlwrite.dump(msgspec.to_builtins(lock))
+    disk.write_atomic(project.root / FILE_NAME, text.encode())
+
+
+def describe(pin: Pin) -> str:
+    """One line on `pin`, for people."""
+    match pin:
+        case GitPin():
+            return f"source {pin.source}: {pin.ref} is commit {pin.commit}"
+        case ArchivePin():
+            return f"source {pin.source}: sha256 {pin.sha256}"
+    owner = f"source {pin.source}" if pin.source else "dependency"
+    return f"{owner}: {pin.chart} {pin.version}, sha256 {pin.sha256}"

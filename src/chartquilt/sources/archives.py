@@ -1,0 +1,64 @@
+"""Archives that are known by their SHA-256: where to find one, and what it holds."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+
+from chartquilt.base import cache, progress, settings
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.tree import Tree
+
+
+def obtain(sha256: str, label: str, fetch: Callable[[], bytes]) -> bytes:
+    """The archive from the cache, else the mirror, else `fetch`, which must check the digest."""
+    data = cache.get(sha256)
+    if data is None:
+        data = from_mirror(sha256)
+        if data is None and settings.current().offline:
+            raise ChartquiltError(
+                f"{label} is not in the cache, and --offline forbids a download",
+                details=[f"sha256 {sha256}"],
+                next="run once without --offline, or put the archive in a folder for --mirror",
+            )
+        data = fetch() if data is None else data
+        keep(data)
+    return data
+
+
+def keep(data: bytes) -> str:
+    """Put a download in the cache, and return its digest."""
+    sha256 = cache.sha256(data)
+    cache.put(sha256, data)
+    return sha256
+
+
+def from_mirror(sha256: str) -> bytes | None:
+    """Any file of the mirror with this digest. One that is named for it is tried first."""
+    mirror = settings.current().mirror
+    files = sorted(path for path in mirror.rglob("*") if path.is_file()) if mirror else []
+    for path in sorted(files, key=lambda path: sha256 not in path.name):
+        if (found := _digest(path)) == sha256:
+            return path.read_bytes()
+        if sha256 in path.name:
+            progress.warn(f"{path} is passed over: its sha256 is {found}")
+    return None
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def unpack(sha256: str, label: str, read: Callable[[], bytes]) -> Tree:
+    """The archive's files, without its top folder if it has just one, as dpkg-source has it."""
+
+    def compute() -> Tree:
+        from chartquilt.base.archive import read_archive
+
+        tree = read_archive(read(), label).tree
+        tops = {path.partition("/")[0] for path in tree}
+        return tree.under(*tops) if len(tops) == 1 and tops.isdisjoint(tree) else tree
+
+    return cache.memo(cache.key("unpacked", sha256), Tree, compute)

@@ -1,0 +1,186 @@
+"""A commit's files, exactly as committed. Nothing is checked out, so no filter or hook runs."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from chartquilt.base import cache, disk, download, limits, process, progress, settings
+from chartquilt.base.errors import ChartquiltError, did_you_mean
+from chartquilt.base.tree import EXECUTABLE, LINK, REGULAR, File, Tree, inside
+
+_ENVIRONMENT: dict[str, str | None] = {
+    # Git sets these for a hook, from which we may be run.
+    **dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")),
+    **dict.fromkeys(("GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE", "GIT_SHALLOW_FILE")),
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+    "LC_ALL": "C",
+}
+_OPTIONS = (
+    f"core.hooksPath={os.devnull}",
+    "maintenance.auto=false",
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=120",
+)
+_MODES = {b"100755": EXECUTABLE, b"120000": LINK}
+_BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+
+
+def commit_of(address: str, ref: str, root: Path) -> str:
+    """The commit that `ref` means today. A relative `address` starts from `root`."""
+    with _open(address, root) as repository:
+        if repository.is_copy:
+            refs = repository.remote_refs()
+            for prefix in ("", "refs/", "refs/tags/", "refs/heads/"):
+                if commit := refs.get(f"{prefix}{ref}^{{}}") or refs.get(prefix + ref):
+                    return commit
+            if not re.fullmatch(r"[0-9a-fA-F]{4,64}", ref):
+                raise _no_ref(address, ref, [name.split("/", 2)[-1] for name in refs])
+            repository.fetch_history()
+        commit = repository.find(ref)
+        if commit is None:
+            names = repository.git("for-each-ref", "--format=%(refname:short)").text
+            raise _no_ref(address, ref, names.split())
+        if repository.is_copy:
+            cache.remember(_entry(commit), repository.read(commit))
+        return commit
+
+
+def tree_of(address: str, commit: str, root: Path) -> Tree:
+    """The files of `commit`. Once they are in the cache, the repository is not needed."""
+
+    def read() -> Tree:
+        with _open(address, root, commit) as repository:
+            if repository.is_copy:
+                repository.fetch_commit(commit)
+            if repository.find(commit) is None:
+                raise _no_ref(address, commit, [])
+            return repository.read(commit)
+
+    return cache.memo(_entry(commit), Tree, read)
+
+
+def _entry(commit: str) -> str:
+    # Not cache.key: a download must outlast an upgrade of chartquilt, for those who are offline.
+    return f"git-tree-1:{commit}"
+
+
+def _no_ref(address: str, ref: str, known: list[str]) -> ChartquiltError:
+    return ChartquiltError(
+        f"{download.public(address)} has no commit, tag or branch {ref!r}{did_you_mean(ref, known)}"
+    )
+
+
+@contextmanager
+def _open(address: str, root: Path, commit: str = "") -> Iterator[_Repository]:
+    """A folder is read where it lies. All else is fetched into a repository of our own."""
+    # As git has it: a colon before the first slash makes a URL.
+    if ":" not in address.partition("/")[0]:
+        path = root / address
+        if path.is_dir():
+            yield _Repository(path.resolve())
+            return
+        if not path.exists():
+            raise ChartquiltError(f"the git repository {address} does not exist")
+        address = str(path)
+    elif settings.current().offline and not address.startswith("file://"):
+        raise ChartquiltError(
+            f"--offline forbids fetching {download.public(address)}",
+            next="run once without --offline",
+        )
+    with disk.scratch() as folder:
+        repository = _Repository(folder, address)
+        algorithm = "sha256" if len(commit) == 64 else "sha1"
+        repository.git("init", "-q", "--bare", "--template=", f"--object-format={algorithm}")
+        yield repository
+
+
+@dataclass(frozen=True)
+class _Repository:
+    folder: Path
+    remote: str = ""
+
+    @property
+    def is_copy(self) -> bool:
+        return bool(self.remote)
+
+    def git(self, *arguments: str, input: bytes = b"", check: bool = True) -> process.Result:
+        protocols = "file" if settings.current().offline else "file:git:http:https:ssh"
+        options = [part for option in _OPTIONS for part in ("-c", option)]
+        env = _ENVIRONMENT | {
+            "GIT_ALLOW_PROTOCOL": protocols,
+            "GIT_CEILING_DIRECTORIES": str(self.folder.parent),
+        }
+        if self.is_copy:
+            # The address may hold a password, and a command line is shown.
+            options += ["--git-dir=.", "--config-env=remote.chartquilt.url=CHARTQUILT_REMOTE"]
+            env["CHARTQUILT_REMOTE"] = self.remote
+        result = process.run(
+            ["git", *options, *arguments],
+            input=input,
+            cwd=self.folder,
+            env=env,
+            timeout=download.TOTAL_SECONDS,
+            check=False,
+        )
+        if check and result.status:
+            said = re.sub(r"\w+://\S+", lambda url: download.public(url[0]), result.stderr)
+            raise ChartquiltError(
+                f"git cannot read {download.public(self.remote) or self.folder}",
+                details=[line for line in said.splitlines() if line][-5:],
+                next="check the address, and that git can reach it without asking for a password",
+            )
+        return result
+
+    def remote_refs(self) -> dict[str, str]:
+        with progress.bar(f"asking {download.public(self.remote)}"):
+            lines = self.git("ls-remote", "chartquilt").text.splitlines()
+        return {name: commit for commit, _, name in (line.partition("\t") for line in lines)}
+
+    def fetch_commit(self, commit: str) -> None:
+        # Not every server hands out a single commit, or a shallow history.
+        if self._fetch("--depth=1", "chartquilt", commit, check=False).status:
+            self.fetch_history()
+
+    def fetch_history(self) -> None:
+        self._fetch("chartquilt", *_BRANCHES_AND_TAGS)
+
+    def _fetch(self, *arguments: str, check: bool = True) -> process.Result:
+        with progress.bar(f"fetching {download.public(self.remote)}"):
+            return self.git("fetch", "-q", "--no-tags", *arguments, check=check)
+
+    def find(self, ref: str) -> str | None:
+        answer = self.git("cat-file", "--batch-check", input=f"{ref}^{{commit}}\n".encode()).text
+        match = re.fullmatch(r"([0-9a-f]+) commit \d+\n", answer)
+        return match[1] if match else None
+
+    def read(self, commit: str) -> Tree:
+        listing = self.git("ls-tree", "-r", "-z", "--long", "--full-tree", commit).stdout
+        # A submodule is no blob, and is left out, as `git archive` leaves it out.
+        blobs = re.findall(rb"(\d+) blob (\w+) +(\w+)\t([^\0]*)\0", listing)
+        if not all(size.isdigit() for _, _, size, _ in blobs):
+            raise ChartquiltError(f"{self.folder} lacks files of commit {commit}")
+        if sum(int(size) for _, _, size, _ in blobs) > limits.ARCHIVE_BYTES:
+            most = limits.ARCHIVE_BYTES // limits.MIB
+            raise ChartquiltError(f"commit {commit} holds more than the limit of {most} MiB")
+        wanted = b"".join(blob + b"\n" for _, blob, _, _ in blobs)
+        stream = io.BytesIO(self.git("cat-file", "--batch", "--buffer", input=wanted).stdout)
+        files = {}
+        for mode, _, size, name in blobs:
+            stream.readline()
+            files[_path(name)] = File(stream.read(int(size)), _MODES.get(mode, REGULAR))
+            stream.read(1)
+        return Tree(files)
+
+
+def _path(name: bytes) -> str:
+    path = name.decode(errors="replace")
+    if path.encode() != name or inside(path) != path or ".git" in path.lower().split("/"):
+        raise ChartquiltError(f"the commit holds a file with the unusable name {name!r}")
+    return path

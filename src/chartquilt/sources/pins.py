@@ -1,0 +1,79 @@
+"""The pins of one run: those that the lock holds, and those that the run adds."""
+
+from __future__ import annotations
+
+import threading
+
+from chartquilt.base import progress, settings
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.project import lock
+from chartquilt.project.lock import ChartPin, Pin
+from chartquilt.project.project import Project
+
+
+class Pins:
+    def __init__(self, project: Project, *, afresh: bool) -> None:
+        self._project = project
+        self._guard = threading.Lock()
+        self._used: dict[object, Pin] = {}
+        self.locked = lock.read_lock(project)
+        self._binding = {} if afresh else _by_slot(self.locked)
+
+    def get(self, slot: object) -> Pin | None:
+        """The pin of a source's name, or of a dependency's (chart, repository, constraint)."""
+        with self._guard:
+            return self._used.get(slot) or self._binding.get(slot)
+
+    def use(self, pin: Pin) -> None:
+        with self._guard:
+            self._used[_slot(pin)] = pin
+
+    @property
+    def used(self) -> frozenset[Pin]:
+        with self._guard:
+            return frozenset(self._used.values())
+
+    @property
+    def current(self) -> frozenset[Pin]:
+        """What the lock should hold. A build may not have looked at every pin, so those stay."""
+        with self._guard:
+            pins = (self._binding | self._used).values()
+        sources = self._project.config.sources
+        pinnable = {name for name, source in sources.items() if not source.path}
+        return frozenset(pin for pin in pins if not pin.source or pin.source in pinnable)
+
+    def save(self) -> None:
+        if added := self.used - self.locked:
+            lines = sorted(map(lock.describe, added))
+            allow_change("; ".join(lines))
+            lock.write_lock(self._project, self.current)
+            self.locked = self.current
+            for line in lines:
+                progress.say(f"pinned in {lock.FILE_NAME}: {line}")
+
+
+def allow_change(missing: str) -> None:
+    if settings.current().locked:
+        raise ChartquiltError(
+            f"--locked forbids a change to {lock.FILE_NAME}, which lacks {missing}",
+            next=f"run chartquilt lock, and commit {lock.FILE_NAME}",
+        )
+
+
+def _slot(pin: Pin) -> object:
+    if isinstance(pin, ChartPin) and not pin.source:
+        return pin.chart, pin.repository, pin.constraint
+    return pin.source
+
+
+def _by_slot(pins: frozenset[Pin]) -> dict[object, Pin]:
+    slots: dict[object, Pin] = {}
+    for pin in sorted(pins, key=lock.describe):
+        if (other := slots.setdefault(_slot(pin), pin)) != pin:
+            raise ChartquiltError(
+                "one thing is pinned twice",
+                file=lock.FILE_NAME,
+                details=map(lock.describe, (other, pin)),
+                next="remove one of the entries, or run: chartquilt lock",
+            )
+    return slots

@@ -1,0 +1,18 @@
+"""A place that serves charts: a Helm repository or an OCI registry."""
+
+from __future__ import annotations
+
+from chartquilt.base import settings
+from chartquilt.base.download import public
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.sources.registry import Registry
+from chartquilt.sources.repository import Repository
+
+
+def connect(address: str, helm: int) -> Repository | Registry:
+    if settings.current().offline:
+        raise ChartquiltError(
+            f"--offline forbids asking {public(address)} for a chart that the lock does not pin",
+            next="run chartquilt lock without --offline",
+        )
+    return Registry(address, helm) if address.startswith("oci://") else Repository(address)
