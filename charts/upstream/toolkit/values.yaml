@@ -1,0 +1,1 @@
+# A library chart reads the values of the chart that includes it.

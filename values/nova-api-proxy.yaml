@@ -1,0 +1,2 @@
+replicas:
+  proxy: 2

@@ -1,0 +1,5 @@
+images:
+  tags:
+    openvswitch: registry.example/compute-kit/openvswitch:2026.1-@OS@
+
+logLevel: warn

@@ -1,0 +1,3 @@
+conf:
+  parameters:
+    pci_affine_interval: 30
