@@ -1,0 +1,1 @@
+"""Patched sources to chart archives: .helmignore, dependencies, and Helm's archive format."""

@@ -1,0 +1,278 @@
+"""Find each source's charts, stamp them, and give each its dependencies without a chart server."""
+
+from __future__ import annotations
+
+import ipaddress
+import posixpath
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from chartquilt.base import semver
+from chartquilt.base.errors import ChartquiltError, did_you_mean
+from chartquilt.base.tokens import replace_tokens
+from chartquilt.base.tree import File, Tree, inside
+from chartquilt.charts import read
+from chartquilt.charts.chart import Chart
+from chartquilt.charts.collect import Collected, SourceTree
+from chartquilt.charts.metadata import Dependency, Metadata
+from chartquilt.project.project import Project
+
+Download = Callable[[str, str, str], bytes]
+"""A dependency's name, constraint and repository to its archive."""
+
+
+def assemble(project: Project, trees: Mapping[str, Tree], download: Download) -> tuple[Chart, ...]:
+    """The charts of the patched sources `trees`, in the order of the configuration."""
+    assembly = _Assembly(project, trees, download)
+    return tuple(assembly.shared(draft, ()) for draft in assembly.listed)
+
+
+def chart_folders(project: Project, source: str, tree: Tree) -> tuple[str, ...]:
+    """The folders of `tree` that are packaged; ``""`` is its root."""
+    named = project.config.sources[source].charts
+    if named is None:
+        if found := _charts_in(tree):
+            return found
+        raise project.error(("sources", source), "holds no chart: there is no Chart.yaml in it")
+    folders = []
+    for index, name in enumerate(named):
+        keys, path = ("sources", source, "charts", index), inside(name)
+        if path is None:
+            raise project.error(keys, f"names {name}, which lies outside the source")
+        folders.append(tree.resolve(path))
+        if posixpath.join(folders[-1], "Chart.yaml") not in tree:
+            near = did_you_mean(path, _charts_in(tree))
+            raise project.error(keys, f"names {name}, where there is no Chart.yaml{near}")
+    return tuple(dict.fromkeys(folders))
+
+
+def _charts_in(tree: Tree) -> tuple[str, ...]:
+    """Charts that lie neither within another nor in a hidden folder, such as quilt's ``.pc``."""
+    if "Chart.yaml" in tree:
+        return ("",)
+    folders = [path.removesuffix("Chart.yaml") for path in tree if path.endswith("/Chart.yaml")]
+    outermost: list[str] = []
+    for folder in sorted(folders):
+        if "/." not in f"/{folder}" and not (outermost and folder.startswith(outermost[-1])):
+            outermost.append(folder)
+    return tuple(folder[:-1] for folder in outermost)
+
+
+@dataclass(frozen=True)
+class _Draft:
+    """A chart's own files, and the version that it is to have."""
+
+    collected: Collected
+    metadata: Metadata
+    version: str
+
+    @classmethod
+    def of(cls, collected: Collected) -> _Draft:
+        metadata = read.metadata_of(collected.files, collected.label)
+        return cls(collected, metadata, metadata.version)
+
+    @property
+    def place(self) -> str:
+        return self.collected.label.rstrip("/:") or "."
+
+    def error(self, problem: str, details: Sequence[str] = (), next: str = "") -> ChartquiltError:
+        files = self.collected.files
+        name = "requirements.yaml" if "requirements.yaml" in files else "Chart.yaml"
+        return ChartquiltError(
+            f"{self.metadata.name} {problem}",
+            file=self.collected.label + name,
+            details=details,
+            next=next,
+        )
+
+
+_Chain = tuple[_Draft, ...]
+"""The charts that a subchart is being assembled for, outermost first."""
+
+
+class _Assembly:
+    def __init__(self, project: Project, trees: Mapping[str, Tree], download: Download) -> None:
+        self.project = project
+        self.download = download
+        self.sources = {
+            name: SourceTree(name, trees[name], _label(name, source.path))
+            for name, source in project.config.sources.items()
+            if name in trees
+        }
+        self.drafts = {
+            (name, folder): self.stamped(_Draft.of(source.collect(folder)))
+            for name, source in self.sources.items()
+            for folder in chart_folders(project, name, source.tree)
+        }
+        self.listed = tuple(self.drafts.values())
+        self.done: dict[tuple[str, str, str], Chart] = {}
+        self.unpacking = read.Allowance()
+        _refuse_twins(self.listed)
+
+    def stamped(self, draft: _Draft) -> _Draft:
+        source = draft.collected.source
+        stamp = self.project.config.sources[source].version or "{version}"
+        version = stamp.replace("{version}", draft.version)
+        if semver.Version.parse(version) is None:
+            raise self.project.error(
+                ("sources", source, "version"),
+                f"gives {draft.metadata.name} {version!r}, which is not a semantic version",
+            )
+        return _Draft(draft.collected, draft.metadata, version)
+
+    def shared(self, draft: _Draft, chain: _Chain) -> Chart:
+        """One of the project's charts, assembled once however many depend on it."""
+        key = draft.collected.source, draft.collected.folder, draft.version
+        for index, outer in enumerate(chain):
+            if outer.collected is draft.collected:
+                names = " -> ".join(link.metadata.name for link in (*chain[index:], draft))
+                raise chain[-1].error(f"closes a cycle of dependencies: {names}")
+        if key not in self.done:
+            self.done[key] = self.chart(draft, chain)
+        return self.done[key]
+
+    def chart(self, draft: _Draft, outer: _Chain) -> Chart:
+        if len(outer) > read.NESTING:
+            raise read.too_deep(outer[0].place)
+        own = draft.collected
+        files = _own_files(draft, self.project.config.tokens)
+        if not outer:
+            self.unpacking = read.Allowance()
+        if own.packaged:
+            self.unpacking.spend(files.values(), outer[0].place)
+        subcharts = _by_folder(self.subcharts(draft, (*outer, draft)))
+        for folder, subchart in subcharts.items():
+            files |= {f"charts/{folder}/{path}": file for path, file in subchart.files.items()}
+        read.Allowance().spend(files.values(), own.label)
+        for dependency in draft.metadata.dependencies:
+            if dependency.alias and (used := _pick(dependency, list(subcharts.values()))):
+                subcharts.setdefault(dependency.alias, used)
+        name, tree = draft.metadata.name, Tree(files)
+        paths = {path: real for path, real in own.paths.items() if not read.in_subchart(path)}
+        return Chart(name, draft.version, own.source, own.folder, tree, paths, own.links, subcharts)
+
+    def subcharts(self, draft: _Draft, chain: _Chain) -> list[Chart]:
+        own = draft.collected
+        entries = [_Draft.of(own.entry(path)) for path in read.subchart_entries(own.files)]
+        _refuse_stale(draft, entries)
+        charts = [self.chart(entry, chain) for entry in entries]
+        present = {chart.name for chart in charts}
+        for dependency in () if own.packaged else draft.metadata.dependencies:
+            if dependency.name not in present and not _pick(dependency, charts):
+                charts.append(self.resolve(dependency, chain))
+        return charts
+
+    def resolve(self, dependency: Dependency, chain: _Chain) -> Chart:
+        parent, name, constraint = chain[-1], dependency.name, dependency.constraint
+        if not semver.is_constraint(constraint):
+            raise parent.error(f"depends on {name} {constraint!r}, which is no version constraint")
+        if not _is_local(dependency.repository):
+            label = f"{name} from its repository"
+            files = read.unpack(self.download(name, constraint, dependency.repository), label)
+            fetched = Collected(parent.collected.source, "", f"{label}:", files, {}, packaged=True)
+            return self.chart(_Draft.of(fetched), chain)
+        seen: dict[str, str] = {}
+        for drafts in self.candidates(dependency, parent.collected):
+            named = [draft for draft in drafts if draft.metadata.name == name]
+            seen |= {draft.place: draft.version for draft in named}
+            # Where only the stamp breaks the constraint, the subchart keeps its own version:
+            # Helm would silently drop the dependency's alias and condition.
+            for group in (named, [_Draft.of(draft.collected) for draft in named]):
+                versions = {draft.version: draft for draft in group}
+                if version := semver.best(versions, constraint):
+                    return self.shared(versions[version], chain)
+        near = "" if seen else did_you_mean(name, [d.metadata.name for d in self.listed])
+        raise parent.error(
+            f"depends on {name} {constraint or '*'}, which no source supplies{near}",
+            [f"{place} has version {version}" for place, version in seen.items()],
+            "change the constraint or the version" if seen else f"add a source that holds {name}",
+        )
+
+    def candidates(self, dependency: Dependency, parent: Collected) -> Iterator[Sequence[_Draft]]:
+        """Where a local dependency may be, the likeliest place first."""
+        if dependency.repository.startswith("file://"):
+            yield self.beside(parent, dependency.repository.removeprefix("file://"))
+        yield [draft for draft in self.listed if draft.collected.source == parent.source]
+        yield self.listed
+        yield self.beside(parent, f"../{dependency.name}")
+
+    def beside(self, parent: Collected, path: str) -> list[_Draft]:
+        source = self.sources[parent.source]
+        folder = None if path.startswith("/") else source.chart_at(f"{parent.folder}/{path}")
+        if folder is None:
+            return []
+        if (source.name, folder) not in self.drafts:
+            self.drafts[source.name, folder] = _Draft.of(source.collect(folder))
+        return [self.drafts[source.name, folder]]
+
+
+def _label(name: str, path: str | None) -> str:
+    """How errors name a source's root."""
+    return f"{name}:" if path is None else f"{posixpath.normpath(path)}/".removeprefix("./")
+
+
+def _is_local(repository: str) -> bool:
+    if not repository or repository.startswith("file://"):
+        return True
+    try:
+        host = urlsplit(repository).hostname or ""
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _own_files(draft: _Draft, tokens: Mapping[str, str]) -> dict[str, File]:
+    own, metadata = draft.collected, draft.metadata
+    files = {path: file for path, file in own.files.items() if not read.in_subchart(path)}
+    files["Chart.yaml"] = File(metadata.chart_yaml(draft.version))
+    if values := files.get("values.yaml"):
+        files["values.yaml"] = File(replace_tokens(values.data, tokens, f"{own.label}values.yaml"))
+    if metadata.is_v1:
+        files.pop("Chart.lock", None)
+    else:
+        files.pop("requirements.yaml", None)
+        if lock := files.pop("requirements.lock", None):
+            files["Chart.lock"] = lock
+    return files
+
+
+def _pick(dependency: Dependency, charts: Sequence[Chart]) -> Chart | None:
+    versions = {chart.version: chart for chart in charts if chart.name == dependency.name}
+    return versions.get(semver.best(versions, dependency.constraint) or "")
+
+
+def _by_folder(charts: Sequence[Chart]) -> dict[str, Chart]:
+    """Two versions of one chart, under two aliases, each need a folder of their own."""
+    names = [chart.name for chart in charts]
+    return {
+        chart.name if names.count(chart.name) == 1 else f"{chart.name}-{chart.version}": chart
+        for chart in charts
+    }
+
+
+def _refuse_twins(drafts: Sequence[_Draft]) -> None:
+    seen: dict[tuple[str, str], _Draft] = {}
+    for draft in drafts:
+        first = seen.setdefault((draft.metadata.name, draft.version), draft)
+        if first is not draft:
+            raise ChartquiltError(
+                f"two charts are both {draft.metadata.name} {draft.version}",
+                details=[first.place, draft.place],
+                next="leave one out with its source's charts, or stamp another version on it",
+            )
+
+
+def _refuse_stale(parent: _Draft, entries: Sequence[_Draft]) -> None:
+    """Helm would mix the files of two subcharts of one name, differently on each run."""
+    for name in sorted({entry.metadata.name for entry in entries}):
+        twins = [entry for entry in entries if entry.metadata.name == name]
+        versions = [twin.version for twin in twins]
+        asked = (one.constraint for one in parent.metadata.dependencies if one.name == name)
+        used = {semver.best(versions, constraint) for constraint in asked} - {None}
+        if len(twins) > max(len(used), 1):
+            raise ChartquiltError(
+                f"{parent.metadata.name} holds the subchart {name} more than once",
+                details=[f"{twin.place} has version {twin.version}" for twin in twins],
+                next="remove the stale one, or list it in the chart's .helmignore",
+            )

@@ -1,0 +1,134 @@
+"""Any chart archive: read as Helm loads it, and packed in Helm's order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from chartquilt.base import limits
+from chartquilt.base.archive import read_archive, write_archive
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.tree import LINK, File, Tree
+from chartquilt.charts.metadata import Metadata, read_metadata
+
+CHART_BYTES = 100 * limits.MIB
+"""Helm loads no chart that unpacks to more."""
+
+NESTING = 32
+"""Subcharts within subcharts."""
+
+BOM = b"\xef\xbb\xbf"
+
+_FIRST = {"Chart.yaml": "0", "Chart.lock": "1", "values.yaml": "2", "values.schema.json": "3"}
+
+
+@dataclass(frozen=True)
+class LoadedChart:
+    name: str
+    version: str
+    metadata: dict[str, Any]
+    """What Helm keeps of Chart.yaml; ``dependencies`` includes those of requirements.yaml."""
+    files: Tree
+    """Without the top folder. A subchart that is an archive stays one here."""
+    subcharts: tuple[LoadedChart, ...]
+
+
+def read_chart(data: bytes, file: str) -> LoadedChart:
+    """The chart in the archive `data`. What Helm could not load is an error that names `file`."""
+    return _Loader().load(unpack(data, file), f"{file}:", 0)
+
+
+def unpack(data: bytes, file: str) -> Tree:
+    """The files of a chart archive, without the top folder. As in Helm, a link is empty."""
+    if not data.startswith(b"\x1f\x8b"):
+        raise ChartquiltError("not a chart archive: it is not gzip-compressed", file=file)
+    unpacked = read_archive(data, file)
+    for member in unpacked.members:
+        if member.startswith("./") and not member.endswith("/"):
+            raise ChartquiltError(
+                f"Helm cannot load a chart whose members start with ./, as {member} does", file=file
+            )
+    files = {
+        path.partition("/")[2]: File(b"" if mode == LINK else content.removeprefix(BOM))
+        for path, (content, mode) in unpacked.tree.items()
+    }
+    if "" in files:
+        raise ChartquiltError("not a chart archive: a file lies outside its one folder", file=file)
+    return Tree(files)
+
+
+def metadata_of(files: Tree, label: str) -> Metadata:
+    """`label` is how errors name the chart's folder, with its final ``/`` or ``:``."""
+    if "Chart.yaml" not in files:
+        raise ChartquiltError("not a chart: there is no Chart.yaml", file=label.rstrip("/:"))
+    requirements = files.get("requirements.yaml")
+    return read_metadata(files["Chart.yaml"].data, requirements and requirements.data, label)
+
+
+def in_subchart(path: str) -> bool:
+    return path.startswith("charts/") and not path.endswith(".prov")
+
+
+def subchart_entries(paths: Iterable[str]) -> list[str]:
+    """The folders and archives under ``charts/`` that Helm takes for subcharts."""
+    names = {path.split("/")[1] for path in paths if in_subchart(path)}
+    return [f"charts/{name}" for name in sorted(names) if name[0] not in "_."]
+
+
+def too_deep(file: str) -> ChartquiltError:
+    return ChartquiltError(f"subcharts nest deeper than the limit of {NESTING}", file=file)
+
+
+def too_large(file: str) -> ChartquiltError:
+    size, members = CHART_BYTES // limits.MIB, limits.ARCHIVE_MEMBERS
+    return ChartquiltError(
+        f"the chart is larger than the limit of {size} MiB or {members} files",
+        file=file.rstrip("/:"),
+        next="list what the chart does not need in its .helmignore",
+    )
+
+
+class Allowance:
+    """What one chart may still unpack to, however many archives or links it holds."""
+
+    def __init__(self) -> None:
+        self.size = CHART_BYTES
+        self.members = limits.ARCHIVE_MEMBERS
+
+    def spend(self, files: Iterable[File], label: str) -> None:
+        for file in files:
+            self.size -= len(file.data)
+            self.members -= 1
+        if self.size < 0 or self.members < 0:
+            raise too_large(label)
+
+
+class _Loader(Allowance):
+    def load(self, files: Tree, label: str, depth: int) -> LoadedChart:
+        if depth > NESTING:
+            raise too_deep(label)
+        self.spend((file for path, file in files.items() if not in_subchart(path)), label)
+        metadata = metadata_of(files, label)
+        subcharts = tuple(
+            self.load(unpack(files[entry].data, label + entry), f"{label}{entry}:", depth + 1)
+            if entry in files and entry.endswith(".tgz")
+            else self.load(files.under(entry), f"{label}{entry}/", depth + 1)
+            for entry in subchart_entries(files)
+        )
+        return LoadedChart(metadata.name, metadata.version, metadata.fields, files, subcharts)
+
+
+def pack(name: str, files: Tree, level: int = 6) -> bytes:
+    """The archive of the chart `name`: Helm's member order, with subcharts sorted."""
+    members = ((f"{name}/{path}", files[path].data) for path in sorted(files, key=_position))
+    return write_archive(members, level=level)
+
+
+def _position(path: str) -> str:
+    # Helm walks folder by folder, so a separator sorts before any character of a name.
+    if in_subchart(path):
+        _, folder, rest = f"{path}/".split("/", 2)
+        return f"6{folder}\0{_position(rest[:-1])}"
+    group = _FIRST.get(path) or ("4" if path.startswith("templates/") else "5")
+    return group + path.replace("/", "\0")
