@@ -1,0 +1,1 @@
+"""Read patches and their series, and apply them to a Tree."""

@@ -1,0 +1,66 @@
+"""Which patch wrote a line of a patched file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from chartquilt.patches.apply import Patched
+    from chartquilt.patches.files import Change
+    from chartquilt.patches.series import Entry
+
+
+@dataclass(frozen=True)
+class Blame:
+    """A patch by its name in the series, its file's label, and a line of that file."""
+
+    patch: str
+    file: str
+    line: int
+
+
+def blame(patched: Patched, path: str, line: int) -> Blame | None:
+    """The ``+`` line that wrote `line` of the final file; None where upstream wrote it."""
+    index = line - 1
+    for entry, change in _history(patched, path):
+        if change.section.blocks:
+            return Blame(entry.name, entry.file, change.section.line)
+        for placed in change.placed:
+            # The hunks before this one are undone, so `index` counts old lines up to here.
+            at, old = placed.index, placed.index
+            for sign, _, number in placed.hunk.lines:
+                if at > index:
+                    break
+                if sign == "+" and at == index:
+                    return Blame(entry.name, entry.file, number)
+                at += sign != "-"
+                old += sign != "+"
+            index += old - at
+            if index < placed.end:
+                break
+    return None
+
+
+def touching(patched: Patched, path: str) -> tuple[Blame, ...]:
+    """Every patch that changed the file, in the series' order, with its first hunk there."""
+    found = {}
+    for entry, change in _history(patched, path):
+        line = change.placed[0].hunk.line if change.placed else change.section.line
+        found[entry.name] = Blame(entry.name, entry.file, line)
+    return tuple(reversed(found.values()))
+
+
+def _history(patched: Patched, path: str) -> Iterator[tuple[Entry, Change]]:
+    """The changes that made the final file, last first, through renames and copies."""
+    for step in reversed(patched.steps):
+        position = len(step.changes)
+        while position:
+            position -= 1
+            change = step.changes[position]
+            if change.path == path:
+                yield step.entry, change
+                if change.origin is None:
+                    return
+                path, position = change.origin, change.seen

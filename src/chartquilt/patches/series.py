@@ -1,0 +1,170 @@
+"""A source's series: which patches, in which order, with which options."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from chartquilt.base import text
+from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean, together
+from chartquilt.project.project import Project
+
+SUFFIXES = (".patch", ".diff")
+
+_COMMENT = re.compile(r"(?:^|\s)#.*")
+_OPTIONS = re.compile(r"\s+(?=-)")
+_STRIP = re.compile(r"-p\s*([0-9]{1,3})")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One patch of a series. `file` is its label, and `line` its line in the series file."""
+
+    name: str
+    file: str
+    path: Path
+    data: bytes = field(repr=False)
+    strip: int = 1
+    reverse: bool = False
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Series:
+    """`file` labels the series file; a folder of patches has none."""
+
+    source: str
+    file: str | None = None
+    entries: tuple[Entry, ...] = ()
+    unlisted: tuple[str, ...] = ()
+
+    @property
+    def digest(self) -> str:
+        state = hashlib.sha256()
+        for entry in self.entries:
+            state.update(repr((entry.name, entry.strip, entry.reverse, len(entry.data))).encode())
+            state.update(entry.data)
+        return state.hexdigest()
+
+    def first(self, count: int) -> Series:
+        return replace(self, entries=self.entries[:count])
+
+    def without(self, name: str) -> Series:
+        return replace(self, entries=tuple(e for e in self.entries if e.name != name))
+
+    def named(self, name: str) -> Entry:
+        """The patch that a user means: by its name, its path, or the number that starts it."""
+        matches = [e for e in self.entries if name in (e.name, e.file)] or [
+            e
+            for e in self.entries
+            if e.path == Path(os.path.abspath(name)) or name in (e.path.stem, e.name.split("-")[0])
+        ]
+        if len(matches) > 1:
+            raise UsageError(f"{name!r} could mean {' or '.join(e.name for e in matches)}")
+        if not matches:
+            hint = did_you_mean(name, [entry.name for entry in self.entries])
+            raise UsageError(f"source {self.source} has no patch {name!r}{hint}")
+        return matches[0]
+
+
+def locate(project: Project, source: str) -> Path | None:
+    """The source's series file, or its folder of patches where that holds no series file."""
+    setting = project.config.sources[source].patches
+    if setting is None:
+        return None
+    keys = ("sources", source, "patches")
+    path = project.path(setting, keys)
+    return project.path(f"{setting}/series", keys) if (path / "series").is_file() else path
+
+
+def read_series(project: Project, source: str) -> Series:
+    """Read the series and its patch files. Nothing is parsed or applied yet."""
+    path = locate(project, source)
+    if path is None:
+        return Series(source)
+    if path.is_dir():
+        found = (_entry(project, path, file.name, None, None) for file in _patch_files(path))
+        return Series(source, entries=tuple(found))
+    label = project.label(path)
+    if path.suffix in SUFFIXES or not path.is_file():
+        raise project.error(("sources", source, "patches"), "must name a series file or a folder")
+    entries: dict[Path, Entry] = {}
+    problems = []
+    for number, name, options in _listed(path, label):
+        try:
+            entry = _with_options(_entry(project, path.parent, name, label, number), options, label)
+            if first := entries.get(entry.path):
+                message = f"{name} is listed twice, first at line {first.line}"
+                raise ChartquiltError(message, file=label, line=number, next="remove one line")
+            entries[entry.path] = entry
+        except ChartquiltError as error:
+            problems.append(error)
+    if problems:
+        raise together(problems[:10])
+    return Series(source, label, tuple(entries.values()), _unlisted(project, path, set(entries)))
+
+
+def _listed(path: Path, label: str) -> list[tuple[int, str, list[str]]]:
+    listed = []
+    for number, line in enumerate(text.decode(path.read_bytes(), label).split("\n"), 1):
+        if line.startswith("<<<<<<< "):
+            message = "the series holds the markers of a merge conflict"
+            raise ChartquiltError(message, file=label, line=number, next="finish the merge")
+        name, *options = _OPTIONS.split(_COMMENT.sub("", line).strip())
+        if name:
+            listed.append((number, name, options))
+    return listed
+
+
+def _entry(project: Project, folder: Path, name: str, file: str | None, line: int | None) -> Entry:
+    path = Path(os.path.normpath(folder / name))
+    if not os.path.isfile(path):
+        hint = did_you_mean(name, [known.name for known in _patch_files(folder)])
+        raise ChartquiltError(
+            f"there is no patch file {name}{hint}",
+            file=file or project.label(folder),
+            line=line,
+            next="add the file, or take it out of the series",
+        )
+    if not any(path.resolve().is_relative_to(home.resolve()) for home in (folder, project.root)):
+        raise ChartquiltError(
+            f"{name} leads outside the project and the series' folder",
+            file=file or project.label(folder),
+            line=line,
+            next=f"copy the patch into {project.label(folder)}",
+        )
+    return Entry(name, project.label(path), path, path.read_bytes(), line=line)
+
+
+def _with_options(entry: Entry, options: list[str], label: str) -> Entry:
+    for option in options:
+        if option == "-R":
+            entry = replace(entry, reverse=True)
+        elif option == "-pab":
+            entry = replace(entry, strip=1)
+        elif strip := _STRIP.fullmatch(option):
+            entry = replace(entry, strip=int(strip[1]))
+        else:
+            message = f"{option!r} is no option of a series, which takes -pN and -R"
+            raise ChartquiltError(message, file=label, line=entry.line)
+    return entry
+
+
+def _patch_files(folder: Path) -> list[Path]:
+    names = (n for n in os.listdir(folder) if n.endswith(SUFFIXES) and not n.startswith("."))
+    return [folder / name for name in sorted(names)]
+
+
+def _unlisted(project: Project, series: Path, used: set[Path]) -> tuple[str, ...]:
+    folders = {series.parent} | {p.parent for p in used if p.is_relative_to(series.parent)}
+    left = {file for folder in folders for file in _patch_files(folder)} - used
+    # Several sources may keep their series in one folder.
+    for source in project.config.sources if left else ():
+        other = locate(project, source)
+        if other and other != series and other.is_file():
+            listed = _listed(other, project.label(other))
+            left -= {Path(os.path.normpath(other.parent / name)) for _, name, _ in listed}
+    return tuple(project.label(file) for file in sorted(left))
