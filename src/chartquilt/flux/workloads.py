@@ -19,21 +19,20 @@ Via = Literal["volume", "env", "pull", "account"]
 
 @dataclass(frozen=True)
 class PodKind:
-    groups: tuple[str, ...]
-    """The kind's API group, then those that served it in the past."""
+    group: str
     path: KeyPath
 
 
 POD_KINDS = {
-    "Pod": PodKind(("",), ()),
-    "PodTemplate": PodKind(("",), ("template",)),
-    "ReplicationController": PodKind(("",), ("spec", "template")),
-    "Deployment": PodKind(("apps", "extensions"), ("spec", "template")),
-    "StatefulSet": PodKind(("apps",), ("spec", "template")),
-    "DaemonSet": PodKind(("apps", "extensions"), ("spec", "template")),
-    "ReplicaSet": PodKind(("apps", "extensions"), ("spec", "template")),
-    "Job": PodKind(("batch", "extensions"), ("spec", "template")),
-    "CronJob": PodKind(("batch",), ("spec", "jobTemplate", "spec", "template")),
+    "Pod": PodKind("", ()),
+    "PodTemplate": PodKind("", ("template",)),
+    "ReplicationController": PodKind("", ("spec", "template")),
+    "Deployment": PodKind("apps", ("spec", "template")),
+    "StatefulSet": PodKind("apps", ("spec", "template")),
+    "DaemonSet": PodKind("apps", ("spec", "template")),
+    "ReplicaSet": PodKind("apps", ("spec", "template")),
+    "Job": PodKind("batch", ("spec", "template")),
+    "CronJob": PodKind("batch", ("spec", "jobTemplate", "spec", "template")),
 }
 
 
