@@ -10,7 +10,7 @@ from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.sources.pulled import Pulled, version_of
 
 _ADDRESS = re.compile(r"oci://(?P<server>(?P<host>[\w.-]+|\[[0-9a-fA-F:]+\])(:\d+)?)(/[\w.-]+)*")
-_ABSENT = re.compile(r": not found$|name unknown|manifest unknown|could not locate a version", re.M)
+_ABSENT = re.compile(r": not found$|name unknown|manifest unknown|not locate a version", re.M)
 _DENIED = re.compile(r"unauthorized|denied|credential|status code 40[13]", re.I)
 _SECONDS = 300.0
 
