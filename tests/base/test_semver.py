@@ -63,7 +63,7 @@ def test_a_version_that_helm_refuses_is_none(text):
 
 def test_versions_order_by_precedence():
     texts = ["0.9", "1.0.0-2", "1.0.0-10", "1.0.0-a", "1.0.0-a.1", "1.0.0-a.b", "1", "1.10"]
-    assert sorted(reversed(texts), key=Version.parse) == texts
+    assert sorted(set(texts), key=Version.parse) == texts
     assert Version.parse("v1.0+STX.3") == Version.parse("1.0.0")
 
 
