@@ -59,19 +59,29 @@ def index_of(objects: Iterable[Any], namespace: str) -> _Index:
 
 
 def config_hash(obj: Any, index: _Index, namespace: str) -> str | None:
-    """The digest for one workload; None where it uses nothing known, or is not to be touched."""
-    # A Job's template cannot change. A hook Job is made anew each time.
-    if dig_text(obj, "kind") == "Job" and workloads.hook_events(obj) is None:
+    """The digest for one workload; None where it uses nothing known, or is a plain Job.
+
+    `namespace` is the release's, or empty where that is not known.
+    """
+    if workloads.is_plain_job(obj):
         return None
     used: dict[str, dict[str, str]] = {}
     for use in workloads.uses(workloads.pod_spec(obj)):
-        source = index.get((use.kind, _namespace(obj, namespace), use.name))
+        source = _find(index, use, _namespace(obj, namespace))
         # The kubelet reads a pull Secret afresh for each pull.
         if source is not None and use.via != "pull":
             content = _content(source)
             taken = {key: value for key, value in content.items() if use.key in (None, key)}
             used.setdefault(f"{use.kind}/{use.name}", {}).update(taken)
     return sha256(json.dumps(used, sort_keys=True).encode()) if used else None
+
+
+def _find(index: _Index, use: workloads.Use, namespace: str) -> Any:
+    """An empty namespace stands for an unknown one, and matches any where nothing else does."""
+    exact = index.get((use.kind, namespace, use.name), index.get((use.kind, "", use.name)))
+    if exact is not None or namespace:
+        return exact
+    return next((index[key] for key in sorted(index) if key[::2] == (use.kind, use.name)), None)
 
 
 def _namespace(obj: Any, default: str) -> str:

@@ -87,6 +87,11 @@ def hook_events(obj: Any) -> tuple[str, ...] | None:
     return tuple(event.strip().lower() for event in dig_text(annotations, HOOK).split(","))
 
 
+def is_plain_job(obj: Any) -> bool:
+    """A plain Job's pod template can never change. A hook Job is made anew each time."""
+    return dig_text(obj, "kind") == "Job" and hook_events(obj) is None
+
+
 def _maps(spec: Any, path: KeyPath) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
     for index, item in enumerate(dig_list(spec, *path)):
         if isinstance(item, dict):

@@ -23,7 +23,7 @@ def with_value(
     first, *others = [doc.data for doc in yamlread.load_all(text, file, dialect)] or [{}]
     if yamlread.dig(first, *path) == value:
         return text
-    wanted = [_set(first, path, value), *others]
+    wanted = [data_with(first, path, value), *others]
     with suppress(ChartquiltError):
         edited = _edit(text, yamlnodes.compose(text, file), path, wanted[0])
         if [doc.data for doc in yamlread.load_all(edited, file, dialect)] == wanted:
@@ -31,11 +31,12 @@ def with_value(
     return "---\n".join(map(yamlwrite.dump, wanted))
 
 
-def _set(data: Any, path: Sequence[str], value: Any) -> Any:
+def data_with(data: Any, path: Sequence[str], value: Any) -> Any:
+    """A copy of `data` with `value` at `path`. None removes the key."""
     if not path:
         return value
     result = dict(data) if isinstance(data, dict) else {}
-    result[path[0]] = _set(result.get(path[0]), path[1:], value)
+    result[path[0]] = data_with(result.get(path[0]), path[1:], value)
     if result[path[0]] is None:
         del result[path[0]]
     return result
