@@ -116,7 +116,8 @@ def helm(tmp_path, monkeypatch):
     """Run real Helm on a small chart. Its plugins and ours lie in folders of the test."""
     binaries = {major: tools.helm(major).path for major in (3, 4)}
     monkeypatch.setenv("CHARTQUILT_TOOLS", str(tmp_path / "our tools é"))
-    monkeypatch.setenv("HELM_PLUGINS", str(tmp_path / "plugins"))
+    monkeypatch.setenv("HELM_DATA_HOME", str(tmp_path / "helm data"))
+    monkeypatch.delenv("HELM_PLUGINS", raising=False)
     chart = {
         "Chart.yaml": "apiVersion: v2\nname: demo\nversion: 1.0.0\n",
         "templates/all.yaml": f"{DEPLOYMENT}---\n{ETC}",
@@ -154,7 +155,6 @@ def test_helm_3_takes_the_console_program_itself(helm):
 
 def test_helm_4_installs_the_printed_plugin(helm, tmp_path):
     folder = chartquilt(tmp_path, "post-render", "--helm-plugin").stdout.strip()
-    (tmp_path / "plugins").mkdir()
     helm(4, "plugin", "install", folder)
     flags = ["--post-renderer=chartquilt", "--post-renderer-args=--pod-label=n=1"]
     built = helm(4, "template", "demo", *flags)
