@@ -76,6 +76,7 @@ def write_tree(tree: Tree, folder: Path) -> None:
 
 def replace_folder(tree: Tree, folder: Path) -> None:
     """Make the output folder `folder` hold exactly `tree`."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
     fresh, stale = _beside(folder), _beside(folder)
     try:
         write_tree(tree, fresh)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from chartquilt.base import settings
 from chartquilt.base.text import printable
@@ -22,6 +23,18 @@ _spent: dict[str, float] = {}
 
 def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
+
+
+def show(text: str) -> None:
+    """Write `text` as it is: its writer has escaped the users' part and may have added colour."""
+    print(text, end="", file=sys.stderr, flush=True)
+
+
+def in_colour(stream: TextIO | None = None) -> bool:
+    """Whether to colour what goes to `stream`, by default standard error."""
+    if os.environ.get("NO_COLOR"):
+        return False
+    return bool(os.environ.get("FORCE_COLOR")) or (stream or sys.stderr).isatty()
 
 
 def warn(message: str) -> None:

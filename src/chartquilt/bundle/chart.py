@@ -1,0 +1,104 @@
+"""A chart archive within a bundle. It is unpacked only when the cache cannot answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from chartquilt.base import cache, yamlread
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.tree import Tree
+from chartquilt.charts.read import LoadedChart, read_chart
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class BundledChart:
+    member: str
+    """Its path in the bundle, such as ``charts/nova-1.0.0.tgz``."""
+    digest: str
+    data: bytes = field(repr=False)
+    name: str
+    version: str
+    error: str | None
+    """Why it cannot be read. Then `name` and `version` are empty, and `loaded` raises."""
+
+    @property
+    def loaded(self) -> LoadedChart:
+        return _load(self.data, self.member)
+
+    @property
+    def files(self) -> Tree:
+        return self.loaded.files
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """Its values.yaml; empty where that is missing or unreadable."""
+        return self.study(_defaults, dict[str, Any])
+
+    def study(self, question: Callable[[LoadedChart], T], kind: type[T]) -> T:
+        """The answer, through the cache, of a named function that reads nothing but the chart."""
+        key = cache.key(question.__module__, question.__qualname__, self.digest)
+        return cache.memo(key, kind, lambda: question(self.loaded))
+
+
+def describe_chart(member: str, data: bytes) -> BundledChart:
+    def identify() -> tuple[str, str, str | None]:
+        try:
+            chart = _load(data, member)
+        except ChartquiltError as error:
+            return "", "", error.message
+        return chart.name, chart.version, None
+
+    digest = cache.sha256(data)
+    identity = cache.memo(
+        cache.key("chart identity", digest), tuple[str, str, str | None], identify
+    )
+    return BundledChart(member, digest, data, *identity)
+
+
+def with_subcharts(chart: LoadedChart, folder: str = "") -> Iterator[tuple[str, LoadedChart]]:
+    """`chart` and every chart within it, each with the prefix of its paths."""
+    yield folder, chart
+    for subchart in chart.subcharts:
+        yield from with_subcharts(subchart, f"{folder}charts/{subchart.name}/")
+
+
+def all_files(chart: LoadedChart) -> Tree:
+    """The chart's files, with subcharts that are archives unpacked in place."""
+    if not any(path.endswith(".tgz") for path in chart.files):
+        return chart.files
+    return Tree(
+        {
+            folder + path: file
+            for folder, part in with_subcharts(chart)
+            for path, file in part.files.items()
+            if not path.startswith("charts/")
+        }
+    )
+
+
+# The bound keeps memory flat however many charts an application has.
+@lru_cache(maxsize=48)
+def _load(data: bytes, member: str) -> LoadedChart:
+    return read_chart(data, member)
+
+
+def _defaults(chart: LoadedChart) -> dict[str, Any]:
+    file = chart.files.get("values.yaml")
+    try:
+        return yamlread.dig_map(read_values(file.data)[0].data) if file else {}
+    except (ChartquiltError, IndexError):
+        return {}
+
+
+def read_values(data: bytes) -> tuple[yamlread.Document, ...]:
+    """A values file as Helm reads it. Several rules want each one, so it is parsed once."""
+    return cache.memo(
+        cache.key("values", data),
+        tuple[yamlread.Document, ...],
+        lambda: tuple(yamlread.load_all(data, "values")),
+    )

@@ -1,0 +1,1 @@
+"""Real kustomize and Helm turn a bundle into the objects of each release."""

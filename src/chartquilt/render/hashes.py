@@ -1,0 +1,49 @@
+"""Config hashes at build time, from a render whose random and clock functions are fixed."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from chartquilt.base import progress
+from chartquilt.bundle.read import read_bundle
+from chartquilt.flux import workloads
+from chartquilt.flux.confighash import ConfigHashes, config_hashes
+from chartquilt.project import config
+from chartquilt.render.app import Rendered, read_app, render_app
+from chartquilt.render.target import resolve_target
+from chartquilt.render.values import merge
+
+
+def hashes_of(
+    tarball: bytes, target: config.Target, names: Collection[str]
+) -> dict[str, ConfigHashes]:
+    """The hashes of the releases called `names` in a tarball that has none yet."""
+    bundle = read_bundle(tarball, "application.tgz")
+    app = read_app(bundle, resolve_target(target, bundle.metadata))
+    present = [release.name for release in app.releases if release.name in names]
+    app = render_app(app, present, fixed=True)
+    if not all(map(_has_all_it_uses, app.renders)):
+        app = render_app(app, fixed=True)
+    everything = [found.body for found in app.flux.objects] + [
+        merge(resource.body, {"metadata": {"namespace": resource.namespace}})
+        for rendered, resource in app.resources()
+        if not rendered.release.disabled
+    ]
+    hashes = {}
+    for rendered in app.renders:
+        name, own = rendered.release.name, [resource.body for resource in rendered.resources]
+        if name in names and rendered.error:
+            progress.warn(f"{name} does not render, so its pods get no config hash")
+        elif name in names:
+            hashes[name] = config_hashes(own, everything, rendered.release.target_namespace)
+    return hashes
+
+
+def _has_all_it_uses(rendered: Rendered) -> bool:
+    own = {(resource.kind, resource.namespace, resource.name) for resource in rendered.resources}
+    return all(
+        (use.kind, resource.namespace, use.name) in own
+        for resource in rendered.resources
+        for use in workloads.uses(workloads.pod_spec(resource.body))
+        if use.kind in ("ConfigMap", "Secret") and use.via != "pull"
+    )

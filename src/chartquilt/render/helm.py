@@ -1,0 +1,42 @@
+"""Run real Helm on charts alone: no cluster, no network, and none of the user's Helm settings."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from chartquilt.base import process, tools
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.bundle.chart import all_files
+from chartquilt.charts.read import LoadedChart
+
+
+def run_helm(major: int, arguments: Sequence[str], folder: Path) -> process.Result:
+    """Run Helm in the scratch `folder`. A failure of the machine, not of the chart, is raised."""
+    env: dict[str, str | None] = {name: None for name in os.environ if name.startswith("HELM_")}
+    env |= dict.fromkeys(("HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME"), str(folder))
+    env |= {"KUBECONFIG": str(folder / "no-cluster"), "TMPDIR": str(folder), "TZ": "UTC"}
+    # Helm lives for under a second: collecting garbage before it nears the limit is wasted.
+    env |= {"GOGC": "off", "GOMEMLIMIT": "400MiB"}
+    result = process.run([tools.helm(major).path, *arguments], cwd=folder, env=env, check=False)
+    if result.status and "no space left on device" in result.stderr + result.text:
+        raise ChartquiltError(f"helm ran out of disk space in {folder.parent}")
+    return result
+
+
+def has_foreign_schema(chart: LoadedChart) -> bool:
+    """Whether a values schema refers to an address or a file, which Helm would go and read."""
+    return any(
+        _FOREIGN.search(file.data)
+        for path, file in all_files(chart).items()
+        if path.endswith("values.schema.json")
+    )
+
+
+_FOREIGN = re.compile(
+    rb'"\$(ref|dynamicRef|recursiveRef)"\s*:\s*"(?!#)'
+    rb'|"\$schema"\s*:\s*"(?!https?://json-schema\.org/(draft-0[467]/|draft/20[\d-]+/)?schema#?")'
+    rb'|"[^"\n]*\\u00[2-7][^"\n]*"\s*:\s*"(?!#)'
+)

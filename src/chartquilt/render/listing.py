@@ -1,0 +1,21 @@
+"""A rendered release as a YAML stream."""
+
+from __future__ import annotations
+
+from chartquilt.base import yamlwrite
+from chartquilt.render.app import Rendered
+
+
+def as_yaml(rendered: Rendered) -> str:
+    release = rendered.release
+    return "".join(
+        f"---\n# Release: {_one_line(release.name)}\n"
+        f"# Source: {_one_line(f'{release.chart_name}/{resource.template}')}\n"
+        + yamlwrite.dump(resource.body)
+        for resource in rendered.resources
+    )
+
+
+def _one_line(text: str) -> str:
+    """A line end in a name must not end the comment."""
+    return text if text.isprintable() else repr(text)

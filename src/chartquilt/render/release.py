@@ -1,0 +1,114 @@
+"""A HelmRelease as Flux understands it: its names, chart, values and what it waits for."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from chartquilt.base import semver
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.yamlread import dig, dig_list, dig_map, dig_text
+from chartquilt.bundle.chart import BundledChart
+from chartquilt.bundle.read import Bundle
+from chartquilt.render.kustomize import FluxObject, FluxTree
+from chartquilt.render.values import Layer, Values, gather_values
+
+Action = Literal["install", "upgrade"]
+
+_LONGEST_NAME = 53
+
+
+@dataclass(frozen=True)
+class Release:
+    manifest: FluxObject
+    chart: BundledChart | None
+    """None where the bundle has no chart of that name and version."""
+    values: Values
+    disabled: bool
+    """Whether the application's metadata lists it under ``disabled_charts``."""
+
+    @property
+    def name(self) -> str:
+        return self.manifest.name
+
+    @property
+    def namespace(self) -> str:
+        """The HelmRelease's own; its objects go to `target_namespace`."""
+        return self.manifest.namespace or "default"
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        return dig_map(self.manifest.body, "spec")
+
+    @property
+    def chart_name(self) -> str:
+        return dig_text(self.spec, "chart", "spec", "chart")
+
+    @property
+    def chart_version(self) -> str:
+        return dig_text(self.spec, "chart", "spec", "version") or "*"
+
+    @property
+    def target_namespace(self) -> str:
+        return dig_text(self.spec, "targetNamespace") or self.namespace
+
+    @property
+    def storage_namespace(self) -> str:
+        return dig_text(self.spec, "storageNamespace") or self.namespace
+
+    @property
+    def helm_name(self) -> str:
+        """The Helm release's name. Flux cuts a long one to 40 characters and 12 of its hash."""
+        target = dig_text(self.spec, "targetNamespace")
+        name = dig_text(self.spec, "releaseName") or f"{target}-{self.name}".removeprefix("-")
+        if len(name) <= _LONGEST_NAME:
+            return name
+        return f"{name[:40]}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
+
+    @property
+    def depends_on(self) -> tuple[tuple[str, str], ...]:
+        """The namespace and name of each HelmRelease that must be ready first."""
+        return tuple(
+            (dig_text(entry, "namespace") or self.namespace, dig_text(entry, "name"))
+            for entry in dig_list(self.spec, "dependsOn")
+        )
+
+    def waits(self, action: Action = "install") -> bool:
+        return dig(self.spec, action, "disableWait") is not True
+
+    def waits_for_jobs(self, action: Action = "install") -> bool:
+        return self.waits(action) and dig(self.spec, action, "disableWaitForJobs") is not True
+
+    def runs_hooks(self, action: Action = "install") -> bool:
+        return dig(self.spec, action, "disableHooks") is not True
+
+
+def find_releases(
+    bundle: Bundle, flux: FluxTree, profile: Mapping[str, Layer]
+) -> tuple[Release, ...]:
+    stores = {(found.kind, found.namespace, found.name): found for found in flux.objects}
+    disabled = dig_list(bundle.metadata, "disabled_charts")
+    releases = []
+    for found in flux.objects:
+        if found.kind == "HelmRelease":
+            wanted = dig_map(found.body, "spec", "chart", "spec")
+            name, version = dig_text(wanted, "chart"), dig_text(wanted, "version") or "*"
+            values = gather_values(found, stores, bundle.manifests, profile.get(found.name))
+            chart = _pick(bundle.charts, name, version)
+            releases.append(
+                Release(found, chart, values, name in disabled or found.name in disabled)
+            )
+    return tuple(releases)
+
+
+def _pick(charts: Sequence[BundledChart], name: str, version: str) -> BundledChart | None:
+    """Flux takes the version that is spelt the same, else the newest that satisfies it."""
+    versions = {chart.version: chart for chart in charts if name and chart.name == name}
+    if version in versions:
+        return versions[version]
+    try:
+        return versions.get(semver.best(list(versions), version) or "")
+    except (ChartquiltError, ValueError):
+        return None

@@ -1,0 +1,99 @@
+"""Changes to the copy of a chart that is rendered. The bundled chart is never touched.
+
+Each keeps a template's line numbers.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from importlib import resources
+
+from chartquilt.base.tree import File, Tree
+from chartquilt.render.actions import command_end, is_template, rewrite
+
+HIDDEN_HOOK = "helm.sh/hidden-hook"
+
+_CONSTANTS = {
+    "now": '(toDate "2006-01-02" "2000-01-01")',
+    "uuidv4": '(print "00000000-0000-4000-8000-000000000000")',
+}
+_RANDOM_TEXT = ("randAlphaNum", "randAlpha", "randAscii", "randNumeric", "randBytes")
+_CERTIFICATES = ("genCA", "genSelfSignedCert", "genSignedCert")
+# Each call becomes: list "name" ARGUMENTS | include "chartquilt.<helper>" | <conversion>.
+_CALLS = {
+    **dict.fromkeys(_RANDOM_TEXT, 'random"'),
+    **dict.fromkeys(("htpasswd", "bcrypt", "encryptAES", "genPrivateKey"), 'derived"'),
+    **dict.fromkeys(_CERTIFICATES, 'certificate" | fromJson'),
+    **dict.fromkeys([f"{name}WithKey" for name in _CERTIFICATES], 'certificate" | fromJson'),
+    "buildCustomCert": 'custom" | fromJson',
+    "values": 'values" | fromJsonArray',
+}
+_RENAMED = {"randInt": "min", "shuffle": "toString"}
+_VARYING = "|".join([*_CONSTANTS, *_CALLS, *_RENAMED, "keys"])
+_VARYING_FOR_TPL = re.compile(
+    rf"\{{\{{[^}}]*\b({'|'.join([*_CONSTANTS, *_RANDOM_TEXT])})\b".encode()
+)
+_API_VERSIONS = re.compile(r"(\$\w*)?((?:\.(?!Values\b)\w+)*?\.APIVersions)\b(.*)")
+
+
+def fix_functions(files: Tree, values: bytes) -> Tree:
+    """Give the functions that use chance, the clock or the order of a map a fixed result.
+
+    The result still depends on every argument, so a real change stays visible.
+    """
+    texts = [values, *(file.data for path, file in files.items() if not is_template(path))]
+    calls = dict(_CALLS)
+    if any(_VARYING_FOR_TPL.search(text) for text in texts):
+        calls["tpl"] = 'tpl"'
+
+    def change(tokens: list[str]) -> None:
+        for index, token in enumerate(list(tokens)):
+            name, dot, method = token.partition(".")
+            if name in _CONSTANTS:
+                tokens[index] = tokens[index].replace(token, _CONSTANTS[name] + dot + method, 1)
+            elif token in _RENAMED:
+                tokens[index] = tokens[index].replace(token, _RENAMED[token], 1)
+            elif token in calls:
+                tokens[index] = tokens[index].replace(token, f'list "{token}"', 1)
+                tokens[command_end(tokens, index)] += f' | include "chartquilt.{calls[token]} '
+            elif token == "keys":
+                tokens[command_end(tokens, index)] += " | sortAlpha "
+
+    words = _VARYING + ("|tpl" if "tpl" in calls else "")
+    fixed = _rewritten(files, re.compile(rf"(?<![\w.$])({words})\b"), change)
+    if fixed is files:
+        return files
+    helpers = resources.files(__package__).joinpath("fixed.tpl").read_bytes()
+    return fixed.changed({"templates/_chartquilt.tpl": File(helpers)})
+
+
+def limit_apis(files: Tree, count: int) -> Tree:
+    """Let templates see only the last `count` APIs: those that ``--api-versions`` appends.
+
+    ``helm template`` always starts the list with every API that Kubernetes ever had.
+    """
+
+    def change(tokens: list[str]) -> None:
+        for index, token in enumerate(tokens):
+            match = _API_VERSIONS.fullmatch(token)
+            if match and (index == 0 or not tokens[index - 1].endswith(")")):
+                apis = (match[1] or "") + match[2]
+                tokens[index] = f"(slice {apis} (sub (len {apis}) {count})){match[3]}"
+
+    return _rewritten(files, re.compile(r"\.APIVersions\b"), change)
+
+
+def hide_hooks(text: bytes) -> bytes:
+    """Rename the hook annotation, so that Helm prints the objects that it would drop."""
+    return re.sub(rb"helm\.sh/hook(?![\w-])", HIDDEN_HOOK.encode(), text)
+
+
+def _rewritten(files: Tree, trigger: re.Pattern[str], change: Callable[[list[str]], None]) -> Tree:
+    changed = {}
+    for path, file in files.items():
+        if is_template(path) and trigger.search(text := file.data.decode("latin-1")):
+            data = rewrite(text, trigger, change).encode("latin-1")
+            if data != file.data:
+                changed[path] = File(data)
+    return files.changed(changed) if changed else files

@@ -1,0 +1,182 @@
+"""Render one release with ``helm template``, through the cache."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+
+from chartquilt.base import cache, disk, tools, yamlread, yamlwrite
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.process import Result
+from chartquilt.base.tree import File, Tree
+from chartquilt.base.yamlread import dig, dig_list, dig_map
+from chartquilt.bundle.chart import BundledChart, all_files
+from chartquilt.charts.read import LoadedChart, pack
+from chartquilt.flux.workloads import hook_events
+from chartquilt.render import rewrite
+from chartquilt.render.helm import has_foreign_schema, run_helm
+from chartquilt.render.release import Release
+from chartquilt.render.resource import Resource, read_resources
+from chartquilt.render.target import Target
+from chartquilt.render.values import merge, parse_layer
+
+EXCERPT = "the output breaks at: "
+HOOK_EVENTS = frozenset(
+    [
+        f"{when}-{what}"
+        for when in ("pre", "post")
+        for what in ("install", "upgrade", "rollback", "delete")
+    ]
+    + ["test", "test-success"]
+)
+
+
+@dataclass(frozen=True)
+class Output:
+    resources: tuple[Resource, ...] = ()
+    dropped: tuple[Resource, ...] = ()
+    """Hooks with an unknown event, which Helm leaves out without failing."""
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that decides what Helm prints, but for the chart."""
+
+    name: str
+    namespace: str
+    values: bytes
+    sets: tuple[str, ...]
+    values_files: tuple[str, ...]
+    helm: int
+    kubernetes: str
+    apis: tuple[str, ...]
+    skip_schema: bool
+    hooks_post_rendered: bool
+    fixed: bool
+
+
+def asks_for_apis(chart: LoadedChart) -> bool:
+    return any(b".APIVersions" in file.data for file in all_files(chart).values())
+
+
+def mentions_crds(chart: LoadedChart) -> bool:
+    return any(b"CustomResourceDefinition" in file.data for file in all_files(chart).values())
+
+
+def request_for(release: Release, target: Target, apis: tuple[str, ...], *, fixed: bool) -> Request:
+    assert release.chart is not None
+    wanted = dig_map(release.spec, "chart", "spec")
+    listed = [str(name).removeprefix("./") for name in dig_list(wanted, "valuesFiles")]
+    if wanted.get("ignoreMissingValuesFiles") is True:
+        listed = [name for name in listed if name in release.chart.files]
+    return Request(
+        name=release.helm_name,
+        namespace=release.target_namespace,
+        values=release.values.file,
+        sets=release.values.sets,
+        values_files=tuple(listed),
+        helm=target.helm,
+        kubernetes=target.kubernetes,
+        apis=apis,
+        skip_schema=dig(release.spec, "install", "disableSchemaValidation") is True,
+        hooks_post_rendered=target.post_renders_hooks(release.spec),
+        fixed=fixed,
+    )
+
+
+def output_key(chart: BundledChart, request: Request) -> str:
+    return cache.key("template", tools.helm(request.helm).version, chart.digest, request)
+
+
+def template(chart: BundledChart, request: Request, *, fresh: bool = False) -> Output:
+    """`fresh` runs Helm again, to see what varies between two runs."""
+    if fresh:
+        return _render(chart, request)
+    return cache.memo(output_key(chart, request), Output, lambda: _render(chart, request))
+
+
+def with_values_files(files: Tree, names: tuple[str, ...]) -> Tree:
+    """``valuesFiles`` replace the chart's defaults, merged in order."""
+    values: dict[str, object] = {}
+    for name in names:
+        file = files.get(name)
+        if file is None:
+            raise ChartquiltError(f"valuesFiles names {name}, which is not in the chart")
+        values = merge(values, parse_layer(file.data, name))
+    return files.changed({"values.yaml": File(yamlwrite.dump(values).encode())}) if names else files
+
+
+def _render(chart: BundledChart, request: Request) -> Output:
+    whole = all_files(chart.loaded)
+    try:
+        files = with_values_files(whole, request.values_files)
+    except ChartquiltError as error:
+        return Output(error=str(error))
+    if request.apis:
+        files = rewrite.limit_apis(files, len(request.apis))
+    if request.fixed:
+        files = rewrite.fix_functions(files, request.values)
+    if has_foreign_schema(chart.loaded):
+        request = replace(request, skip_schema=True)
+    archive = chart.data if files is whole else pack(chart.name, files, level=1)
+    result = _helm(archive, request)
+    if result.status:
+        # A stand-in may not suit every use; then the real functions have the last word.
+        if request.fixed:
+            return _render(chart, replace(request, fixed=False))
+        return Output(error=_explain(result.stderr, archive, request))
+    try:
+        resources = _read(result, request)
+        dropped = _dropped(chart, files, request) if "unknown hook" in result.stderr else ()
+    except ChartquiltError as error:
+        return Output(error=f"the output of {chart.name}/{error.file} is {error.message}")
+    return Output(resources, dropped)
+
+
+def _helm(archive: bytes, request: Request, *extra: str) -> Result:
+    flags = [*extra, f"--namespace={request.namespace}", f"--kube-version={request.kubernetes}"]
+    flags += ["--include-crds", "--values=values.json", *(f"--set={s}" for s in request.sets)]
+    flags += [f"--api-versions={','.join(request.apis)}"] if request.apis else []
+    flags += ["--skip-schema-validation"] if request.skip_schema else []
+    with disk.scratch() as folder:
+        (folder / "chart.tgz").write_bytes(archive)
+        (folder / "values.json").write_bytes(request.values)
+        return run_helm(
+            request.helm, ["template", *flags, "--", request.name, "./chart.tgz"], folder
+        )
+
+
+def _read(result: Result, request: Request) -> tuple[Resource, ...]:
+    hooks = request.hooks_post_rendered
+    return tuple(read_resources(result.text, request.namespace, hooks_post_rendered=hooks))
+
+
+def _dropped(chart: BundledChart, files: Tree, request: Request) -> tuple[Resource, ...]:
+    hidden = Tree({path: File(rewrite.hide_hooks(file.data)) for path, file in files.items()})
+    request = replace(request, values=rewrite.hide_hooks(request.values))
+    dropped = []
+    for resource in _read(_helm(pack(chart.name, hidden, level=1), request), request):
+        annotations = dig_map(resource.body, "metadata", "annotations")
+        if rewrite.HIDDEN_HOOK in annotations:
+            annotations["helm.sh/hook"] = annotations.pop(rewrite.HIDDEN_HOOK)
+            if not HOOK_EVENTS.issuperset(hook_events(resource.body) or [""]):
+                dropped.append(resource)
+    return tuple(dropped)
+
+
+def _explain(stderr: str, archive: bytes, request: Request) -> str:
+    """Helm's error. Where it counts lines of output that it does not show, that line is added."""
+    cause = re.split(r"^Error: ", stderr, maxsplit=1, flags=re.MULTILINE)[-1]
+    cause = " ".join(cause.partition("Use --debug flag")[0].split())
+    broken = re.search(r"YAML parse error on (\S+):", cause)
+    if broken is None:
+        return cause
+    output = _helm(archive, request, "--debug").text
+    text = output.partition(f"# Source: {broken[1]}\n")[2].partition("\n---\n# Source: ")[0]
+    try:
+        yamlread.load_all(text, broken[1])
+    except ChartquiltError as error:
+        for line in text.split("\n")[(error.line or 0) - 1 : error.line or 0]:
+            return f"{cause}\n{EXCERPT}{line.strip()[:200]}"
+    return cause
