@@ -1,0 +1,1 @@
+"""Rules that turn a rendered application into findings, and the views of those findings."""

@@ -1,0 +1,74 @@
+"""Findings, and the report that every output format is a view of."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["error", "warning"]
+
+
+@dataclass(frozen=True)
+class Spot:
+    """A place in the bundle. `provenance` follows it back to the source and the patch."""
+
+    member: str
+    line: int | None = None
+    path: str | None = None
+    """The file within `member`, where that is a chart."""
+    in_project: bool = False
+    """`member` is no part of the bundle but a file of the project, such as a profile's values."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """A file of the project, relative to chartquilt.yaml."""
+
+    file: str
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A rule gives `message`, `severity`, what it is about, and `spots`. The run adds the rest."""
+
+    message: str
+    """One sentence; further lines hold steps or cures."""
+    rule: str = ""
+    severity: Severity = "error"
+    profile: str | None = None
+    release: str | None = None
+    namespace: str | None = None
+    object: str | None = None
+    spots: tuple[Spot, ...] = ()
+    """The places at fault. The first that a patch wrote, else the first, becomes `file`."""
+    source: str | None = None
+    file: str | None = None
+    line: int | None = None
+    patches: tuple[str, ...] | None = None
+    edit: Place | None = None
+
+
+@dataclass(frozen=True)
+class Waived:
+    finding: Finding
+    reason: str
+
+
+@dataclass(frozen=True)
+class Report:
+    subject: str
+    """The tarball's name."""
+    findings: tuple[Finding, ...]
+    waived: tuple[Waived, ...] = ()
+    rules: tuple[tuple[str, str], ...] = ()
+    """The id and summary of each rule that ran."""
+    releases: tuple[str, ...] = ()
+    root: str | None = None
+    """The project's folder, to which each `edit` is relative."""
+
+    def count(self, severity: Severity) -> int:
+        return sum(finding.severity == severity for finding in self.findings)
+
+    def fails(self, *, strict: bool = False) -> bool:
+        return bool(self.findings if strict else self.count("error"))

@@ -1,0 +1,14 @@
+"""Views of a report. Each module here has ``write(report) -> str``."""
+
+from __future__ import annotations
+
+import importlib
+
+from chartquilt.checks.finding import Report
+
+FORMATS = ("text", "json", "junit", "sarif", "github")
+
+
+def write(report: Report, format: str) -> str:
+    text: str = importlib.import_module(f"{__name__}.{format}").write(report)
+    return text

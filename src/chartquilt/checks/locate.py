@@ -1,0 +1,199 @@
+"""Find the line that produced a part of a rendered object.
+
+Helm keeps no such map, so the line is recognised by its key, the keys above it, its value and
+the names of the list items around it. Where no line fits, the nearest enclosing key is taken.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from chartquilt.base import scalars, yamlnodes
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.text import decode
+from chartquilt.base.yamlnodes import Node
+from chartquilt.base.yamlread import KeyPath, dig, dig_text
+from chartquilt.bundle.chart import all_files
+from chartquilt.bundle.read import Bundle
+from chartquilt.checks.finding import Spot
+from chartquilt.checks.outline import Entry, Passage, could_give, entries, literal, passages
+from chartquilt.render.kustomize import FluxObject
+from chartquilt.render.release import Release
+from chartquilt.render.resource import Resource
+from chartquilt.render.values import Layer
+
+_VALUES = re.compile(r"\.Values((?:\.\w+)+)")
+
+
+def in_templates(
+    release: Release, resource: Resource, path: KeyPath, *, value: bool = True
+) -> tuple[Spot, ...]:
+    """The lines that may have written `path`, likeliest first; there is always one.
+
+    With `value`, a line that only passes a value on gives way to the place that sets it.
+    """
+    assert release.chart is not None
+    member = release.chart.member
+    texts = list(passages(all_files(release.chart.loaded), resource.template))
+    for depth in range(len(path), -1, -1):
+        part = path[:depth] or ("kind",)
+        whole = depth == len(path)
+        ranked = sorted(_candidates(texts, resource, part, value), key=lambda found: -found[0])
+        if ranked:
+            spots = [Spot(member, entry.line, file) for _, file, entry in ranked]
+            setter = _setter(release, ranked[0][2], dig(resource.body, *part))
+            return (setter,) if setter and value and whole else tuple(spots)
+        if depth and (copied := _copied_from(release, resource, part, texts)):
+            return (copied,)
+    return (Spot(member, None, resource.template),)
+
+
+def in_values(release: Release, path: KeyPath) -> Spot | None:
+    """Where the value at `path` is set: in the last overrides that have it, else in the chart."""
+    for spot, data, root, prefix in _values_files(release):
+        if isinstance(parent := dig(data, *path[:-1]), dict | list) and _has(parent, path[-1]):
+            return replace(spot, line=root.line_of(*prefix, *path) if root else None)
+    return None
+
+
+def in_layer(layer: Layer, path: KeyPath) -> Spot:
+    """The line of `path` in one set of overrides."""
+    spot, _, root, prefix = _layer_file(layer)
+    return replace(spot, line=root.line_of(*prefix, *path) if root else None)
+
+
+def in_manifests(bundle: Bundle, found: FluxObject, path: KeyPath) -> Spot:
+    """The line of `path` in a Flux object, or of as much of it as its file spells out."""
+    file = bundle.files.get(found.member)
+    roots = roots_of(file.data) if file else []
+    alike = [root for root in roots if _text_at(root, "kind") == found.kind]
+    named = [root for root in alike if _text_at(root, "metadata", "name") == found.name]
+    return Spot(found.member, (named or alike)[0].line_of(*path) if alike else None)
+
+
+def in_member(bundle: Bundle, member: str, path: KeyPath = ()) -> Spot:
+    """The line of `path` in the first document of a YAML member."""
+    file = bundle.files.get(member)
+    roots = roots_of(file.data) if file else []
+    return Spot(member, roots[0].line_of(*path) if roots else None)
+
+
+@lru_cache(maxsize=16)
+def roots_of(data: bytes) -> list[Node]:
+    """The documents of a YAML file; none where it is malformed."""
+    try:
+        return yamlnodes.compose(decode(data, ""), "")
+    except ChartquiltError:
+        return []
+
+
+def _text_at(root: Node, *path: str) -> str | None:
+    node = root.find(*path)
+    return node.text if node else None
+
+
+def _has(parent: dict[str, Any] | list[Any], step: str | int) -> bool:
+    return step in (parent if isinstance(parent, dict) else range(len(parent)))
+
+
+def _candidates(
+    texts: list[Passage], resource: Resource, path: KeyPath, value: bool
+) -> Iterator[tuple[int, str, Entry]]:
+    if isinstance(path[-1], int):
+        # A list item is known by its first key, or by its name.
+        item = dig(resource.body, *path)
+        if not isinstance(item, dict) or not item:
+            return
+        path = (*path, "name" if "name" in item else next(iter(item)))
+    keys = [step for step in path if isinstance(step, str)]
+    items = [dig(resource.body, *path[: n + 1]) for n, s in enumerate(path) if isinstance(s, int)]
+    for index, passage in enumerate(texts):
+        for entry in entries(passage):
+            if len(entry.keys) <= len(keys) and could_give(entry.keys[-1], keys[-1]):
+                score = _score(entry, keys, items, resource, dig(resource.body, *path), value)
+                if score is not None:
+                    yield score + (index == 0), passage.path, entry
+
+
+def _score(
+    entry: Entry, keys: list[str], items: list[Any], resource: Resource, held: Any, value: bool
+) -> int | None:
+    """How well `entry` fits; None where something spelt out contradicts it."""
+    pairs = list(zip(reversed(entry.keys), reversed(keys), strict=False))
+    named = sum("{{" not in written for written, _ in pairs)
+    if not named:
+        return None
+    for place, text in ((("kind",), resource.kind), (("metadata", "name"), resource.name)):
+        if entry.document.get(place) and ("apiVersion",) in entry.document:
+            pairs.append((entry.document[place], text))
+    for written, item in zip(reversed(entry.items), reversed(items), strict=False):
+        if written.get("name") and dig_text(item, "name"):
+            pairs.append((written["name"], dig_text(item, "name")))
+    if not all(could_give(written, text) for written, text in pairs):
+        return None
+    score = 2 * sum("{{" not in written for written, _ in pairs)
+    if held is None or isinstance(held, dict | list) or entry.value[:1] in ("", "|", ">"):
+        return score
+    if "{{" in entry.value:
+        return score if could_give(entry.value, scalars.spell(held)) or not value else None
+    written_value = literal(entry.value)
+    if held in (written_value, scalars.helm(written_value)):
+        return score + 3
+    return None if value else score
+
+
+def _setter(release: Release, entry: Entry, held: Any) -> Spot | None:
+    """Where the value is set that `entry` takes unchanged from ``.Values``."""
+    for match in _VALUES.finditer(entry.value):
+        path = tuple(match[1].split(".")[1:])
+        given = next((d for _, d, _, _ in _values_files(release) if dig(d, *path) is not None), {})
+        if dig_text(given, *path) and dig_text(given, *path) == dig_text([held], 0):
+            return in_values(release, path)
+    return None
+
+
+def _copied_from(
+    release: Release, resource: Resource, path: KeyPath, texts: list[Passage]
+) -> Spot | None:
+    """The place in the values that ``toYaml`` or ``range`` copied `path` from."""
+    held = dig(resource.body, *path)
+    read = {m[1] + "." for passage in texts for m in _VALUES.finditer(passage.text)}
+    best: tuple[tuple[int, int], KeyPath] | None = None
+    for _, data, _, _ in _values_files(release):
+        for found in _paths_to(data, path[-1], held):
+            dotted = "".join(f".{step}" for step in found) + "."
+            reach = max((name.count(".") for name in read if dotted.startswith(name)), default=0)
+            ends = zip(reversed(found), reversed(path), strict=False)
+            shared = next((n for n, (a, b) in enumerate(ends) if a != b), len(found))
+            if (reach or shared > 1) and (best is None or (reach, shared) > best[0]):
+                best = (reach, shared), found
+    return in_values(release, best[1]) if best else None
+
+
+def _paths_to(data: Any, step: str | int, held: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
+    children: Any = enumerate(data) if isinstance(data, list) else ()
+    for key, child in data.items() if isinstance(data, dict) else children:
+        fits = key == step or (isinstance(key, int) and isinstance(step, int))
+        if fits and (child == held or dig_text([child], 0) == held):
+            yield (*path, key)
+        yield from _paths_to(child, step, held, (*path, key))
+
+
+_ValuesFile = tuple[Spot, dict[str, Any], Node | None, KeyPath]
+
+
+def _values_files(release: Release) -> Iterator[_ValuesFile]:
+    yield from map(_layer_file, reversed(release.values.layers))
+    if release.chart and (file := release.chart.files.get("values.yaml")):
+        root = next(iter(roots_of(file.data)), None)
+        yield Spot(release.chart.member, None, "values.yaml"), release.chart.defaults, root, ()
+
+
+def _layer_file(layer: Layer) -> _ValuesFile:
+    root = None if layer.kind == "embedded" else next(iter(roots_of(layer.text)), None)
+    prefix = ("spec", "values") if layer.kind == "inline" else ()
+    return Spot(layer.file, in_project=layer.kind == "profile"), layer.data, root, prefix

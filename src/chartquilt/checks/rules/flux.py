@@ -1,0 +1,163 @@
+"""The manifests, as kustomize and Flux's controllers see them."""
+
+from __future__ import annotations
+
+import graphlib
+import re
+from collections.abc import Iterator
+
+from chartquilt.base import cache, tools
+from chartquilt.base.errors import did_you_mean
+from chartquilt.base.yamlread import dig_map, dig_text
+from chartquilt.checks import locate, schemas
+from chartquilt.checks.finding import Finding, Spot
+from chartquilt.checks.rule import about_manifest, about_release, rule
+from chartquilt.render import apis
+from chartquilt.render.app import App
+from chartquilt.render.kustomize import FluxObject
+from chartquilt.render.release import Release
+
+_CHART = "spec", "chart", "spec"
+
+
+@rule("flux", renders=False)
+def flux(app: App) -> Iterator[Finding]:
+    """The manifests do not build, break Flux's schemas, or name what the bundle lacks."""
+    for failure in app.flux.failures:
+        line = re.search(r"\bline (\d+)", failure.message)
+        yield Finding(
+            failure.message, spots=(Spot(failure.member, int(line[1]) if line else None),)
+        )
+    yield from _schemas(app)
+    for release in app.releases:
+        yield from _chart(app, release)
+        yield from _values(app, release)
+        yield from _names(app, release)
+    yield from _dependencies(app)
+
+
+def _schemas(app: App) -> Iterator[Finding]:
+    if not app.flux.objects:
+        return
+    target, version = app.target, tools.flux(app.target.flux).version
+
+    def check() -> list[list[schemas.Violation]]:
+        custom = dict(apis.defined_by([*apis.flux_crds(target.flux), *app.crds]))
+        return [_violations(found, custom, target.kubernetes) for found in app.flux.objects]
+
+    key = cache.key("flux schemas", version, target.kubernetes, app.flux)
+    results = cache.memo(key, list[list[schemas.Violation]], check)
+    # The schemas are those of the flux at hand, which may be older than the target's.
+    newer = tools.numbers(version) < (2, 9) <= tools.numbers(target.flux)
+    for found, violations in zip(app.flux.objects, results, strict=True):
+        for violation in violations:
+            if not (newer and violation.path[-1:] in [("postRenderStrategy",), ("literal",)]):
+                yield Finding(
+                    violation.message,
+                    release=found.name if found.kind == "HelmRelease" else None,
+                    namespace=found.namespace or None,
+                    object=f"{found.kind}/{found.name}",
+                    spots=(locate.in_manifests(app.bundle, found, violation.path),),
+                )
+
+
+def _violations(
+    found: FluxObject, custom: dict[apis.Api, apis.Object], kubernetes: str
+) -> list[schemas.Violation]:
+    api = dig_text(found.body, "apiVersion"), found.kind
+    if api in custom:
+        return schemas.check_custom(found.body, custom[api], kubernetes)
+    if definition := apis.builtin(kubernetes).get(api):
+        return schemas.check_builtin(found.body, kubernetes, definition)
+    served = [
+        version for version, kind in [*custom, *apis.builtin(kubernetes)] if kind == found.kind
+    ]
+    if served:
+        message = f"{found.kind} is not served in {api[0]}; use {served[0]}"
+        return [schemas.Violation(("apiVersion",), message, True)]
+    if api[0].partition("/")[0] in {version.partition("/")[0] for version, _ in custom}:
+        hint = did_you_mean(found.kind, [kind for _, kind in custom])
+        return [schemas.Violation(("kind",), f"{api[0]} has no kind {found.kind}{hint}", True)]
+    return []
+
+
+def _chart(app: App, release: Release) -> Iterator[Finding]:
+    name, wanted = release.chart_name, release.chart_version
+    if bool(release.spec.get("chart")) == bool(release.spec.get("chartRef")):
+        yield about_manifest(app, release, ("spec",), "exactly one of chart and chartRef is needed")
+    if not name:
+        return
+    versions = [chart.version for chart in app.bundle.charts if chart.name == name]
+    if not versions:
+        hint = did_you_mean(name, [chart.name for chart in app.bundle.charts])
+        message = f"the bundle has no chart {name}{hint}"
+        if name in app.ignored:
+            message = f"--ignore leaves this release without its chart {name}"
+        at = *_CHART, "chart"
+        yield about_manifest(
+            app, release, at, message, "warning" if name in app.ignored else "error"
+        )
+    elif wanted not in versions:
+        # StarlingX looks the version up as text, also where Flux would take it as a range.
+        message = (
+            f"version {wanted} of {name} is not in the bundle, which has {', '.join(versions)}"
+        )
+        loose = release.chart is not None and not re.fullmatch(r"v?\d+\.\d+\.\d+\S*", wanted)
+        if loose:
+            message = f"StarlingX looks up {name} by its exact version, which {wanted} is not"
+        at = *_CHART, "version"
+        yield about_manifest(app, release, at, message, "warning" if loose else "error")
+    source = dig_map(release.manifest.body, *_CHART, "sourceRef")
+    kind, repository = dig_text(source, "kind"), dig_text(source, "name")
+    sought = kind, dig_text(source, "namespace") or release.manifest.namespace, repository
+    present = {(found.kind, found.namespace, found.name) for found in app.flux.objects}
+    supplied = f"{kind}/{repository}" in app.external
+    if kind and repository and not app.flux.failures and sought not in present and not supplied:
+        message = f"sourceRef names {kind}/{repository}, which is not in namespace {sought[1]}"
+        yield about_manifest(app, release, (*_CHART, "sourceRef", "name"), message)
+
+
+def _values(app: App, release: Release) -> Iterator[Finding]:
+    for problem in release.values.problems:
+        if problem.member:
+            yield about_release(release, Spot(problem.member, problem.line), problem.message)
+        elif problem.missing not in app.external:
+            yield about_manifest(app, release, problem.path, problem.message)
+
+
+def _names(app: App, release: Release) -> Iterator[Finding]:
+    storage = release.storage_namespace, release.helm_name
+    first = next(r for r in app.releases if (r.storage_namespace, r.helm_name) == storage)
+    if first is not release and not first.disabled:
+        message = f"{first.name} also installs the Helm release {release.helm_name}"
+        yield about_manifest(app, release, ("spec", "releaseName"), message)
+
+
+def _dependencies(app: App) -> Iterator[Finding]:
+    releases = {(release.namespace, release.name): release for release in app.releases}
+    for release in app.releases:
+        for index, (namespace, name) in enumerate(release.depends_on):
+            at = "spec", "dependsOn", index
+            other = releases.get((namespace, name))
+            if other and other.disabled and not release.disabled:
+                message = f"dependsOn names {name}, which is disabled, so it would wait for ever"
+                yield about_manifest(app, release, at, message)
+            elif not (other or app.flux.failures or f"HelmRelease/{name}" in app.external):
+                hint = did_you_mean(name, [known for _, known in releases if known != name])
+                message = f"dependsOn names {name}, which is no release in {namespace}{hint}"
+                yield about_manifest(app, release, at, message)
+    graph = {key: [d for d in r.depends_on if d in releases] for key, r in releases.items()}
+    while loop := _cycle(graph):
+        release = releases[loop[0]]
+        at = "spec", "dependsOn", release.depends_on.index(loop[1])
+        steps = " -> ".join(name for _, name in loop)
+        yield about_manifest(app, release, at, f"dependsOn forms a cycle: {steps}")
+        graph[loop[0]] = [key for key in graph[loop[0]] if key != loop[1]]
+
+
+def _cycle(graph: dict[tuple[str, str], list[tuple[str, str]]]) -> list[tuple[str, str]]:
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        return list(reversed(error.args[1]))
+    return []

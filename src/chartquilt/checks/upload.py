@@ -1,0 +1,150 @@
+"""What StarlingX asks of the manifests when an application is uploaded."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+import msgspec
+
+from chartquilt.base import scalars, yamlread
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.yamlread import KeyPath, dig, dig_list, dig_text
+from chartquilt.bundle.images import finds_defaults, images_in
+from chartquilt.bundle.read import MANIFESTS, Bundle
+from chartquilt.checks import locate
+from chartquilt.checks.finding import Finding, Severity, Spot
+from chartquilt.checks.rule import about_manifest
+from chartquilt.render.app import App
+from chartquilt.render.release import Release
+from chartquilt.render.values import merge
+
+_ROOT = f"{MANIFESTS}/kustomization.yaml"
+_REPOSITORY = f"{MANIFESTS}/base/helmrepository.yaml"
+_REQUIRED: tuple[KeyPath, ...] = (
+    ("spec", "releaseName"),
+    ("spec", "chart", "spec", "chart"),
+    ("spec", "chart", "spec", "version"),
+    ("spec", "valuesFrom"),
+    ("metadata", "namespace"),
+)
+
+
+def manifest_findings(app: App) -> Iterator[Finding]:
+    bundle = app.bundle
+    missing = [member for member in (_ROOT, _REPOSITORY) if member not in bundle.files]
+    yield from (Finding(f"{member} is missing", spots=(Spot(member),)) for member in missing)
+    if _REPOSITORY not in missing:
+        yield from _repository(bundle)
+    if _ROOT not in missing:
+        yield from _layout(bundle)
+        yield from _whole(app)
+    for release in app.releases:
+        for path, message, severity in _release(app, release):
+            finding = about_manifest(app, release, path, message, severity)
+            # Upload refuses these whether or not the release is disabled.
+            yield replace(finding, release=None) if release.disabled else finding
+
+
+def _documents(bundle: Bundle, member: str) -> list[yamlread.Document]:
+    try:
+        return yamlread.load_all(bundle.files[member].data, member, scalars.kustomize)
+    except ChartquiltError:
+        return []  # The flux rule has kustomize's message for it.
+
+
+def _repository(bundle: Bundle) -> Iterator[Finding]:
+    for document in _documents(bundle, _REPOSITORY)[:1]:
+        url = dig_text(document.data, "spec", "url")
+        spots = (locate.in_member(bundle, _REPOSITORY, ("spec", "url")),)
+        repository = dig_text(bundle.metadata, "helm_repo") or "starlingx"
+        if not dig_text(document.data, "metadata", "name"):
+            yield Finding("the HelmRepository has no metadata.name", spots=spots)
+        if not url.endswith(("/starlingx", "/stx-platform")):
+            message = "the HelmRepository's URL must end in /starlingx or /stx-platform"
+            yield Finding(message, spots=spots)
+        elif not url.endswith(f"/{repository}"):
+            message = f"charts are uploaded to {repository} (helm_repo), but the URL names another"
+            yield Finding(message, spots=spots)
+
+
+def _layout(bundle: Bundle) -> Iterator[Finding]:
+    documents = _documents(bundle, _ROOT)
+    for second in documents[1:2]:
+        yield Finding(
+            "the root kustomization must be one document", spots=(Spot(_ROOT, second.line),)
+        )
+    for index, entry in enumerate(dig_list(documents[0].data, "resources") if documents else ()):
+        if entry == "base":
+            continue
+        folder = posixpath.normpath(f"{MANIFESTS}/{entry}")
+        for name in ("kustomization.yaml", "helmrelease.yaml"):
+            if f"{folder}/{name}" not in bundle.files:
+                yield Finding(
+                    f"{entry} must be a folder with a {name}, as must every resource but base",
+                    spots=(locate.in_member(bundle, _ROOT, ("resources", index)),),
+                )
+                break
+        else:
+            member = f"{folder}/helmrelease.yaml"
+            for second in _documents(bundle, member)[1:2]:
+                message = "StarlingX keeps only the first document of helmrelease.yaml"
+                yield Finding(message, spots=(Spot(member, second.line),))
+
+
+def _whole(app: App) -> Iterator[Finding]:
+    for found in app.flux.objects:
+        if b"---" in msgspec.json.encode(found.body):
+            roots = locate.roots_of(app.bundle.files[found.member].data)
+            lines = [node.line for root in roots for _, node in root.walk() if "---" in node.text]
+            yield Finding(
+                "StarlingX splits kustomize's output at every '---', also within a value\n"
+                "move the text into an overrides file, which travels as base64",
+                object=f"{found.kind}/{found.name}",
+                spots=(Spot(found.member, lines[0] if lines else None),),
+            )
+    for name, times in Counter(release.name for release in app.releases).items():
+        if times > 1:
+            last = [release for release in app.releases if release.name == name][-1]
+            message = f"{times} HelmReleases are called {name}; StarlingX needs unique names"
+            yield replace(about_manifest(app, last, ("metadata", "name"), message), release=None)
+    if app.flux.failures or any(r.chart is None or r.values.problems for r in app.releases):
+        return  # What is missing is reported, and may hold the images.
+    if not any(map(_has_images, app.releases)):
+        yield Finding(
+            "StarlingX finds no image in any release's values, and refuses such an application\n"
+            "name one in values.yaml or the static overrides, as image: registry/name:tag",
+            spots=(Spot(_ROOT),),
+        )
+
+
+def _has_images(release: Release) -> bool:
+    values = release.values.data
+    if release.chart and finds_defaults(release.name, release.chart.name, release.chart.version):
+        values = merge(release.chart.defaults, values)
+    return any(images_in(values))
+
+
+def _release(app: App, release: Release) -> Iterator[tuple[KeyPath, str, Severity]]:
+    for path in _REQUIRED:
+        if not dig(release.manifest.body, *path):
+            yield path, f"StarlingX requires {yamlread.spell_path(path)}", "error"
+    at = "spec", "valuesFrom"
+    keys = [dig_text(entry, "valuesKey") for entry in dig_list(release.manifest.body, *at)]
+    for index in (index for index, key in enumerate(keys) if not key):
+        yield (*at, index), "StarlingX requires a valuesKey in each entry of valuesFrom", "error"
+    folder = posixpath.dirname(release.manifest.member)
+    static = [key for key in keys if key.endswith("static-overrides.yaml")]
+    if keys and not static:
+        yield at, "one entry of valuesFrom must name a *-static-overrides.yaml", "error"
+    elif static and f"{folder}/{static[0]}" not in app.bundle.files:
+        yield at, f"{static[0]} must lie beside helmrelease.yaml", "error"
+    if keys and not any(re.search(r"system-overrides\.yaml$", key) for key in keys):
+        yield at, "without a *-system-overrides.yaml, StarlingX drops users' overrides", "warning"
+    first = next(other for other in app.releases if other.chart_name == release.chart_name)
+    if release.chart_name and first.namespace != release.namespace:
+        message = f"StarlingX looks up namespaces by chart, and takes {first.name}'s for this one"
+        yield ("metadata", "namespace"), message, "warning"
