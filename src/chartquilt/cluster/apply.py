@@ -1,0 +1,195 @@
+"""Install, upgrade and remove an application's releases with Helm, as Flux would."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from chartquilt.base import cache
+from chartquilt.base.errors import ChartquiltError, together
+from chartquilt.base.yamlread import dig_list, dig_text
+from chartquilt.bundle.chart import all_files
+from chartquilt.charts.read import pack
+from chartquilt.cluster import api, flags, records
+from chartquilt.cluster.filter import Plan
+from chartquilt.cluster.helm import Helm
+from chartquilt.cluster.schedule import Done, Outcome, Stalls, side_by_side
+from chartquilt.render.app import App
+from chartquilt.render.helm import has_foreign_schema
+from chartquilt.render.kustomize import FluxObject
+from chartquilt.render.release import Action, Release
+from chartquilt.render.template import request_for, with_values_files
+from chartquilt.render.values import gather_values
+
+_STORES = {"Secret": api.SECRET, "ConfigMap": api.CONFIG_MAP}
+
+
+def enabled(app: App) -> list[Release]:
+    """The releases to install. Manifests that do not build would hide some, so they are refused."""
+    if app.flux.failures:
+        raise together([ChartquiltError(f.message, file=f.member) for f in app.flux.failures])
+    if not app.releases:
+        raise ChartquiltError("the application has no HelmRelease", next="chartquilt validate")
+    return [release for release in app.releases if not release.disabled]
+
+
+@dataclass(frozen=True)
+class Installer:
+    cluster: api.Cluster
+    helm: Helm
+    begin: Callable[[str, str], None]
+    """Is told of a release, and of what Helm starts to do to it."""
+    report: Callable[[Outcome], None]
+    stalls: Stalls | None = None
+
+    def apply(self, app: App) -> list[Outcome]:
+        releases = {r.name: self._with_stored_values(r, app) for r in enabled(app)}
+        _require_complete(app, list(releases.values()))
+        refuse_flux(self.cluster, list(releases.values()))
+        self._create_companions(app)
+        after = {name: _before(release, app) for name, release in releases.items()}
+        return self._each(after, lambda name: self._apply(releases[name], app))
+
+    def remove(self, releases: Sequence[Release]) -> list[Outcome]:
+        refuse_flux(self.cluster, releases)
+        by_name = {release.name: release for release in releases}
+        after = {
+            one.name: [r.name for r in releases if (one.namespace, one.name) in r.depends_on]
+            for one in releases
+        }
+        return self._each(after, lambda name: self._remove(by_name[name]))
+
+    def _each(self, after: dict[str, list[str]], work: Callable[[str], Done]) -> list[Outcome]:
+        return side_by_side(after, work, self.helm.stop, self.report, self.stalls)
+
+    def _apply(self, release: Release, app: App) -> Done:
+        assert release.chart is not None
+        request = request_for(release, app.target, (), fixed=False)
+        changes = {key: release.spec.get(key) for key in ("postRenderers", "commonMetadata")}
+        plan = Plan(request.namespace, changes, request.hooks_post_rendered)
+        inputs = [release.chart.digest, release.values.data, request.values_files, plan]
+        # Unlike a label, a description is not handed on to a revision that someone else makes.
+        stamp = f"chartquilt {cache.sha256(msgspec.json.encode(inputs, order='sorted'))[:32]}"
+        record = records.record_of(self.cluster, release)
+        deployed = record.body if record and record.status == "deployed" else {}
+        if dig_text(deployed, "info", "description") == stamp:
+            return "unchanged"
+        action: Action = "upgrade" if record else "install"
+        given = ["--install", f"--description={stamp}"]
+        given += flags.apply_flags(release, action, self.helm)
+        given += self.helm.conflict_flags(record) if flags.server_side(release, action) else []
+        given += ["--skip-schema-validation"] if has_foreign_schema(release.chart.loaded) else []
+        chart = release.chart.data
+        if request.values_files:
+            files = with_values_files(all_files(release.chart.loaded), request.values_files)
+            chart = pack(release.chart.name, files)
+        self.begin(release.name, "upgrading" if record else "installing")
+        self.helm.upgrade(request.name, given, chart, request.values, plan)
+        return "upgraded" if record else "installed"
+
+    def _remove(self, release: Release) -> Done:
+        if records.record_of(self.cluster, release) is None:
+            return "absent"
+        self.begin(release.name, "removing")
+        given = flags.remove_flags(release, self.helm)
+        self.helm.uninstall(release.helm_name, release.target_namespace, given)
+        return "removed"
+
+    def _with_stored_values(self, release: Release, app: App) -> Release:
+        """Like Flux, take from the cluster a `valuesFrom` object that the bundle lacks."""
+        stores = {(one.kind, one.namespace, one.name): one for one in app.flux.objects}
+        for kind in {kind for kind, *_ in _values_sources(release) - set(stores)} & set(_STORES):
+            for body in self.cluster.find(_STORES[kind], release.namespace):
+                found = FluxObject(body, release.manifest.member)
+                stores.setdefault((kind, found.namespace, found.name), found)
+        profile = next((one for one in release.values.layers if one.kind == "profile"), None)
+        values = gather_values(release.manifest, stores, app.bundle.manifests, profile)
+        return replace(release, values=values)
+
+    def _create_companions(self, app: App) -> None:
+        """Create what the manifests hold besides Flux's own objects and their values."""
+        values = set().union(*map(_values_sources, app.releases))
+        companions = [
+            found
+            for found in app.flux.objects
+            if ".toolkit.fluxcd.io/" not in dig_text(found.body, "apiVersion")
+            and (found.kind, found.namespace, found.name) not in values
+        ]
+        create_namespaces(self.cluster, app)
+        for found in sorted(companions, key=lambda one: one.kind != api.CRD.name):
+            submit(self.cluster, found)
+
+
+def create_namespaces(cluster: api.Cluster, app: App) -> None:
+    """StarlingX makes the namespaces of an application before it applies the manifests."""
+    wanted = {release.target_namespace for release in enabled(app)}
+    wanted |= {found.namespace for found in app.flux.objects if found.namespace}
+    for name in sorted(wanted - set(map(api.name_of, cluster.find(api.NAMESPACE)))):
+        cluster.apply(api.NAMESPACE, {"metadata": {"name": name}})
+
+
+def submit(cluster: api.Cluster, found: FluxObject, *, dry_run: bool = False) -> None:
+    """Give the server an object of the manifests."""
+    label = f"{found.kind}/{found.name}"
+    kind = cluster.kind_of(found.body)
+    try:
+        if kind is None or not found.name:
+            raise api.Refused("it has no name" if kind else "it has no such kind", code=404)
+        cluster.apply(kind, found.body, dry_run=dry_run)
+    except api.Refused as refusal:
+        unserved = kind and found.name and "could not find the requested" in refusal.message
+        reason = f"it does not serve {found.body['apiVersion']}" if unserved else refusal.message
+        message = f"the API server refuses {label}: {' '.join(reason.split())}"
+        raise ChartquiltError(message, file=found.member) from None
+
+
+def refuse_flux(cluster: api.Cluster, releases: Sequence[Release]) -> None:
+    """Flux would undo whatever we did to a release of its own."""
+    managed = [
+        f"{release.name}: HelmRelease {other.namespace}/{other.name}"
+        for other in records.flux_releases(cluster)
+        for release in releases
+        if (other.namespace, other.name) == (release.namespace, release.name)
+        or (other.target_namespace, other.helm_name)
+        == (release.target_namespace, release.helm_name)
+    ]
+    if managed:
+        raise ChartquiltError(
+            "Flux manages releases of this application, so nothing was changed",
+            details=managed,
+            next="change or delete those HelmReleases; on StarlingX, use system application-*",
+        )
+
+
+def _values_sources(release: Release) -> set[tuple[str, str, str]]:
+    return {
+        (dig_text(entry, "kind"), release.namespace, dig_text(entry, "name"))
+        for entry in dig_list(release.spec, "valuesFrom")
+    }
+
+
+def _require_complete(app: App, releases: Sequence[Release]) -> None:
+    problems = []
+    names = [release.name for release in enabled(app)]
+    for release in releases:
+        reasons = [p.message for p in release.values.problems if p.missing not in app.external]
+        if release.chart is None:
+            reasons.append(f"there is no chart {release.chart_name} {release.chart_version}")
+        if names.count(release.name) > 1:
+            reasons.append("another HelmRelease has the same name")
+        member = release.manifest.member
+        problems += [ChartquiltError(f"{release.name}: {r}", file=member) for r in reasons]
+    if problems:
+        raise together(problems)
+
+
+def _before(release: Release, app: App) -> list[str]:
+    """What `release` waits for. One that is not installed here is waited for in vain."""
+    states = {(r.namespace, r.name): " (disabled)" if r.disabled else "" for r in app.releases}
+    return [
+        name + states.get((namespace, name), f" (not in the application's namespace {namespace})")
+        for namespace, name in release.depends_on
+        if not states.get((namespace, name), True) or f"HelmRelease/{name}" not in app.external
+    ]

@@ -1,0 +1,65 @@
+"""A HelmRelease's settings as flags of the Helm program."""
+
+from __future__ import annotations
+
+from chartquilt.base import tools
+from chartquilt.base.yamlread import dig, dig_map, dig_text
+from chartquilt.cluster.helm import Helm
+from chartquilt.render.release import Action, Release
+
+_SWITCHES = {
+    "install": {
+        "createNamespace": "--create-namespace",
+        "disableHooks": "--no-hooks",
+        "disableOpenAPIValidation": "--disable-openapi-validation",
+        "disableSchemaValidation": "--skip-schema-validation",
+        "skipCRDs": "--skip-crds",
+    },
+    "upgrade": {
+        "cleanupOnFail": "--cleanup-on-fail",
+        "disableHooks": "--no-hooks",
+        "disableOpenAPIValidation": "--disable-openapi-validation",
+        "disableSchemaValidation": "--skip-schema-validation",
+    },
+    "uninstall": {"disableHooks": "--no-hooks", "keepHistory": "--keep-history"},
+}
+
+
+def apply_flags(release: Release, action: Action, helm: Helm) -> list[str]:
+    settings = dig_map(release.spec, action)
+    flags = _common(release, action, helm)
+    flags += [f"--history-max={dig_text(release.spec, 'maxHistory') or 5}"]
+    flags += [f"--set={one}" for one in release.values.sets]
+    chosen = {
+        "--wait-for-jobs": release.waits_for_jobs(action),
+        "--skip-crds": action == "install" and settings.get("crds") == "Skip",
+        "--take-ownership": settings.get("disableTakeOwnership") is not True
+        and tools.numbers(helm.tool.version) >= (3, 17),
+        "--force": settings.get("force") is True and helm.major == 3,
+        # Helm 4 replaces objects only where it applies them on the client.
+        "--force-replace": settings.get("force") is True
+        and helm.major > 3
+        and not server_side(release, action),
+        "--server-side=false": helm.major > 3 and not server_side(release, action),
+    }
+    return flags + [flag for flag, wanted in chosen.items() if wanted]
+
+
+def server_side(release: Release, action: Action) -> bool:
+    return dig(release.spec, action, "serverSideApply") not in (False, "disabled")
+
+
+def remove_flags(release: Release, helm: Helm) -> list[str]:
+    cascade = dig_text(release.spec, "uninstall", "deletionPropagation") or "background"
+    return [*_common(release, "uninstall", helm), f"--cascade={cascade}"]
+
+
+def _common(release: Release, action: str, helm: Helm) -> list[str]:
+    settings = dig_map(release.spec, action)
+    timeout = dig_text(settings, "timeout") or dig_text(release.spec, "timeout") or "5m"
+    flags = [f"--timeout={timeout}"]
+    flags += [flag for key, flag in _SWITCHES[action].items() if settings.get(key) is True]
+    if settings.get("disableWait") is not True:
+        legacy = helm.major > 3 and dig(release.spec, "waitStrategy", "name") == "legacy"
+        flags.append("--wait=legacy" if legacy else "--wait")
+    return flags

@@ -1,0 +1,116 @@
+"""Real Helm, aimed at one cluster and nothing else."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from chartquilt.base import disk, tools
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.cluster.children import Children, tail
+from chartquilt.cluster.filter import Plan
+from chartquilt.cluster.kubeconfig import Access
+from chartquilt.cluster.records import Record
+
+# Told to stop, Helm marks its release as failed. Killed, it leaves it pending for ever.
+_GRACE_SECONDS = 15
+_FILTER = ("-P", "-m", "chartquilt.cluster.filter")
+_PLUGIN = {
+    "apiVersion": "v1",
+    "type": "postrenderer/v1",
+    "name": "chartquilt",
+    "version": "1.0.0",
+    "runtime": "subprocess",
+    # Helm splits the command at spaces before it expands variables, so any path survives this.
+    "runtimeConfig": {"platformCommand": [{"command": "${CHARTQUILT_PYTHON}"}]},
+}
+
+
+class Helm:
+    def __init__(self, access: Access, major: int, folder: Path, *, rehearsing: bool) -> None:
+        self.tool = tools.helm(major)
+        self.major = tools.numbers(self.tool.version)[0]
+        self.logs: dict[str, Path] = {}
+        """By release: where the Helm that now works on it writes."""
+        self._folder = folder
+        self._serial = itertools.count()
+        self._grace = 0 if rehearsing else _GRACE_SECONDS
+        # The rates are helm-controller's. Under --debug, Helm says what it is waiting for.
+        self._flags = [f"--kube-context={access.context}", "--qps=50", "--burst-limit=300"]
+        self._flags += ["--debug"] if rehearsing else []
+        plugin = folder / "plugins" / "chartquilt" / "plugin.yaml"
+        plugin.parent.mkdir(parents=True)
+        plugin.write_text(json.dumps(_PLUGIN if self.major > 3 else {"name": "chartquilt"}))
+        # HELM_KUBEAPISERVER and its like would lead Helm to another cluster than the named one.
+        env = {name: value for name, value in os.environ.items() if not name.startswith("HELM_")}
+        homes = ("HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "KUBECACHEDIR", "TMPDIR")
+        env |= dict.fromkeys(homes, str(folder))
+        env |= {"KUBECONFIG": os.pathsep.join(map(str, access.files))}
+        env |= {"CHARTQUILT_PYTHON": sys.executable}
+        self._children = Children(folder, env)
+
+    def upgrade(
+        self, name: str, flags: Sequence[str], chart: bytes, values: bytes, plan: Plan
+    ) -> None:
+        """Run ``helm upgrade``, with what it renders going through `plan`."""
+        renderer = "chartquilt" if self.major > 3 else sys.executable
+        arguments = (*_FILTER, str(self._file(msgspec.json.encode(plan), "json")))
+        flags = [*flags, f"--post-renderer={renderer}"]
+        flags += [f"--post-renderer-args={argument}" for argument in arguments]
+        flags += ["--reset-values", f"--values={self._file(values, 'json').name}"]
+        self._run("upgrade", name, plan.namespace, flags, f"./{self._file(chart, 'tgz').name}")
+
+    def uninstall(self, name: str, namespace: str, flags: Sequence[str]) -> None:
+        self._run("uninstall", name, namespace, flags)
+
+    def conflict_flags(self, record: Record | None) -> list[str]:
+        """Flux wins each conflict over a field. A release that Helm 3 wrote has no such thing."""
+        server_side = record is None or record.body.get("apply_method") == "ssa"
+        return ["--force-conflicts"] if self.major > 3 and server_side else []
+
+    def stop(self) -> None:
+        self._children.end(self._grace)
+
+    def _file(self, data: bytes, suffix: str) -> Path:
+        path = self._folder / f"{next(self._serial)}.{suffix}"
+        path.write_bytes(data)
+        return path
+
+    def _run(self, verb: str, name: str, namespace: str, flags: Sequence[str], *rest: str) -> None:
+        log, key = self._file(b"", "log"), f"{namespace}/{name}"
+        flags = [*self._flags, f"--namespace={namespace}", *flags]
+        self.logs[key] = log
+        try:
+            child = self._children.start([self.tool.path, verb, *flags, "--", name, *rest], log)
+            if status := child.wait():
+                raise ChartquiltError(_cause(log) or f"helm ended with status {status}")
+        finally:
+            del self.logs[key]
+
+
+@contextmanager
+def helm_for(access: Access, major: int, *, rehearsing: bool = False) -> Iterator[Helm]:
+    with disk.scratch() as folder:
+        helm = Helm(access, major, folder, rehearsing=rehearsing)
+        try:
+            yield helm
+        finally:
+            helm.stop()
+
+
+def _cause(log: Path) -> str:
+    text = "\n".join(tail(log, 10_000))
+    cause = re.split(r"^Error: ", text, flags=re.MULTILINE)[-1]
+    # Under --debug, Helm 3 repeats the error with a stack trace.
+    cause = re.split(r"^helm\.go:\d+: |Use --debug flag", cause, flags=re.MULTILINE)[0]
+    cause = " ".join(cause.split()).removeprefix("UPGRADE FAILED: ")
+    # A refused change to a Job's template is quoted whole, and the reason comes last.
+    return cause if len(cause) < 800 else f"{cause[:400]} ... {cause[-300:]}"

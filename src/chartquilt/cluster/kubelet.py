@@ -1,0 +1,137 @@
+"""Stands in for the scheduler, the kubelets, storage and load balancers. No container runs.
+
+A pod is reported as started, or as finished, once all that it declares is there.
+"""
+
+from __future__ import annotations
+
+import datetime
+import ipaddress
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+from chartquilt.base.yamlread import dig, dig_map, dig_text
+from chartquilt.cluster import api, needs, nodes
+from chartquilt.cluster.api import Object
+from chartquilt.cluster.mirror import Mirror, View
+from chartquilt.cluster.readiness import workload_of
+from chartquilt.flux.workloads import hook_events
+
+_WATCHED = (
+    *(api.NODE, api.POD, api.JOB, api.DEPLOYMENT, api.STATEFUL_SET, api.DAEMON_SET, api.EVENT),
+    *(api.SECRET, api.CONFIG_MAP, api.CLAIM, api.SERVICE_ACCOUNT, api.SERVICE, api.ENDPOINTS),
+)
+_PAUSE_SECONDS = 0.05
+
+
+class StandIn:
+    def __init__(self, cluster: api.Cluster, external: needs.External) -> None:
+        self.mirror = Mirror(cluster, _WATCHED)
+        self.external = external
+        self._cluster = cluster
+        self._addresses = ipaddress.ip_network("10.244.0.0/14").hosts()
+        self._handled: set[str] = set()
+        self._placed: Counter[tuple[str, str]] = Counter()
+        self._failure: Exception | None = None
+
+    def add_nodes(self, labelled: Mapping[str, nodes.Labels]) -> None:
+        for name, labels in labelled.items():
+            self._cluster.apply(api.NODE, {"metadata": {"name": name, "labels": labels}})
+
+    def check(self) -> None:
+        """Raise whatever ended the stand-in's thread."""
+        if self._failure:
+            raise self._failure
+
+    def run(self, stop: threading.Event) -> None:
+        try:
+            while not stop.wait(_PAUSE_SECONDS):
+                if self.mirror.changed.is_set():
+                    self.mirror.changed.clear()
+                    self._round(self.mirror.view())
+        except Exception as error:
+            self._failure = error
+
+    def _round(self, view: View) -> None:
+        steps: dict[api.Kind, Callable[[Object, View], bool]] = {
+            api.CLAIM: self._bind_claim,
+            api.SERVICE: self._balance,
+            api.POD: self._advance,
+        }
+        for kind, step in steps.items():
+            for obj in view.all(kind.name):
+                version = obj["metadata"]["resourceVersion"]
+                try:
+                    if version not in self._handled and step(obj, view):
+                        self._handled.add(version)
+                except api.Unreachable:
+                    self.mirror.changed.set()
+                except api.Refused as refusal:
+                    # The object has changed or gone, and the mirror will say how.
+                    if refusal.code not in (403, 404, 409):
+                        raise
+
+    def _bind_claim(self, claim: Object, _: View) -> bool:
+        if dig(claim, "status", "phase") != "Bound":
+            self._cluster.merge(api.CLAIM, claim, {"status": {"phase": "Bound"}}, "status")
+        return True
+
+    def _balance(self, service: Object, _: View) -> bool:
+        balanced = dig(service, "spec", "type") == "LoadBalancer"
+        if balanced and not dig(service, "status", "loadBalancer", "ingress"):
+            status = {"loadBalancer": {"ingress": [{"ip": str(next(self._addresses))}]}}
+            self._cluster.merge(api.SERVICE, service, {"status": status}, "status")
+        return True
+
+    def _advance(self, pod: Object, view: View) -> bool:
+        """Take the pod one step on; False if it has to wait."""
+        if dig(pod, "metadata", "deletionTimestamp"):
+            self._cluster.delete_now(api.POD, pod)
+        elif not dig_text(pod, "spec", "nodeName"):
+            return self._schedule(pod, view)
+        elif dig(pod, "status", "phase") == "Pending":
+            if needs.unmet(pod, view, self.external):
+                return False
+            self._cluster.merge(api.POD, pod, {"status": self._started(pod)}, "status")
+        return True
+
+    def _schedule(self, pod: Object, view: View) -> bool:
+        spec, workload = dig_map(pod, "spec"), workload_of(pod)
+        names = sorted(api.name_of(node) for node in view.all("Node") if nodes.fits(spec, node))
+        if names:
+            chosen = min(names, key=lambda name: self._placed[workload, name])
+            self._cluster.bind(pod, chosen)
+            self._placed[workload, chosen] += 1
+        return bool(names)
+
+    def _started(self, pod: Object) -> Object:
+        if _runs_to_an_end(pod):
+            return {"phase": "Succeeded"}
+        # Being ready since yesterday satisfies any minReadySeconds.
+        since = datetime.datetime.now(datetime.UTC) - datetime.timedelta(days=1)
+        held = {"status": "True", "lastTransitionTime": f"{since:%Y-%m-%dT%H:%M:%SZ}"}
+        kinds = ("PodScheduled", "Initialized", "ContainersReady", "Ready")
+        return {
+            "phase": "Running",
+            "podIP": str(next(self._addresses)),
+            "conditions": [{"type": kind, **held} for kind in kinds],
+        }
+
+
+def _runs_to_an_end(pod: Object) -> bool:
+    one_off = api.controller_of(pod).get("kind") == "Job" or hook_events(pod) is not None
+    return one_off and dig(pod, "spec", "restartPolicy") != "Always"
+
+
+@contextmanager
+def standing_in(cluster: api.Cluster, external: needs.External) -> Iterator[StandIn]:
+    stand_in, stop = StandIn(cluster, external), threading.Event()
+    thread = threading.Thread(target=stand_in.run, args=[stop], daemon=True)
+    thread.start()
+    try:
+        yield stand_in
+    finally:
+        stop.set()
+        stand_in.mirror.close()

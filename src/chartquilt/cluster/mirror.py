@@ -1,0 +1,97 @@
+"""A live copy of part of a cluster, kept up by watches."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from lightkube.operators import not_equal
+
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.cluster import api
+from chartquilt.cluster.api import Object
+
+_FIELDS: dict[api.Kind, dict[str, Any]] = {
+    api.SECRET: {"type": not_equal("helm.sh/release.v1")},
+    api.EVENT: {"reason": "FailedCreate"},
+}
+
+Objects = dict[tuple[str, str], Object]
+
+
+@dataclass(frozen=True)
+class View:
+    """The cluster at one moment."""
+
+    kinds: dict[str, Objects]
+    changed_at: float
+
+    def all(self, kind: str) -> Iterable[Object]:
+        return self.kinds[kind].values()
+
+    def get(self, kind: str, namespace: str, name: str) -> Object | None:
+        return self.kinds.get(kind, {}).get((namespace, name))
+
+
+class Mirror:
+    def __init__(self, cluster: api.Cluster, kinds: Iterable[api.Kind]) -> None:
+        self.changed = threading.Event()
+        self._cluster = cluster
+        self._kinds: dict[str, Objects] = {}
+        self._changed_at = time.monotonic()
+        self._listener: Callable[[Object], None] | None = None
+        self._closed = threading.Event()
+        self._guard = threading.Lock()
+        for kind in kinds:
+            self._kinds[kind.name] = {}
+            # A watch cannot be called off: it ends with the server.
+            threading.Thread(target=self._follow, args=[kind], daemon=True).start()
+
+    def view(self) -> View:
+        with self._guard:
+            return View(
+                {kind: dict(found) for kind, found in self._kinds.items()}, self._changed_at
+            )
+
+    @contextmanager
+    def listening(self, listener: Callable[[Object], None]) -> Iterator[None]:
+        """Show `listener` each new state of an object, however short-lived."""
+        self._listener = listener
+        try:
+            yield
+        finally:
+            self._listener = None
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _follow(self, kind: api.Kind) -> None:
+        while not self._closed.is_set():
+            # lightkube raises a RuntimeError once its client is closed.
+            with suppress(ChartquiltError, RuntimeError):
+                for event, obj in self._cluster.watch(kind, _FIELDS.get(kind, {})):
+                    self._note(kind, event, obj)
+            if not self._closed.wait(0.2):
+                with self._guard:
+                    self._kinds[kind.name] = {}
+                    self._changed_at = time.monotonic()
+
+    def _note(self, kind: api.Kind, event: str, obj: Object) -> None:
+        key = api.namespace_of(obj), api.name_of(obj)
+        if (listener := self._listener) and event != "DELETED":
+            # Closed output is for the main thread to find and report.
+            with suppress(OSError):
+                listener(obj)
+        with self._guard:
+            if event == "DELETED":
+                self._kinds[kind.name].pop(key, None)
+            else:
+                self._kinds[kind.name][key] = obj
+            # A controller repeats its complaint for ever, and that is no progress.
+            if kind is not api.EVENT:
+                self._changed_at = time.monotonic()
+        self.changed.set()
