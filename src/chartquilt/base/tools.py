@@ -42,9 +42,8 @@ def numbers(version: str) -> Version:
 
 
 def helm(major: int) -> Tool:
-    # 3.16 brought --skip-schema-validation.
     return _find(
-        "helm", "kubernetes-helm", HELM_VERSIONS[major], lambda v: v[0] == major and v >= (3, 16)
+        "helm", "kubernetes-helm", HELM_VERSIONS[major], lambda v: v[0] == major and v >= (3, 14)
     )
 
 

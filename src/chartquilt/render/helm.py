@@ -9,8 +9,14 @@ from pathlib import Path
 
 from chartquilt.base import process, tools
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.bundle.chart import all_files
-from chartquilt.charts.read import LoadedChart
+from chartquilt.base.tree import Tree
+
+_FOREIGN = re.compile(
+    rb'"\$(ref|dynamicRef|recursiveRef)"\s*:\s*"(?!#)'
+    rb'|"\$schema"\s*:\s*"(?!https?://json-schema\.org/(draft-0[467]/|draft/20[\d-]+/)?schema#?")'
+    # A key may also spell $ref with escapes.
+    rb'|"[^"\n]*\\u00[2-7][^"\n]*"\s*:\s*"(?!#)'
+)
 
 
 def run_helm(major: int, arguments: Sequence[str], folder: Path) -> process.Result:
@@ -26,17 +32,11 @@ def run_helm(major: int, arguments: Sequence[str], folder: Path) -> process.Resu
     return result
 
 
-def has_foreign_schema(chart: LoadedChart) -> bool:
-    """Whether a values schema refers to an address or a file, which Helm would go and read."""
-    return any(
-        _FOREIGN.search(file.data)
-        for path, file in all_files(chart).items()
-        if path.endswith("values.schema.json")
-    )
+def without_schemas(files: Tree, *, all: bool = False) -> Tree:
+    """`files` less each values schema that would send Helm to an address or a file, or `all`.
 
-
-_FOREIGN = re.compile(
-    rb'"\$(ref|dynamicRef|recursiveRef)"\s*:\s*"(?!#)'
-    rb'|"\$schema"\s*:\s*"(?!https?://json-schema\.org/(draft-0[467]/|draft/20[\d-]+/)?schema#?")'
-    rb'|"[^"\n]*\\u00[2-7][^"\n]*"\s*:\s*"(?!#)'
-)
+    Helm 3's lint follows such a reference even under ``--skip-schema-validation``.
+    """
+    schemas = [path for path in files if path.rpartition("/")[2] == "values.schema.json"]
+    unwanted = [path for path in schemas if all or _FOREIGN.search(files[path].data)]
+    return files.changed({}, removed=unwanted) if unwanted else files

@@ -100,8 +100,7 @@ def _build_all(manifests: Tree) -> FluxTree:
         if _is_local(entry, ".", manifests) and manifests.under(posixpath.normpath(entry))
     ]
     failures = tuple(failure for part in parts for failure in part.failures)
-    if not any(failure.member == whole.failures[0].member for failure in failures):
-        failures += whole.failures
+    failures = tuple(dict.fromkeys([*_foreign(manifests, ".", set()), *failures])) or whole.failures
     return FluxTree(tuple(found for part in parts for found in part.objects), failures)
 
 
@@ -131,9 +130,10 @@ def _linked(manifests: Tree, path: str) -> str:
 
 def _failure(message: str, start: str, manifests: Tree) -> Failure:
     """kustomize repeats the cause at each level that it passed; the last tells most."""
-    folders = re.findall(r"accumulation of path '([^']+)'", message)
+    folders = re.findall(r" path '([^']+)': ", message)
     folder = folders[-1] if folders else start
-    cause = re.split(r"accumulation of path '[^']+': ", message)[-1]
+    cause = re.split(r" path '[^']+': ", message)[-1]
+    cause = cause.removeprefix("map[string]interface {}(nil): ")
     named = re.search(r"from '([^']+)'", cause)
     member = posixpath.normpath(f"{folder}/{named[1] if named else KUSTOMIZATIONS[0]}")
     if member.removeprefix(f"{MANIFESTS}/") not in manifests:

@@ -14,7 +14,7 @@ from chartquilt.bundle.chart import BundledChart, all_files
 from chartquilt.charts.read import LoadedChart, pack
 from chartquilt.flux.workloads import hook_events
 from chartquilt.render import rewrite
-from chartquilt.render.helm import has_foreign_schema, run_helm
+from chartquilt.render.helm import run_helm, without_schemas
 from chartquilt.render.release import Release
 from chartquilt.render.resource import Resource, read_resources
 from chartquilt.render.target import Target
@@ -117,8 +117,7 @@ def _render(chart: BundledChart, request: Request) -> Output:
         files = rewrite.limit_apis(files, len(request.apis))
     if request.fixed:
         files = rewrite.fix_functions(files, request.values)
-    if has_foreign_schema(chart.loaded):
-        request = replace(request, skip_schema=True)
+    files = without_schemas(files, all=request.skip_schema)
     archive = chart.data if files is whole else pack(chart.name, files, level=1)
     result = _helm(archive, request)
     if result.status:
@@ -138,7 +137,6 @@ def _helm(archive: bytes, request: Request, *extra: str) -> Result:
     flags = [*extra, f"--namespace={request.namespace}", f"--kube-version={request.kubernetes}"]
     flags += ["--include-crds", "--values=values.json", *(f"--set={s}" for s in request.sets)]
     flags += [f"--api-versions={','.join(request.apis)}"] if request.apis else []
-    flags += ["--skip-schema-validation"] if request.skip_schema else []
     with disk.scratch() as folder:
         (folder / "chart.tgz").write_bytes(archive)
         (folder / "values.json").write_bytes(request.values)

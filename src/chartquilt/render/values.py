@@ -125,6 +125,8 @@ def gather_values(
             layers.append(last)
             data = merge(data, last.data)
     sets = tuple(setvalues.whole_numbers(data)) if targeted else ()
+    if sets:
+        data = msgspec.json.decode(msgspec.json.encode(data, enc_hook=int))
     return Values(data, tuple(layers), tuple(problems), sets)
 
 

@@ -43,7 +43,7 @@ class Command(Task[Callable[..., None]]):
     ) -> None:
         self.full_name = full_name
         self.short = short
-        self.own = inspect.signature(body).parameters
+        self.own = dict(inspect.signature(body).parameters)
         self.shared = {"config": (None, _CONFIG_HELP), **(_SETTINGS if builds else {})}
         self.flags = {name: text for name, (_, text) in self.shared.items()} | dict(flags)
 

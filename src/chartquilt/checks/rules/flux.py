@@ -24,7 +24,7 @@ _CHART = "spec", "chart", "spec"
 def flux(app: App) -> Iterator[Finding]:
     """The manifests do not build, break Flux's schemas, or name what the bundle lacks."""
     for failure in app.flux.failures:
-        line = re.search(r"\bline (\d+)", failure.message)
+        line = re.search(r"\bline (\d+).* in File: ", failure.message)
         yield Finding(
             failure.message, spots=(Spot(failure.member, int(line[1]) if line else None),)
         )

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 from chartquilt.base import cache, disk, parallel, settings, tools
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.bundle.chart import BundledChart, with_subcharts
+from chartquilt.bundle.chart import BundledChart, all_files, with_subcharts
 from chartquilt.charts.read import LoadedChart, pack
 from chartquilt.checks.finding import Finding, Spot
 from chartquilt.checks.helmtext import spots_in
 from chartquilt.checks.rule import rule
 from chartquilt.render.app import App
-from chartquilt.render.helm import has_foreign_schema, run_helm
+from chartquilt.render.helm import run_helm, without_schemas
 
 # Starting Helm costs as much as linting a small chart, so one process takes several.
 _BATCH = 8
@@ -56,8 +56,9 @@ def lint(app: App) -> Iterator[Finding]:
 
 def _parts(chart: LoadedChart) -> list[_Part]:
     return [
-        _Part(prefix, part.files.digest, has_foreign_schema(part))
+        _Part(prefix, part.files.digest, without_schemas(files) is not files)
         for prefix, part in with_subcharts(chart)
+        for files in [all_files(part)]
     ]
 
 
@@ -67,10 +68,8 @@ def _messages(parts: Sequence[tuple[BundledChart, _Part]], helm: int) -> dict[st
 
     known = {part.digest: cache.recall(key(part), list[str]) for _, part in parts}
     todo = sorted((p for p in parts if known[p[1].digest] is None), key=lambda p: -len(p[0].data))
-    plain = [pair for pair in todo if not pair[1].foreign_schema]
-    count = min(len(plain), max(settings.current().jobs, -(-len(plain) // _BATCH)))
-    batches = [plain[start::count] for start in range(count)]
-    batches += [[pair] for pair in todo if pair[1].foreign_schema]
+    count = min(len(todo), max(settings.current().jobs, -(-len(todo) // _BATCH)))
+    batches = [todo[start::count] for start in range(count)]
     results = parallel.each(lambda batch: _lint(batch, helm), batches, "linting charts")
     for batch, result in zip(batches, results, strict=True):
         for (_, part), messages in zip(batch, result, strict=True):
@@ -81,15 +80,14 @@ def _messages(parts: Sequence[tuple[BundledChart, _Part]], helm: int) -> dict[st
 
 def _lint(batch: Sequence[tuple[BundledChart, _Part]], helm: int) -> list[list[str]]:
     names = [f"./{index}.tgz" for index in range(len(batch))]
-    foreign = batch[0][1].foreign_schema
     with disk.scratch() as folder:
         for name, (chart, part) in zip(names, batch, strict=True):
             data = chart.data
-            if part.prefix:
+            if part.prefix or part.foreign_schema:
                 subchart = dict(with_subcharts(chart.loaded))[part.prefix]
-                data = pack(subchart.name, subchart.files, level=1)
+                data = pack(subchart.name, without_schemas(all_files(subchart)), level=1)
             (folder / name).write_bytes(data)
-        result = run_helm(helm, ["lint", *["--skip-schema-validation"] * foreign, *names], folder)
+        result = run_helm(helm, ["lint", *names], folder)
         output = re.sub(rf"\S*{re.escape(folder.name)}/[^/\s]+/", "", result.text)
     sections = re.split(r"^==> Linting \./\d+\.tgz\n", output, flags=re.MULTILINE)[1:]
     if len(sections) != len(batch):
@@ -100,8 +98,8 @@ def _lint(batch: Sequence[tuple[BundledChart, _Part]], helm: int) -> list[list[s
             for message in _MESSAGE.split(section)
             if message.strip() and not message.startswith(("[INFO]", "\n"))
         ]
-        + [_UNCHECKED] * foreign
-        for section in sections
+        + [_UNCHECKED] * part.foreign_schema
+        for section, (_, part) in zip(sections, batch, strict=True)
     ]
 
 

@@ -1,0 +1,63 @@
+"""The rules that pass on real Helm's verdict: lint and render."""
+
+import pytest
+
+from support import apps
+
+GOOD = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n  key: value\n"
+pytestmark = pytest.mark.parametrize("helm", [3, 4])
+
+
+def check(tmp_path, helm, chart, files=None, rule=None):
+    charts = {"web": {"templates/a.yaml": GOOD} | chart}
+    return apps.findings(apps.project(tmp_path, charts, files, target={"helm": helm}), rule)
+
+
+def test_a_sound_chart_passes(tmp_path, helm):
+    assert check(tmp_path, helm, {}) == []
+
+
+def test_lint_errors_name_the_file_also_in_a_subchart(tmp_path, helm):
+    chart = {
+        "Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0, dependencies: [{name: db, version: 1.0.0}]}",
+        "charts/db/Chart.yaml": "{apiVersion: v2, name: db, version: 1.0.0, maintainers: [{name: a, email: x}]}",
+        "charts/db/templates/b.yaml": GOOD.replace("name: a", "name: b"),
+    }
+    (found,) = check(tmp_path, helm, chart)
+    assert (found.rule, found.severity, found.file) == ("lint", "error", "web/charts/db/Chart.yaml")
+    assert "invalid email" in found.message
+
+
+def test_a_failure_under_the_overrides_points_at_the_patch_that_wrote_the_line(tmp_path, helm):
+    broken = GOOD + '  other: {{ if .Values.on_site }}{{ fail "no site" }}{{ else }}x{{ end }}\n'
+    files = {
+        "patches/1.patch": apps.patch("web/templates/a.yaml", GOOD, broken),
+        "values/web.yaml": "on_site: true\n",
+    }
+    (found,) = check(tmp_path, helm, {}, files)
+    assert (found.rule, found.release, found.patches) == ("render", "web", ("1.patch",))
+    assert (found.source, found.file, found.line) == ("upstream", "web/templates/a.yaml", 7)
+    assert "no site" in found.message
+    assert "fail" in (tmp_path / found.edit.file).read_text().splitlines()[found.edit.line - 1]
+
+
+def test_broken_output_shows_the_line_that_helm_only_counts(tmp_path, helm):
+    chart = {"templates/a.yaml": "{{- /* one */}}\n" + GOOD + "    deeper: too\n"}
+    (found,) = check(tmp_path, helm, chart, rule="render")
+    assert found.message.endswith("the output breaks at: deeper: too")
+    assert found.line == 8
+
+
+def test_a_values_schema_is_enforced(tmp_path, helm):
+    chart = {"values.schema.json": '{"properties": {"image": {"type": "string", "minLength": 9}}}'}
+    (found,) = check(tmp_path, helm, chart, {"values/web.yaml": "image: a/b:c\n"})
+    assert found.rule == "render"
+    assert "image" in found.message
+
+
+def test_helm_is_not_sent_to_an_address_in_a_schema(tmp_path, helm):
+    (tmp_path / "outside.json").write_text("false")
+    chart = {"values.schema.json": f'{{"$ref": "{(tmp_path / "outside.json").as_uri()}"}}'}
+    (found,) = check(tmp_path, helm, chart)
+    assert (found.rule, found.severity) == ("lint", "warning")
+    assert "values were not checked" in found.message

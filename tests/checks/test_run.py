@@ -1,0 +1,80 @@
+"""Profiles, waivers, disabled releases, and where a finding points."""
+
+from chartquilt.checks.finding import Place
+from support import apps
+
+MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n"
+BAD = MAP + "datum: {}\n"
+WAIVER = {"rule": "schema", "release": "web", "object": "ConfigMap/*", "reason": "known"}
+
+
+def test_a_finding_says_under_which_profile_it_appears(tmp_path):
+    chart = {"templates/a.yaml": BAD + "{{ if .Values.tls }}secure: true{{ end }}\n"}
+    profiles = {"tls": {"web": "tls.yaml"}}
+    apps.project(tmp_path, {"web": chart}, {"tls.yaml": "tls: true\n"}, profiles=profiles)
+    found = apps.findings(tmp_path)
+    assert [(f.message.split()[0], f.profile) for f in found] == [
+        ("datum", None),
+        ("secure", "tls"),
+    ]
+
+
+def test_a_waiver_sets_a_finding_aside_and_an_unused_one_warns(tmp_path):
+    waivers = [WAIVER, WAIVER | {"rule": "shcema"}]
+    apps.project(tmp_path, {"web": {"templates/a.yaml": BAD}}, waivers=waivers)
+    report = apps.subject(tmp_path).report()
+    assert [(one.finding.rule, one.reason) for one in report.waived] == [("schema", "known")]
+    (unused,) = report.findings
+    assert (unused.rule, unused.severity) == ("waiver", "warning")
+    assert "did you mean 'schema'?" in unused.message
+    assert (report.fails(), report.fails(strict=True)) == (False, True)
+
+
+def test_findings_in_a_disabled_release_are_warnings(tmp_path):
+    app = {"name": "demo", "version": "1.0-0", "metadata": "meta.yaml"}
+    files = {"meta.yaml": "disabled_charts: [web]\n"}
+    (found,) = apps.findings(
+        apps.project(tmp_path, {"web": {"templates/a.yaml": BAD}}, files, app=app)
+    )
+    assert (found.rule, found.severity) == ("schema", "warning")
+
+
+def test_an_upstream_line_is_edited_where_it_stood_before_the_patches(tmp_path):
+    files = {"patches/1.patch": apps.patch("web/templates/a.yaml", BAD, "# One\n# Two\n" + BAD)}
+    (found,) = apps.findings(apps.project(tmp_path, {"web": {"templates/a.yaml": BAD}}, files))
+    assert (found.line, found.patches) == (7, ())
+    assert found.edit == Place("charts/web/templates/a.yaml", 5)
+
+
+def test_a_fault_in_a_library_chart_is_laid_to_the_patch_of_that_chart(tmp_path):
+    helper = '{{- define "kit.data" }}\ndata: {}\n{{- end }}\n'
+    charts = {
+        "kit": {
+            "Chart.yaml": "{apiVersion: v2, name: kit, version: 1.0.0, type: library}",
+            "templates/_data.tpl": helper,
+        },
+        "web": {
+            "Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0, dependencies: [{name: kit, version: 1.0.0}]}",
+            "templates/a.yaml": MAP + '{{ include "kit.data" . }}\n',
+        },
+    }
+    change = apps.patch("kit/templates/_data.tpl", helper, helper.replace("data: ", "datum: "))
+    apps.project(tmp_path, charts, {"patches/1.patch": change}, releases={"web": {}})
+    (found,) = apps.findings(tmp_path)
+    assert (found.file, found.line, found.patches) == ("kit/templates/_data.tpl", 2, ("1.patch",))
+    assert found.edit == Place("patches/1.patch", 6)
+
+
+def test_patches_that_are_left_out_or_reach_no_chart_are_warnings(tmp_path):
+    files = {
+        "charts/Makefile": "all:\n",
+        "patches/series": "make.patch\ndelete.patch\n",
+        "patches/make.patch": apps.patch("Makefile", "all:\n", "any:\n"),
+        "patches/delete.patch": b"--- a/web/old.txt\n+++ /dev/null\n@@ -1 +0,0 @@\n-x\n",
+        "patches/forgotten.patch": apps.patch("web/new.txt", "", "x\n"),
+    }
+    apps.project(tmp_path, {"web": {"templates/a.yaml": MAP, "old.txt": "x\n"}}, files)
+    assert [(f.rule, f.severity, f.message) for f in apps.findings(tmp_path)] == [
+        ("series", "warning", "make.patch touches no packaged chart"),
+        ("series", "warning", "patches/forgotten.patch is not in patches/series"),
+    ]
