@@ -37,7 +37,8 @@ spec:
             value: {{ $value }}
           {{- end }}
 """
-LABELS = '{{- define "kit.other" }}\ntier: a\n{{- end }}\n{{- define "kit.labels" }}\ntier: a\n{{- end }}\n'
+LABELS = '{{- define "kit.other" }}\ntier: a\n{{- end }}\n'
+LABELS += '{{- define "kit.labels" }}\ntier: a\n{{- end }}\n'
 VALUES = f"""\
 image: {apps.IMAGE}
 replicas: 1

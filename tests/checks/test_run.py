@@ -50,11 +50,11 @@ def test_a_fault_in_a_library_chart_is_laid_to_the_patch_of_that_chart(tmp_path)
     helper = '{{- define "kit.data" }}\ndata: {}\n{{- end }}\n'
     charts = {
         "kit": {
-            "Chart.yaml": "{apiVersion: v2, name: kit, version: 1.0.0, type: library}",
+            "Chart.yaml": apps.chart_yaml("kit", type="library"),
             "templates/_data.tpl": helper,
         },
         "web": {
-            "Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0, dependencies: [{name: kit, version: 1.0.0}]}",
+            "Chart.yaml": apps.chart_yaml("web", "kit"),
             "templates/a.yaml": MAP + '{{ include "kit.data" . }}\n',
         },
     }

@@ -10,7 +10,8 @@ kind: ConfigMap
 metadata: {name: asks}
 data:
   kubernetes: {{ .Capabilities.KubeVersion.Minor | quote }}
-  {{- range list "policy/v1" "policy/v1beta1" "apps/v1/Deployment" "demo.example/v1/Widget" "other.example/v1" }}
+  {{- range list "policy/v1" "policy/v1beta1" "apps/v1/Deployment"
+      "demo.example/v1/Widget" "other.example/v1" }}
   {{ replace "/" "_" . }}: {{ $.Capabilities.APIVersions.Has . | quote }}
   {{- end }}
 """
@@ -117,9 +118,7 @@ def test_hand_written_post_renderers_run_in_order_and_objects_keep_their_templat
 
 
 def test_names_follow_flux(tmp_path):
-    chart = {
-        "templates/a.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: '{{ .Release.Name }}'}}"
-    }
+    chart = {"templates/a.yaml": apps.obj("ConfigMap", "{{ .Release.Name }}")}
     spec = {"releaseName": "", "targetNamespace": "n" * 60}
     apps.project(tmp_path, {"web": chart}, releases={"web": {"spec": spec}})
     (resource,) = apps.rendered(tmp_path).renders[0].resources

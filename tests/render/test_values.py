@@ -86,9 +86,7 @@ def test_values_files_replace_the_charts_defaults(tmp_path):
 
 def test_odd_characters_reach_helm_unchanged(tmp_path):
     files = {"values/web.yaml": r'text: "é😀\N\L\x7f\t"'}
-    chart = {
-        "templates/a.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {a: {{ b64enc .Values.text }} }}"
-    }
+    chart = {"templates/a.yaml": apps.obj("Secret", "a", data={"a": "{{ b64enc .Values.text }}"})}
     apps.project(tmp_path, {"web": chart}, files)
     assert (
         apps.rendered(tmp_path).renders[0].resources[0].body["data"]["a"] == "w6nwn5iAwoXigKh/CQ=="

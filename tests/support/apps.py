@@ -24,7 +24,7 @@ def project(folder, charts, files=None, **config):
     everything = dict(files or {})
     for name, own in charts.items():
         defaults = {
-            "Chart.yaml": f"apiVersion: v2\nname: {name}\nversion: 1.0.0\n",
+            "Chart.yaml": chart_yaml(name),
             "values.yaml": f"image: {IMAGE}\n",
         }
         everything |= {f"charts/{name}/{path}": text for path, text in (defaults | own).items()}
@@ -42,6 +42,12 @@ def project(folder, charts, files=None, **config):
     }
     everything["chartquilt.yaml"] = settings | config
     return write(folder, {path: _as_text(content) for path, content in everything.items()})
+
+
+def chart_yaml(name, *dependencies, **fields):
+    needs = {"dependencies": [{"name": other, "version": "1.0.0"} for other in dependencies]}
+    own = {"apiVersion": "v2", "name": name, "version": "1.0.0"}
+    return yamlwrite.dump(own | (needs if dependencies else {}) | fields)
 
 
 def _as_text(content):

@@ -58,7 +58,7 @@ def test_the_example_builds_without_a_finding(example):
 
 
 def test_the_same_inputs_give_the_same_bytes_anywhere(tmp_path):
-    secret = "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {k: {{ randAlphaNum 9 | quote }} }}"
+    secret = apps.obj("Secret", "s", stringData={"k": "{{ randAlphaNum 9 }}"})
     user = apps.workload("Deployment", "web", container={"envFrom": [{"secretRef": {"name": "s"}}]})
     chart = {"templates/s.yaml": secret, "templates/web.yaml": user, "files/é.txt": "x"}
     places = [("a", 0o022, "UTC", "C.UTF-8", 1), ("b é/deeper", 0o077, "Asia/Tokyo", "C", 4)]

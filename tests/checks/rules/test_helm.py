@@ -19,8 +19,8 @@ def test_a_sound_chart_passes(tmp_path, helm):
 
 def test_lint_errors_name_the_file_also_in_a_subchart(tmp_path, helm):
     chart = {
-        "Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0, dependencies: [{name: db, version: 1.0.0}]}",
-        "charts/db/Chart.yaml": "{apiVersion: v2, name: db, version: 1.0.0, maintainers: [{name: a, email: x}]}",
+        "Chart.yaml": apps.chart_yaml("web", "db"),
+        "charts/db/Chart.yaml": apps.chart_yaml("db", maintainers=[{"name": "a", "email": "x"}]),
         "charts/db/templates/b.yaml": GOOD.replace("name: a", "name: b"),
     }
     (found,) = check(tmp_path, helm, chart)
