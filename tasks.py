@@ -5,8 +5,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from chartquilt.base.errors import UsageError
 from chartquilt.tasks import ns
-from chartquilt.tasks.command import command
+from chartquilt.tasks.command import command, emit
 from chartquilt.tasks.program import run
 
 ROOT = Path(__file__).parent
@@ -34,6 +35,27 @@ def lint() -> int:
     return max([_tool(*check) for check in checks])
 
 
+@command(
+    "benchmark",
+    {
+        "rounds": "How often to time each case. Default: 5.",
+        "scale": "The generated application's size, in multiples of 30 charts. Default: 1.",
+        "alone": "Time chartquilt alone, without today's way and the floor.",
+    },
+    builds=False,
+)
+def benchmark(
+    config: str | None = None, rounds: int = 5, scale: int = 1, alone: bool = False
+) -> None:
+    """Time builds beside quilt, Helm and tar; without --config, on a generated application."""
+    from benchmarks.compare import compare
+
+    if min(rounds, scale) < 1:
+        raise UsageError("--rounds and --scale take a number of at least 1")
+    emit(compare(config, rounds=rounds, scale=scale, alone=alone))
+
+
+ns.add_task(benchmark)
 ns.add_task(run_tests)
 ns.add_task(lint)
 

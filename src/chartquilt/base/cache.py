@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import glob
 import hashlib
 import os
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -12,13 +14,15 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from chartquilt.base import limits
 from chartquilt.base.disk import write_atomic
-from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.tree import File, Tree
 
 T = TypeVar("T")
 
 _LIBRARIES = ("pyyaml-", "unidiff-", "jinja2-", "jsonschema_rs-", "kubernetes_validate-")
+_grown = threading.Event()
 
 
 def folder() -> Path:
@@ -57,6 +61,36 @@ def put(name: str, data: bytes) -> None:
     """Keep `data`, if the disk allows: a cache that cannot be written fails no build."""
     with suppress(OSError, ChartquiltError):
         write_atomic(_path(name), _seal(name, data) + data, durable=False)
+        _grown.set()
+
+
+def trim() -> None:
+    """If this run added entries, evict the least recently used until the bound is kept."""
+    if not _grown.is_set():
+        return
+    _grown.clear()
+    named = os.environ.get("CHARTQUILT_CACHE_MIB") or str(limits.CACHE_BYTES // limits.MIB)
+    if not named.isdecimal():
+        raise UsageError(f"CHARTQUILT_CACHE_MIB must be a whole number, not {named!r}")
+    evict(int(named) * limits.MIB)
+
+
+def evict(bound: int) -> int:
+    """Delete entries, least recently used first, down to `bound`; return the bytes freed."""
+    root, entries = folder(), []
+    # The folder may be one of the user's, so only what has the shape of an entry is touched.
+    for path in glob.iglob("entries/??/*", root_dir=root, include_hidden=True):
+        with suppress(OSError):
+            status = os.lstat(f"{root}/{path}")
+            entries.append((status.st_mtime, status.st_size, path))
+    excess, freed = sum(size for _, size, _ in entries) - bound, 0
+    for _, size, path in sorted(entries):
+        if bound and freed >= excess:
+            break
+        with suppress(OSError):
+            os.unlink(root / path)
+            freed += size
+    return freed
 
 
 def recall(name: str, kind: type[T]) -> T | None:

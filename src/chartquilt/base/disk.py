@@ -9,7 +9,7 @@ import shutil
 import stat
 import tempfile
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from chartquilt.base.errors import ChartquiltError
@@ -97,17 +97,29 @@ def write_atomic(path: Path, data: bytes, *, durable: bool = True) -> None:
     partial = _beside(path)
     try:
         with open(partial, "xb") as stream:
-            stream.write(data)
             if durable:
-                stream.flush()
+                _sweep(path.parent)
+                fcntl.flock(stream, fcntl.LOCK_EX)
+            stream.write(data)
+            stream.flush()
+            if durable:
                 os.fsync(stream.fileno())
-        if path.is_file() and not path.is_symlink():
-            shutil.copymode(path, partial)
-        partial.replace(path)
+            if path.is_file() and not path.is_symlink():
+                shutil.copymode(path, partial)
+            partial.replace(path)
     except OSError as error:
         raise ChartquiltError(f"cannot write: {error.strerror}", file=str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _sweep(folder: Path) -> None:
+    """Remove what killed writers left: a live one locks its file before it writes to it."""
+    for partial in folder.glob(f".{'[0-9a-f]' * 16}.partial"):
+        with suppress(OSError), open(partial, "rb") as stream:
+            if os.fstat(stream.fileno()).st_size:
+                fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                partial.unlink()
 
 
 def _beside(path: Path) -> Path:

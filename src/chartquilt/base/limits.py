@@ -14,3 +14,6 @@ YAML_ALIAS_NODES = 1_000_000
 
 TOOL_SECONDS = 120.0
 """One run of Helm, kustomize or flux on one chart or release."""
+
+CACHE_BYTES = 1024 * MIB
+"""The cache, unless CHARTQUILT_CACHE_MIB says otherwise."""

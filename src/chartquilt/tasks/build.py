@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import resource
+import sys
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -180,3 +182,8 @@ def _show_timings(total: float) -> None:
     rows = [(name, seconds) for name, seconds in spent if seconds >= 0.005]
     for name, seconds in [*rows, ("total (stages overlap)", total)]:
         progress.say(f"{seconds:7.2f} s  {name}")
+    # macOS counts bytes, Linux kibibytes.
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+    progress.say(f"{peak / 1e6:7.0f} MB peak memory of this process")

@@ -82,7 +82,11 @@ class Command(Task[Callable[..., None]]):
         arguments["config"] = _config(context, arguments.get("config"))
         changes = {name: arguments[name] for name in _SETTINGS if arguments.get(name)}
         with settings.override(**_checked(changes)):
-            return body(**{name: value for name, value in arguments.items() if name in self.own})
+            status = body(**{name: value for name, value in arguments.items() if name in self.own})
+        from chartquilt.base import cache
+
+        cache.trim()
+        return status
 
 
 def command(

@@ -1,13 +1,12 @@
-"""The tasks that look at a tarball, and at the tools that do the looking."""
+"""The tasks that look at a tarball."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from chartquilt.base import progress
-from chartquilt.base.errors import ChartquiltError
 from chartquilt.tasks.command import choice, command, emit
 
 if TYPE_CHECKING:
@@ -81,41 +80,3 @@ def render(
     for problem in problems:
         progress.say(f"error: {problem}")
     return int(bool(problems))
-
-
-@command("doctor")
-def doctor(config: str | None = None) -> int:
-    """Show the tools and folders in use, and install the tools that are missing."""
-    import platform
-    import shutil
-
-    from chartquilt import __version__
-    from chartquilt.base import cache, process, tools
-    from chartquilt.project.config import Target
-    from chartquilt.project.project import find_config, load_project
-
-    file = find_config(config)
-    target = load_project(config).config.target if file else Target()
-    rows = [("chartquilt", f"{__version__} on Python {platform.python_version()}")]
-    rows += [("project", str(file or "none")), ("cache", str(cache.folder()))]
-    rows += [("tools", str(tools.folder()))]
-    finders: dict[str, Callable[[], tools.Tool]] = {
-        "helm": lambda: tools.helm(target.helm),
-        "kustomize": tools.kustomize,
-        "flux": lambda: tools.flux(target.flux),
-    }
-    status = 0
-    for name, find in finders.items():
-        try:
-            tool = find()
-            rows.append((name, f"{tool.version} from {tool.origin}: {tool.path}"))
-        except ChartquiltError as error:
-            progress.say(f"error: {error}")
-            rows.append((name, "missing"))
-            status = max(status, error.status)
-    if git := shutil.which("git"):
-        rows.append(("git", f"{process.run([git, 'version']).text.split()[2]}: {git}"))
-    else:
-        rows.append(("git", "missing: needed for git sources, patch.edit and patch.rebase"))
-    emit("".join(f"{name:<11}{text}\n" for name, text in rows))
-    return status

@@ -1,0 +1,1 @@
+"""./inv benchmark: chartquilt beside the tools that it replaces."""
