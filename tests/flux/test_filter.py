@@ -69,6 +69,11 @@ def test_all_but_the_additions_keeps_its_bytes(newline):
     assert post_render(before, Additions({"gpu": "true"}, {"tier": "2"})) == after
 
 
+def test_documents_are_told_apart_by_any_line_end():
+    text = f"{ETC}---\n{DEPLOYMENT}"
+    assert objects(post_render(text.replace("\n", "\r"), ALL)) == objects(post_render(text, ALL))
+
+
 def test_a_label_does_not_reach_a_selector_through_an_anchor():
     spec = "{selector: {matchLabels: &l {a: b}}, template: {metadata: {labels: *l}, spec: {x: 1}}}"
     _, obj = objects(post_render(f"{ETC}---\nkind: Deployment\nspec: {spec}\n", ALL))

@@ -78,3 +78,8 @@ def test_the_last_record_of_a_name_wins(encoding):
 def test_a_line_that_is_no_reference_is_refused():
     with pytest.raises(ChartquiltError, match=r"a\.lst:2: '<html>' is not an image reference"):
         parse_records([("a.lst", b"nova:1\n<html>\n")])
+
+
+def test_an_empty_record_is_a_warning(capsys):
+    assert parse_records([("a.lst", b"# none\n")]).references == ()
+    assert "warning: a.lst: the image record lists no image" in capsys.readouterr().err

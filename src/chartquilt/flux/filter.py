@@ -16,7 +16,7 @@ from chartquilt.flux.yamledit import data_with, with_value
 
 _FILE = "standard input"
 # YAML allows this at the start of a line nowhere but between documents.
-_DOCUMENT_START = re.compile(r"^(?=---(?:\s|$))", re.MULTILINE)
+_DOCUMENT_START = re.compile(r"(?<=[\r\n])(?=---(?:\s|$))")
 
 _Change = tuple[tuple[str, ...], str]
 

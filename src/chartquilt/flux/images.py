@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from chartquilt.base import yamlnodes
+from chartquilt.base import progress, yamlnodes
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import decode
 from chartquilt.base.yamlnodes import Node
@@ -27,19 +27,7 @@ class ImageRecord:
 
 def parse_records(files: Iterable[tuple[str, bytes]]) -> ImageRecord:
     """Read files of one reference a line. Of two references with one name, the last counts."""
-    found: dict[str, str] = {}
-    for file, data in files:
-        for number, line in enumerate(decode(data, file).splitlines(), 1):
-            reference = line.partition("#")[0].strip()
-            if reference and not _REFERENCE.fullmatch(reference):
-                raise ChartquiltError(
-                    f"{reference[:80]!r} is not an image reference",
-                    file=file,
-                    line=number,
-                    next="list one image a line, as in registry.example/path/name:tag",
-                )
-            if reference:
-                found[_name(reference)] = reference
+    found = {_name(one): one for file, data in files for one in _references(file, data)}
     return ImageRecord(tuple(found[name] for name in sorted(found)))
 
 
@@ -54,6 +42,21 @@ def rewrite_images(text: str, file: str, record: ImageRecord) -> str:
         wishes = dict(wish for place in maps for wish in _wishes(*place, images))
         edits += _edits(text, [pair for node, _, _ in maps for pair in node.pairs], wishes)
     return yamlnodes.replace_scalars(text, edits)
+
+
+def _references(file: str, data: bytes) -> list[str]:
+    lines = [line.partition("#")[0].strip() for line in decode(data, file).splitlines()]
+    for number, line in enumerate(lines, 1):
+        if line and not _REFERENCE.fullmatch(line):
+            raise ChartquiltError(
+                f"{line[:80]!r} is not an image reference",
+                file=file,
+                line=number,
+                next="list one image a line, as in registry.example/path/name:tag",
+            )
+    if not any(lines):
+        progress.warn(f"{file}: the image record lists no image")
+    return [line for line in lines if line]
 
 
 def _split(reference: str) -> tuple[str, str]:
