@@ -1,0 +1,1 @@
+"""The order in which Flux and Helm install an application, and where it would stall."""

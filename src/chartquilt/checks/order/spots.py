@@ -1,0 +1,108 @@
+"""The lines that make a fault."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from chartquilt.base.yamlread import KeyPath, dig, dig_map
+from chartquilt.bundle.chart import all_files
+from chartquilt.checks import locate
+from chartquilt.checks.finding import Spot
+from chartquilt.checks.order.faults import Deleted, Fault
+from chartquilt.checks.order.model import Model, Wait
+from chartquilt.checks.order.needs import Need
+from chartquilt.checks.order.parts import DELETE_POLICY, WEIGHT, Part
+from chartquilt.checks.order.words import Leg, legs
+from chartquilt.flux.workloads import HOOK, pod_template_path
+from chartquilt.render.values import merge
+
+
+def of_fault(model: Model, fault: Fault) -> tuple[Spot, ...]:
+    if isinstance(fault, Deleted):
+        return (*_annotations(fault.hook, DELETE_POLICY), of_wait(fault.wait))
+    return tuple(dict.fromkeys(spot for leg in legs(fault) for spot in _of_leg(model, leg)))
+
+
+def of_wait(wait: Wait) -> Spot:
+    """The template's line if it spells the name out, else the place in the values that does."""
+    part = wait.part
+    path = (*(pod_template_path(part.resource.body) or ()), "spec", *wait.dependency.path)
+    holder = dig_map(part.resource.body, *path)
+    path += tuple(key for key in ("secretName", "claimName", "name") if key in holder)[:1]
+    spot = locate.in_templates(part.release, part.resource, path)[0]
+    if not wait.dependency.via.startswith("DEPENDENCY_") or _spells(part, spot, wait.need):
+        return spot
+    listed = _in_values(part, wait.need)
+    return (listed and locate.in_values(part.release, listed)) or spot
+
+
+def _of_leg(model: Model, leg: Leg) -> Iterator[Spot]:
+    yield of_wait(leg.wait)
+    if not leg.edges:
+        return
+    chain = [edge for edge in leg.edges if edge.reason == "dependsOn"]
+    for edge in chain:
+        release = model.releases[edge.source.key]
+        at = "spec", "dependsOn", release.depends_on.index(edge.options[0].key)
+        yield locate.in_manifests(model.app.bundle, release.manifest, at)
+    held = leg.edges[-1].options[0]
+    names = (WEIGHT, HOOK) if held.phase == leg.maker.phase and not chain else (HOOK,)
+    for event in [held] if chain else [leg.maker, held]:
+        yield from _annotations(event.part, *names) if event.part else ()
+
+
+def _annotations(part: Part, *names: str) -> Iterator[Spot]:
+    for path in (("metadata", "annotations", name) for name in names):
+        if dig(part.resource.body, *path) is not None:
+            yield locate.in_templates(part.release, part.resource, path)[0]
+
+
+def _spells(part: Part, spot: Spot, need: Need) -> bool:
+    assert part.release.chart is not None
+    file = all_files(part.release.chart.loaded).get(spot.path or "")
+    lines = file.data.decode(errors="replace").split("\n") if file else []
+    line = "".join(lines[spot.line - 1 : spot.line]) if spot.line else ""
+    return {need.name or need.labels[0][1]} <= set(re.findall(r"[\w.-]+", line))
+
+
+def _in_values(part: Part, need: Need) -> KeyPath | None:
+    """Of the list entries that name `need`, the one whose keys read most like the pod's name."""
+    assert part.release.chart is not None
+    values = merge(part.release.chart.defaults, part.release.values.data)
+    # OpenStack-Helm lists a Service by its key under `endpoints`.
+    names = [need.name] + [
+        key
+        for key, endpoint in dig_map(values, "endpoints").items()
+        if need.kind == "Service" and need.name in dig_map(endpoint, "hosts").values()
+    ]
+    found = [path for path, entry in _entries(values, ()) if _names(entry, need, names)]
+    own = _words(f"{part.resource.name} {part.resource.template}")
+
+    def likeness(path: KeyPath) -> int:
+        keys = [_words(step) for step in path[:-2] if isinstance(step, str)]
+        return max((len(words) for words in keys if words <= own), default=0)
+
+    best = max(found, key=likeness, default=None)
+    return best if best and (likeness(best) or len(found) == 1) else None
+
+
+def _entries(data: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
+    if isinstance(data, dict):
+        for key, child in data.items():
+            yield from _entries(child, (*path, key))
+    elif isinstance(data, list):
+        for index, entry in enumerate(data):
+            yield (*path, index), entry
+
+
+def _names(entry: Any, need: Need, names: list[str]) -> bool:
+    if need.labels:
+        return dig_map(entry, "labels") == dict(need.labels)
+    given = entry.get("service", entry.get("name")) if isinstance(entry, dict) else entry
+    return isinstance(given, str) and given.rpartition(":")[2] in names
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[a-z0-9]+", text.lower()))
