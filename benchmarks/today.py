@@ -20,6 +20,7 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import Tree
 from chartquilt.base.yamlread import dig_list
 from chartquilt.charts.read import LoadedChart
+from chartquilt.render.helm import SHORT_LIVED
 from chartquilt.subject import Subject
 
 _Job = Callable[[], object]
@@ -53,7 +54,7 @@ class Today:
     def floor(self, jobs: int) -> float:
         """Seconds for Helm's own lint and template work, spread over the cores, after a `run`."""
         archives = [f"app/{chart.member}" for chart in self.bundle.charts]
-        lean = {"GOGC": "off", "GOMEMLIMIT": "400MiB"}
+        lean: dict[str, Any] = SHORT_LIVED
         batches = [archives[start::jobs] for start in range(min(jobs, len(archives)))]
         lints: list[_Job] = [partial(self._helm, "lint", *b, check=False, **lean) for b in batches]
         return _timed(lints + self._templates(**lean), jobs)

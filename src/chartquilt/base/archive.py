@@ -6,17 +6,19 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import stat
 import tarfile
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from chartquilt.base import limits
+from chartquilt.base import limits, ustar
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import EXECUTABLE, LINK, REGULAR, File, Tree, inside
 
+_UNUSABLE = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
@@ -34,8 +36,10 @@ class Archive:
 def read_archive(data: bytes, file: str) -> Archive:
     """Unpack a tar archive (plain, gzip, bzip2 or xz) in memory. `file` names it in errors."""
     try:
-        with tarfile.open(fileobj=io.BytesIO(_decompress(data, file)), mode="r:") as tar:
-            return _unpack(tar, file)
+        tar = _decompress(data, file)
+        return _unpack(
+            ustar.plain_members(tar, limits.ARCHIVE_MEMBERS) or _members(tar, file), file
+        )
     except (tarfile.TarError, EOFError, OSError, ValueError, zlib.error, lzma.LZMAError) as error:
         raise ChartquiltError(f"not a readable tar archive: {error}", file=file) from None
 
@@ -58,12 +62,24 @@ def _too_large(file: str) -> ChartquiltError:
     return ChartquiltError(f"archive unpacks to more than the limit of {size} MiB", file=file)
 
 
-def _unpack(tar: tarfile.TarFile, file: str) -> Archive:
+def _members(tar: bytes, file: str) -> Iterator[ustar.Member]:
+    with tarfile.open(fileobj=io.BytesIO(tar), mode="r:") as archive:
+        for member in archive:
+            # A sparse file is larger than the bytes that it takes.
+            if member.size > limits.ARCHIVE_BYTES:
+                raise _too_large(file)
+            stream = archive.extractfile(member) if member.isreg() else None
+            kind, data = (tarfile.REGTYPE, stream.read()) if stream else (member.type, b"")
+            yield ustar.Member(member.name, kind, member.mode, member.linkname, data)
+
+
+def _unpack(members: Iterable[ustar.Member], file: str) -> Archive:
     files: dict[str, File] = {}
     names: list[str] = []
     size = 0
-    for member in tar:
-        names.append(member.name + "/" if member.isdir() else member.name)
+    for member in members:
+        is_folder = member.type == tarfile.DIRTYPE
+        names.append(member.name + "/" * is_folder)
         if len(names) > limits.ARCHIVE_MEMBERS:
             raise ChartquiltError(
                 f"archive has more than the limit of {limits.ARCHIVE_MEMBERS} members", file=file
@@ -71,28 +87,27 @@ def _unpack(tar: tarfile.TarFile, file: str) -> Archive:
         path = inside(member.name)
         if path is None:
             raise ChartquiltError(f"member {member.name!r} leads outside the archive", file=file)
-        if member.isdir():
+        if is_folder:
             continue
-        if not path or not path.isprintable():
+        if not path or _UNUSABLE.search(path):
             raise ChartquiltError(f"member {member.name!r} has no usable name", file=file)
-        linked = files.get(inside(member.linkname) or "") if member.islnk() else None
-        # Sparse files and hard links are larger than the bytes that they take.
-        size += len(linked.data) if linked else max(member.size, 0)
+        files[path] = _content(member, files, file)
+        size += len(files[path].data)
         if size > limits.ARCHIVE_BYTES:
             raise _too_large(file)
-        files[path] = linked or _content(tar, member, file)
     return Archive(Tree(files), tuple(names))
 
 
-def _content(tar: tarfile.TarFile, member: tarfile.TarInfo, file: str) -> File:
-    if member.issym():
-        return File(member.linkname.encode(errors="surrogateescape"), LINK)
-    stream = tar.extractfile(member) if member.isreg() else None
-    if stream is None:
-        raise ChartquiltError(
-            f"member {member.name!r} is neither a file nor a link within the archive", file=file
-        )
-    return File(stream.read(), EXECUTABLE if member.mode & stat.S_IXUSR else REGULAR)
+def _content(member: ustar.Member, earlier: Mapping[str, File], file: str) -> File:
+    if member.type == tarfile.REGTYPE:
+        return File(member.data, EXECUTABLE if member.mode & stat.S_IXUSR else REGULAR)
+    if member.type == tarfile.SYMTYPE:
+        return File(member.link.encode(errors="surrogateescape"), LINK)
+    if member.type == tarfile.LNKTYPE and (linked := earlier.get(inside(member.link) or "")):
+        return linked
+    raise ChartquiltError(
+        f"member {member.name!r} is neither a file nor a link within the archive", file=file
+    )
 
 
 def write_archive(
@@ -101,12 +116,9 @@ def write_archive(
     """A gzipped tar of `members` in the order given; None is a folder. Root owns everything."""
     blocks: list[bytes] = []
     for name, data in members:
-        info = tarfile.TarInfo(name)
-        info.mtime = mtime
-        if data is None:
-            info.type, info.mode, data = tarfile.DIRTYPE, 0o755, b""
-        info.size = len(data)
-        blocks += info.tobuf(tarfile.PAX_FORMAT, "utf-8"), data, bytes(-len(data) % 512)
+        blocks.append(ustar.header(name, None if data is None else len(data), mtime))
+        if data:
+            blocks += data, bytes(-len(data) % ustar.BLOCK)
     blocks.append(bytes(1024))
     packed = io.BytesIO()
     # gzip.compress would record the operating system on some versions of Python.

@@ -125,8 +125,13 @@ class _Builder:
     def mapping(self) -> dict[str, Any]:
         items: dict[str, Any] = {}
         written: set[str] = set()
-        while type(event := self.next_event()) is not events.MappingEndEvent:
-            key = self.value(event)
+        next_event, dialect, scalar = self.next_event, self.dialect, events.ScalarEvent
+        while type(event := next_event()) is not events.MappingEndEvent:
+            # Most nodes are bare scalars in a map, and a call for each would double the time.
+            if type(event) is scalar and event.anchor is event.tag:
+                key = event.value if event.style else dialect(event.value)
+            else:
+                key = self.value(event)
             if type(key) is not str:
                 if isinstance(key, dict | list):
                     raise self.error("not valid YAML: a key must be a scalar", event)
@@ -134,7 +139,12 @@ class _Builder:
             self.path[-1] = key
             if key in written:
                 self.duplicates.append(Duplicate(tuple(self.path), event.start_mark.line + 1))
-            value = self.value(self.next_event())
+            held = next_event()
+            if type(held) is scalar and held.anchor is held.tag:
+                value = held.value if held.style else dialect(held.value)
+                self.nodes += 1
+            else:
+                value = self.value(held)
             if key == "<<" and not getattr(event, "style", None):
                 items = self.merged(items, value, event)
             else:
@@ -176,6 +186,8 @@ class _Builder:
 def dig(data: Any, *path: str | int) -> Any:
     """The value at `path`, or None where data of any shape does not reach that far."""
     for step in path:
+        if data is None:
+            break
         if isinstance(data, dict):
             data = data.get(step)
         elif isinstance(data, list) and isinstance(step, int) and -len(data) <= step < len(data):
@@ -200,6 +212,8 @@ def dig_list(data: Any, *path: str | int) -> list[Any]:
 def dig_text(data: Any, *path: str | int) -> str:
     """The scalar at `path` as text; empty where something else, or nothing, stands there."""
     found = dig(data, *path)
+    if isinstance(found, str):
+        return found
     return "" if found is None or isinstance(found, dict | list) else scalars.spell(found)
 
 

@@ -11,6 +11,9 @@ from chartquilt.base import process, tools
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import Tree
 
+SHORT_LIVED = {"GOGC": "800", "GOMEMLIMIT": "1GiB"}
+"""Helm runs for under a second, and by default spends a third of that collecting garbage."""
+
 _FOREIGN = re.compile(
     rb'"\$(ref|dynamicRef|recursiveRef)"\s*:\s*"(?!#)'
     rb'|"\$schema"\s*:\s*"(?!https?://json-schema\.org/(draft-0[467]/|draft/20[\d-]+/)?schema#?")'
@@ -24,8 +27,7 @@ def run_helm(major: int, arguments: Sequence[str], folder: Path) -> process.Resu
     env: dict[str, str | None] = {name: None for name in os.environ if name.startswith("HELM_")}
     env |= dict.fromkeys(("HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME"), str(folder))
     env |= {"KUBECONFIG": str(folder / "no-cluster"), "TMPDIR": str(folder), "TZ": "UTC"}
-    # Helm lives for under a second: collecting garbage before it nears the limit is wasted.
-    env |= {"GOGC": "off", "GOMEMLIMIT": "400MiB"}
+    env |= SHORT_LIVED
     result = process.run([tools.helm(major).path, *arguments], cwd=folder, env=env, check=False)
     if result.status and "no space left on device" in result.stderr + result.text:
         raise ChartquiltError(f"helm ran out of disk space in {folder.parent}")

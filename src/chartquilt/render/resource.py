@@ -9,10 +9,10 @@ from typing import Any
 
 from chartquilt.base import scalars, yamlread
 from chartquilt.base.yamlread import KeyPath, dig_list, dig_text
-from chartquilt.flux.workloads import hook_events
+from chartquilt.flux.workloads import HOOK, hook_events
 from chartquilt.render.apis import CLUSTER_KINDS
 
-_SEPARATOR = re.compile(r"^---[ \t]*\r?$\n?", re.MULTILINE)
+_SEPARATOR = re.compile(r"\n---[ \t]*\r?(?=\n)")
 _SOURCE = re.compile(r"\s*# Source: [^/\n]*/(.*)")
 
 
@@ -61,12 +61,14 @@ def read_resources(output: str, namespace: str, *, hooks_post_rendered: bool) ->
     takes them for. Hooks that it leaves out are read by Helm's rules.
     """
     template = ""
-    for text in _SEPARATOR.split(output):
+    for part in _SEPARATOR.split(f"\n{output}"):
+        text = f"{part}\n"
         if source := _SOURCE.match(text):
             template = source[1].strip()
-        documents = yamlread.load_all(text, template, scalars.kustomize)
-        if not hooks_post_rendered and any(hook_events(d.data) is not None for d in documents):
-            documents = yamlread.load_all(text, template)
+        maybe_hook = not hooks_post_rendered and HOOK in text
+        documents = yamlread.load_all(text, template) if maybe_hook else []
+        if all(hook_events(document.data) is None for document in documents):
+            documents = yamlread.load_all(text, template, scalars.kustomize)
         for document in documents:
             duplicates = tuple(duplicate.path for duplicate in document.duplicates)
             yield from _unlisted(document.data, namespace, template, duplicates)

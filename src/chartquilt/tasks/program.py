@@ -67,9 +67,3 @@ def run(namespace: Collection, binary: str) -> None:
         binary=binary,
         binary_names=[binary],
     ).run(sys.argv)
-
-
-def main() -> None:
-    from chartquilt.tasks import ns
-
-    run(ns, "chartquilt")

@@ -126,7 +126,9 @@ def _tokens(data: bytes) -> Iterator[_Fault]:
     """The first place of each token outside comments."""
     text = data.decode(encoding_of(data), errors="replace")
     lines: dict[str, list[int]] = {}
-    for number, line in enumerate(text.split("\n"), 1) if _TOKEN.search(text) else ():
+    for number, line in enumerate(text.split("\n"), 1):
+        if "@" not in line and "REPLACE_" not in line:
+            continue
         code = _COMMENT.match(line)
         for name in _TOKEN.findall(code[0] if code else line):
             lines.setdefault(name, []).append(number)
