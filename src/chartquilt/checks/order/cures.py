@@ -41,16 +41,16 @@ def _for_waiter(loop: Loop) -> Iterator[Iterable[Cure]]:
     """Each idea comes in variants, of which the first that works is taken."""
     key = loop.wait.part.key
     awaited = [edge.options[0] for edge in loop.held]
-    if all(event.part and event.part.holds_hooks for event in awaited):
+    if all(event.part and event.part.resource.kind == "Job" for event in awaited):
         yield (_as_hooks(_later(loop, awaited, step), "post-install") for step in (1, 0))
-    hooks = [e.part for e in _behind(loop, awaited) if e.part and e.phase == "post-install"]
-    if hooks := list(dict.fromkeys(hooks)):
-        yield [_as_ordinary(hooks)]
     where = f"in the HelmRelease {key[1]}"
     yield [
         (f"set install.disableWaitForJobs: true {where}", Change(no_wait_for_jobs=key)),
         (f"set install.disableWait: true {where}", Change(no_wait=key)),
     ]
+    hooks = [e.part for e in _behind(loop, awaited) if e.part and e.phase == "post-install"]
+    if hooks := list(dict.fromkeys(hooks)):
+        yield [_as_ordinary(hooks)]
 
 
 def _for_hook(loop: Loop) -> Iterator[Iterable[Cure]]:
@@ -61,7 +61,8 @@ def _for_hook(loop: Loop) -> Iterator[Iterable[Cure]]:
     parts = [event.part for event in users if event.part]
     needed = [e.part for e in _behind(loop, users) if e.part and e.part not in parts]
     # A Deployment that became a hook would no longer be upgraded or removed with its release.
-    if needed and all(p.key == first.key and (p.holds_hooks or not p.has_pods) for p in needed):
+    lasting = any(part.has_pods and part.resource.kind != "Job" for part in needed)
+    if needed and not lasting and all(part.key == first.key for part in needed):
         weight = min(part.timing.weight for part in parts) - 1
         yield [_as_hooks(dict.fromkeys(needed, weight), first.phase)]
     phases: list[Phase] = list(dict.fromkeys([first.phase, "post-install"]))

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from chartquilt.checks.order import graph
-from chartquilt.checks.order.model import Model, Wait
+from chartquilt.checks.order.model import Model, Wait, enabled_first
 from chartquilt.checks.order.parts import Key, Part
 from chartquilt.checks.order.stages import UNCHANGED, Change, Edge, Event, Events, events_of
 
@@ -51,7 +51,13 @@ Fault = Loop | Deleted
 
 def find_faults(model: Model) -> list[Fault]:
     groups = dict.fromkeys(model.groups[key][0] for key in model.releases)
-    return [fault for key in groups for fault in faults_in(model, model.groups[key])]
+    faults = [fault for key in groups for fault in faults_in(model, model.groups[key])]
+    late: dict[Part, list[Wait]] = defaultdict(list)
+    for fault in faults:
+        if isinstance(fault, Deleted):
+            late[fault.hook] += fault.waits
+    loops = [fault for fault in faults if isinstance(fault, Loop)]
+    return [*loops, *(Deleted(hook, enabled_first(waits)) for hook, waits in late.items())]
 
 
 def faults_in(model: Model, group: Sequence[Key], change: Change = UNCHANGED) -> list[Fault]:

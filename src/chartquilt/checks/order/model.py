@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -34,6 +34,11 @@ class Wait:
     @property
     def need(self) -> Need:
         return self.dependency.need
+
+
+def enabled_first(waits: Iterable[Wait]) -> tuple[Wait, ...]:
+    """A finding is laid to the first, and is only a warning if that one's release is disabled."""
+    return tuple(sorted(waits, key=lambda wait: wait.part.release.disabled))
 
 
 class Model:
@@ -137,3 +142,13 @@ class Model:
     def _in_doubt(self, part: Part, sought: Need) -> bool:
         unrendered = any(self.sees(part.key, key) for key in self.unrendered)
         return bool(unrendered or self.app.flux.failures or self._dropped.find(sought))
+
+
+_latest: list[Model] = []
+
+
+def model_of(app: App) -> Model:
+    """The model of `app`, kept for the next rule that asks."""
+    model = next((model for model in _latest if model.app is app), None) or Model(app)
+    _latest[:] = [model]
+    return model

@@ -14,6 +14,7 @@ from chartquilt.flux.workloads import pod_labels, pod_template_path
 T = TypeVar("T")
 
 _MOST_CLAIMS = 1000
+_STEM = 5
 # Custom resources whose operators make a Secret, and where they name it if not by their own name.
 _SECRET_MAKERS = {
     ("cert-manager.io", "Certificate"): ("spec", "secretName"),
@@ -27,11 +28,13 @@ class Supply(Generic[T]):
 
     def __init__(self, items: Iterable[T], read: Callable[[T], tuple[Any, str]]) -> None:
         self._named: dict[tuple[str, str, str], list[T]] = defaultdict(list)
+        self._stems: dict[tuple[str, str, str], list[str]] = defaultdict(list)
         self._labelled: dict[tuple[str, str, str, str], dict[int, T]] = defaultdict(dict)
         for number, item in enumerate(items):
             body, namespace = read(item)
             for kind, name in _made_by(body):
                 self._named[kind, namespace, name].append(item)
+                self._stems[kind, namespace, name[:_STEM]].append(name)
             kind, labels = _labels(body)
             for key, value in labels_of(labels):
                 self._labelled[kind, namespace, key, value][number] = item
@@ -43,8 +46,9 @@ class Supply(Generic[T]):
         fewest = min(groups, key=len)
         return [item for number, item in fewest.items() if all(number in g for g in groups)]
 
-    def names(self, kind: str, namespace: str) -> list[str]:
-        return [name for *where, name in self._named if where == [kind, namespace]]
+    def names_like(self, need: Need) -> list[str]:
+        """Those of its kind that begin as its name does."""
+        return self._stems.get((need.kind, need.namespace, need.name[:_STEM]), [])
 
 
 def claim_templates(body: Any) -> list[str]:
