@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
-from chartquilt.base import cache
+from chartquilt.base import cache, settings
 from chartquilt.base.download import download, public
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import Tree
@@ -39,13 +39,14 @@ def load_source(project: Project, name: str) -> Tree:
 class Sources:
     """One for a run, and safe to share between threads: each thing is fetched once.
 
-    `afresh` asks again what each ref and constraint means, and pins every source but a folder.
+    `relock` pins every source but a folder, and asks again what each ref and constraint means,
+    as far as ``--locked`` and ``--offline`` allow.
     """
 
-    def __init__(self, project: Project, *, afresh: bool = False) -> None:
+    def __init__(self, project: Project, *, relock: bool = False) -> None:
         self.project = project
-        self.pins = Pins(project, afresh=afresh)
-        self._afresh = afresh
+        self._pins_all = relock and not settings.current().locked
+        self.pins = Pins(project, afresh=self._pins_all and not settings.current().offline)
         self._guard = threading.Lock()
         self._turns: dict[object, threading.Lock] = {}
         self._results: dict[object, Any] = {}
@@ -119,7 +120,7 @@ class Sources:
         entry = self.pins.get(pin.source)
         if entry not in (None, pin):
             allow_change("the pin that the configuration has now")
-        if entry or self._afresh:
+        if entry or self._pins_all:
             self.pins.use(pin)
 
     def _git(self, name: str, address: str, ref: str) -> _Found:
