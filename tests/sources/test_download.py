@@ -52,6 +52,12 @@ def test_credentials_follow_a_redirect_within_their_origin_alone(server, tmp_pat
     assert sent == [(LOGIN, "t"), (LOGIN, "t"), (None, None)]
 
 
+def test_a_query_is_sent_as_it_is(server):
+    server.script += [answer(200)]
+    download(f"{server.url}/a?from=https://me@git.example")
+    assert server.requests[0][0] == "/a?from=https://me@git.example"
+
+
 def test_a_redirect_leads_to_no_file_and_not_for_ever(server, tmp_path):
     server.script += [answer(302, Location=tmp_path.as_uri())] + [answer(302, Location="/")] * 10
     with pytest.raises(ChartquiltError, match="no valid http"):

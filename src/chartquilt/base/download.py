@@ -171,9 +171,10 @@ def _pool(url: str, tls: Tls) -> urllib3.PoolManager:
 def _get(
     pool: urllib3.PoolManager, url: str, headers: Mapping[str, str]
 ) -> urllib3.BaseHTTPResponse:
+    parts = urlsplit(url)
     return pool.request(
         "GET",
-        _LOGIN.sub("", url, count=1),
+        parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl(),
         headers={"User-Agent": f"chartquilt/{__version__}", **headers},
         timeout=SILENCE_SECONDS,
         retries=False,
