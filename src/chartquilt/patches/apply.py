@@ -8,7 +8,7 @@ from itertools import groupby
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import Tree
 from chartquilt.patches.files import Change, Draft
-from chartquilt.patches.model import Mismatch
+from chartquilt.patches.model import Mismatch, Section
 from chartquilt.patches.parse import parse_patch
 from chartquilt.patches.series import Entry, Series
 
@@ -69,14 +69,18 @@ def apply_series(tree: Tree, series: Series, fuzz: int = 0) -> Patched:
 def apply_patch(tree: Tree, entry: Entry, fuzz: int = 0) -> Step:
     """Raises Mismatch where the patch is sound but does not fit `tree`."""
     try:
-        sections = parse_patch(entry.data).sections
-        if entry.reverse:
-            mails = groupby(sections, lambda section: section.mail)
-            sections = tuple(s.reversed() for m in [list(m) for _, m in mails][::-1] for s in m)
         draft = Draft(tree, entry.strip, fuzz)
-        for _, mail in groupby(sections, lambda section: section.mail):
+        for _, mail in groupby(sections_of(entry), lambda section: section.mail):
             draft.apply(list(mail))
         return Step(entry, tree, draft.finish(), tuple(draft.changes))
     except ChartquiltError as error:
         error.file = entry.file
         raise
+
+
+def sections_of(entry: Entry) -> list[Section]:
+    """The patch's sections as the series wants them applied."""
+    sections = parse_patch(entry.data).sections
+    if entry.reverse:
+        return [section.reversed() for section in sorted(sections, key=lambda s: -s.mail)]
+    return list(sections)

@@ -12,6 +12,7 @@ from chartquilt.patches.place import Placed, place
 PRESENT = "the change is already there"
 
 _SHOWN_LINES = 12
+_SLACK = 12
 _COMMON = 200
 
 
@@ -54,34 +55,42 @@ def _without_cr(lines: list[str]) -> list[str]:
     return [line.replace("\r\n", "\n") for line in lines]
 
 
-def _nearest(hunk: Hunk, lines: list[str]) -> Iterator[str]:
-    """Each line that the hunk shares with the file votes for the place that it implies."""
+def nearest_region(hunk: Hunk, lines: list[str]) -> tuple[int, int] | None:
+    """The start and end of the lines that are most like the hunk's old lines."""
     where = defaultdict(list)
     for index, line in enumerate(lines):
         where[line.strip()].append(index)
+    # Each line that the hunk shares with the file votes for the start that it implies.
     votes: Counter[int] = Counter()
     for position, line in enumerate(hunk.old):
         if line.strip() and len(indexes := where[line.strip()]) <= _COMMON:
             votes.update(index - position for index in indexes)
     if not votes:
+        return None
+    start = max(votes, key=lambda index: (votes[index], -abs(index - hunk.index)))
+    low = max(0, start - _SLACK)
+    window = lines[low : start + len(hunk.old) + _SLACK]
+    old, near = ([line.strip() for line in side] for side in (hunk.old, window))
+    blocks = difflib.SequenceMatcher(None, old, near, autojunk=False).get_matching_blocks()[:-1]
+    first, last = blocks[0], blocks[-1]
+    return max(0, low + first.b - first.a), min(len(lines), low + last.b + len(old) - last.a)
+
+
+def _nearest(hunk: Hunk, lines: list[str]) -> Iterator[str]:
+    region = nearest_region(hunk, lines)
+    if region is None:
         yield "the file has none of the hunk's lines"
         return
-    start = max(votes, key=lambda index: (votes[index], -abs(index - hunk.index)))
-    low = max(0, start - _SHOWN_LINES)
-    window = lines[low : start + len(hunk.old) + _SHOWN_LINES]
+    found = lines[region[0] : region[1]]
+    changes = difflib.SequenceMatcher(None, hunk.old, found).get_opcodes()
     shown: list[str] = []
     first = None
-    for tag, a, b, c, d in difflib.SequenceMatcher(None, hunk.old, window).get_opcodes():
-        # Beyond the hunk's own extent, the window's lines are no difference.
-        if a == 0 and b < len(hunk.old):
-            c = max(c, d - b)
-        elif b == len(hunk.old):
-            d = min(d, c + b - a)
-        if tag != "equal" and (a < b or c < d):
-            first = first or low + c + 1
+    for tag, a, b, c, d in changes:
+        if tag != "equal":
+            first = first or region[0] + c + 1
             shown += [_row("-", line) for line in hunk.old[a:b]]
-            shown += [_row("+", line) for line in window[c:d]]
-    yield f"the nearest match is at line {first or low + 1}, where the file has (+) in place of (-)"
+            shown += [_row("+", line) for line in found[c:d]]
+    yield f"the nearest match is at line {first}, where the file has (+) in place of (-)"
     yield from shown[:_SHOWN_LINES]
     if len(shown) > _SHOWN_LINES:
         yield f"  and {len(shown) - _SHOWN_LINES} more lines"

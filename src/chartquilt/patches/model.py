@@ -84,6 +84,8 @@ class Section:
     blobs: tuple[str, str] = ("", "")
     mail: int = 0
     """Which of the patch file's mails holds the section."""
+    text: bytes = b""
+    """The section as the patch file has it."""
 
     def reversed(self) -> Section:
         if self.operation is Operation.COPY or len(self.blocks) == 1:

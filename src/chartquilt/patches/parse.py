@@ -11,7 +11,7 @@ from chartquilt.base.tree import EXECUTABLE, LINK, REGULAR
 from chartquilt.patches import names
 from chartquilt.patches.binary import read_blocks
 from chartquilt.patches.hunks import HEADER, read_hunks, starts_file
-from chartquilt.patches.model import Operation, Refusal, Section, split_lines
+from chartquilt.patches.model import Operation, Refusal, Section, join_lines, split_lines
 
 _GIT_HEADER = re.compile(
     r"(old mode|new mode|deleted file mode|new file mode|copy from|copy to|rename from|rename to"
@@ -58,7 +58,7 @@ def parse_patch(data: bytes) -> Patch:
     in_message = False
     while at < len(lines):
         if found := _section(lines, at, lenient=in_message or not sections):
-            sections.append(replace(found[0], mail=mail))
+            sections.append(replace(found[0], mail=mail, text=join_lines(lines[at : found[1]])))
             at = end = found[1]
             in_message = False
             continue
@@ -71,8 +71,9 @@ def parse_patch(data: bytes) -> Patch:
     if not sections:
         message = "the patch holds no unified diff" if data.strip() else "the patch is empty"
         raise Refusal(message, None, f"{_AGAIN}, or take it out of the series")
-    header, footer = "".join(lines[: sections[0].line - 1]), "".join(lines[end:])
-    return Patch(header.encode("latin-1"), tuple(sections), footer.encode("latin-1"))
+    return Patch(
+        join_lines(lines[: sections[0].line - 1]), tuple(sections), join_lines(lines[end:])
+    )
 
 
 def _refuse_unreadable(lines: list[str], at: int, in_message: bool) -> None:

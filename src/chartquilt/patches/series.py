@@ -10,9 +10,12 @@ from pathlib import Path
 
 from chartquilt.base import text
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean, together
+from chartquilt.patches import journal
+from chartquilt.project import lock
 from chartquilt.project.project import Project
 
 SUFFIXES = (".patch", ".diff")
+LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 _OPTIONS = re.compile(r"\s+(?=-)")
@@ -82,6 +85,7 @@ def locate(project: Project, source: str) -> Path | None:
 
 def read_series(project: Project, source: str) -> Series:
     """Read the series and its patch files. Nothing is parsed or applied yet."""
+    _finish_interrupted(project)
     path = locate(project, source)
     if path is None:
         return Series(source)
@@ -107,9 +111,17 @@ def read_series(project: Project, source: str) -> Series:
     return Series(source, label, tuple(entries.values()), _unlisted(project, path, set(entries)))
 
 
+def _finish_interrupted(project: Project) -> None:
+    if (project.root / journal.FILE_NAME).exists():
+        with journal.held(project.root) as finished:
+            if any(path.name in (project.file.name, lock.FILE_NAME) for path in finished):
+                message = "that change moved a pin, which this run had read before"
+                raise ChartquiltError(message, next="run the command again")
+
+
 def _listed(path: Path, label: str) -> list[tuple[int, str, list[str]]]:
     listed = []
-    for number, line in enumerate(text.decode(path.read_bytes(), label).split("\n"), 1):
+    for number, line in enumerate(LINE.findall(text.decode(path.read_bytes(), label)), 1):
         if line.startswith("<<<<<<< "):
             message = "the series holds the markers of a merge conflict"
             raise ChartquiltError(message, file=label, line=number, next="finish the merge")
@@ -161,10 +173,16 @@ def _patch_files(folder: Path) -> list[Path]:
 def _unlisted(project: Project, series: Path, used: set[Path]) -> tuple[str, ...]:
     folders = {series.parent} | {p.parent for p in used if p.is_relative_to(series.parent)}
     left = {file for folder in folders for file in _patch_files(folder)} - used
-    # Several sources may keep their series in one folder.
-    for source in project.config.sources if left else ():
-        other = locate(project, source)
-        if other and other != series and other.is_file():
-            listed = _listed(other, project.label(other))
-            left -= {Path(os.path.normpath(other.parent / name)) for _, name, _ in listed}
+    left -= used_by_others(project, series) if left else set()
     return tuple(project.label(file) for file in sorted(left))
+
+
+def used_by_others(project: Project, own: Path) -> set[Path]:
+    """The patch files of every series but `own`. Several series may share a folder."""
+    used = set()
+    for source in project.config.sources:
+        other = locate(project, source)
+        if other and other != own and other.is_file():
+            listed = _listed(other, project.label(other))
+            used |= {Path(os.path.normpath(other.parent / name)) for _, name, _ in listed}
+    return used
