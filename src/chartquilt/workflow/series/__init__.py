@@ -1,0 +1,1 @@
+"""Keep a patch series alive: edit, save, drop, status and rebase."""
