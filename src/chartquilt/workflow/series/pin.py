@@ -38,7 +38,7 @@ class Move(msgspec.Struct, frozen=True):
 def find_move(project: Project, source: str, to: str) -> tuple[Move, Tree]:
     """What ``--to`` means today, and the files there."""
     move = Move(to, _settings(project, source, to))
-    sources = Sources(_moved(project, source, move), afresh=True)
+    sources = Sources(_moved(project, source, move), relock=True)
     tree = sources.tree(source)
     match sources.pins.get(source):
         case lock.GitPin() as pin:
@@ -51,7 +51,7 @@ def find_move(project: Project, source: str, to: str) -> tuple[Move, Tree]:
 
 
 def load_moved(project: Project, source: str, move: Move) -> Tree:
-    sources = Sources(_moved(project, source, move), afresh=True)
+    sources = Sources(_moved(project, source, move), relock=True)
     if move.pin:
         sources.pins.use(move.pin)
     return sources.tree(source)
