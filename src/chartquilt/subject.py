@@ -85,7 +85,7 @@ class Subject:
             app = replace(app, ignored=frozenset(chart.name for chart in ignored))
         return app
 
-    def report(self) -> Report:
+    def report(self, *, strict: bool = False) -> Report:
         """Every finding, under the plain values and each profile."""
         if self.build is None:
             report = self._check()
@@ -100,7 +100,7 @@ class Subject:
             report = known or self._check()
             if known is None:
                 cache.remember(self.build.key(*more), report)
-        return replace(report, root=str(self.project.root)) if self.project else report
+        return replace(report, root=str(self.project.root) if self.project else None, strict=strict)
 
     def provenance(self) -> Provenance | None:
         """For a tarball from elsewhere, that of the project as it stands, if it builds offline."""

@@ -1,5 +1,6 @@
 """Profiles, waivers, disabled releases, and where a finding points."""
 
+from chartquilt.checks import formats
 from chartquilt.checks.finding import Place
 from support import apps
 
@@ -27,7 +28,9 @@ def test_a_waiver_sets_a_finding_aside_and_an_unused_one_warns(tmp_path):
     (unused,) = report.findings
     assert (unused.rule, unused.severity) == ("waiver", "warning")
     assert "did you mean 'schema'?" in unused.message
-    assert (report.fails(), report.fails(strict=True)) == (False, True)
+    strict = apps.subject(tmp_path).report(strict=True)
+    assert (report.fails(), strict.fails()) == (False, True)
+    assert ["<failure" in formats.write(r, "junit") for r in (report, strict)] == [False, True]
 
 
 def test_findings_in_a_disabled_release_are_warnings(tmp_path):

@@ -41,7 +41,7 @@ def project(folder, charts, files=None, **config):
         "releases": releases,
     }
     everything["chartquilt.yaml"] = settings | config
-    return write(folder, {path: _as_text(content) for path, content in everything.items()})
+    return write(folder, {path: as_text(content) for path, content in everything.items()})
 
 
 def chart_yaml(name, *dependencies, **fields):
@@ -50,7 +50,7 @@ def chart_yaml(name, *dependencies, **fields):
     return yamlwrite.dump(own | (needs if dependencies else {}) | fields)
 
 
-def _as_text(content):
+def as_text(content):
     if isinstance(content, dict | list):
         objects = content if isinstance(content, list) else [content]
         return "---\n".join(map(yamlwrite.dump, objects)).encode()

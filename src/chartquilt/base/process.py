@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -15,6 +16,11 @@ from pathlib import Path
 from chartquilt.base import limits, progress
 from chartquilt.base.errors import ChartquiltError
 
+_STARVED = re.compile(
+    rb"\b(write|open|mkdir|close) \S+: "
+    rb"(no space left on device|disk quota exceeded|file too large|too many open files)"
+    rb"|fatal error: (runtime: )?out of memory"
+)
 _running: set[subprocess.Popen[bytes]] = set()
 _guard = threading.Lock()
 
@@ -41,8 +47,8 @@ def run(
 ) -> Result:
     """Run `command` to its end. `env` lies over ours, and None there removes a variable.
 
-    A program that a signal ended is an error even without `check`: its output is no answer,
-    and must not be cached as one.
+    A program that a signal or the machine's limits ended is an error even without `check`: its
+    output is no answer, and must not be cached as one.
     """
     argv = [str(part) for part in command]
     name = Path(argv[0]).name
@@ -71,7 +77,7 @@ def run(
         finally:
             _end(child)
     result = Result(child.returncode, stdout, stderr.decode(errors="replace"))
-    if result.status < 0 or (check and result.status):
+    if result.status and (check or result.status < 0 or _STARVED.search(stderr + stdout)):
         output = (result.stderr or result.text).strip().splitlines()[-20:]
         raise ChartquiltError(
             f"{name} failed with status {result.status}", details=[f"$ {shlex.join(argv)}", *output]

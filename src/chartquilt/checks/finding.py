@@ -66,9 +66,11 @@ class Report:
     releases: tuple[str, ...] = ()
     root: str | None = None
     """The project's folder, to which each `edit` is relative."""
+    strict: bool = False
+    """Whether warnings count as failures."""
 
     def count(self, severity: Severity) -> int:
         return sum(finding.severity == severity for finding in self.findings)
 
-    def fails(self, *, strict: bool = False) -> bool:
-        return bool(self.findings if strict else self.count("error"))
+    def fails(self) -> bool:
+        return bool(self.findings if self.strict else self.count("error"))

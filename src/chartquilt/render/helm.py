@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from chartquilt.base import process, tools
-from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import Tree
 
 SHORT_LIVED = {"GOGC": "800", "GOMEMLIMIT": "1GiB"}
@@ -23,15 +22,12 @@ _FOREIGN = re.compile(
 
 
 def run_helm(major: int, arguments: Sequence[str], folder: Path) -> process.Result:
-    """Run Helm in the scratch `folder`. A failure of the machine, not of the chart, is raised."""
+    """Run Helm in the scratch `folder`."""
     env: dict[str, str | None] = {name: None for name in os.environ if name.startswith("HELM_")}
     env |= dict.fromkeys(("HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME"), str(folder))
     env |= {"KUBECONFIG": str(folder / "no-cluster"), "TMPDIR": str(folder), "TZ": "UTC"}
     env |= SHORT_LIVED
-    result = process.run([tools.helm(major).path, *arguments], cwd=folder, env=env, check=False)
-    if result.status and "no space left on device" in result.stderr + result.text:
-        raise ChartquiltError(f"helm ran out of disk space in {folder.parent}")
-    return result
+    return process.run([tools.helm(major).path, *arguments], cwd=folder, env=env, check=False)
 
 
 def without_schemas(files: Tree, *, all: bool = False) -> Tree:

@@ -7,9 +7,8 @@ from typing import Any
 
 from chartquilt.base import tools
 from chartquilt.base.yamlread import dig_text
+from chartquilt.bundle.metadata import DEFAULT_KUBERNETES
 from chartquilt.project import config
-
-_KUBERNETES = "1.32"
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,6 @@ class Target:
 
 def resolve_target(given: config.Target, metadata: dict[str, Any]) -> Target:
     minimum = tools.numbers(dig_text(metadata, "supported_k8s_version", "minimum"))
-    fallback = ".".join(map(str, minimum[:3])) if len(minimum) > 1 else _KUBERNETES
+    fallback = ".".join(map(str, minimum[:3])) if len(minimum) > 1 else DEFAULT_KUBERNETES
     kubernetes = (given.kubernetes or fallback).removeprefix("v")
     return Target(kubernetes, given.helm, given.flux.removeprefix("v"), given.nodes)

@@ -92,10 +92,10 @@ def build_helm_charts(
             progress.warn(f"--ignore {pattern} matches no chart")
     if settings.current().verbose:
         progress.say("\n".join(subject.bundle.members))
-    report = subject.report() if validate else None
+    report = subject.report(strict=strict) if validate else None
     if report:
         progress.show(as_text(report, progress.in_colour()))
-    rejected = report is not None and report.fails(strict=strict)
+    rejected = report is not None and report.fails()
     path = project.output(*["rejected"] * rejected, build.file_name)
     if not rejected:
         build.sources.finish()

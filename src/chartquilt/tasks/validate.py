@@ -35,12 +35,12 @@ def validate(
     from chartquilt.subject import Subject
 
     choice("--format", format, formats.FORMATS)
-    report = Subject.open(config, tarball).report()
+    report = Subject.open(config, tarball).report(strict=strict)
     if format == "text":
         emit(as_text(report, progress.in_colour(sys.stdout)))
     else:
         emit(formats.write(report, format))
-    return int(report.fails(strict=strict))
+    return int(report.fails())
 
 
 def as_text(report: Report, colour: bool) -> str:

@@ -56,7 +56,7 @@ def _outcome(report: Report, finding: Finding, reason: str | None) -> Element:
         text += f"\nedit: {place(edit.file, edit.line)}"
     if reason is not None:
         outcome = Element("skipped", message=f"waived: {reason}")
-    elif finding.severity == "error":
+    elif finding.severity == "error" or report.strict:
         outcome = Element("failure", message=finding.message.partition("\n")[0], type=finding.rule)
     else:
         outcome, text = Element("system-out"), f"warning: {text}"

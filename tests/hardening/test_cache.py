@@ -1,0 +1,104 @@
+"""The cache changes nothing but time."""
+
+import random
+
+import pytest
+
+from chartquilt.base import yamlread
+from chartquilt.base.errors import ChartquiltError
+from support import apps
+from support.cli import write
+
+WEB = "charts/web/templates"
+NAMESPACE = "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: demo\n  labels: {round: r%d}\n"
+
+
+def configure(folder, change):
+    config = yamlread.load((folder / "chartquilt.yaml").read_bytes(), "")
+    change(config)
+    write(folder, {"chartquilt.yaml": apps.as_text(config)})
+
+
+def add_patch(folder, n):
+    faulty = f"apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: p{n}\ndatum: {{}}\n"
+    series = (folder / "patches/series").read_text() + f"{n}.patch\n"
+    change = apps.patch(f"web/templates/p{n}.yaml", "", faulty)
+    write(folder, {f"patches/{n}.patch": change, "patches/series": series})
+
+
+def prepend(path, text):
+    return lambda folder, _: write(folder, {path: text + (folder / path).read_bytes()})
+
+
+def setting(change):
+    return lambda folder, n: configure(folder, lambda config: change(config, n))
+
+
+def own_template(folder, n):
+    write(folder, {"templates/namespace.yaml.j2": NAMESPACE % n})
+    configure(folder, lambda config: config.update(templates="templates"))
+
+
+def profile(folder, n):
+    write(folder, {"p.yaml": f"a: 1\na: {n}\n" if n % 2 else "a: 1\n"})
+    configure(folder, lambda config: config.update(profiles={"p": {"web": "p.yaml"}}))
+
+
+EDITS = [
+    add_patch,
+    own_template,
+    profile,
+    lambda folder, n: write(folder, {f"patches/unlisted{n}.patch": "x"}),
+    lambda folder, n: write(folder, {"values/web.yaml": f"site: s{n}\nleft: x-@T{n}@\n"}),
+    lambda folder, n: write(folder, {f"{WEB}/b.yaml": apps.as_text(apps.obj("Secret", f"S{n}"))}),
+    lambda folder, n: write(folder, {"meta.yaml": f"disabled_charts: {['web'] * (n % 2)}\n"}),
+    prepend("patches/size.patch", b"One more line of message\n"),
+    prepend("values/web.yaml", b"# Moves each line down\n"),
+    prepend("chartquilt.yaml", b"# Moves each line down\n"),
+    setting(lambda config, n: config["tokens"].update({"@OS@": f"os{n}"})),
+    setting(lambda config, n: config.update(target={"helm": 3})),
+    setting(lambda config, n: config.update(target={"helm": 4, "kubernetes": "1.30"})),
+    setting(lambda config, n: config.update(waivers=[{"rule": "schema", "reason": f"r{n}"}])),
+    setting(lambda config, n: config["releases"]["web"].update(podLabels={"n": str(n)})),
+    setting(lambda config, n: config["sources"]["upstream"].update(version=f"2.0.{n}")),
+]
+
+
+def result(folder):
+    subject = apps.subject(folder)
+    return subject.build.tarball, subject.report()
+
+
+def test_after_any_edits_a_cached_build_equals_an_uncached_one(project, tmp_path, monkeypatch):
+    edits = random.Random(1).sample(EDITS, len(EDITS))
+    seen = [result(project)]
+    for number, edit in enumerate(edits):
+        edit(project, number)
+        seen.append(result(project))
+        with monkeypatch.context() as patch:
+            patch.setenv("CHARTQUILT_CACHE", str(tmp_path / f"cache{number}"))
+            assert result(project) == seen[-1], number
+    assert len({report for _, report in seen}) > 5
+    assert len({tarball for tarball, _ in seen}) > 5
+
+
+def test_damaged_entries_are_never_believed(project, empty_cache):
+    add_patch(project, 1)
+    wanted, chance = result(project), random.Random(1)
+    entries = sorted((empty_cache / "entries").glob("*/*"))
+    contents = [entry.read_bytes() for entry in entries]
+    for entry, data in zip(entries, contents, strict=True):
+        at = chance.randrange(len(data))
+        flipped = data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
+        entry.write_bytes(chance.choice([b"", data[:at], flipped, chance.choice(contents)]))
+    assert result(project) == wanted
+
+
+def test_a_failure_is_not_cached_past_its_cause(project):
+    good = (project / "patches/size.patch").read_bytes()
+    wanted = result(project)
+    write(project, {"patches/size.patch": good.replace(b"-size: a", b"-size: z")})
+    with pytest.raises(ChartquiltError, match="does not apply"):
+        result(project)
+    write(project, {"patches/size.patch": good})
+    assert result(project) == wanted

@@ -1,0 +1,97 @@
+"""Seeded damage to a tarball and to what it renders ends in findings or our error, no traceback."""
+
+import copy
+import gzip
+import random
+from contextlib import suppress
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from chartquilt.base import yamlread, yamlwrite
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.bundle.read import read_bundle
+from chartquilt.checks.provenance import point_home
+from chartquilt.checks.rule import all_rules
+from chartquilt.render.app import render_app
+from support import apps
+from support.cli import ROOT
+from support.tarballs import findings_in, repacked
+
+ODD = [None, "", "x", "-", "a/b:c", "{", 0, -1, 1.5, True, [], [None], ["x"], [[]], {}, {"a": None}]
+
+
+def places(data, path=()):
+    yield path
+    children = enumerate(data) if isinstance(data, list) else ()
+    for step, child in data.items() if isinstance(data, dict) else children:
+        yield from places(child, (*path, step))
+
+
+def damaged(data, chance, times):
+    """A copy of `data` with something of another shape in some places."""
+    data = copy.deepcopy(data)
+    for _ in range(times):
+        *parents, last = chance.choice(list(places(data))[1:])
+        yamlread.dig(data, *parents)[last] = copy.deepcopy(chance.choice(ODD))
+    return data
+
+
+@pytest.fixture(scope="module")
+def bundle(tmp_path_factory):
+    charts = {"web": {"templates/a.yaml": apps.workload("Deployment", "web")}}
+    releases = {
+        "web": {"podLabels": {"a": "b"}, "dependsOn": ["web"], "spec": {"values": {"a": 1}}}
+    }
+    return apps.subject(
+        apps.project(tmp_path_factory.mktemp("app"), charts, releases=releases)
+    ).bundle
+
+
+@settings(max_examples=300)
+@given(st.integers().map(random.Random), st.booleans())
+def test_damaged_bytes(bundle, chance, inside):
+    whole = repacked(bundle, {})
+    data = bytearray(gzip.decompress(whole) if inside else whole)
+    for _ in range(chance.randint(1, 4)):
+        at = chance.randrange(len(data))
+        data[at : at + chance.choice([1, 1, 600])] = chance.randbytes(chance.choice([0, 1, 1]))
+    with suppress(ChartquiltError):
+        read = read_bundle(gzip.compress(data) if inside else bytes(data), "demo.tgz")
+        assert all(chart.error or chart.name for chart in read.charts)
+        assert isinstance(read.metadata, dict)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_damaged_manifests(bundle, seed):
+    chance = random.Random(seed)
+    members = [path for path in bundle.files if path.endswith(("kustomization.yaml", "data.yaml"))]
+    changes = {}
+    for member in ("fluxcd-manifests/web/helmrelease.yaml", *chance.sample(members, seed % 2)):
+        data = yamlread.load(bundle.files[member].data, member)
+        changes[member] = yamlwrite.dump(damaged(data, chance, chance.randint(1, 3)))
+    assert all(
+        finding.rule and finding.message for finding in findings_in(repacked(bundle, changes))
+    )
+
+
+@pytest.fixture(scope="module")
+def example():
+    subject = apps.subject(ROOT)
+    return render_app(subject.app()), subject.provenance()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_damaged_objects(example, seed):
+    (app, provenance), chance = example, random.Random(seed)
+
+    def damage(rendered):
+        resources = [replace(r, body=damaged(r.body, chance, 2)) for r in rendered.resources]
+        return replace(rendered, resources=tuple(resources), key=f"{rendered.key} {seed}")
+
+    app = replace(app, renders=tuple(map(damage, app.renders)))
+    found = [finding for rule in all_rules() if rule.renders for finding in rule.check(app)]
+    assert len(found) > 20
+    assert all(point_home(finding, app.bundle, provenance).file for finding in found)
