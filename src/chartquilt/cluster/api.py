@@ -54,6 +54,7 @@ SECRET = Kind("v1", "Secret", "secrets")
 SERVICE = Kind("v1", "Service", "services")
 SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
 STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets")
+_REVIEW = Kind("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews", False)
 
 
 class Unreachable(ChartquiltError):
@@ -154,6 +155,14 @@ class Cluster:
         )
         with self._answer():
             self._client.create(binding, name_of(pod), namespace=namespace_of(pod))
+
+    def may_create(self, kind: Kind, namespace: str, account: str) -> bool:
+        """Whether the server's RBAC lets a ServiceAccount create `kind` in its own namespace."""
+        action = {"verb": "create", "resource": kind.plural, "namespace": namespace}
+        user = f"system:serviceaccount:{namespace}:{account}"
+        review = _class(_REVIEW)(spec={"user": user, "resourceAttributes": action})
+        with self._answer():
+            return self._client.create(review)["status"]["allowed"] is True
 
     def delete_now(self, kind: Kind, obj: Object) -> None:
         where = namespace_of(obj) or None

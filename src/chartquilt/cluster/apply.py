@@ -17,7 +17,7 @@ from chartquilt.cluster.filter import Plan
 from chartquilt.cluster.helm import Helm
 from chartquilt.cluster.schedule import Done, Outcome, Stalls, side_by_side
 from chartquilt.render.app import App
-from chartquilt.render.helm import has_foreign_schema
+from chartquilt.render.helm import without_schemas
 from chartquilt.render.kustomize import FluxObject
 from chartquilt.render.release import Action, Release
 from chartquilt.render.template import request_for, with_values_files
@@ -80,11 +80,9 @@ class Installer:
         given = ["--install", f"--description={stamp}"]
         given += flags.apply_flags(release, action, self.helm)
         given += self.helm.conflict_flags(record) if flags.server_side(release, action) else []
-        given += ["--skip-schema-validation"] if has_foreign_schema(release.chart.loaded) else []
-        chart = release.chart.data
-        if request.values_files:
-            files = with_values_files(all_files(release.chart.loaded), request.values_files)
-            chart = pack(release.chart.name, files)
+        whole = all_files(release.chart.loaded)
+        files = without_schemas(with_values_files(whole, request.values_files))
+        chart = release.chart.data if files is whole else pack(release.chart.name, files)
         self.begin(release.name, "upgrading" if record else "installing")
         self.helm.upgrade(request.name, given, chart, request.values, plan)
         return "upgraded" if record else "installed"

@@ -7,17 +7,18 @@ from __future__ import annotations
 
 import datetime
 import ipaddress
+import re
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 
-from chartquilt.base.yamlread import dig, dig_map, dig_text
+from chartquilt.base.yamlread import dig, dig_list, dig_map, dig_text
 from chartquilt.cluster import api, needs, nodes
 from chartquilt.cluster.api import Object
 from chartquilt.cluster.mirror import Mirror, View
 from chartquilt.cluster.readiness import workload_of
-from chartquilt.flux.workloads import hook_events
+from chartquilt.flux.workloads import containers, hook_events
 
 _WATCHED = (
     *(api.NODE, api.POD, api.JOB, api.DEPLOYMENT, api.STATEFUL_SET, api.DAEMON_SET, api.EVENT),
@@ -27,9 +28,10 @@ _PAUSE_SECONDS = 0.05
 
 
 class StandIn:
-    def __init__(self, cluster: api.Cluster, external: needs.External) -> None:
+    def __init__(self, cluster: api.Cluster, external: Collection[str]) -> None:
         self.mirror = Mirror(cluster, _WATCHED)
-        self.external = external
+        self._external = external
+        self._written: set[tuple[str, str]] = set()
         self._cluster = cluster
         self._addresses = ipaddress.ip_network("10.244.0.0/14").hosts()
         self._handled: set[str] = set()
@@ -39,6 +41,13 @@ class StandIn:
     def add_nodes(self, labelled: Mapping[str, nodes.Labels]) -> None:
         for name, labels in labelled.items():
             self._cluster.apply(api.NODE, {"metadata": {"name": name, "labels": labels}})
+
+    def unmet(self, pod: Object, view: View) -> list[needs.Unmet]:
+        return [
+            one
+            for one in needs.unmet(pod, view)
+            if one.what not in self._external and (one.namespace, one.what) not in self._written
+        ]
 
     def check(self) -> None:
         """Raise whatever ended the stand-in's thread."""
@@ -92,7 +101,7 @@ class StandIn:
         elif not dig_text(pod, "spec", "nodeName"):
             return self._schedule(pod, view)
         elif dig(pod, "status", "phase") == "Pending":
-            if needs.unmet(pod, view, self.external):
+            if self.unmet(pod, view):
                 return False
             self._cluster.merge(api.POD, pod, {"status": self._started(pod)}, "status")
         return True
@@ -108,6 +117,7 @@ class StandIn:
 
     def _started(self, pod: Object) -> Object:
         if _runs_to_an_end(pod):
+            self._note_writes(pod)
             return {"phase": "Succeeded"}
         # Being ready since yesterday satisfies any minReadySeconds.
         since = datetime.datetime.now(datetime.UTC) - datetime.timedelta(days=1)
@@ -119,6 +129,18 @@ class StandIn:
             "conditions": [{"type": kind, **held} for kind in kinds],
         }
 
+    def _note_writes(self, pod: Object) -> None:
+        """A Job is taken to have made each Secret or ConfigMap that it names and may create."""
+        namespace, words = api.namespace_of(pod), set()
+        for _, container in containers(pod["spec"]):
+            words |= {dig_text(entry, "value") for entry in dig_list(container, "env")}
+            line = " ".join([*dig_list(container, "command"), *dig_list(container, "args")])
+            words |= set(re.split(r"[\s=]+", line))
+        account = dig_text(pod, "spec", "serviceAccountName")
+        for kind in (api.SECRET, api.CONFIG_MAP):
+            if self._cluster.may_create(kind, namespace, account):
+                self._written |= {(namespace, f"{kind.name}/{word}") for word in words}
+
 
 def _runs_to_an_end(pod: Object) -> bool:
     one_off = api.controller_of(pod).get("kind") == "Job" or hook_events(pod) is not None
@@ -126,7 +148,7 @@ def _runs_to_an_end(pod: Object) -> bool:
 
 
 @contextmanager
-def standing_in(cluster: api.Cluster, external: needs.External) -> Iterator[StandIn]:
+def standing_in(cluster: api.Cluster, external: Collection[str]) -> Iterator[StandIn]:
     stand_in, stop = StandIn(cluster, external), threading.Event()
     thread = threading.Thread(target=stand_in.run, args=[stop], daemon=True)
     thread.start()

@@ -199,6 +199,7 @@ def _server_flags(etcd: int, port: int) -> list[str]:
         "--tls-private-key-file=key.pem",
         "--token-auth-file=tokens.csv",
         "--anonymous-auth=false",
+        "--authorization-mode=RBAC",
         "--service-account-key-file=key.pem",
         "--service-account-signing-key-file=key.pem",
         "--service-account-issuer=chartquilt",

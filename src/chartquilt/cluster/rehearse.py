@@ -33,8 +33,7 @@ def rehearse(app: App, old: App | None, write: Callable[[str], None]) -> list[Ou
     apps = [render_app(one) for one in (old, app) if one]
     width = max((len(r.name) for one in apps for r in enabled(one)), default=0)
     timeline = Timeline(write, width)
-    external = app.external.__contains__
-    with control_plane() as plane, standing_in(plane.cluster, external) as stand_in:
+    with control_plane() as plane, standing_in(plane.cluster, app.external) as stand_in:
         furnish(plane.cluster, stand_in, apps)
         setting = (
             f"Kubernetes {KUBERNETES_VERSION}, {count(len(plane.cluster.find(api.NODE)), 'node')}"
@@ -158,7 +157,7 @@ class Run:
     def _look(self) -> Standstill:
         self._plane.check()
         self._stand_in.check()
-        return Standstill(self._stand_in.mirror.view(), self._stand_in.external)
+        return Standstill(self._stand_in.mirror.view(), self._stand_in.unmet)
 
     def _seen(self, obj: Object) -> None:
         if obj["kind"] in WORKLOADS and readiness.counts(obj) and not readiness.unready(obj):

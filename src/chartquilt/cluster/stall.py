@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from chartquilt.base.yamlread import dig, dig_text
@@ -33,9 +33,9 @@ _WATCHES = re.compile(
 class Standstill:
     """One view of the cluster, and why each workload in it is not ready."""
 
-    def __init__(self, view: View, external: needs.External) -> None:
+    def __init__(self, view: View, unmet: Callable[[Object, View], list[needs.Unmet]]) -> None:
         self._view = view
-        self._external = external
+        self._unmet = unmet
         self.unready = [
             obj
             for kind in WORKLOADS
@@ -71,7 +71,7 @@ class Standstill:
             if api.namespace_of(pod) == api.namespace_of(workload)
             and dig(pod, "status", "phase") == "Pending"
             and readiness.workload_of(pod) == api.label_of(workload)
-            for unmet in needs.unmet(pod, self._view, self._external)
+            for unmet in self._unmet(pod, self._view)
         ]
         return list(dict.fromkeys(found or self._refusals(workload)))
 

@@ -226,8 +226,9 @@ def _require_success(outcomes: Sequence[Outcome]) -> None:
     for outcome in outcomes:
         if not outcome.ok:
             states.setdefault(outcome.state, []).append(outcome.release)
+    causes_first = sorted(states, key=lambda state: state == "not started")
     if states:
-        raise ChartquiltError("; ".join(f"{s}: {', '.join(names)}" for s, names in states.items()))
+        raise ChartquiltError("; ".join(f"{s}: {', '.join(states[s])}" for s in causes_first))
 
 
 def _as_text(survey: Survey, gave_up: str) -> str:
