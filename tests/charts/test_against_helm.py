@@ -129,6 +129,13 @@ def test_the_archive_has_helms_files_in_helms_order_and_renders_alike(tmp_path, 
     assert helm("template", ours) == helm("template", theirs) != ""
 
 
+def test_stamps_equal_helms_version_flags(tmp_path, helm):
+    disk.write_tree(tree(chart("app")), tmp_path)
+    helm("package", "app", "--version", "v1.18+STX.3", "--app-version", "1.10")
+    app = assembled(chart("app"), version="v1.18+STX.3", appVersion="1.10")["app"]
+    assert members(archive(app)) == members((tmp_path / app.file_name).read_bytes())
+
+
 def test_two_versions_of_one_chart_render_each_under_its_alias(tmp_path, helm):
     old, new = ({"name": "lib", "version": v, "alias": f"v{v}"} for v in ("1", "2"))
     files = chart("app", old, new) | chart("lib") | chart("next", name="lib", version="2.0.0")

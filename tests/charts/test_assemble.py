@@ -154,7 +154,7 @@ REFUSED = {
         with_file(".helmignore", "# docs\ndocs/\n!docs/keep.md\n"),
         "up/app/.helmignore:3: '!docs/keep.md' leaves Chart.yaml out",
     ),
-    "double-star": (with_file(".helmignore", "\n**/a"), ".helmignore:2: Helm does not support **"),
+    "double-star": (with_file(".helmignore", "#\r**/a"), ".helmignore:2: Helm does not support **"),
     "bad-pattern": (with_file(".helmignore", "[a"), ".helmignore:1: '[a' is not a valid pattern"),
     "link-leaves": (with_file("f", link("../../x")), "up/app/f: symbolic link leads outside"),
     "link-absolute": (with_file("f", link("/x")), "up/app/f: symbolic link leads outside"),

@@ -61,11 +61,12 @@ def _charts_in(tree: Tree) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class _Draft:
-    """A chart's own files, and the version that it is to have."""
+    """A chart's own files, and the versions that it is to have."""
 
     collected: Collected
     metadata: Metadata
     version: str
+    app_version: str | None = None
 
     @classmethod
     def of(cls, collected: Collected) -> _Draft:
@@ -112,14 +113,14 @@ class _Assembly:
 
     def stamped(self, draft: _Draft) -> _Draft:
         source = draft.collected.source
-        stamp = self.project.config.sources[source].version or "{version}"
-        version = stamp.replace("{version}", draft.version)
+        settings = self.project.config.sources[source]
+        version = (settings.version or "{version}").replace("{version}", draft.version)
         if semver.Version.parse(version) is None:
             raise self.project.error(
                 ("sources", source, "version"),
                 f"gives {draft.metadata.name} {version!r}, which is not a semantic version",
             )
-        return _Draft(draft.collected, draft.metadata, version)
+        return _Draft(draft.collected, draft.metadata, version, settings.app_version)
 
     def shared(self, draft: _Draft, chain: _Chain) -> Chart:
         """One of the project's charts, assembled once however many depend on it."""
@@ -225,7 +226,7 @@ def _is_local(repository: str) -> bool:
 def _own_files(draft: _Draft, tokens: Mapping[str, str]) -> dict[str, File]:
     own, metadata = draft.collected, draft.metadata
     files = {path: file for path, file in own.files.items() if not read.in_subchart(path)}
-    files["Chart.yaml"] = File(metadata.chart_yaml(draft.version))
+    files["Chart.yaml"] = File(metadata.chart_yaml(draft.version, draft.app_version))
     if values := files.get("values.yaml"):
         files["values.yaml"] = File(replace_tokens(values.data, tokens, f"{own.label}values.yaml"))
     if metadata.is_v1:

@@ -41,7 +41,7 @@ def read_rules(data: bytes, file: str) -> tuple[Rule, ...]:
     """The file's rules, then Helm's own, which has line 0."""
     is_utf8 = encoding_of(data) == "utf-8"
     text = data.decode("utf-8-sig", "replace") if is_utf8 else decode(data, file)
-    lines = [*enumerate(map(str.strip, text.split("\n")), 1), (0, "templates/.?*")]
+    lines = [*enumerate(map(str.strip, re.split(r"\r\n?|\n", text)), 1), (0, "templates/.?*")]
     return tuple(_rule(line, number, file) for number, line in lines if line[:1] not in ("", "#"))
 
 

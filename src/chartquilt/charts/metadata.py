@@ -55,9 +55,11 @@ class Metadata:
     def is_v1(self) -> bool:
         return bool(self.fields["apiVersion"] == "v1")
 
-    def chart_yaml(self, version: str) -> bytes:
-        """Chart.yaml as ``helm package --version`` writes it."""
+    def chart_yaml(self, version: str, app_version: str | None) -> bytes:
+        """Chart.yaml as ``helm package --version --app-version`` writes it."""
         fields = self.fields | {"version": version}
+        if app_version:
+            fields["appVersion"] = app_version
         if self.is_v1:
             fields.pop("dependencies", None)
         return _folded(yamlwrite.dump(fields, sort_keys=True))

@@ -58,14 +58,16 @@ class Source(_Section, frozen=True, kw_only=True):
     patches: Annotated[Text | None, _says("A quilt series file, or a folder of patches.")] = None
     fuzz: Annotated[int, Meta(ge=0, le=3, description="Context lines that a hunk may ignore.")] = 0
     copy: Annotated[
-        dict[Text, Text], _says("After patching: path in the source <- file or folder to copy.")
+        dict[Text, Text],
+        _says("After patching: new path to a project's file or folder, or to source:PATH."),
     ] = {}
-    rename: Annotated[dict[Text, Text], _says("After patching: old path -> new path.")] = {}
+    rename: Annotated[dict[Text, Text], _says("After patching: old path to new path.")] = {}
     exclude: Annotated[tuple[Text, ...], _says("After patching: globs to leave out.")] = ()
     charts: Annotated[tuple[Text, ...] | None, _says("The chart folders to package.")] = None
     version: Annotated[
         Text | None, _says("The version to stamp on the charts; {version} is each chart's own.")
     ] = None
+    app_version: Annotated[Text | None, _says("The appVersion to stamp on the charts.")] = None
 
 
 class Release(_Section, frozen=True, kw_only=True):
@@ -85,23 +87,23 @@ class Waiver(_Section, frozen=True, kw_only=True):
 
     rule: Annotated[Text, _says("The rule's id.")]
     reason: Annotated[str, _says("Why the finding is acceptable.", r"\S")]
-    release: Text | None = None
+    release: Annotated[Text | None, _says("The release's name.")] = None
     object: Annotated[Text | None, _says("Kind/name.")] = None
-    profile: Text | None = None
-    file: Text | None = None
+    profile: Annotated[Text | None, _says("The profile's name.")] = None
+    file: Annotated[Text | None, _says("The file that the finding names.")] = None
 
 
 class Config(_Section, frozen=True, kw_only=True):
     """A chartquilt project. Paths are relative to this file."""
 
-    format: Literal[1] = 1
+    format: Annotated[Literal[1], _says("The version of this file's format.")] = 1
     app: App
     target: Target = field(default_factory=Target)
     tokens: Annotated[
         dict[Text, str], _says("Literal text to replace in values, manifests and metadata.")
     ] = {}
-    sources: dict[Text, Source]
-    releases: dict[Text, Release] = {}
+    sources: Annotated[dict[Text, Source], _says("Where the charts come from, by name.")]
+    releases: Annotated[dict[Text, Release], _says("HelmReleases to write, by name.")] = {}
     manifests: Annotated[Text | None, _says("A hand-written Flux tree.")] = None
     templates: Annotated[Text | None, _says("Your versions of the built-in templates.")] = None
     profiles: Annotated[
@@ -111,7 +113,7 @@ class Config(_Section, frozen=True, kw_only=True):
         tuple[Annotated[str, _says("Kind/name, such as Secret/ceph-etc.", r"^[^/]+/.+$")], ...],
         _says("Objects that something outside the charts supplies."),
     ] = ()
-    waivers: tuple[Waiver, ...] = ()
+    waivers: Annotated[tuple[Waiver, ...], _says("Findings to accept, each with a reason.")] = ()
 
     @property
     def namespace(self) -> str:

@@ -19,7 +19,8 @@ from chartquilt.project.reader import read_typed
 FILE_NAME = "chartquilt.yaml"
 
 _FOLDER_NAME = re.compile(r"\w[\w.+-]*")
-_KINDS = {"path": (), "git": ("ref",), "archive": ("sha256",), "helm": ("chart", "chartVersion")}
+KINDS = {"path": (), "git": ("ref",), "archive": ("sha256",), "helm": ("chart", "chartVersion")}
+"""The kinds of source, each with the keys that it requires."""
 
 
 @dataclass(frozen=True)
@@ -151,11 +152,11 @@ def _source_problems(project: Project, name: str, source: Source) -> Iterator[Ch
         )
         if getattr(source, field) is not None
     }
-    kinds = [kind for kind in _KINDS if kind in given]
+    kinds = [kind for kind in KINDS if kind in given]
     if len(kinds) != 1:
         yield project.error(("sources", name), "needs exactly one of path, git, archive and helm")
         return
-    for kind, keys in _KINDS.items():
+    for kind, keys in KINDS.items():
         for key in keys:
             if kind in given and key not in given:
                 yield project.error(("sources", name, key), f"is required with {kind}")

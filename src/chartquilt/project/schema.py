@@ -1,0 +1,47 @@
+"""The JSON Schema of chartquilt.yaml, generated from the types that read it."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import msgspec
+
+from chartquilt.project.config import Config
+from chartquilt.project.project import KINDS
+
+
+def schema_text() -> str:
+    _, sections = msgspec.json.schema_components([Config], ref_template="#/definitions/{name}")
+    sections = _as_read(sections)
+    sections["Source"]["type"] = "object"
+    sections["Source"]["oneOf"] = [{"required": [kind, *keys]} for kind, keys in KINDS.items()]
+    sections["Source"]["dependencies"] = {
+        key: [kind] for kind, keys in KINDS.items() for key in keys
+    }
+    top = sections.pop("Config")
+    top["properties"]["sources"] |= {"type": "object", "minProperties": 1}
+    schema = {
+        # Draft 7 is the newest that every YAML editor understands.
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        **top,
+        "title": "chartquilt.yaml",
+        "anyOf": [{"required": ["releases"]}, {"required": ["manifests"]}],
+        "definitions": sections,
+    }
+    return json.dumps(schema, indent=2) + "\n"
+
+
+def _as_read(node: Any) -> Any:
+    """Allow what the reader does: a bare number or boolean as text, and an empty section."""
+    if not isinstance(node, dict):
+        return node
+    result = {key: _as_read(value) for key, value in node.items() if key != "propertyNames"}
+    if "anyOf" in result:
+        given = _as_read(result.pop("anyOf")[0])
+        return {**given, **result, "type": list(dict.fromkeys([*given["type"], "null"]))}
+    if result.get("type") == "string":
+        result["type"] = ["string", "number", "boolean"]
+    elif result.get("type") in ("object", "array") and not result.get("required"):
+        result["type"] = [result["type"], "null"]
+    return result

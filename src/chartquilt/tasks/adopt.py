@@ -1,0 +1,43 @@
+"""The tasks that start a project."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from chartquilt.base import progress
+from chartquilt.tasks.command import command, emit
+
+
+@command(
+    "init",
+    {
+        "starlingx": "A StarlingX application's repository to build, instead of a sample chart.",
+        "config": "The file to write. Default: chartquilt.yaml in this folder.",
+    },
+    builds=False,
+)
+def init(starlingx: str | None = None, config: str | None = None) -> None:
+    """Start a project in this folder. No file is overwritten."""
+    from chartquilt.base.tree import Tree
+    from chartquilt.project.project import FILE_NAME
+    from chartquilt.workflow.adopt.starlingx import adopt
+    from chartquilt.workflow.adopt.start import starter, write_new
+
+    file = Path(config or FILE_NAME)
+    if config and (file.is_dir() or config.endswith("/")):
+        file /= FILE_NAME
+    adoption = None if starlingx is None else adopt(Path(starlingx), file.parent)
+    files = Tree.of({file.name: adoption.text}) if adoption else starter(file)
+    write_new(files, file.parent)
+    emit("".join(f"wrote {file.parent / path}\n" for path in files))
+    if adoption and adoption.notes:
+        emit("could not infer:\n" + "".join(f"- {note}\n" for note in adoption.notes))
+    progress.say("next: chartquilt build-helm-charts")
+
+
+@command("schema", builds=False)
+def schema() -> None:
+    """Print the JSON Schema of chartquilt.yaml, for editors."""
+    from chartquilt.project.schema import schema_text
+
+    emit(schema_text())

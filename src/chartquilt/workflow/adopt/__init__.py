@@ -1,0 +1,1 @@
+"""Start a project: from nothing, or from a StarlingX application's Debian packages."""
