@@ -22,19 +22,19 @@ def each(work: Callable[[T], R], items: Iterable[T], label: str, *, extra: int =
         return []
     jobs = settings.current().jobs
     threads = jobs + extra if jobs > 1 else 1
-    with progress.bar(label, len(todo)) as advance, ThreadPoolExecutor(threads) as pool:
-        futures = [pool.submit(work, item) for item in todo]
-        try:
+    pool = ThreadPoolExecutor(threads)
+    try:
+        with progress.bar(label, len(todo)) as advance:
+            futures = [pool.submit(work, item) for item in todo]
             for future in futures:
                 future.add_done_callback(lambda _: advance(1))
+            # A signal that another thread receives does not end a wait without a time limit.
+            while wait(futures, timeout=0.2).not_done:
+                pass
             return [future.result() for future in futures]
-        except (KeyboardInterrupt, SystemExit):
-            for future in futures:
-                future.cancel()
-            # A worker may start one more program before it sees the last one fail.
-            while busy := [future for future in futures if not future.done()]:
-                process.end_all()
-                wait(busy, timeout=0.05)
-            raise
-        finally:
+    except (KeyboardInterrupt, SystemExit):
+        with process.stopping():
             pool.shutdown(cancel_futures=True)
+        raise
+    finally:
+        pool.shutdown()

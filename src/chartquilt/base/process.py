@@ -8,8 +8,8 @@ import shlex
 import signal
 import subprocess
 import threading
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +23,7 @@ _STARVED = re.compile(
 )
 _running: set[subprocess.Popen[bytes]] = set()
 _guard = threading.Lock()
+_stopped = threading.Event()
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ def run(
     pipe = subprocess.PIPE
     try:
         with _guard:
+            if _stopped.is_set():
+                raise ChartquiltError(f"{name} was not started: the run is ending")
             # Its own session lets us end the program together with all that it started.
             child = subprocess.Popen(
                 argv, stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd, env=merged,
@@ -85,12 +88,18 @@ def run(
     return result
 
 
-def end_all() -> None:
-    """End the programs that any thread is waiting for."""
+@contextmanager
+def stopping() -> Iterator[None]:
+    """End the programs that any thread is waiting for, and start no other while inside."""
     with _guard:
+        _stopped.set()
         children = list(_running)
-    for child in children:
-        _end(child)
+    try:
+        for child in children:
+            _end(child)
+        yield
+    finally:
+        _stopped.clear()
 
 
 def _end(child: subprocess.Popen[bytes]) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from chartquilt.base import cache, process, progress, tools, yamlread
+from chartquilt.base import cache, disk, process, progress, tools, yamlread
 from chartquilt.base.yamlread import dig_list, dig_text
 
 Object = dict[str, Any]
@@ -108,7 +108,9 @@ def flux_crds(flux: str) -> list[Object]:
 
     def export() -> list[Object]:
         components = "--components=source-controller,kustomize-controller,helm-controller"
-        output = process.run([tool.path, "install", "--export", components]).stdout
+        with disk.scratch() as folder:
+            command = [str(tool.path), "install", "--export", components]
+            output = process.run(command, env={"TMPDIR": str(folder)}).stdout
         objects = [document.data for document in yamlread.load_all(output, "flux install")]
         return [found for found in objects if found["kind"] == "CustomResourceDefinition"]
 

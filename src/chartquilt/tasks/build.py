@@ -133,6 +133,7 @@ def patch_apply(config: str | None = None, source: str | None = None) -> None:
         disk.replace_folder(patched.tree, folder)
         progress.say(f"{name}: {count(len(patched.steps), 'patch', 'patches')} applied")
         emit(f"{shown(folder)}\n")
+    sources.finish()
 
 
 @command("manifests", {"image_record": _IMAGE_RECORD}, short={"image_record": "i"})
@@ -144,9 +145,9 @@ def manifests(config: str | None = None, image_record: Sequence[str] = ()) -> No
 
     project = load_project(config)
     folder = project.output("fluxcd-manifests")
-    disk.replace_folder(
-        Build(project, Options(images=_records(image_record))).manifests.tree, folder
-    )
+    build = Build(project, Options(images=_records(image_record)))
+    disk.replace_folder(build.manifests.tree, folder)
+    build.sources.finish()
     emit(f"{shown(folder)}\n")
 
 

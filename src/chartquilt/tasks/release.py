@@ -73,7 +73,7 @@ def publish(config: str | None = None, to: str | None = None, tarball: str | Non
     destination = publishing.destination(to)
     subject = Subject.open(config, tarball)
     if subject.build:
-        if (report := subject.report()).fails(strict=False):
+        if (report := subject.report()).fails():
             progress.show(as_text(report, progress.in_colour()))
             raise ChartquiltError("the application has errors; nothing was published")
         subject.build.sources.finish()
