@@ -29,6 +29,8 @@ def steps(project):
         ({"copy": {"c/t": "own"}}, {"c/t/b.yaml": "own/b.yaml"}),
         ({"copy": {".": "own/"}}, {"b.yaml": "own/b.yaml"}),
         ({"copy": {"c/t": "source:crds"}}, {"c/t/x.yaml": "crds/x.yaml"}),
+        ({"copy": {"c/t": "source:crds/*.yaml"}}, {"c/t/x.yaml": "crds/x.yaml"}),
+        ({"copy": {"d": "source:c/*.in"}}, {"d/Chart.in": "c/Chart.in"}),
         ({"rename": {"c/Chart.in": "c/Chart"}}, {"c/Chart.in": None, "c/Chart": "c/Chart.in"}),
         ({"rename": {"./crds/": "c/crds"}}, {"crds/x.yaml": None, "c/crds/x.yaml": "crds/x.yaml"}),
         ({"exclude": ["c/t/", "c/t/a.yaml"]}, {"c/t/a.yaml": None}),
@@ -52,6 +54,7 @@ def test_files_move_and_remember_where_they_came_from(steps, settings, changes):
     [
         ({"copy": {"a": "absent"}}, "does not exist"),
         ({"copy": {"a": "source:crd"}}, "did you mean 'crds'"),
+        ({"copy": {"a": "source:crds/*.md"}}, "does not have"),
         ({"copy": {"../a": "own"}}, "outside the source"),
         ({"copy": {"a": "source:/c"}}, "outside the source"),
         ({"copy": {"c/Chart.in": "own"}}, "both a file and a folder"),

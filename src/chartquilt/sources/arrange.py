@@ -85,6 +85,8 @@ class Arrangement:
             return {"": files[path]}
         prefix = f"{path}/" if path else ""
         parcel = {p.removeprefix(prefix): one for p, one in files.items() if p.startswith(prefix)}
+        if not parcel and at[0] == "copy":
+            parcel = _globbed(files, path)
         if not parcel:
             near = did_you_mean(path, {*files, *_folders(files)})
             raise self._error(at, f"names {given}, which the source does not have{near}")
@@ -136,6 +138,14 @@ def _read(project: Project, given: str, keys: tuple[str, ...]) -> _Parcel:
         below: (file, Origin(project.label(path / below), in_project=True))
         for below, file in files.items()
     }
+
+
+def _globbed(files: _Parcel, path: str) -> _Parcel:
+    """What the glob in the last part of `path` matches, by path below the glob's folder."""
+    folder, glob = posixpath.split(path)
+    prefix = f"{folder}/" if folder else ""
+    below = {p.removeprefix(prefix): one for p, one in files.items() if p.startswith(prefix)}
+    return {p: one for p, one in below.items() if fnmatchcase(p.partition("/")[0], glob)}
 
 
 def _join(folder: str, below: str) -> str:

@@ -19,6 +19,7 @@ UPSTREAM = write_archive(
         "charts/web/Chart.in.yaml": "apiVersion: v2\nname: web\nversion: 0.0.0\n",
         "charts/web/values.yaml": "image: example/web:1\n",
         "charts/web/templates/unwanted.yaml": "{{ fail }}",
+        "extra/README.md": "Not a template.",
         "extra/map.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: extra}\n",
     }.items()
 )
@@ -79,7 +80,7 @@ APPLICATION = {
         "cp -r deploy/charts/* stage",
         "mv stage/web/Chart.in.yaml stage/web/Chart.yaml",
         "cp own.yaml stage/web/templates",
-        "cp deploy/extra/* stage/web/templates",
+        "cp deploy/extra/*.yaml stage/web/templates",
         "rm -f stage/web/templates/unwanted.yaml",
         "cp Makefile stage",
         "cd stage && make CHART_VERSION=$(CHART_VERSION) web",

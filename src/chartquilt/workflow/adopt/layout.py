@@ -102,8 +102,8 @@ def _add(layout: Layout, move: Move, own: str | None) -> None:
 
 
 def _add_glob(layout: Layout, move: Move, target: str, own: str | None) -> None:
-    (folder, glob), into = posixpath.split(move.source), posixpath.dirname(target) or "."
-    if glob == "*" and folder and "*" not in folder and into not in layout.copy and not own:
-        layout.copy[into] = f"source:{folder}"
+    into = posixpath.dirname(target) or "."
+    if "*" not in posixpath.dirname(move.source) and into not in layout.copy and not own:
+        layout.copy[into] = f"source:{move.source}"
     else:
         layout.unknown.append(move.step)
