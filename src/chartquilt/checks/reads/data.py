@@ -1,0 +1,188 @@
+"""What an expression may stand for, and the record of what was read.
+
+``set`` and ``merge`` change maps in place. Each such write is kept as a link from the place written
+to what was put there, and reads are sent along the links at the end, so their order is no matter.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from chartquilt.checks.reads.syntax import Unknowable
+
+Key = str | None
+"""None is any key."""
+Place = tuple[Any, ...]
+"""`VALUES` or a `Made`, then keys."""
+
+VALUES = "Values"
+_DEEPEST = 14
+_MOST_READS = 50_000
+
+
+@dataclass(eq=False, slots=True)
+class Made:
+    """A map or list that a template made. A list's keys are its indexes, as text."""
+
+    fields: Mapping[Key, Value]
+    copy_of: Value
+    asked: set[Key] = field(default_factory=set)
+    written: set[Key] = field(default_factory=set)
+
+
+Value = frozenset[str | Place | Made | None]
+"""Every possibility: a known text, what lies at a place, or None for data from elsewhere."""
+
+NOTHING: Value = frozenset()
+UNKNOWN: Value = frozenset([None])
+
+
+def union(values: Iterable[Value]) -> Value:
+    return NOTHING.union(*values)
+
+
+def keys_of(value: Value) -> list[Key]:
+    texts: list[Key] = [one for one in value if isinstance(one, str)]
+    return texts if texts and len(texts) == len(value) else [None]
+
+
+def holds(value: Value, made: Made) -> bool:
+    return any(
+        one is made or holds(one.copy_of.union(*one.fields.values()), made)
+        for one in value
+        if isinstance(one, Made)
+    )
+
+
+class Memory:
+    def __init__(self) -> None:
+        self.reached: set[Place] = set()
+        self.taken: set[Place] = set()
+        """Read with all that lies below."""
+        self.code: set[str] = set()
+        """Texts that were used and hold template syntax."""
+        self.stale: list[Made] = []
+        """One entry for each write that changed the answer to an earlier question."""
+        self.site: object = None
+        """The expression that is being worked out."""
+        self._links: dict[Place, Value] = {}
+        self._made: dict[object, Value] = {}
+
+    def make(
+        self, fields: Mapping[Key, Value], copy_of: Value = NOTHING, site: object = None
+    ) -> Value:
+        """Equal maps from one `site` count as one, so that a helper is followed once for them."""
+        key = site, copy_of, *fields.items()
+        if (known := self._made.get(key)) is None:
+            known = self._made[key] = frozenset([Made(fields, copy_of)])
+        return known
+
+    def get(self, value: Value, keys: tuple[Key, ...]) -> Value:
+        """What lies at `keys` below `value`."""
+        if not keys:
+            return value
+        found = NOTHING
+        for one in value:
+            if type(one) is tuple:
+                self.reached.add(place := one + keys)
+                more: Value = frozenset((place,))
+            elif type(one) is Made:
+                more = self._field(one, keys[0])
+                more = self.get(more, keys[1:]) if len(keys) > 1 else more
+            else:
+                more = UNKNOWN
+            found = found | more if found else more
+        return found
+
+    def _field(self, made: Made, key: Key) -> Value:
+        made.asked.add(key)
+        if key is None:
+            found = union(made.fields.values())
+        else:
+            found = made.fields.get(key, NOTHING)
+            if None in made.fields:
+                found |= made.fields[None]
+        if made.copy_of:
+            found |= self.get(made.copy_of, (key,))
+        if made.written and (key is None or key in made.written or None in made.written):
+            self.reached.add((made, key))
+            found |= {(made, key)}
+        return found
+
+    def take(self, value: Value) -> None:
+        """Note that all of `value` has an effect."""
+        for one in value:
+            if isinstance(one, tuple):
+                self.taken.add(one)
+            elif isinstance(one, Made):
+                if (one,) not in self.taken:
+                    self.taken.add((one,))
+                    self.take(one.copy_of.union(*one.fields.values()))
+            elif one and "{{" in one:
+                self.code.add(one)
+
+    def write(self, target: Value, keys: tuple[Key, ...], value: Value) -> None:
+        """Put `value` under one key of `target`, or with no key merge it in."""
+        key = keys[0] if keys else None
+        for one in target:
+            if isinstance(one, Made):
+                if key not in one.written:
+                    one.written.add(key)
+                    self.stale += [one] if (one.asked & {key, None} if key else one.asked) else []
+                one = (one,)
+            if isinstance(one, tuple):
+                self._links[one + keys] = self._links.get(one + keys, NOTHING) | value
+            else:
+                self.take(value)
+
+    def settle(self) -> None:
+        """Send every read along the links, until nothing new is read."""
+        links = _Links()
+        for place, value in self._links.items():
+            if any(isinstance(one, tuple | Made) or (one and "{{" in one) for one in value):
+                links.add(place, value)
+        reached: set[Place] = set()
+        taken: set[Place] = set()
+        while len(reached) + len(taken) < len(self.reached) + len(self.taken):
+            if len(reached) > _MOST_READS:
+                raise Unknowable
+            for whole, done, noted in ((False, reached, self.reached), (True, taken, self.taken)):
+                for read in noted - done:
+                    done.add(read)
+                    self._follow(read, whole, links)
+
+    def _follow(self, read: Place, whole: bool, links: _Links) -> None:
+        if len(read) > _DEEPEST or (len(read) > 3 and read[-1] == read[-2] == read[-3] is not None):
+            self.taken.add(read[:-1])  # A map that is put into itself has no bottom.
+            return
+        nodes = [links]
+        for depth, key in enumerate(read, 1):
+            if key is None:
+                nodes = [inner for node in nodes for inner in node.below.values()]
+            else:
+                nodes = [n.below[step] for n in nodes for step in (key, None) if step in n.below]
+            if not nodes:
+                return
+            for node in nodes:
+                if node.value:
+                    found = self.get(node.value, read[depth:])
+                    if whole:
+                        self.take(found)
+        while whole and (nodes := [inner for node in nodes for inner in node.below.values()]):
+            self.take(union(node.value for node in nodes))
+
+
+@dataclass(slots=True)
+class _Links:
+    """What was put at one place, and below it."""
+
+    value: Value = NOTHING
+    below: dict[object, _Links] = field(default_factory=dict)
+
+    def add(self, place: Place, value: Value) -> None:
+        node = self
+        for key in place:
+            node = node.below.setdefault(key, _Links())
+        node.value = value

@@ -1,0 +1,28 @@
+"""One line of a helper or of the values can spoil many objects, and is still one fault."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from chartquilt.base.text import count
+from chartquilt.checks.finding import Finding
+
+
+def fold_repeats(faults: Iterable[tuple[str, Finding]]) -> Iterator[Finding]:
+    """The first finding for each problem and line, naming the other objects that have it."""
+    groups: dict[object, list[Finding]] = {}
+    for problem, finding in faults:
+        lines = all(spot.line for spot in finding.spots)
+        groups.setdefault((problem, finding.spots) if lines else finding, []).append(finding)
+    for first, *rest in groups.values():
+        others = [f.object or "" for f in rest if f.object != first.object]
+        also = f"\nthe same holds for {some_of(others)}" if others else ""
+        yield replace(first, message=first.message + also)
+
+
+def some_of(names: Iterable[str]) -> str:
+    """``a, b, c and 4 others``."""
+    unique = list(dict.fromkeys(names))
+    more = f" and {count(len(unique) - 3, 'other')}" if unique[3:] else ""
+    return ", ".join(unique[:3]) + more

@@ -1,0 +1,67 @@
+"""Hook annotations that Helm misreads without a word."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from chartquilt.base.errors import did_you_mean
+from chartquilt.base.yamlread import dig_map
+from chartquilt.checks.finding import Finding
+from chartquilt.checks.repeats import fold_repeats
+from chartquilt.checks.rule import about_object, each_release, rule
+from chartquilt.flux.workloads import HOOK
+from chartquilt.render.app import App, Rendered
+from chartquilt.render.resource import Resource
+from chartquilt.render.template import HOOK_EVENTS
+
+_WEIGHT, _POLICY = f"{HOOK}-weight", f"{HOOK}-delete-policy"
+_KEYS = HOOK, _WEIGHT, _POLICY, f"{HOOK}-output-log-policy"
+_POLICIES = "before-hook-creation", "hook-succeeded", "hook-failed"
+_HELM_2_KEY = f"{HOOK}-delete-timeout"
+_HELM_2_EVENTS = {
+    "crd-install": "; Helm 2 had it, and now CRDs go in crds/",
+    "test-failure": "; Helm 2 had it, and now a test must succeed",
+}
+
+
+@rule("hook")
+def hook(app: App) -> list[Finding]:
+    """A hook has an unknown event, a weight that is no integer, or a misspelt delete policy."""
+    return each_release(app, _hooks)
+
+
+def _hooks(rendered: Rendered) -> Iterator[Finding]:
+    return fold_repeats(
+        (
+            problem,
+            about_object(rendered, one, ("metadata", "annotations", key), problem, value=value),
+        )
+        for one in (*rendered.dropped, *rendered.resources)
+        for key, problem, value in _problems(one)
+    )
+
+
+def _problems(resource: Resource) -> Iterator[tuple[str, str, bool]]:
+    """Each annotation at fault, what is wrong, and whether that is its value."""
+    annotations = dig_map(resource.body, "metadata", "annotations")
+    for key in annotations:
+        if key.lower().startswith(HOOK) and key not in (*_KEYS, _HELM_2_KEY):
+            yield key, f"Helm ignores the annotation {key}{did_you_mean(key, _KEYS)}", False
+    if resource.hooks is None or not resource.is_templated:
+        return
+    for event in [event for event in resource.hooks if event not in HOOK_EVENTS][:1]:
+        hint = _HELM_2_EVENTS.get(event) or did_you_mean(event, sorted(HOOK_EVENTS))
+        named = f"the unknown event {event!r}" if event else "an empty event"
+        yield HOOK, f"{HOOK} has {named}, so Helm drops the object in silence{hint}", True
+    weight, policies = annotations.get(_WEIGHT), annotations.get(_POLICY)
+    if isinstance(weight, str) and not re.fullmatch(r"[-+]?[0-9]{1,18}", weight):
+        yield _WEIGHT, f"{_WEIGHT} is {weight!r}, which is no integer, so Helm takes 0", True
+    given = (
+        [one.strip().lower() for one in policies.split(",")] if isinstance(policies, str) else []
+    )
+    # A stray comma does no harm beside a policy that Helm knows.
+    for policy in (one for one in given if one not in _POLICIES and (one or not any(given))):
+        hint = did_you_mean(policy, _POLICIES) or f"; use {', '.join(_POLICIES)}"
+        problem = f"{_POLICY} has the unknown policy {policy!r}, so the hook is left behind{hint}"
+        yield _POLICY, problem, True

@@ -1,0 +1,135 @@
+"""Overrides that have no effect, mostly because upstream renamed or dropped the key."""
+
+from __future__ import annotations
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from chartquilt.base import cache, limits
+from chartquilt.base.errors import nearest
+from chartquilt.base.text import decode
+from chartquilt.base.yamlread import dig, dig_map, spell_path
+from chartquilt.checks import locate
+from chartquilt.checks.finding import Finding
+from chartquilt.checks.reads.chart import Reads, chart_reads
+from chartquilt.checks.rule import about_release, each_release, rule
+from chartquilt.render.app import App, Rendered
+from chartquilt.render.values import Layer
+
+Path = tuple[str, ...]
+
+_WHEEL = re.compile(r"plugins/.*\.whl")
+_DOTTED = re.compile(rb"""["']([\w-]++(?:\.[\w-]++)++)["']""")
+
+
+@dataclass
+class _Read:
+    """The reads that begin with one path. The key None is any key."""
+
+    whole: bool = False
+    below: dict[str | None, _Read] = field(default_factory=dict)
+
+
+@rule("unused-value")
+def unused_value(app: App) -> list[Finding]:
+    """An override sets a key that the chart never reads."""
+    wheels = [file.data for path, file in app.bundle.files.items() if _WHEEL.fullmatch(path)]
+    wanted = cache.memo(cache.key("plugin paths", wheels), list[str], lambda: _named_in(wheels))
+    return each_release(app, lambda rendered: _unused(rendered, wanted), wanted)
+
+
+def _named_in(wheels: list[bytes]) -> list[str]:
+    """StarlingX plugins read overrides too, and ask for them by dotted paths."""
+    found: set[bytes] = set()
+    for data in wheels:
+        # The bundle rule reports a wheel that cannot be read.
+        with suppress(zipfile.BadZipFile, zlib.error, ValueError, RuntimeError, EOFError):
+            wheel = zipfile.ZipFile(io.BytesIO(data))
+            for member in wheel.infolist():
+                if member.filename.endswith(".py") and member.file_size < limits.MIB:
+                    found.update(_DOTTED.findall(wheel.read(member)))
+    return sorted(name.decode() + "." for name in found)
+
+
+def _unused(rendered: Rendered, for_plugins: list[str]) -> Iterator[Finding]:
+    release = rendered.release
+    if release.chart is None or not release.values.data:
+        return
+    reads = chart_reads(release.chart, release.values.data)
+    root, defaults = _tree(reads), release.chart.defaults
+    for layer in release.values.layers:
+        for path, known in _dead(layer.data, [root], ()):
+            given = {path[-1]: dig(layer.data, *path)}
+            if (
+                _repeats(given, dig(defaults, *path[:-1]))
+                or any(name.startswith(".".join(path) + ".") for name in for_plugins)
+                or _holds_anchor(layer, path)
+            ):
+                continue
+            hint = _hint(path, known, release.values.data, reads)
+            message = f"the chart {release.chart.name} never reads {spell_path(path)}{hint}"
+            yield about_release(release, locate.in_layer(layer, path), message, "warning")
+
+
+def _repeats(given: Any, default: Any) -> bool:
+    """A copy of the chart's own default asks for nothing, so nothing is lost when it is unread."""
+    if isinstance(given, dict) and isinstance(default, dict):
+        return all(key in default and _repeats(given[key], default[key]) for key in given)
+    return bool(given == default)
+
+
+def _tree(reads: Reads) -> _Read:
+    root = _Read()
+    for pattern in reads.reached | reads.taken:
+        node = root
+        for key in pattern:
+            node = node.below.get(key) or node.below.setdefault(key, _Read())
+        node.whole = pattern in reads.taken
+    return root
+
+
+def _dead(data: Any, reads: list[_Read], path: Path) -> Iterator[tuple[Path, set[str]]]:
+    """The top of each subtree that nothing reads, with the keys that are read beside it."""
+    if not isinstance(data, dict) or any(read.whole for read in reads):
+        return
+    # Of a map that is only tested, any key may be what makes it true.
+    if path and not any(read.below for read in reads):
+        return
+    for key, value in data.items():
+        if inner := [r.below[step] for r in reads for step in (key, None) if step in r.below]:
+            yield from _dead(value, inner, (*path, key))
+        else:
+            yield (*path, key), {step for read in reads for step in read.below if step}
+
+
+def _hint(path: Path, siblings: set[str], values: dict[str, Any], reads: Reads) -> str:
+    """A key that is spelt much the same, else the one place a level off where this key is read."""
+    unset = sorted(siblings - set(dig_map(values, *path[:-1])))
+    if match := nearest(path[-1], [key for key in unset if not key.startswith("__")]):
+        return f"; did you mean {spell_path((*path[:-1], match))}?"
+    moved = {
+        tuple(filter(None, other))
+        for other in reads.reached
+        if other[-1:] == path[-1:] and None not in other and len({*other} ^ {*path}) == 1
+    }
+    moved = {other for other in moved if dig(values, *other) is None}
+    return f"; did you mean {spell_path(moved.pop())}?" if len(moved) == 1 else ""
+
+
+def _holds_anchor(layer: Layer, path: Path) -> bool:
+    """A key may be there only to hold what other keys refer to."""
+    for root in locate.roots_of(layer.text)[:1] if b"&" in layer.text else ():
+        prefix = ("spec", "values") if layer.kind == "inline" else ()
+        parent = root.find(*prefix, *path[:-1])
+        if parent and (entry := parent.entry(path[-1])):
+            text, (key, value) = decode(layer.text, layer.file), entry
+            return any(
+                n.start > key.start and text[n.start : n.start + 1] == "&" for _, n in value.walk()
+            )
+    return False

@@ -1,0 +1,153 @@
+"""Scalars in overrides that mean something else by the time a template gets them."""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from chartquilt.base import scalars
+from chartquilt.base.text import decode
+from chartquilt.base.yamlnodes import Node
+from chartquilt.base.yamlread import KeyPath, dig, dig_map, spell_path
+from chartquilt.checks import locate
+from chartquilt.checks.finding import Finding
+from chartquilt.checks.rule import about_release, each_release, rule
+from chartquilt.render.app import App, Rendered
+from chartquilt.render.values import Layer
+
+_DATE = r"\d{4}-\d\d-\d\d"
+# Most files have no such word, and then need not be parsed.
+_SUSPECT = re.compile(
+    rf"""(?<![\w./])(?:y|n|yes|no|on|off|0\d+|\d+\.\d*0|[\d.]+e[-+]?\d+|\d{{7,}}|{_DATE})
+    ["']?\ *(?:\r?$|[:,\]}}\#])""",
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+_REWRITES = "StarlingX rewrites static overrides"
+
+
+@rule("yaml-type")
+def yaml_type(app: App) -> list[Finding]:
+    """A scalar in overrides changes its type or value on the way to Helm."""
+    return each_release(app, _release)
+
+
+def _release(rendered: Rendered) -> Iterator[Finding]:
+    release = rendered.release
+    for layer in release.values.layers:
+        for path, node, is_key in _scalars(layer):
+            default = dig(release.chart.defaults, *path) if release.chart else None
+            problem = _key(node, layer) if is_key else _value(node, layer, default, rendered)
+            if problem:
+                message = f"{spell_path(path)}: {problem}"
+                yield about_release(release, locate.in_layer(layer, path), message, "warning")
+
+
+def _scalars(layer: Layer) -> Iterator[tuple[KeyPath, Node, bool]]:
+    """Each suspect key and value, once however many aliases it has."""
+    text = decode(layer.text, layer.file)
+    roots = locate.roots_of(layer.text) if _SUSPECT.search(text) else []
+    root = (
+        roots[0].find("spec", "values")
+        if roots and layer.kind == "inline"
+        else next(iter(roots), None)
+    )
+    seen = set()
+    for path, node in root.walk() if root else ():
+        keys = [((*path, key.text), key, True) for key, _ in node.pairs]
+        for at, scalar, is_key in [(path, node, False)] if node.kind == "scalar" else keys:
+            is_tagged = text[scalar.start : scalar.start + 1] == "!"
+            if _SUSPECT.fullmatch(scalar.text) and scalar.start not in seen and not is_tagged:
+                seen.add(scalar.start)
+                yield at, scalar, is_key
+
+
+def _is_static(layer: Layer) -> bool:
+    return layer.kind == "file" and layer.file.endswith("static-overrides.yaml")
+
+
+def _key(node: Node, layer: Layer) -> str | None:
+    read = scalars.helm(node.text)
+    if (
+        not isinstance(read, bool)
+        or layer.kind == "inline"
+        or (node.style and not _is_static(layer))
+    ):
+        return None
+    return f"Helm reads this key as {scalars.spell(read)}; {_keep_as_text(layer)}"
+
+
+def _keep_as_text(layer: Layer) -> str:
+    if _is_static(layer):
+        return f"{_REWRITES} without the quotes, so set it in the HelmRelease's own values"
+    return "quote it"
+
+
+def _value(node: Node, layer: Layer, default: Any, rendered: Rendered) -> str | None:
+    text, read = node.text, scalars.helm(node.text)
+    if isinstance(read, bool):
+        return _word(node, layer, default)
+    if node.style:
+        return None
+    if isinstance(read, str):
+        is_date = layer.kind == "inline" and re.fullmatch(_DATE, text)
+        return f"kustomize turns {text} into {text}T00:00:00Z; quote it" if is_date else None
+    if re.fullmatch(r"0[0-7]+", text):
+        if _is_static(layer) and read != int(text):
+            return (
+                f"{_REWRITES} with {text} as {int(text)}, where Helm would read {read}; "
+                f"write {read}, or quote it"
+            )
+        is_text = isinstance(default, str)
+        return f"Helm reads {text} as the number {read}; quote it" if is_text else None
+    assert read is not None
+    printed = _as_go_prints(read)
+    if text.isdigit() and text[0] != "0":
+        if int(float(read)) != read:
+            return f"Helm rounds {text} to {int(float(read))}; quote it"
+        shows = printed.encode() in _output(rendered)
+        return f"the chart prints {text} as {printed}; quote it" if shows else None
+    # Nobody writes 1.0 for its zero, unless the chart has a version there.
+    if re.fullmatch(r"\d+\.0", text) and not isinstance(default, str):
+        return None
+    if type(default) in (int, float):
+        return None
+    return f"Helm reads {text} as the number {printed}; quote it"
+
+
+def _word(node: Node, layer: Layer, default: Any) -> str | None:
+    text, read = node.text, scalars.spell(scalars.helm(node.text))
+    if layer.kind == "inline":
+        is_switch = not node.style and isinstance(default, bool)
+        return (
+            f"kustomize makes {text} text, which counts as true; write {read}"
+            if is_switch
+            else None
+        )
+    if isinstance(default, bool) or (node.style and not _is_static(layer)):
+        return None
+    if node.style:
+        return f'"{text}" reaches Helm as {read}: {_keep_as_text(layer)}'
+    return f"Helm reads {text} as {read}; write {read}. If text is meant, {_keep_as_text(layer)}"
+
+
+def _as_go_prints(number: float) -> str:
+    """Helm holds every number as a float64, which a template prints in its shortest form."""
+    exact = Decimal(repr(float(number))).normalize()
+    if -4 <= exact.adjusted() < 6:
+        return f"{exact:f}"
+    return f"{exact.scaleb(-exact.adjusted()):f}e{exact.adjusted():+03d}"
+
+
+def _output(rendered: Rendered) -> bytes:
+    parts = [msgspec.json.encode([resource.body for resource in rendered.resources])]
+    for secret in (resource for resource in rendered.resources if resource.kind == "Secret"):
+        for value in dig_map(secret.body, "data").values():
+            with suppress(ValueError):
+                parts.append(base64.b64decode(str(value)))
+    return b"\n".join(parts)

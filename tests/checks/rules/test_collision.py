@@ -1,0 +1,57 @@
+import pytest
+
+from chartquilt.base import yamlwrite
+from chartquilt.render.values import merge
+from support import apps
+from support.apps import obj
+
+PLAIN = obj("ConfigMap", "shared")
+
+
+def hook(event, policy="before-hook-creation"):
+    annotations = {"helm.sh/hook": event, "helm.sh/hook-delete-policy": policy}
+    return obj("ConfigMap", "shared", annotations=annotations)
+
+
+def two(folder, first, second, files=None, **config):
+    charts = {"one": {"templates/a.yaml": first}, "two": {"templates/b.yaml": second}}
+    return apps.findings(apps.project(folder, charts, files, **config))
+
+
+def test_an_object_from_two_releases_is_laid_to_the_patch_that_added_it(tmp_path):
+    patch = apps.patch("one/templates/new.yaml", "", yamlwrite.dump(PLAIN))
+    (found,) = two(tmp_path, obj("Secret", "shared"), PLAIN, {"patches/add.patch": patch})
+    assert (found.rule, found.severity, found.object) == ("collision", "error", "ConfigMap/shared")
+    assert found.patches == ("add.patch",)
+    assert "the release one makes it too, in templates/new.yaml" in found.message
+
+
+def test_hooks_of_two_releases_collide(tmp_path):
+    (found,) = two(tmp_path, hook("post-install"), hook("pre-install"))
+    assert (found.rule, found.release, found.line) == ("collision", "two", 4)
+
+
+def test_the_same_name_in_another_namespace_passes(tmp_path):
+    assert two(tmp_path, PLAIN, merge(PLAIN, {"metadata": {"namespace": "other"}})) == []
+
+
+def test_a_disabled_release_takes_the_finding_itself(tmp_path):
+    app = {"name": "demo", "version": "1.0-0", "metadata": "metadata.yaml"}
+    (found,) = two(tmp_path, PLAIN, PLAIN, {"metadata.yaml": "disabled_charts: [one]\n"}, app=app)
+    assert (found.release, found.severity) == ("one", "warning")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "severities"),
+    [
+        (PLAIN, PLAIN, ["error"]),
+        (hook("pre-install"), hook("pre-install,pre-upgrade"), ["error"]),
+        (hook("post-install"), PLAIN, ["warning"]),
+        (hook("pre-install"), hook("pre-upgrade"), []),
+        (hook("pre-install", "hook-succeeded"), PLAIN, []),
+    ],
+)
+def test_two_templates_collide_where_both_objects_would_exist(tmp_path, first, second, severities):
+    apps.project(tmp_path, {"one": {"templates/a.yaml": first, "templates/b.yaml": second}})
+    found = [(one.rule, one.severity) for one in apps.findings(tmp_path)]
+    assert found == [("collision", severity) for severity in severities]
