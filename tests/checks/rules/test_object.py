@@ -1,8 +1,10 @@
+import re
+
 import pytest
 
+from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.yamlread import spell_path
 from chartquilt.checks.admission.objects import refusals
-from chartquilt.cluster.api import Refused
 from chartquilt.cluster.plane import KUBERNETES_VERSION, control_plane
 from chartquilt.render.values import merge
 from support import apps
@@ -169,7 +171,7 @@ def server():
     def refusal(body):
         try:
             plane.cluster.apply(plane.cluster.kind_of(body), body, dry_run=True)
-        except Refused as error:
+        except ChartquiltError as error:
             return error.message
         return ""
 
@@ -184,7 +186,7 @@ def paths(body, kubernetes=KUBERNETES_VERSION):
 @pytest.mark.parametrize(("path", "body"), REFUSED, ids=[path for path, _ in REFUSED])
 def test_what_the_api_server_refuses_is_reported_once(server, path, body):
     assert paths(body) == [path]
-    assert server(body)
+    assert re.search("is invalid|failed to (convert|create typed)", server(body))
 
 
 @pytest.mark.parametrize("body", ACCEPTED, ids=lambda body: body["kind"])
@@ -211,8 +213,9 @@ def check(folder, *objects, **files):
     return apps.findings(apps.project(folder, {"web": chart | files}))
 
 
-def test_a_removed_api_version_gives_one_finding_with_its_successor(tmp_path):
-    (found,) = check(tmp_path, cron() | {"apiVersion": "batch/v1beta1"})
+def test_a_removed_api_version_is_reported_with_its_successor(tmp_path):
+    everything = check(tmp_path, cron() | {"apiVersion": "batch/v1beta1"})
+    (found,) = [one for one in everything if one.rule != "lint"]
     assert (found.rule, found.line) == ("object", 1)
     assert found.message.endswith("Kubernetes 1.32 no longer serves; use batch/v1")
 

@@ -16,7 +16,7 @@ ZONE = {"nodeSelector": {"zone": "a"}}
 
 
 def patching(kind, op="add"):
-    patch = f"[{{op: {op}, path: /spec/template/spec/hostname, value: a}}]"
+    patch = f"- {{op: {op}, path: /spec/template/spec/hostname, value: a}}"
     patches = [{"target": {"kind": kind}, "patch": patch}]
     return {"spec": {"postRenderers": [{"kustomize": {"patches": patches}}]}}
 

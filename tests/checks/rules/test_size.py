@@ -31,7 +31,7 @@ def test_one_byte_more_is_an_error_at_the_largest_key(tmp_path):
 
 @pytest.mark.parametrize(("kib", "files"), [(185, []), (195, ["values/web.yaml"])])
 def test_overrides_must_fit_the_annotation_of_a_client_side_apply(tmp_path, kib, files):
-    chart = {"templates/NOTES.txt": "{{ len .Values.text }}"}
+    chart = {"templates/NOTES.txt": "{{ .Values.text }}"}
     found = check(tmp_path, chart, {"values/web.yaml": f"text: {'x' * kib * 1024}\n"})
     assert [(one.rule, one.edit.file) for one in found] == [("size", file) for file in files]
 

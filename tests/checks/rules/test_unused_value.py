@@ -4,6 +4,7 @@ import zipfile
 import pytest
 
 from chartquilt.base import yamlread, yamlwrite
+from chartquilt.checks.rules.unused_value import unused_value
 from support import apps
 
 HEAD = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Chart.Name }}\n"
@@ -111,7 +112,7 @@ def whole(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def found(whole):
-    return apps.findings(whole)
+    return list(unused_value.check(apps.rendered(whole)))
 
 
 @pytest.mark.parametrize("name", CASES)
