@@ -163,7 +163,9 @@ def test_subcharts_are_read_through_aliases_globals_conditions_and_tags(tmp_path
     dependency |= {"condition": "store.enabled, fallback", "tags": ["back"]}
     chart = {
         "Chart.yaml": {
-            **{"apiVersion": "v2", "name": "web", "version": "1.0.0"},
+            "apiVersion": "v2",
+            "name": "web",
+            "version": "1.0.0",
             "dependencies": [dependency],
         },
         "charts/db/Chart.yaml": "apiVersion: v2\nname: db\nversion: 1.0.0\n",
