@@ -1,9 +1,15 @@
 {{/* Stand-ins for Helm's varying functions. Each takes a list: the name, then the arguments. */}}
 
 {{- define "chartquilt.random" -}}
-{{- $text := repeat (int (index . 1)) (ternary "1" "x" (eq (first .) "randNumeric")) -}}
+{{- $size := int (index . 1) -}}
+{{- $units := dict "randAlphaNum" "x0" "randAlpha" "x" "randAscii" "xZ" "randNumeric" "1" "randBytes" "b" -}}
+{{- $text := get $units (first .) | repeat $size | trunc $size -}}
 {{- ternary (b64enc $text) $text (eq (first .) "randBytes") -}}
 {{- end -}}
+
+{{- define "chartquilt.number" }}{{ div (add (index . 1) (index . 2) -1) 2 }}{{ end -}}
+
+{{- define "chartquilt.ago" }}0s{{ end -}}
 
 {{- define "chartquilt.derived" -}}
 {{- if eq (first .) "htpasswd" }}{{ index . 1 }}:{{ end -}}
@@ -40,8 +46,8 @@
 {{- end -}}
 {{- tpl $text (index . 2) -}}
 {{- end -}}
-{{- define "chartquilt.randAlphaNum" }}{{ list "" . | include "chartquilt.random" }}{{ end -}}
-{{- define "chartquilt.randAlpha" }}{{ list "" . | include "chartquilt.random" }}{{ end -}}
-{{- define "chartquilt.randAscii" }}{{ list "" . | include "chartquilt.random" }}{{ end -}}
+{{- define "chartquilt.randAlphaNum" }}{{ list "randAlphaNum" . | include "chartquilt.random" }}{{ end -}}
+{{- define "chartquilt.randAlpha" }}{{ list "randAlpha" . | include "chartquilt.random" }}{{ end -}}
+{{- define "chartquilt.randAscii" }}{{ list "randAscii" . | include "chartquilt.random" }}{{ end -}}
 {{- define "chartquilt.randNumeric" }}{{ list "randNumeric" . | include "chartquilt.random" }}{{ end -}}
 {{- define "chartquilt.randBytes" }}{{ list "randBytes" . | include "chartquilt.random" }}{{ end -}}

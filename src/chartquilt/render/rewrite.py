@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from importlib import resources
 
 from chartquilt.base.tree import File, Tree
@@ -28,13 +29,21 @@ _CALLS = {
     **dict.fromkeys([f"{name}WithKey" for name in _CERTIFICATES], 'certificate" | fromJson'),
     "buildCustomCert": 'custom" | fromJson',
     "values": 'values" | fromJsonArray',
+    "randInt": 'number" | int',
+    "ago": 'ago"',
 }
-_RENAMED = {"randInt": "min", "shuffle": "toString"}
+_RENAMED = {"shuffle": "toString"}
 _VARYING = "|".join([*_CONSTANTS, *_CALLS, *_RENAMED, "keys"])
 _VARYING_FOR_TPL = re.compile(
     rf"\{{\{{[^}}]*\b({'|'.join([*_CONSTANTS, *_RANDOM_TEXT])})\b".encode()
 )
+_VARYING_CALL = re.compile(rf"\{{\{{[^}}]{{0,2000}}?(?<![\w.$])({_VARYING})\b".encode())
 _API_VERSIONS = re.compile(r"(\$\w*)?((?:\.(?!Values\b)\w+)*?\.APIVersions)\b(.*)")
+
+
+def may_vary(text: bytes) -> bool:
+    """Whether a template, or a value that reaches ``tpl``, names a varying function."""
+    return _VARYING_CALL.search(text) is not None
 
 
 def fix_functions(files: Tree, values: bytes) -> Tree:
@@ -92,8 +101,15 @@ def hide_hooks(text: bytes) -> bytes:
 def _rewritten(files: Tree, trigger: re.Pattern[str], change: Callable[[list[str]], None]) -> Tree:
     changed = {}
     for path, file in files.items():
-        if is_template(path) and trigger.search(text := file.data.decode("latin-1")):
+        if is_template(path) and _holds(file.data, trigger):
+            text = file.data.decode("latin-1")
             data = rewrite(text, trigger, change).encode("latin-1")
             if data != file.data:
                 changed[path] = File(data)
     return files.changed(changed) if changed else files
+
+
+# A library's templates come again in every chart, and at every state of a series.
+@lru_cache(maxsize=2048)
+def _holds(data: bytes, trigger: re.Pattern[str]) -> bool:
+    return trigger.search(data.decode("latin-1")) is not None

@@ -1,0 +1,128 @@
+"""What a credential looks like, in a name, in a value and in a line of text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+HIDDEN = "(masked)"
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_PASSWORD = re.compile(r"passw(or)?ds?|passphrase|htpasswd|pgpass")
+_LAST_WORDS = re.compile(
+    r"pass|pwd?|psk|salt|pepper|cookie|credentials?|creds|\w*secret|\w*tokens?|authorization"
+    r"|(api|access|secret|private|auth|master|license)key|(require|root|admin|db|bind|key|store)p(ass|w)"
+    r"|masterauth|dockerconfigjson|dockercfg"
+)
+# A name that ends so says something about a credential, and holds none.
+_ABOUT = re.compile(
+    r"file|path|dir|name|ref|length|regexp?|description|policy|ttl|days|age|count|attempts"
+    r"|algorithm|rounds|enabled?|required|type|url|uri|timeout|expiration|authentication|plugin"
+)
+_PLAIN_KEYS = re.compile(
+    r"selector|topology|public|pub|label|routing|values|cache|sort|partition|primary|foreign"
+    r"|annotation|taint|group|existing|password"
+)
+_NO_SECRET = re.compile(r"(?i)true|false|null|none|yes|no|~|\{\}|\[\]|[|>][-+\d]*|[\[{(]|")
+_VARIABLE = re.compile(r"\$\{[A-Za-z_]\w*\}|\$\(?[A-Z_][A-Z_]+\)?|%\(\w+\)s|%s|\{\{[^\"`]*\}\}")
+_FILE = re.compile(r"(/[a-z0-9_.-]+){2,}/?")
+
+_QUOTED = r"""(?:\\"(?:(?!\\").)*\\"|"(?:\\.|[^"\\])*"|'[^']*')"""
+_NAME = r"(?<![\w.-])(?P<name>[\w.-]{1,100}+)"
+_OWN_LINE = re.compile(
+    rf"""^[\s#;>-]*(?:(?:export|set|local|readonly) )?["']?{_NAME}["']?\s*(?:=>|[:=](?!//))"""
+    r"[ \t]*(?P<value>.*?)\s*$"
+)
+_SPACED = re.compile(rf"^\s*{_NAME}[ \t]+(?P<value>{_QUOTED}|[^\s=:]\S*);?\s*$")
+_WITHIN = re.compile(
+    rf"""{_NAME}(?:\\?["'])?\]?\s*(?:=>|:=|[:=](?!//))[ \t]*"""
+    rf"""(?=(?P<value>{_QUOTED}|\{{\{{.*?\}}\}}|\[[^\]]*\]|[^\s"']+))"""
+)
+_FLAG = re.compile(
+    rf"""(?<![\w-])--(?P<name>[\w.-]+)["',]*[ \t]+(?P<value>{_QUOTED}|[^\s"'\\-]\S*)"""
+)
+_ELEMENT = re.compile(r"<(?P<name>[\w.:-]{1,100}+)[^<>]*>(?P<value>[^<]+)<")
+_PAIR = re.compile(
+    rf"""\b(?:name|key)["']?\s*[:=]\s*["']?(?P<name>[\w.-]+)["']?[,\s]+["']?value["']?\s*[:=]\s*"""
+    rf"(?P<value>{_QUOTED}|[^\s,}}]+)"
+)
+_BY_FORM = re.compile(
+    r"://[^\s:/@]*:(?P<url>(?!\d+[/,])(?:\{\{.*?\}\}|[^\s,])+)@"
+    r"|://[^\s:/@]*:(?P<comma>(?!\d+[/,])[^\s@]+)@"
+    r"|(?<=,)[\w.%-]+:(?P<host>[^\s,]+)@"
+    r"|(?<![\w.%-])[\w.%-]+:(?P<dsn>\S+)@(?:tcp|unix)\("
+    r"|://(?P<user>[\w-]{20,})@"
+    r"|\b(?:Bearer|Basic) +(?P<header>(?=\S*[\d=A-Z])[\w.~+/=-]{8,})"
+    rf"|(?i:identified by) +(?P<sql>{_QUOTED})"
+    rf"|\b(?:mysql\w*|mariadb[\w-]*|sshpass)\b.* -p ?(?P<short>{_QUOTED}|\S+)"
+    r"""|\bcurl\b.* (?:-u|--user) +["']?[^\s:]+:(?P<curl>[^\s"']+)"""
+    r"|(?P<token>\b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk_live_)[\w-]{10,}|\bAKIA[A-Z0-9]{16}"
+    r"|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|\bLS0tLS1CRUdJTi[\w+/=]+|\$(?:2[aby]|apr1|[156y])\$[\w./$]{16,})"
+    r"|PRIVATE KEY(?: BLOCK)?-----(?P<pem>[^-]{16}.*?)(?=-----END|$)"
+)
+_MAY_HOLD = re.compile(
+    r"(?i)pass|pw|psk|salt|pepper|cookie|cred|secret|token|auth|key|@|bearer|basic|identified"
+    r"|mysql|mariadb|curl|gh._|github_|glpat|xox|sk_live|AKIA|eyJ|LS0t|\$|docker"
+)
+
+
+@lru_cache(maxsize=4096)
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)] or [""]
+
+
+def names_password(name: str) -> bool:
+    words = _words(name)
+    return any(map(_PASSWORD.fullmatch, words)) and not _ABOUT.fullmatch(words[-1])
+
+
+def is_credential(name: str, value: str) -> bool:
+    """Whether `value` is a credential, where it stands under `name`."""
+    value = value.strip().rstrip(",;").strip("\"'")
+    if _NO_SECRET.fullmatch(value) or _VARIABLE.fullmatch(value):
+        return False
+    *before, last = words = _words(name)
+    if names_password(name) or re.search(r"(?i)\Bpassw(or)?d$", name):
+        return True
+    if _FILE.fullmatch(value) or "existing" in before:
+        return False
+    if last in ("key", "keys"):
+        return not _PLAIN_KEYS.fullmatch(before[-1]) if before else looks_random(value)
+    if last in ("auth", "keyring") or {"secret", "token", "key"} & set(before):
+        if _LAST_WORDS.fullmatch(last) or last in ("value", "data", "base"):
+            return True
+        return looks_random(value) and not _ABOUT.fullmatch(last)
+    return _LAST_WORDS.fullmatch(words[-1]) is not None
+
+
+def looks_random(value: str) -> bool:
+    """A run of letters and digits, as no word, name or number has."""
+    if not re.fullmatch(r"[\w+/=-]{12,}", value) or _FILE.fullmatch(value):
+        return False
+    turns = len(re.findall(r"[A-Za-z]\d|\d[A-Za-z]", value))
+    return turns >= 3 or value.endswith("=") or len(re.findall(r"[a-z][A-Z]", value)) >= 5
+
+
+def mask_line(line: str) -> str:
+    if not _MAY_HOLD.search(line):
+        return line
+    result, done = "", 0
+    for start, end in sorted(_spans(line)):
+        if start >= done:
+            result += line[done:start] + HIDDEN
+        done = max(done, end)
+    return result + line[done:]
+
+
+def _spans(line: str) -> Iterator[tuple[int, int]]:
+    for pattern in (_OWN_LINE, _SPACED, _WITHIN, _FLAG, _ELEMENT, _PAIR):
+        for match in pattern.finditer(line):
+            # In user:password@host the name is a user's, whatever it sounds like.
+            in_url = pattern is _WITHIN and line.endswith("//", 0, match.start())
+            if not in_url and is_credential(match["name"], match["value"]):
+                yield match.span("value")
+    for match in _BY_FORM.finditer(line):
+        group = match.lastgroup or ""
+        if not _VARIABLE.fullmatch(match[group].strip("\"'")):
+            yield match.span(group)

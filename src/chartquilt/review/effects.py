@@ -1,0 +1,88 @@
+"""Whether a patch changes any object, under the plain values or any profile."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from chartquilt.review.fields import differences
+from chartquilt.review.model import Effect
+from chartquilt.review.route import Cause
+from chartquilt.review.track import Step, Track
+from chartquilt.review.view import View
+
+
+@dataclass(frozen=True)
+class Verdict:
+    effect: Effect
+    note: str = ""
+    indirect: bool = False
+    """Whether the effect shows only at the end of the series."""
+
+
+def reached(cause: Cause, tracks: Sequence[Track]) -> list[Track]:
+    return [track for track in tracks if any(cause in leg.causes for leg in track.legs)]
+
+
+def judge(cause: Cause, tracks: Sequence[Track], others: Sequence[Sequence[Track]]) -> Verdict:
+    """`tracks` are those of the profile on show, and `others` those of each further one."""
+    own = reached(cause, tracks)
+    if not own:
+        return Verdict("none", "it changes no file of a release's chart")
+    known: set[str] = set()
+    for test in (_in_place, _left_out):
+        for group in (tracks, *others):
+            for track in reached(cause, group):
+                verdict = test(cause, track)
+                if verdict.effect == "changes":
+                    return verdict if group is tracks else _only_under(track.profile)
+                known |= {track.name} if verdict.effect == "none" else set()
+    if unknown := [track.name for track in own if track.name not in known]:
+        verb = "does" if len(unknown) == 1 else "do"
+        return Verdict("unknown", f"{', '.join(unknown)} {verb} not render around it")
+    return Verdict("none")
+
+
+def _only_under(profile: str | None) -> Verdict:
+    return Verdict("changes", f"only under profile {profile}" if profile else "without the profile")
+
+
+def _in_place(cause: Cause, track: Track) -> Verdict:
+    index, leg = next((i, leg) for i, leg in enumerate(track.legs) if cause in leg.causes)
+    before = track.view(track.legs[index - 1].frame if index else track.start)
+    after = track.view(leg.frame)
+    if before.error and not after.error:
+        return Verdict("changes", f"{track.name} does not render without it")
+    if after.error and not before.error and track.view(track.end).error:
+        return Verdict("changes", f"{track.name} stops rendering with it")
+    if before.error or after.error:
+        return Verdict("unknown")
+    return Verdict("changes" if any(_changed(before, after)) else "none")
+
+
+def _left_out(cause: Cause, track: Track) -> Verdict:
+    """A value or helper that a patch adds may be used only by a later patch."""
+    for step in steps_left_out(cause, track):
+        if step.before.error:
+            return Verdict("changes", f"{track.name} does not render without it")
+        if any(_changed(step.before, step.after)):
+            return Verdict("changes", "judged by leaving it out of the series", indirect=True)
+        return Verdict("none")
+    return Verdict("unknown")
+
+
+def steps_left_out(cause: Cause, track: Track) -> Iterator[Step]:
+    """The whole series without the patch, against the whole series."""
+    side, source = track.new, cause.source or ""
+    if cause.change != "added" or side.states is None:
+        return
+    whole = side.states.whole
+    entries = tuple(entry for entry in whole[source].entries if entry != cause.new)
+    after = track.view_at(side, whole)
+    if after and not after.error:
+        before = track.view_at(side, {**whole, source: replace(whole[source], entries=entries)})
+        yield from [Step((cause,), before, after)] if before else []
+
+
+def _changed(before: View, after: View) -> Iterator[bool]:
+    return (True for _ in differences(before.everything, after.everything))

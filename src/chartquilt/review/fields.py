@@ -1,0 +1,83 @@
+"""The fields in which two shaped objects differ."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from chartquilt.review.shape import Keyed, Path, Pick, value_at
+
+ORDER = "(order)"
+"""The last step of a path that stands for the order of a keyed list."""
+
+_VERSION_LABELS = ("helm.sh/chart", "chart", "app.kubernetes.io/version")
+_CHECKSUM_KEY = re.compile(r"(?i)checksum|hash|digest|sha\d")
+_CHECKSUM = re.compile(r"(sha\d+:)?[0-9a-f]{8,}|[\w+/-]{27,}={0,2}")
+
+
+def differences(old: Any, new: Any, path: Path = ()) -> Iterator[Path]:
+    """Maps are entered even where one side lacks them; an item of a list comes or goes whole."""
+    if old is new:
+        return
+    if old is None and isinstance(new, dict) and new and not _is_item(path):
+        old = type(new)()
+    elif new is None and isinstance(old, dict) and old and not _is_item(path):
+        new = type(old)()
+    if isinstance(old, dict) and type(old) is type(new):
+        for key in {**old, **new}:
+            yield from differences(old.get(key), new.get(key), (*path, key))
+        if isinstance(old, Keyed) and _moved(old, new) and _order_counts(path, new):
+            yield (*path, ORDER)
+    elif _pair_up(old, new):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from differences(*pair, (*path, index))
+    elif old != new:
+        yield path
+
+
+def field_at(body: Any, path: Path) -> Any:
+    if path[-1:] == (ORDER,) and isinstance(items := value_at(body, path[:-1]), Keyed):
+        return [pick.value for pick in items]
+    return value_at(body, path)
+
+
+def reordered(old: Any, new: Any) -> bool:
+    """Whether the items that both have, of any keyed list within, stand in another order."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return False
+    if isinstance(old, Keyed) and _moved(old, new):
+        return True
+    return any(reordered(item, new.get(key)) for key, item in old.items())
+
+
+def folds(path: Path, old: Any, new: Any) -> Literal["version", "checksum"] | None:
+    """A label or annotation that comes or goes is a change of its own."""
+    if len(path) < 3 or path[-3] != "metadata" or None in (old, new):
+        return None
+    if "volumeClaimTemplates" in path:
+        return None
+    if path[-2] == "labels" and path[-1] in _VERSION_LABELS:
+        return "version"
+    digests = all(_CHECKSUM.fullmatch(str(value)) for value in (old, new))
+    named = path[-2] == "annotations" and _CHECKSUM_KEY.search(str(path[-1]))
+    return "checksum" if named and digests else None
+
+
+def _moved(old: Keyed, new: dict[Any, Any]) -> bool:
+    return [key for key in old if key in new] != [key for key in new if key in old]
+
+
+def _is_item(path: Path) -> bool:
+    return bool(path) and isinstance(path[-1], Pick | int)
+
+
+def _pair_up(old: Any, new: Any) -> bool:
+    lists = isinstance(old, list) and isinstance(new, list) and len(old) == len(new)
+    return lists and any(isinstance(i, dict) or "\n" in str(i) for i in (*old, *new))
+
+
+def _order_counts(path: Path, items: dict[Any, Any]) -> bool:
+    """Init containers run in turn, and ``$(NAME)`` sees only the variables before it."""
+    refers = any("$(" in str(value_at(item, ("value",))) for item in items.values())
+    return path[-1] == "initContainers" or (path[-1] == "env" and refers)

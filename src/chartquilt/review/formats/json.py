@@ -1,0 +1,57 @@
+"""A review as JSON. Keys may be added; none is renamed or removed within a format."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Any
+
+import msgspec
+
+from chartquilt.checks.formats.json import as_json
+from chartquilt.review.formats.words import hunk_lines
+from chartquilt.review.model import Change, Field, FileChange, Hunk, PatchReview, Review
+
+
+def write(review: Review) -> str:
+    document = {
+        "format": 1,
+        "old": review.old,
+        "new": review.new,
+        "profile": review.profile,
+        "findings": [as_json(finding) for finding in review.findings],
+        "changes": [_change(change) for change in review.changes],
+        "restarts": [asdict(one) for one in review.restarts],
+        "unrendered": [asdict(one) for one in review.unrendered],
+        "folded": [asdict(one) for one in review.folded],
+        "charts": [{"name": one.name, "old": one.old, "new": one.new} for one in review.charts],
+        "images": [asdict(one) for one in review.images],
+        "patches": [_patch(patch) for patch in review.patches],
+        "files": [_file(file) for file in review.files],
+    }
+    # Unlike the json module, msgspec writes YAML's .inf and .nan as valid JSON.
+    return msgspec.json.format(msgspec.json.encode(document), indent=2).decode() + "\n"
+
+
+def _change(change: Change) -> dict[str, Any]:
+    keys = "release", "namespace", "object", "change", "origin", "source", "patches"
+    fields = [_field(field) for field in change.fields]
+    return {key: getattr(change, key) for key in keys} | {"fields": fields}
+
+
+def _field(field: Field) -> dict[str, Any]:
+    own = {key: getattr(field, key) for key in ("path", "old", "new", "origin", "patches")}
+    return own | {"diff": _diff(field.hunks) if field.is_text else None}
+
+
+def _patch(patch: PatchReview) -> dict[str, Any]:
+    own = {key: getattr(patch, key) for key in ("source", "name", "change", "effect", "releases")}
+    return own | {"note": patch.note or None}
+
+
+def _file(file: FileChange) -> dict[str, Any]:
+    own = {key: getattr(file, key) for key in ("file", "change", "patches")}
+    return own | {"diff": _diff(file.hunks)}
+
+
+def _diff(hunks: tuple[Hunk, ...]) -> list[str]:
+    return [text if role == "@" else role + text for role, text in hunk_lines(hunks, numbered=True)]

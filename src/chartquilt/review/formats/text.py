@@ -1,0 +1,70 @@
+"""A review for a terminal or a log: the summary, then each release."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+from chartquilt.base.text import printable
+from chartquilt.checks.formats.text import describe
+from chartquilt.review.formats import words
+from chartquilt.review.model import Review
+
+Paint = Callable[[str, str], str]
+
+_COLOURS = {"+": "32", "-": "31", "@": "36", " ": "2", "path": "1"}
+_COLOURS |= {"added": "1;32", "removed": "1;31", "changed": "1;33"}
+
+
+def write(review: Review, *, colour: bool = False) -> str:
+    def paint(text: str, code: str) -> str:
+        text = printable(text).replace("\n", "\\n")
+        return f"\x1b[{code}m{text}\x1b[0m" if colour and code else text
+
+    lines = list(_summary(review, paint))
+    for finding in review.findings:
+        lines += ["", describe(finding, paint).rstrip("\n")]
+    for release, changes in words.by_release(review.changes).items():
+        lines += ["", paint(f"{release}: {words.tally(changes)}", "1;4")]
+        for change in changes:
+            lines += _block(words.change_lines(change, changes), paint)
+    lines += ["", paint("Chart files", "1;4")] if review.files else []
+    for file in review.files:
+        lines += _block(words.file_lines(file), paint)
+    return "\n".join(lines) + "\n"
+
+
+def _summary(review: Review, paint: Paint) -> Iterator[str]:
+    yield paint(f"{words.headline(review)} ({words.title(review)})", "1")
+    if outlook := words.outlook(review):
+        yield f"The upgrade: {outlook}"
+    if folded := words.folded(review):
+        yield f"Folded: {folded}"
+    sections = {
+        "Charts": [f"{one.name} {words.bump(one)}" for one in review.charts],
+        "Images": [f"{words.bump(one)} ({', '.join(one.releases)})" for one in review.images],
+        "Restarts": [f"{one.release} {one.object}: {one.reason}" for one in review.restarts],
+        "Not rendered": [
+            f"{one.release} {words.unrendered(one)}: {one.reason}" for one in review.unrendered
+        ],
+        "Patches with no rendered effect": [patch.name for patch in review.having("none")],
+        "Patches whose effect is unknown": [
+            f"{p.name}: {p.note}" for p in review.having("unknown")
+        ],
+        "Patches whose effect is not shown here": [
+            f"{p.name}: {p.note}" for p in review.having("changes") if p.note and not p.changes
+        ],
+    }
+    for heading, items in sections.items():
+        if items:
+            yield from ("", paint(heading, "1"))
+            yield from (f"  {paint(item, '')}" for item in items)
+
+
+def _block(lines: Iterable[tuple[str, str]], paint: Paint) -> Iterator[str]:
+    for role, text in lines:
+        if role in words.SIGNS:
+            yield "  " + paint(f"{words.SIGNS[role]} {text}", _COLOURS[role])
+        elif role == "path":
+            yield "    " + paint(text, _COLOURS[role])
+        else:
+            yield "      " + paint(text if role == "@" else f"{role} {text}", _COLOURS[role])

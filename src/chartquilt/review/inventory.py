@@ -1,0 +1,174 @@
+"""What two sides hold beside their releases' objects: charts, files, images and metadata."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from chartquilt.base.cache import sha256
+from chartquilt.base.tree import Tree
+from chartquilt.base.yamlread import dig_list, dig_text
+from chartquilt.bundle.chart import BundledChart, all_files
+from chartquilt.charts.chart import Chart
+from chartquilt.flux import workloads
+from chartquilt.review import lines
+from chartquilt.review.attribute import patches_of
+from chartquilt.review.mask import Masker
+from chartquilt.review.model import Bump, FileChange, Kind, Node
+from chartquilt.review.route import Cause
+from chartquilt.review.shape import Key, Objects, as_text, plain, shape_object, shape_values
+from chartquilt.review.sides import Side
+from chartquilt.review.upgrade import Upgrade
+
+AnyChart = Chart | BundledChart
+
+
+@dataclass(frozen=True)
+class ChartPair:
+    old: AnyChart | None
+    new: AnyChart | None
+
+    @property
+    def name(self) -> str:
+        chart = self.new or self.old
+        return chart.name if chart else ""
+
+
+def pair_charts(old: Side, new: Side) -> list[ChartPair]:
+    """By source folder, where both sides have one; the rest by name."""
+    before, after = _charts(old), _charts(new)
+    pairs = []
+    for same in (_same_folder, _same_version, lambda a, b: a.name == b.name):
+        for chart in list(after):
+            twin = next((one for one in before if same(one, chart)), None)
+            if twin:
+                pairs.append(ChartPair(twin, chart))
+                before = [one for one in before if one is not twin]
+                after = [one for one in after if one is not chart]
+    pairs += [ChartPair(chart, None) for chart in before] + [ChartPair(None, c) for c in after]
+    return sorted(pairs, key=lambda pair: pair.name)
+
+
+def chart_bumps(pairs: Sequence[ChartPair]) -> Iterator[Bump]:
+    for pair in pairs:
+        renamed = pair.old and pair.new and pair.old.name != pair.new.name
+        old, new = (
+            chart and (f"{chart.name} {chart.version}" if renamed else chart.version)
+            for chart in (pair.old, pair.new)
+        )
+        if old != new:
+            yield Bump(pair.name, old or None, new or None)
+
+
+def image_bumps(upgrades: Sequence[Upgrade]) -> list[Bump]:
+    """Images pair up by repository."""
+    found: dict[tuple[str, str | None, str | None], list[str]] = {}
+    for upgrade in upgrades:
+        old, new = _images(upgrade.old), _images(upgrade.new)
+        for name in sorted(map(_repository, old ^ new)):
+            gone, come = (
+                ", ".join(sorted(i for i in only if _repository(i) == name)) or None
+                for only in (old - new, new - old)
+            )
+            found.setdefault((name, gone, come), []).append(upgrade.release)
+    bumps = (Bump(*key, tuple(dict.fromkeys(releases))) for key, releases in found.items())
+    return sorted(bumps, key=lambda bump: bump.name)
+
+
+def file_changes(
+    pairs: Sequence[ChartPair], causes: Sequence[Cause], masker: Masker
+) -> Iterator[FileChange]:
+    """A library's files are shown once, and not again in each chart that holds them."""
+    libraries = tuple(f"charts/{pair.name}/" for pair in pairs)
+    for pair in pairs:
+        old, new = _files(pair.old), _files(pair.new)
+        for path in sorted({*old, *new}):
+            if old.get(path) == new.get(path) or path.startswith(libraries):
+                continue
+            before, after = (as_text(t[path].data) if path in t else None for t in (old, new))
+            shown = [text and masker.text(text) for text in (before, after)]
+            marked = lines.mark_changed(before, after, *shown)
+            hunks = lines.hunks(*lines.texts_of(before, after, shown[0], marked))
+            kind: Kind = "added" if before is None else "removed" if after is None else "changed"
+            origins = [c.origin(path) for c in (pair.old, pair.new) if isinstance(c, Chart)]
+            writers = (
+                cause
+                for cause in causes
+                if any(
+                    o and o[0] == cause.source and o[1] in (cause.touched or ()) for o in origins
+                )
+            )
+            yield FileChange(f"{pair.name}/{path}", kind, patches_of(writers), hunks)
+
+
+def application_objects(side: Side, profile: str | None, *, plugins: bool) -> Objects:
+    """The metadata, and the manifests that are neither a HelmRelease nor one's values."""
+    app = side.app(profile)
+    values = {
+        Key(dig_text(entry, "kind"), release.manifest.namespace, dig_text(entry, "name"))
+        for release in app.releases
+        for entry in dig_list(release.spec, "valuesFrom")
+    }
+    objects: Objects = {
+        Key(found.kind, found.namespace or None, found.name): shape_object(found.body)
+        for found in app.flux.objects
+        if found.kind != "HelmRelease" and (found.kind, found.namespace, found.name) not in values
+    }
+    metadata = {key: value for key, value in app.bundle.metadata.items() if key != "build_date"}
+    objects[Key("Application", None, "metadata.yaml")] = shape_values(metadata)
+    if plugins:
+        wheels = app.bundle.files.under("plugins").items()
+        digests = {posixpath.basename(path): sha256(file.data)[:12] for path, file in wheels}
+        objects[Key("Application", None, "plugins")] = digests
+    return objects
+
+
+def install_order(
+    old: Side, new: Side, profile: str | None, changed: Collection[str]
+) -> list[Node]:
+    before, after = old.releases(profile), new.releases(profile)
+    names = {(r.namespace, r.name): name for name, r in (*before.items(), *after.items())}
+    nodes = []
+    for name, release in (before | after).items():
+        needed, needs = (
+            tuple(names[on] for on in side[name].depends_on if on in names) if name in side else ()
+            for side in (before, after)
+        )
+        kind: Kind | None = "changed" if name in changed else None
+        kind = "added" if name not in before else "removed" if name not in after else kind
+        nodes.append(Node(name, needs, needed, kind, release.disabled))
+    return nodes
+
+
+def _charts(side: Side) -> list[AnyChart]:
+    if side.states:
+        return [chart for chart in side.charts.values() if isinstance(chart, Chart)]
+    return [chart for chart in side.subject.bundle.charts if not chart.error]
+
+
+def _same_folder(one: AnyChart, other: AnyChart) -> bool:
+    if isinstance(one, Chart) and isinstance(other, Chart):
+        return (one.source, one.folder) == (other.source, other.folder)
+    return False
+
+
+def _same_version(one: AnyChart, other: AnyChart) -> bool:
+    return (one.name, one.version) == (other.name, other.version)
+
+
+def _files(chart: AnyChart | None) -> Tree:
+    if isinstance(chart, BundledChart):
+        return all_files(chart.loaded)
+    return chart.files if chart else Tree()
+
+
+def _images(objects: Objects) -> set[str]:
+    bodies = (plain(body) for key, body in objects.items() if key.kind in workloads.POD_KINDS)
+    found = (one for body in bodies for _, one in workloads.containers(workloads.pod_spec(body)))
+    return {dig_text(container, "image") for container in found} - {""}
+
+
+def _repository(image: str) -> str:
+    return re.sub(r"(:[^:/@]*)?(@.*)?$", "", image)

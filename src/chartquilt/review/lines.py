@@ -1,0 +1,118 @@
+"""Line diffs. The true text decides what changed; the masked text is what is shown."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from typing import Any
+
+from chartquilt.base import yamlwrite
+from chartquilt.review.credentials import HIDDEN
+from chartquilt.review.mask import CHANGED
+from chartquilt.review.model import Hunk, Line
+
+_CONTEXT = 2
+_NO_NEWLINE = " (no newline at the end)"
+
+
+@dataclass(frozen=True)
+class Text:
+    """`shown` has a line for each of `true`."""
+
+    true: list[str]
+    shown: list[str]
+
+
+def text_of(true: Any, shown: Any) -> Text:
+    """The lines of a text, or of any other value as YAML."""
+    lines, masked = _lines(true), _lines(shown)
+    return Text(lines if len(lines) == len(masked) else masked, masked)
+
+
+def mark_changed(old: Any, new: Any, old_shown: Any, new_shown: Any) -> Any:
+    """`new_shown`, which says so where only its masked part differs from the old."""
+    if isinstance(old, str) and isinstance(new, str) and "\n" in old + new:
+        before = Text(old.split("\n"), old_shown.split("\n"))
+        after = Text(new.split("\n"), new_shown.split("\n"))
+        for tag, start, end, new_start, new_end in _matcher(before, after).get_opcodes():
+            for index in range(new_start, new_end) if tag == "replace" else ():
+                if after.shown[index] in before.shown[start:end]:
+                    after.shown[index] = after.shown[index].replace(HIDDEN, CHANGED)
+        return "\n".join(after.shown)
+    if isinstance(old, list) and isinstance(new, list):
+        return [
+            _marked(shown) if true not in old and shown in old_shown else shown
+            for true, shown in zip(new, new_shown, strict=True)
+        ]
+    return _marked(new_shown) if old != new and old_shown == new_shown else new_shown
+
+
+def hunks(
+    old: Text, new: Text, blame: Callable[[set[tuple[str, str]]], tuple[str, ...]] = lambda _: ()
+) -> tuple[Hunk, ...]:
+    """`blame` names the patches behind a set of true lines, each with its sign."""
+    result = []
+    for group in _matcher(old, new).get_grouped_opcodes(_CONTEXT):
+        lines: list[Line] = []
+        signed = set()
+        for tag, start, end, new_start, new_end in group:
+            olds, news = range(start, end), range(new_start, new_end)
+            if tag == "equal":
+                lines += _context(old, new, olds, news)
+                continue
+            lines += [Line("-", old.shown[i], i + 1, None) for i in olds]
+            lines += [Line("+", new.shown[i], None, i + 1) for i in news]
+            signed |= {("-", old.true[i]) for i in olds} | {("+", new.true[i]) for i in news}
+        result.append(Hunk(tuple(lines), blame(signed)))
+    return tuple(result)
+
+
+def texts_of(old: Any, new: Any, old_shown: Any, new_shown: Any) -> tuple[Text, Text]:
+    """Both sides, with a difference in nothing but the final newline made visible."""
+    before, after = text_of(old, old_shown), text_of(new, new_shown)
+    if before.true == after.true and old != new:
+        for text, value in ((before, old), (after, new)):
+            if isinstance(value, str) and not value.endswith("\n"):
+                text.shown[-1] += _NO_NEWLINE
+                text.true[-1] += "\n"
+    return before, after
+
+
+def line_balance(old: Any, new: Any) -> Mapping[tuple[str, str], int]:
+    """The lines that come and go between two values, wherever they stand."""
+    before, after = Counter(_lines(old)), Counter(_lines(new))
+    gone = {("-", line): number for line, number in (before - after).items()}
+    return gone | {("+", line): number for line, number in (after - before).items()}
+
+
+def _context(old: Text, new: Text, olds: range, news: range) -> Iterator[Line]:
+    for i, j in zip(olds, news, strict=True):
+        # One side alone may show a line to be a credential.
+        text = old.shown[i] if HIDDEN in old.shown[i] else new.shown[j]
+        yield Line(" ", text, i + 1, j + 1)
+
+
+def _matcher(old: Text, new: Text) -> SequenceMatcher[str]:
+    # Without its shortcut for frequent lines, difflib takes minutes over very long texts.
+    return SequenceMatcher(None, old.true, new.true, autojunk=len(new.true) > 3000)
+
+
+def _lines(value: Any) -> list[str]:
+    if value is None:
+        return []
+    if isinstance(value, str) and "\n" in value:
+        return value.removesuffix("\n").split("\n")
+    if isinstance(value, str):
+        unclear = value != value.strip() or not value or yamlwrite.is_ambiguous(value)
+        return [yamlwrite.quote(value, '"') if unclear else value]
+    return yamlwrite.dump(value).removesuffix("\n").split("\n")
+
+
+def _marked(shown: Any) -> Any:
+    if isinstance(shown, dict):
+        return {key: _marked(item) for key, item in shown.items()}
+    if isinstance(shown, list):
+        return [_marked(item) for item in shown]
+    return shown.replace(HIDDEN, CHANGED) if isinstance(shown, str) else shown

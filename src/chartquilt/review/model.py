@@ -1,0 +1,159 @@
+"""A review: what every output format is a view of. All text in it is already masked."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from chartquilt.checks.finding import Finding
+from chartquilt.checks.order.plan import PlannedRelease
+
+Origin = Literal["patch", "upstream", "values", "manifest"]
+Kind = Literal["added", "removed", "changed"]
+Effect = Literal["changes", "none", "unknown"]
+
+
+@dataclass(frozen=True)
+class Line:
+    """`old` and `new` are its numbers on the sides that have it."""
+
+    sign: Literal[" ", "-", "+"]
+    text: str
+    old: int | None
+    new: int | None
+
+
+@dataclass(frozen=True)
+class Hunk:
+    lines: tuple[Line, ...]
+    patches: tuple[str, ...] = ()
+
+    @property
+    def start(self) -> int:
+        return next((line.new for line in self.lines if line.new), self.lines[0].old) or 1
+
+
+@dataclass(frozen=True)
+class Field:
+    path: str
+    old: Any
+    new: Any
+    origin: Origin
+    patches: tuple[str, ...]
+    hunks: tuple[Hunk, ...]
+    is_text: bool
+    """Whether it holds several lines of text, so that line numbers mean something."""
+
+
+@dataclass(frozen=True)
+class Change:
+    release: str | None
+    namespace: str | None
+    object: str
+    change: Kind
+    origin: Origin
+    source: str | None
+    patches: tuple[str, ...]
+    fields: tuple[Field, ...]
+    whole: tuple[Hunk, ...] = ()
+    """An added or removed object, as YAML."""
+
+
+@dataclass(frozen=True)
+class Restart:
+    release: str
+    namespace: str | None
+    object: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Unrendered:
+    release: str
+    side: Literal["old", "new"]
+    reason: str
+    patches: tuple[str, ...]
+    """With these, the release first renders (old), or renders no more (new)."""
+    compared: bool
+    """Whether its objects are compared all the same, from the first state that renders."""
+
+
+@dataclass(frozen=True)
+class Folded:
+    """Fields that only follow from other changes."""
+
+    release: str
+    version_labels: int
+    checksums: int
+
+
+@dataclass(frozen=True)
+class Bump:
+    """A chart's version, or an image's reference. None where a side lacks it."""
+
+    name: str
+    old: str | None
+    new: str | None
+    releases: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class PatchReview:
+    source: str
+    name: str
+    change: Kind
+    subject: str
+    effect: Effect
+    note: str
+    releases: tuple[str, ...]
+    """Those whose charts it reaches."""
+    changes: tuple[Change, ...]
+    """What it does at its place in the series."""
+
+
+@dataclass(frozen=True)
+class FileChange:
+    file: str
+    change: Kind
+    patches: tuple[str, ...]
+    hunks: tuple[Hunk, ...]
+
+
+@dataclass(frozen=True)
+class Node:
+    """A release in the install order. `needs` and `needed` are the new and old ``dependsOn``."""
+
+    name: str
+    needs: tuple[str, ...]
+    needed: tuple[str, ...]
+    change: Kind | None
+    disabled: bool
+
+
+@dataclass(frozen=True)
+class Review:
+    application: str
+    old: str
+    new: str
+    profile: str | None
+    changes: tuple[Change, ...]
+    findings: tuple[Finding, ...]
+    restarts: tuple[Restart, ...]
+    unrendered: tuple[Unrendered, ...]
+    folded: tuple[Folded, ...]
+    charts: tuple[Bump, ...]
+    images: tuple[Bump, ...]
+    patches: tuple[PatchReview, ...]
+    files: tuple[FileChange, ...]
+    order: tuple[Node, ...]
+    stages: tuple[PlannedRelease, ...]
+    """The order within each release that differs, on the new side."""
+
+    @property
+    def differs(self) -> bool:
+        """A release that cannot be compared may differ, and so counts."""
+        parts = self.changes, self.findings, self.unrendered, self.folded, self.charts, self.files
+        return any(parts)
+
+    def having(self, effect: Effect) -> list[PatchReview]:
+        return [patch for patch in self.patches if patch.effect == effect]

@@ -1,0 +1,140 @@
+"""One release along the route: rendered wherever a cause changes its chart, values or manifest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from chartquilt.charts.chart import Chart
+from chartquilt.review.fields import reordered
+from chartquilt.review.route import Cause, Stop
+from chartquilt.review.shape import Objects
+from chartquilt.review.sides import Side
+from chartquilt.review.states import Charts, State, same_chart
+from chartquilt.review.view import Frame, View
+
+_VALUES, _MANIFEST = Cause("values"), Cause("manifest")
+
+
+@dataclass(frozen=True)
+class Leg:
+    """`frame` is the release once `causes` have had their way."""
+
+    causes: tuple[Cause, ...]
+    frame: Frame
+
+
+@dataclass(frozen=True)
+class Step:
+    """Between two states that render. It has several causes where those between do not."""
+
+    causes: tuple[Cause, ...]
+    before: View
+    after: View
+
+
+@dataclass(frozen=True)
+class Track:
+    name: str
+    old: Side
+    new: Side
+    route: Sequence[Stop]
+    profile: str | None
+    _views: dict[str, View] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def start(self) -> Frame:
+        return self.frame(self.old, self.old.charts)
+
+    @cached_property
+    def end(self) -> Frame:
+        return self.frame(self.new, self.new.charts)
+
+    @cached_property
+    def legs(self) -> list[Leg]:
+        """Empty where nothing reaches the release. Helm is not run for this."""
+        legs: list[Leg] = []
+        for leg in self._legs():
+            if leg.frame.key != (legs[-1].frame if legs else self.start).key:
+                legs.append(leg)
+        return legs
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        steps: list[Step] = []
+        before, causes = self.view(self.start), list[Cause]()
+        for leg in self.legs:
+            after = self.view(leg.frame)
+            causes += leg.causes
+            if not after.error:
+                steps += [] if before.error else [Step(tuple(causes), before, after)]
+                before, causes = after, []
+        return steps
+
+    def frame(self, side: Side, charts: Charts) -> Frame:
+        app, release = side.app(self.profile), side.releases(self.profile).get(self.name)
+        if release is None:
+            return Frame(app, None, None)
+        if slot := side.slot(release):
+            return Frame(app, release, charts.get(slot))
+        missing = f"the bundle has no chart {release.chart_name} {release.chart_version}"
+        return Frame(app, release, release.chart or missing)
+
+    def view_at(self, side: Side, state: State) -> View | None:
+        """The release at another state of one side's series; None where that does not apply."""
+        charts = side.states.charts(state) if side.states else None
+        return None if charts is None else self.view(self.frame(side, charts))
+
+    def view(self, frame: Frame) -> View:
+        if frame.key not in self._views:
+            view = frame.view(twice=self._varies)
+            last = next(reversed(self._views.values()), view)
+            self._views[frame.key] = replace(view, objects=_shared(view.objects, last.objects))
+        return self._views[frame.key]
+
+    @cached_property
+    def _varies(self) -> bool:
+        """Whether two runs differ for all the fixed functions. Then each state is run twice."""
+        return bool(self.legs) and self.end.view() != self.end.view(twice=True)
+
+    def _legs(self) -> Iterator[Leg]:
+        start, end = self.start, self.end
+        if start.release is None or end.release is None:
+            yield Leg((_MANIFEST,), end)
+            return
+        slot = self.new.slot(end.release)
+        same = slot == self.old.slot(start.release)
+        chart, causes = start.chart, list[Cause]()
+        for stop in self.route if slot else ():
+            causes.append(stop.cause)
+            if slot and stop.charts is not None and (same or slot in stop.charts):
+                after = stop.charts.get(slot)
+                if isinstance(chart, Chart | str | None) and not same_chart(chart, after):
+                    yield Leg(_at_work(causes, chart, after), replace(start, chart=after))
+                chart, causes = after, []
+        upstream = Cause("upstream", slot[0] if slot else None)
+        switched = start.release.chart_name != end.release.chart_name and not same
+        yield Leg((_MANIFEST if switched else upstream,), replace(start, chart=end.chart))
+        release = replace(start.release, values=end.release.values)
+        yield Leg((_VALUES,), Frame(start.app, release, end.chart))
+        yield Leg((_MANIFEST,), end)
+
+
+def _at_work(causes: list[Cause], *charts: Chart | str | None) -> tuple[Cause, ...]:
+    """Of the causes between two states, those that can have changed this chart."""
+    known = [chart for chart in charts if isinstance(chart, Chart)]
+    reaching = [cause for cause in causes if any(map(cause.reaches, known))] or causes
+    return tuple([cause for cause in reaching if not cause.is_refresh] or reaching)
+
+
+def _shared(objects: Objects, earlier: Objects) -> Objects:
+    """Most objects are as in the state before: keep them once, and know them by identity."""
+    return {
+        key: earlier[key] if key in earlier and _identical(earlier[key], body) else body
+        for key, body in objects.items()
+    }
+
+
+def _identical(one: object, other: object) -> bool:
+    return one == other and not reordered(one, other)

@@ -1,0 +1,226 @@
+"""What an upgrade from the old objects to the new will do: restarts, and what will go wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from chartquilt.base.archive import read_archive
+from chartquilt.base.yamlread import dig, dig_list, dig_map, dig_text
+from chartquilt.bundle.chart import BundledChart
+from chartquilt.bundle.read import Bundle
+from chartquilt.checks.finding import Finding, Severity
+from chartquilt.flux import workloads
+from chartquilt.flux.confighash import ANNOTATION
+from chartquilt.review.attribute import Blame, patches_of
+from chartquilt.review.fields import differences, field_at, folds, reordered
+from chartquilt.review.model import Restart
+from chartquilt.review.noise import VARIES
+from chartquilt.review.route import Cause
+from chartquilt.review.shape import Key, Objects, Path, plain, spell, value_at
+
+_ROLLING = ("Deployment", "DaemonSet", "StatefulSet")
+_TEMPLATE = ("spec", "template")
+_IMMUTABLE = {
+    "Deployment": ["spec.selector"],
+    "DaemonSet": ["spec.selector"],
+    "ReplicaSet": ["spec.selector"],
+    "StatefulSet": [
+        "spec.selector",
+        "spec.volumeClaimTemplates",
+        "spec.serviceName",
+        "spec.podManagementPolicy",
+    ],
+    "Job": ["spec.selector", "spec.template", "spec.completionMode"],
+    "PersistentVolumeClaim": ["spec.accessModes", "spec.storageClassName", "spec.volumeMode"],
+    "RoleBinding": ["roleRef"],
+    "ClusterRoleBinding": ["roleRef"],
+    "Secret": ["type"],
+    "StorageClass": ["provisioner", "parameters", "reclaimPolicy", "volumeBindingMode"],
+}
+# The API server fills these in, so writing one out changes nothing.
+_DEFAULTS = {
+    "podManagementPolicy": "OrderedReady",
+    "completionMode": "NonIndexed",
+    "volumeMode": "Filesystem",
+    "apiGroup": "rbac.authorization.k8s.io",
+    "reclaimPolicy": "Delete",
+    "volumeBindingMode": "Immediate",
+}
+
+
+@dataclass(frozen=True)
+class Upgrade:
+    """One release's objects before and after."""
+
+    release: str
+    old: Objects
+    new: Objects
+    blame: Blame
+    disabled: bool
+
+    def kept(self) -> Iterator[tuple[Key, Any, Any]]:
+        """Objects that are changed in place. Helm makes a hook anew each time."""
+        for key, body in self.new.items():
+            if key in self.old and not (_is_hook(body) or _is_hook(self.old[key])):
+                yield key, self.old[key], body
+
+    def finding(
+        self, rule: str, severity: Severity, key: Key, message: str, causes: list[Cause]
+    ) -> Finding:
+        return Finding(
+            message,
+            rule,
+            "warning" if self.disabled else severity,
+            release=self.release,
+            namespace=key.namespace,
+            object=key.label,
+            source=next((cause.source for cause in causes if cause.patch), None),
+            patches=patches_of(sorted(causes, key=lambda cause: cause.position)),
+        )
+
+    def causes(self, key: Key, paths: list[Path]) -> list[Cause]:
+        return [c for path in paths for suspect in self.blame(key, path) for c in suspect.causes]
+
+
+def immutable_fields(upgrade: Upgrade) -> Iterator[Finding]:
+    for key, old, new in upgrade.kept():
+        group = dig_text(new, "apiVersion").rpartition("/")[0]
+        if old is new or ("." in group and not group.endswith(".k8s.io")):
+            continue
+        frozen = ["data", "binaryData"] if plain(old.get("immutable")) is True else []
+        for name in (*_IMMUTABLE.get(key.kind, ()), *frozen):
+            at: Path = tuple(name.split("."))
+            before, after = value_at(old, at), value_at(new, at)
+            paths = [p for p in differences(before, after, at) if not _is_default(old, new, p)]
+            if paths or reordered(before, after):
+                expires = dig(old, "spec", "ttlSecondsAfterFinished") is not None
+                message = f"{name} cannot be changed, so the upgrade will fail"
+                message += " unless the Job has expired" if expires else ""
+                cure = "make the Job a hook" if key.kind == "Job" else "undo the change"
+                message += f"\n{cure}, rename the {key.kind}, or delete it before the upgrade"
+                causes = upgrade.causes(key, paths)
+                severity: Severity = "warning" if expires else "error"
+                yield upgrade.finding("immutable-field", severity, key, message, causes)
+
+
+def lost_claims(upgrade: Upgrade) -> Iterator[Finding]:
+    for key, old in upgrade.old.items():
+        kept = dig(old, "metadata", "annotations", "helm.sh/resource-policy") == "keep"
+        if key in upgrade.new or kept or _is_hook(old):
+            continue
+        causes = upgrade.causes(key, [()])
+        if key.kind == "PersistentVolumeClaim":
+            message = "the upgrade deletes this claim, and its data may go with it"
+            message += "\nto keep it, first release it with helm.sh/resource-policy: keep"
+            yield upgrade.finding("claim-removed", "error", key, message, causes)
+        elif key.kind == "StatefulSet" and dig(old, "spec", "volumeClaimTemplates"):
+            policy = dig(old, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
+            fate = "deleted" if policy == "Delete" else "left behind, used by no pod"
+            message = f"the upgrade deletes this StatefulSet, and its claims are {fate}"
+            severity: Severity = "error" if policy == "Delete" else "warning"
+            yield upgrade.finding("claim-removed", severity, key, message, causes)
+
+
+def changed_configuration(upgrades: list[Upgrade]) -> dict[Key, Upgrade]:
+    return {
+        key: upgrade
+        for upgrade in upgrades
+        for key, body in upgrade.new.items()
+        if key.kind in ("ConfigMap", "Secret") and upgrade.old.get(key, body) != body
+    }
+
+
+def rollouts(
+    upgrade: Upgrade, configuration: Mapping[Key, Upgrade], *, rehashed: bool
+) -> Iterator[Restart | Finding]:
+    """`rehashed` says that both sides carry one build's config hashes, which would be made anew."""
+    for key, old, new in upgrade.kept():
+        if key.kind not in _ROLLING or workloads.pod_template_path(new) is None:
+            continue
+        read = _changed_reads(key, new, configuration)
+        annotations = dig_map(new, *_TEMPLATE, "metadata", "annotations")
+        follows = VARIES in annotations.values() or (rehashed and ANNOTATION in annotations)
+        reason = _reason(value_at(old, _TEMPLATE), value_at(new, _TEMPLATE), bool(read))
+        reason = reason or ("its configuration" if read and follows else "")
+        manual = dig(new, "spec", "updateStrategy", "type") == "OnDelete"
+        if reason and not manual:
+            yield Restart(upgrade.release, key.namespace, key.label, reason)
+        elif read:
+            names = ", ".join(dict.fromkeys(used.label for used, _ in read))
+            message = f"{names} changes, but the pods that read it will not restart\n"
+            message += (
+                "its updateStrategy is OnDelete: delete the pods after the upgrade"
+                if manual
+                else "set configHash on the release, or restart the pods after the upgrade"
+            )
+            causes = [c for used, path in read for c in configuration[used].causes(used, [path])]
+            yield upgrade.finding("stale-config", "warning", key, message, causes)
+
+
+def reused_versions(old: Bundle, new: Bundle) -> Iterator[tuple[BundledChart, Finding]]:
+    earlier = {(chart.name, chart.version): chart for chart in old.charts if not chart.error}
+    for chart in new.charts:
+        twin = earlier.get((chart.name, chart.version))
+        if twin and twin.digest != chart.digest and _content(twin) != _content(chart):
+            message = (
+                f"chart {chart.name} {chart.version} has other content than before, "
+                "so StarlingX will refuse the upload\ngive the chart a new version"
+            )
+            yield chart, Finding(message, "version-reuse", file=chart.member)
+
+
+def _content(chart: BundledChart) -> bytes:
+    """StarlingX compares the members' contents, joined in the archive's order."""
+    archive = read_archive(chart.data, chart.member)
+    return b"".join(archive.tree[name].data for name in archive.members if name in archive.tree)
+
+
+def _is_hook(body: Any) -> bool:
+    return workloads.hook_events(body) is not None
+
+
+def _is_default(old: Any, new: Any, path: Path) -> bool:
+    default = _DEFAULTS.get(str(path[-1]))
+    return default is not None and all(value_at(one, path) in (None, default) for one in (old, new))
+
+
+def _changed_reads(
+    key: Key, body: Any, configuration: Mapping[Key, Upgrade]
+) -> list[tuple[Key, Path]]:
+    """The changed keys of ConfigMaps and Secrets that the workload's pods get."""
+    spec = workloads.pod_spec(plain(body))
+    found = []
+    for use in workloads.uses(spec):
+        used = Key(use.kind, key.namespace, use.name)
+        if used in configuration and use.via != "pull":
+            owner = configuration[used]
+            wanted = {use.key} if use.key else _mounted_keys(spec, use)
+            for path in differences(owner.old[used], owner.new[used]):
+                if path[0] in ("data", "binaryData") and (wanted is None or path[-1] in wanted):
+                    found.append((used, path))
+    return found
+
+
+def _mounted_keys(spec: Any, use: workloads.Use) -> set[str] | None:
+    """The keys that are mounted one by one; None where the pod sees them all."""
+    if use.via != "volume":
+        return None
+    volume = dig(spec, *use.path[:2], "name")
+    mounts = [m for _, one in workloads.containers(spec) for m in dig_list(one, "volumeMounts")]
+    files = {dig_text(mount, "subPath") for mount in mounts if dig(mount, "name") == volume}
+    return None if "" in files or not files else files
+
+
+def _reason(old: Any, new: Any, reads_changed: bool) -> str:
+    paths = list(differences(old, new))
+    kinds = {path: folds(path, field_at(old, path), field_at(new, path)) for path in paths}
+    if own := [path for path in paths if not kinds[path]]:
+        more = f" and {len(own) - 1} more" if len(own) > 1 else ""
+        return spell(own[0]).removeprefix("spec.") + more
+    if "checksum" in kinds.values():
+        return "its configuration" if reads_changed else "a checksum"
+    if paths:
+        return "a version label"
+    return "the order of a list" if reordered(old, new) else ""

@@ -1,0 +1,132 @@
+"""One release with one chart and one set of values, rendered and shaped for comparison."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from chartquilt.base import cache
+from chartquilt.base.yamlread import dig_list, dig_text
+from chartquilt.bundle.chart import BundledChart, all_files, describe_chart
+from chartquilt.charts.chart import Chart, archive
+from chartquilt.charts.read import LoadedChart
+from chartquilt.flux.confighash import ANNOTATION
+from chartquilt.render import rewrite
+from chartquilt.render.app import App, Rendered, render_app
+from chartquilt.render.release import Release
+from chartquilt.render.resource import Resource
+from chartquilt.render.values import merge
+from chartquilt.review.noise import steady_objects
+from chartquilt.review.shape import Key, Objects, shape_object, shape_values
+
+VALUES = "Values"
+"""The kind of the object that stands for a release's merged overrides."""
+
+
+@dataclass(frozen=True)
+class View:
+    manifests: Objects = field(default_factory=dict)
+    objects: Objects = field(default_factory=dict)
+    error: str | None = None
+
+    @cached_property
+    def everything(self) -> Objects:
+        return self.manifests | self.objects
+
+
+@dataclass(frozen=True)
+class Frame:
+    app: App
+    release: Release | None
+    chart: Chart | BundledChart | str | None
+    """None where it does not exist yet. A text says why it cannot be had."""
+
+    @cached_property
+    def bundled(self) -> BundledChart | None:
+        if isinstance(self.chart, Chart):
+            return describe_chart(f"charts/{self.chart.file_name}", archive(self.chart))
+        return self.chart if isinstance(self.chart, BundledChart) else None
+
+    @cached_property
+    def key(self) -> str:
+        """Frames with one key have the same objects."""
+        if self.release is None:
+            return ""
+        chart = self.bundled.digest if self.bundled else self.chart
+        values = self.release.values
+        problems = [problem.message for problem in values.problems]
+        return cache.key(chart, self._manifest, values.file, problems, self.app.target)
+
+    @cached_property
+    def _manifest(self) -> dict[str, Any]:
+        """The HelmRelease, naming this frame's chart where it named its own exactly."""
+        assert self.release is not None
+        own, chart = self.release.chart, self.chart
+        if own is None or chart is None or isinstance(chart, str):
+            return self.release.manifest.body
+        named = {"chart": chart.name}
+        named |= {"version": chart.version} if self.release.chart_version == own.version else {}
+        return merge(self.release.manifest.body, {"spec": {"chart": {"spec": named}}})
+
+    def view(self, *, twice: bool = False) -> View:
+        """`twice` renders again, to blank out what the fixed functions have left varying."""
+        if self.release is None:
+            return View()
+        manifests = self._manifests(self.release)
+        if self.bundled is None:
+            return View(manifests, error=self.chart if isinstance(self.chart, str) else None)
+        rendered = self.render()
+        objects = _shaped(rendered.resources)
+        if twice and not rendered.error and self._may_vary():
+            key = cache.key("second render", rendered.key)
+            again = cache.memo(key, tuple[Resource, ...], lambda: self.render(fresh=True).resources)
+            objects = steady_objects(objects, _shaped(again))
+        return View(manifests, objects, rendered.error)
+
+    def _may_vary(self) -> bool:
+        assert self.bundled is not None
+        assert self.release is not None
+        return self.bundled.study(_may_vary, bool) or rewrite.may_vary(self.release.values.file)
+
+    def render(self, *, fresh: bool = False) -> Rendered:
+        assert self.release is not None
+        release = replace(self.release, chart=self.bundled)
+        others = (other for other in self.app.releases if other.name != release.name)
+        app = replace(self.app, releases=(release, *others))
+        return render_app(app, [release.name], fixed=True, fresh=fresh).renders[0]
+
+    def _manifests(self, release: Release) -> Objects:
+        renderers = [_without_hashes(r) for r in dig_list(release.spec, "postRenderers")]
+        spec = {"values": None, "postRenderers": renderers or None}
+        body = shape_object(merge(self._manifest, {"spec": spec}))
+        found = {Key("HelmRelease", release.namespace, release.name): body}
+        values = {"values": shape_values(release.values.data) or None}
+        return found | {Key(VALUES, release.namespace, release.name): values}
+
+
+def _may_vary(chart: LoadedChart) -> bool:
+    return any(rewrite.may_vary(file.data) for file in all_files(chart).values())
+
+
+def _without_hashes(value: Any) -> Any:
+    """A config hash shows on the pod that gets it."""
+    if isinstance(value, dict):
+        return {key: _without_hashes(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_hashes(item) for item in value]
+    pattern = rf"({re.escape(ANNOTATION)}\W+)[0-9a-f]{{64}}"
+    return re.sub(pattern, r"\1...", value) if isinstance(value, str) else value
+
+
+def _shaped(resources: tuple[Resource, ...]) -> Objects:
+    objects: Objects = {}
+    for resource in resources:
+        name = resource.name or dig_text(resource.body, "metadata", "generateName")
+        key, nth = Key(resource.kind, resource.namespace, name), 1
+        while key in objects:
+            nth += 1
+            key = key._replace(name=f"{name} #{nth}")
+        objects[key] = shape_object(resource.body)
+    return objects
