@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +11,8 @@ import yaml
 
 from chartquilt.bundle.read import open_bundle
 from support import apps
-from support.cli import CHARTQUILT, ROOT, chartquilt, commit_all, write
+from support.cli import CHARTQUILT, chartquilt, commit_all, write
+from support.example import copy_example
 
 WEB = {
     "templates/a.yaml": apps.workload(
@@ -30,16 +30,8 @@ def project(tmp_path):
     )
 
 
-@pytest.fixture
-def example(tmp_path):
-    for name in ("charts", "patches", "values"):
-        shutil.copytree(ROOT / name, tmp_path / name)
-    for name in ("chartquilt.yaml", "metadata.yaml"):
-        shutil.copy(ROOT / name, tmp_path)
-    return tmp_path
-
-
-def test_the_example_builds_without_a_finding(example):
+def test_the_example_builds_without_a_finding(tmp_path):
+    example = copy_example(tmp_path)
     result = chartquilt(example, "build-helm-charts", "--strict")
     assert result.stdout == "build/compute-kit-1.0-0.tgz\n"
     bundle = open_bundle(example / result.stdout.strip())

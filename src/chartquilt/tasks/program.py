@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
+import re
 import sys
 
 from invoke.collection import Collection
 from invoke.exceptions import Exit, ParseError
 from invoke.parser.argument import Argument
+from invoke.parser.context import to_flag
 from invoke.program import Program
 
 from chartquilt import __version__
@@ -31,6 +34,10 @@ class _Program(Program):
             self.args[name] = Argument(name=name, kind=type(value), default=value)
 
     def parse_tasks(self) -> None:
+        # Invoke would take the flag for the positional argument of a task that has one.
+        words = self.core.unparsed
+        if words[1:2] in (["--help"], ["-h"]):
+            self.args.help.value, self.core.unparsed = words[0], []
         try:
             super().parse_tasks()
         except (ParseError, ValueError) as error:
@@ -45,6 +52,26 @@ class _Program(Program):
     def update_config(self, merge: bool = True) -> None:
         # The path is handed on to the task. It is not an Invoke configuration, to be loaded.
         self.config.set_runtime_path(self.args.config.value)
+
+    def print_help(self) -> None:
+        print(f"Usage: {self.binary} TASK [options], or {self.binary} TASK --help\n\nOptions:\n")
+        self.print_columns(self.initial_context.help_tuples())
+        self.list_tasks()
+
+    def task_list_opener(self, extra: str = "") -> str:
+        return "Tasks"
+
+    def print_task_help(self, name: str) -> None:
+        context = self.parser.contexts[name]
+        rows = []
+        for argument in context.args.values():
+            flags, text = context.help_for(to_flag(argument.names[0]))
+            flags = re.sub(r"[= ](STRING|INT)", "", flags) + " VALUE" * argument.takes_value
+            rows.append((flags, text))
+        places = "".join(f" {argument.names[0].upper()}" for argument in context.positional_args)
+        print(f"Usage: {self.binary} {name}{places} [options]\n")
+        print(f"{inspect.getdoc(self.collection[name])}\n\nOptions:\n")
+        self.print_columns(rows)
 
     def _misuse(self, error: Exception) -> Exit:
         context = getattr(error, "context", None)

@@ -1,0 +1,29 @@
+"""The benchmark runs, and what it times is real work. No test looks at the times."""
+
+from benchmarks.compare import compare
+from benchmarks.generate import generate
+from chartquilt.base import disk
+from chartquilt.render.app import render_app
+from support import apps, programs
+
+
+def test_every_case_is_timed_and_the_project_is_not_touched(tmp_path):
+    programs.debian("quilt")
+    text = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n"
+    charts = {
+        "kit": {"Chart.yaml": apps.chart_yaml("kit", type="library")},
+        "web": {"Chart.yaml": apps.chart_yaml("web", "kit"), "templates/a.yaml": text},
+    }
+    files = {"patches/1.patch": apps.patch("web/templates/a.yaml", text, text + "data: {}\n")}
+    before = disk.read_folder(apps.project(tmp_path, charts, files, releases={"web": {}}))
+    table = compare(str(tmp_path), rounds=1, scale=1, alone=False)
+    assert table.startswith("2 charts, 1 patches")
+    assert table.count(" to ") == 9
+    assert disk.read_folder(tmp_path) == before
+
+
+def test_the_generated_application_has_the_real_ones_shape(tmp_path):
+    subject = apps.subject(generate(tmp_path, 1).parent)
+    assert (len(subject.bundle.charts), len(subject.build.series["upstream"].entries)) == (30, 60)
+    (rendered,) = render_app(subject.app(), ["service0"]).renders
+    assert len(rendered.resources) == 32
