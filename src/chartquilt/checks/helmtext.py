@@ -5,8 +5,10 @@ from __future__ import annotations
 import difflib
 import re
 
+from chartquilt.base.tree import Tree
 from chartquilt.bundle.chart import BundledChart, all_files
 from chartquilt.checks.finding import Spot
+from chartquilt.checks.outline import passages
 from chartquilt.render.template import EXCERPT
 
 _FILE = re.compile(r"((?:charts/[^/\s]+/)*(?:templates|crds)/[^\s:()\"]+)(?::(\d+))?")
@@ -23,8 +25,20 @@ def spots_in(message: str, chart: BundledChart, prefix: str = "") -> tuple[Spot,
         if prefix + path in files:
             lines[prefix + path] = int(line) if line else lines.get(prefix + path)
     excerpt = message.partition(EXCERPT)[2].strip()
-    for path in (path for path, line in lines.items() if line is None and excerpt):
-        written = [line.strip() for line in files[path].data.decode(errors="replace").split("\n")]
-        for match in difflib.get_close_matches(excerpt, written, n=1, cutoff=0.75):
-            lines[path] = written.index(match) + 1 if written.count(match) == 1 else None
-    return tuple(Spot(chart.member, line, path) for path, line in reversed(lines.items()))
+    return tuple(
+        Spot(chart.member, line or _line_giving(excerpt, files, path), path)
+        for path, line in reversed(lines.items())
+    )
+
+
+def _line_giving(excerpt: str, files: Tree, path: str) -> int | None:
+    """The one line of a template that spells `excerpt`, or includes the block that does."""
+    if not excerpt:
+        return None
+    own, *blocks = passages(files, path)
+    lines = [line.strip() for line in own.text.split("\n")]
+    near = difflib.get_close_matches(excerpt, lines, n=1, cutoff=0.75)
+    found = [number for number, line in enumerate(lines, 1) if line in near]
+    names = [b.text.split('"')[1] for b in blocks if excerpt in map(str.strip, b.text.split("\n"))]
+    found = found or [n for n, line in enumerate(lines, 1) if any(f'"{x}"' in line for x in names)]
+    return found[0] if len(found) == 1 else None

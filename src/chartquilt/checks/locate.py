@@ -127,15 +127,18 @@ def _score(
     named = sum("{{" not in written for written, _ in pairs)
     if not named:
         return None
-    for place, text in ((("kind",), resource.kind), (("metadata", "name"), resource.name)):
-        if entry.document.get(place) and ("apiVersion",) in entry.document:
-            pairs.append((entry.document[place], text))
+    document = entry.document if ("apiVersion",) in entry.document else {}
+    if kind := document.get(("kind",)):
+        pairs.append((kind, resource.kind))
     for written, item in zip(reversed(entry.items), reversed(items), strict=False):
         if written.get("name") and dig_text(item, "name"):
             pairs.append((written["name"], dig_text(item, "name")))
     if not all(could_give(written, text) for written, text in pairs):
         return None
     score = 2 * sum("{{" not in written for written, _ in pairs)
+    # A helper may rename the object afterwards, so another name only counts against the line.
+    if name := document.get(("metadata", "name")):
+        score += 2 * ("{{" not in name) if could_give(name, resource.name) else -3
     if held is None or isinstance(held, dict | list) or entry.value[:1] in ("", "|", ">"):
         return score
     if "{{" in entry.value:

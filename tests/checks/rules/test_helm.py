@@ -48,6 +48,15 @@ def test_broken_output_shows_the_line_that_helm_only_counts(tmp_path, helm):
     assert found.line == 8
 
 
+def test_a_block_included_at_the_wrong_depth_is_found_by_its_include(tmp_path, helm):
+    chart = {
+        "templates/_a.tpl": '{{- define "more" -}}\ntolerations:\n  - a\n{{- end }}\n',
+        "templates/a.yaml": GOOD + '{{ include "more" . | indent 4 }}\n',
+    }
+    (found,) = check(tmp_path, helm, chart, rule="render")
+    assert (found.file, found.line) == ("web/templates/a.yaml", 7)
+
+
 def test_a_values_schema_is_enforced(tmp_path, helm):
     chart = {"values.schema.json": '{"properties": {"image": {"type": "string", "minLength": 9}}}'}
     (found,) = check(tmp_path, helm, chart, {"values/web.yaml": "image: a/b:c\n"})
