@@ -29,7 +29,7 @@ def check(folder, release, flux="2.8.8"):
 
 
 @pytest.mark.parametrize(
-    ("release", "missed"), [(ZONE, "Job/setup,"), (patching("Job"), "Job/placed, Job/setup,")]
+    ("release", "missed"), [(ZONE, "Job/setup,"), (patching("Job"), "Job/setup, Job/placed,")]
 )
 def test_the_hooks_that_would_have_changed_are_named(tmp_path, release, missed):
     (found,) = check(tmp_path, release)
