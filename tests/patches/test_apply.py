@@ -50,6 +50,7 @@ def move(old, new, word="rename"):
         (EDIT.replace("a/web/a", "a").replace("b/web/a", "a"), "put -p0"),
         (EDIT + "--- a/web/b\n+++ b/web/b\n", "cut short"),
         (EDIT + "diff --git a/web/b b/web/b\nindex 1111111..2222222 100644\n", "cut short"),
+        (EDIT.replace("\n", " \n"), "only in white space at the ends of lines"),
         (EDIT + " 6\n-7\n", "'-7', would be lost"),
         (EDIT + "Binary files a/web/b and b/web/b differ\n", "lacks its data"),
         (EDIT.replace("+four", "<<<<<<< HEAD\n+four"), "merge conflict"),
@@ -92,6 +93,10 @@ def test_fuzz_is_reported_and_never_applies_a_patch_twice():
 def test_renames_may_swap_two_files():
     tree = apply(move("web/a", "web/b") + move("web/b", "web/a")).tree
     assert (tree["web/a"], tree["web/b"]) == (TREE["web/b"], TREE["web/a"])
+
+
+def test_patch_with_only_carriage_returns_is_read():
+    assert apply(EDIT.replace("\n", "\r")).tree == apply(EDIT).tree
 
 
 def test_strip_level_comes_from_the_series():

@@ -33,6 +33,8 @@ def explain(hunk: Hunk, lines: list[str], previous: Placed | None) -> list[str]:
             return ["the patch has CRLF line ends where the file has LF"]
         return ["the file has CRLF line ends where the patch has LF"]
     details = list(_nearest(hunk, lines))
+    if _find([line.rstrip() for line in hunk.old], [line.rstrip() for line in lines]) is not None:
+        details.insert(0, "the patch and the file differ only in white space at the ends of lines")
     if fuzzy := place(hunk, lines, previous, fuzz=2):
         details.append(f"it would apply with fuzz {fuzzy.fuzz}")
     return details

@@ -52,7 +52,8 @@ def as_utf8(data: bytes) -> bytes:
 
 def parse_patch(data: bytes) -> Patch:
     """Errors have their line, but no file."""
-    lines = split_lines(as_utf8(data))
+    data = as_utf8(data)
+    lines = split_lines(data if b"\n" in data else data.replace(b"\r", b"\n"))
     sections: list[Section] = []
     at = end = mail = 0
     in_message = False

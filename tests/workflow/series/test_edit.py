@@ -1,12 +1,18 @@
 import os
+import random
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from chartquilt.base import disk
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.tree import Tree
+from chartquilt.patches.series import Entry
 from chartquilt.workflow.series import edit, status
+from chartquilt.workflow.series.mend import open_conflict
+from support import apps
 from support.cli import chartquilt, commit_all, git, write
 from support.programs import debian
 
@@ -179,6 +185,66 @@ def test_save_refuses_a_work_tree_that_would_lose_something(shop, command, cause
     subprocess.run(["git", *command.split()], cwd=shop.work, capture_output=True)
     with pytest.raises(ChartquiltError, match=cause):
         shop.do(edit.save)
+
+
+def test_untouched_patch_that_changes_nothing_stays(shop):
+    patch = "diff --git a/web/notes.txt b/web/notes.txt\nold mode 100755\nnew mode 100644\n"
+    write(shop.root, {"patches/0003-notes.patch": patch})
+    shop.do(edit.edit)
+    assert not shop.do(edit.save).files
+
+
+@pytest.mark.parametrize(
+    ("header", "author", "subject"),
+    [
+        (
+            "From: =?UTF-8?q?Caf=C3=A9?= <a@b.invalid>\nSubject: [PATCH v2] a\n b\n",
+            "Café <a@b.invalid>",
+            "a b",
+        ),
+        (
+            'From: "Team, Chart" <a@b.invalid>\nSubject: [nova] a\n',
+            "Team, Chart <a@b.invalid>",
+            "[nova] a",
+        ),
+        (
+            "Description: a\n b\nAuthor: a@b.invalid\nDate: 1 Jan 1900 00:00 +9999\n",
+            "a <a@b.invalid>",
+            "a",
+        ),
+        (
+            "From: <<\0>\nDate: soon\nSubject: =?x?q?a?=\n",
+            "unknown <unknown@chartquilt.invalid>",
+            "=?x?q?a?=",
+        ),
+        ("Plain words\n\nMore.\n", "unknown <unknown@chartquilt.invalid>", "Plain words"),
+    ],
+)
+def test_header_becomes_the_commits_author_and_subject(shop, header, author, subject):
+    patch = shop.root / "patches/0003-notes.patch"
+    patch.write_text(f"{header}\n" + patch.read_text().partition("---\n")[2])
+    shop.do(edit.edit)
+    assert shop.git("log", "-1", "--format=%an <%ae>%n%s").splitlines() == [author, subject]
+    assert not shop.do(edit.save).files
+
+
+def test_conflict_view_keeps_every_line_of_upstream_and_of_the_patch():
+    opened = 0
+    for seed in range(300):
+        rng = random.Random(seed)
+        old = [f"line {n}\n" for n in range(30)]
+        ours, theirs = list(old), list(old)
+        ours[rng.randrange(30)] = "patch\n"
+        for side, word in ((ours, "patch"), (theirs, "upstream")):
+            for n in range(4):
+                at = rng.randrange(len(side))
+                side[at : at + rng.randint(0, 2)] = [f"{word} {n}\n"] * rng.randint(0, 1)
+        entry = Entry("p", "p", Path("p"), apps.patch("f", "".join(old), "".join(ours)))
+        outcome = open_conflict(Tree.of({"f": "".join(theirs)}), entry, 0)
+        shown = outcome.tree(marked=True)["f"].data.decode().splitlines(keepends=True)
+        assert (set(ours) | set(theirs)) - set(old) | (set(ours) & set(theirs)) <= set(shown), seed
+        opened += bool(outcome.conflicts)
+    assert opened > 200
 
 
 def test_someone_elses_folder_is_left_alone(shop):

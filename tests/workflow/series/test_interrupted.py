@@ -138,6 +138,16 @@ def test_build_finishes_an_interrupted_save_rather_than_see_half_of_it(shop):
     assert disk.read_folder(shop.root / "build/patched/up") == disk.read_folder(shop.work)
 
 
+def test_edits_made_after_a_kill_are_kept_on_a_branch(shop):
+    steps = itertools.count(1)
+    while not (shop.work / "web").exists():
+        assert struck(shop.root, lambda project: edit.edit(project, "up"), next(steps), kill)
+    write(shop.work, {"web/notes.txt": "mine\n"})
+    attempt(shop.root, lambda project: edit.edit(project, "up"))
+    assert disk.read_folder(shop.work) == shop.patched()
+    assert shop.git("show", f"{shop.git('branch', '--list', 'unsaved-*')}:web/notes.txt") == "mine"
+
+
 def test_two_saves_at_once_write_the_new_patch_once(shop):
     saving(shop)
     command = {"args": [CHARTQUILT, "patch.save"], "cwd": shop.root, "stdout": subprocess.PIPE}

@@ -244,6 +244,17 @@ def test_new_workload_that_a_patch_for_all_misses_is_drift(shop, make_shop, tmp_
     assert ("Deployment/c" if by_helper else "web/templates/c.yaml") in drift
 
 
+def test_override_that_upstream_no_longer_reads_is_drift(shop, make_shop, tmp_path):
+    files = shop.upstream | {MAP: shop.upstream[MAP] + "  port: {{ .Values.port | quote }}\n"}
+    shop = make_shop(tmp_path / "other", files=files)
+    configure(shop, "web: {}", "web: {values: web.yaml}")
+    write(shop.root, {"web.yaml": "port: 8080\nlongDead: 1\n"})
+    new = shop.release({MAP: (".Values.port", ".Values.listen"), VALUES: ("port", "listen")})
+    (drift,) = shop.do(rebase.start, new).drift
+    assert "an override of web has died" in drift
+    assert "reads port" in drift
+
+
 @pytest.mark.parametrize(
     "flags", [[], ["--to", "nowhere"], ["--continue"], ["--abort"], ["--abort", "--continue"]]
 )

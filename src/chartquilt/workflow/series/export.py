@@ -43,7 +43,7 @@ class Plan:
 
 
 def plan_series(project: Project, series: Series, commits: Sequence[Commit]) -> Plan:
-    """A commit that changes nothing gives no patch."""
+    """A commit that was emptied gives no patch."""
     location = locate(project, series.source)
     home = location or project.root / "patches" / series.source / "series"
     folder = home if home.is_dir() else home.parent
@@ -52,9 +52,10 @@ def plan_series(project: Project, series: Series, commits: Sequence[Commit]) -> 
     entries: list[Entry] = []
     named = []
     for commit in commits:
-        if not git.differing(commit.before, commit.after):
-            continue
         old = known.get(commit.name or "")
+        untouched = old and _gives(commit, old, old.data, fuzz)
+        if not untouched and not git.differing(commit.before, commit.after):
+            continue
         entry = old or _new_entry(project, folder, commit, [*series.entries, *entries])
         entries.append(replace(entry, data=_patch_for(commit, entry, fuzz)))
         named.append(replace(commit, name=entry.name))

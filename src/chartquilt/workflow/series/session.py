@@ -57,7 +57,7 @@ class Session(msgspec.Struct, frozen=True, kw_only=True):
     previous: Session | None = None
     """What ``patch.rebase --abort`` goes back to."""
     checked_out: bool = False
-    """Until it is set, the work tree holds nothing of the user's, and each run checks out anew."""
+    """Until it is set, each run checks the session out anew."""
 
 
 def records_of(commits: Sequence[Commit]) -> tuple[Record, ...]:

@@ -30,6 +30,7 @@ BRANCH = "patches"
 TAG = "upstream"
 
 _UNFINISHED = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "REVERT_HEAD", "CHERRY_PICK_HEAD")
+_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _LOCKS = ("index.lock", "HEAD.lock", f"refs/heads/{BRANCH}.lock", f"refs/tags/{TAG}.lock")
 
 
@@ -59,7 +60,16 @@ class WorkTree:
             session = msgspec.json.decode(self._file.read_bytes(), type=Session)
         except msgspec.DecodeError:
             raise self._foreign() from None
-        return session if session.checked_out else self._check_out(session)
+        if session.checked_out:
+            return session
+        # The packager may have worked on in what the interrupted run left.
+        for name in _LOCKS:
+            (self.repository.private / name).unlink(missing_ok=True)
+        shown = session.stop.marked if session.stop else session.head
+        known = (self._tree(shown), self._tree("HEAD"), _EMPTY_TREE)
+        if self.repository.snapshot() not in known:
+            self.shelve()
+        return self._check_out(session)
 
     def _foreign(self) -> ChartquiltError:
         message = "the folder is no work tree of this version of chartquilt"
@@ -103,7 +113,7 @@ class WorkTree:
 
     def _check_out(self, session: Session) -> Session:
         git, private, stop = self.repository.git, self.repository.private, session.stop
-        for name in (*_LOCKS, *_UNFINISHED, "MERGE_MSG", "sequencer"):
+        for name in (*_UNFINISHED, "MERGE_MSG", "sequencer"):
             shutil.rmtree(private / name, ignore_errors=True)
             (private / name).unlink(missing_ok=True)
         git("read-tree", "--reset", "-u", stop.marked if stop else session.head)
@@ -157,7 +167,7 @@ class WorkTree:
 
     def shelve(self) -> None:
         """Put every commit and edit on a branch of their own."""
-        git, head = self.repository.git, self.head()
+        git, head = self.repository.git, self.head() or "refs/chartquilt/work"
         tip = self.repository.ask("rev-parse", "--verify", f"refs/heads/{BRANCH}")
         if (tree := self.repository.snapshot()) != self._tree(head):
             who = ("-c", "user.name=chartquilt", "-c", "user.email=chartquilt@chartquilt.invalid")
