@@ -14,6 +14,8 @@ from chartquilt.checks.order.words import listed
 
 Cure = tuple[str, Change]
 
+_MOST_TRIALS = 3
+
 
 def cures(model: Model, fault: Fault, known: Collection[object]) -> list[str]:
     """`known` holds the identity of each fault that the application has now."""
@@ -80,10 +82,9 @@ def _for_depends_on(loop: Loop) -> Iterator[Cure]:
 
 
 def _dropping(loop: Loop) -> Iterator[Cure]:
-    for edge in loop.edges:
-        if isinstance(wait := edge.reason, Wait):
-            text = f"let {wait.part.label} start without {wait.need.label}"
-            yield text, Change(no_waits=[wait])
+    waits = [edge.reason for edge in loop.edges if isinstance(edge.reason, Wait)]
+    for wait in waits[:_MOST_TRIALS]:
+        yield f"let {wait.part.label} start without {wait.need.label}", Change(no_waits=[wait])
 
 
 def _awaited_by(loop: Loop, event: Event) -> list[Event]:

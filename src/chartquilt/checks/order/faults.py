@@ -90,7 +90,9 @@ def _loops(events: Events, scope: list[Event], cut: set[Edge]) -> Iterator[Loop]
             cut.update(edge for edge in edges if edge.reason == "dependsOn")
             # The rule `flux` reports a loop of dependsOn alone.
             if loop := _as_loop(edges, stuck):
-                cut.update(loop.held)
+                # Whatever else Helm's wait is stuck on has the same cure.
+                held = events[loop.edges[-1].source] if loop.at_waiter else loop.held
+                cut.update(edge for edge in held if edge.reason != "order")
                 yield loop
         pending += reversed(knots)
 

@@ -10,6 +10,8 @@ from typing import Generic, TypeVar
 N = TypeVar("N", bound=Hashable)
 R = TypeVar("R")
 
+_SEARCH_STEPS = 10_000
+
 
 @dataclass(frozen=True, eq=False)
 class Edge(Generic[N, R]):
@@ -94,11 +96,15 @@ def knots(links: Mapping[N, Sequence[N]]) -> list[list[N]]:
 
 
 def shortest_loop(links: Mapping[N, Sequence[N]]) -> list[N]:
-    """Each node leads to the next, and the last to the first. Empty where there is no loop."""
+    """Each node leads to the next, and the last to the first. Empty where there is no loop.
+
+    The full search is quadratic, so in a knot of hundreds of nodes it settles for a short one.
+    """
     best: list[N] = []
-    pending = knots(links)
-    while pending:
+    pending, budget = knots(links), _SEARCH_STEPS
+    while pending and budget > 0:
         first, *rest = pending.pop()
+        budget -= len(rest)
         inside = {node: links[node] for node in rest}
         loop = _loop_through(first, {first: links[first], **inside})
         best = loop if not best or len(loop) < len(best) else best
