@@ -55,3 +55,20 @@ def test_two_templates_collide_where_both_objects_would_exist(tmp_path, first, s
     apps.project(tmp_path, {"one": {"templates/a.yaml": first, "templates/b.yaml": second}})
     found = [(one.rule, one.severity) for one in apps.findings(tmp_path)]
     assert found == [("collision", severity) for severity in severities]
+
+
+def test_a_library_job_and_its_account_are_one_finding_at_the_call(tmp_path):
+    objects = [obj("ServiceAccount", "setup"), apps.workload("Job", "setup")]
+    helper = '{{ define "job" }}\n' + "---\n".join(map(yamlwrite.dump, objects)) + "{{ end }}"
+    needs = "dependencies: [{name: lib, version: 1.0.0, repository: file://../lib}]"
+    charts = {
+        name: {
+            "Chart.yaml": f"apiVersion: v2\nname: {name}\nversion: 1.0.0\n{needs}\n",
+            "templates/job.yaml": '# Sets up.\n{{ include "job" . }}\n',
+        }
+        for name in ("one", "two")
+    }
+    apps.project(tmp_path, charts | {"lib": {"templates/_job.tpl": helper}})
+    (found,) = apps.findings(tmp_path)
+    assert (found.object, found.file, found.line) == ("Job/setup", "two/templates/job.yaml", 2)
+    assert found.message.endswith("the same holds for ServiceAccount/setup")

@@ -1,5 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
+from chartquilt.base.tree import File
+from chartquilt.subject import Subject
 from support import apps
 
 OURS, MIDDLE, THEIRS = "<" * 7 + " HEAD", "=" * 7, ">" * 7 + " 1a2b3c (Fix)"
@@ -49,3 +53,12 @@ def test_a_library_s_conflict_is_reported_once(tmp_path):
     charts["lib"] = {"templates/_a.tpl": CONFLICT}
     found = apps.findings(apps.project(tmp_path, charts), "conflict-marker")
     assert [one.file for one in found] == ["lib/templates/_a.tpl"]
+
+
+@pytest.mark.parametrize("member", ["metadata.yaml", "fluxcd-manifests/web/helmrelease.yaml"])
+def test_markers_in_a_tarball_s_metadata_and_manifests_are_found(tmp_path, member):
+    bundle = apps.subject(apps.project(tmp_path, {"web": {}})).bundle
+    spoilt = File(b"a: 1\n" + CONFLICT.encode() + bundle.files[member].data)
+    report = Subject(bundle=replace(bundle, files=bundle.files.changed({member: spoilt}))).report()
+    found = [(one.file, one.line) for one in report.findings if one.rule == "conflict-marker"]
+    assert found == [(member, 2)]

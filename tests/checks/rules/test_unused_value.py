@@ -198,3 +198,8 @@ def test_a_value_that_a_plugin_asks_for_is_used(tmp_path):
     app = {"name": "demo", "version": "1.0-0", "plugins": ["plugin.whl"]}
     overrides, files = "storage: {backends: []}\nstore: 1\n", {"plugin.whl": wheel.getvalue()}
     assert unread(check(tmp_path, "", overrides, files=files, app=app)) == ["store"]
+
+
+def test_a_near_key_that_holds_other_things_is_not_offered(tmp_path):
+    (found,) = check(tmp_path, "{{ (.Values.networks).policy }}", "network: {port: 1}\n")
+    assert found.message == "the chart web never reads network"

@@ -79,3 +79,8 @@ def test_inline_values_are_read_as_kustomize_reads_them(tmp_path):
         "switch: kustomize makes off text, which counts as true; write false",
         "day: kustomize turns 2024-01-02 into 2024-01-02T00:00:00Z; quote it",
     ]
+
+
+def test_a_value_that_the_chart_never_reads_is_only_unused(tmp_path):
+    apps.project(tmp_path, {"web": {"templates/NOTES.txt": "Done."}}, {FILES[0]: "tag: 1.10\n"})
+    assert [one.rule for one in apps.findings(tmp_path)] == ["unused-value"]

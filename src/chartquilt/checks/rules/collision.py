@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
 from chartquilt.base.yamlread import dig_text
+from chartquilt.bundle.chart import all_files
 from chartquilt.checks import locate
-from chartquilt.checks.finding import Finding, Severity
+from chartquilt.checks.finding import Finding, Severity, Spot
+from chartquilt.checks.repeats import some_of
 from chartquilt.checks.rule import about_object, rule
 from chartquilt.checks.runs import is_applied
+from chartquilt.flux.workloads import pod_spec
 from chartquilt.render.app import App, Rendered
 from chartquilt.render.resource import Resource
 
 _Made = tuple[Rendered, Resource]
 _NAME = "metadata", "name"
+_CALL = re.compile(rb'\b(include|template)\s+"')
 
 
 @rule("collision")
@@ -27,21 +32,36 @@ def collision(app: App) -> Iterator[Finding]:
         if resource.name and resource.is_templated and is_applied(rendered.release, resource):
             group = resource.api_version.rpartition("/")[0]
             makers[group, resource.namespace, resource.label].append((rendered, resource))
+    # Two templates that clash often do so in several objects, such as a Job and its account.
+    clashes: dict[object, list[tuple[_Made, _Made, tuple[str, Severity]]]] = defaultdict(list)
     for made in makers.values():
         made.sort(key=lambda one: one[0].release.disabled)
         for index, second in enumerate(made):
-            clashes = (_finding(first, second) for first in made[:index])
-            if finding := next(filter(None, clashes), None):
-                yield finding
+            for first in made[:index]:
+                same = first[0] is second[0]
+                if clash := _within(first[1], second[1]) if same else _across(first, second):
+                    pair = [(id(one), resource.template) for one, resource in (first, second)]
+                    clashes[*pair, clash[1]].append((first, second, clash))
+                    break
+    for group in clashes.values():
+        group.sort(key=lambda clash: not pod_spec(clash[1][1].body))
+        (first, second, (message, severity)), *rest = group
+        if rest:
+            message += f"\nthe same holds for {some_of(clash[1][1].label for clash in rest)}"
+        finding = about_object(*second, _NAME, message, severity)
+        yield replace(finding, spots=(_spot(*second), _spot(*first)))
 
 
-def _finding(first: _Made, second: _Made) -> Finding | None:
-    clash = _within(first[1], second[1]) if first[0] is second[0] else _across(first, second)
-    if clash is None:
-        return None
-    finding = about_object(*second, _NAME, *clash)
-    other = locate.in_templates(first[0].release, first[1], _NAME)[:1]
-    return replace(finding, spots=finding.spots + other)
+def _spot(rendered: Rendered, resource: Resource) -> Spot:
+    """Where a library's helper names the object, the place to edit is the template's call."""
+    spot = locate.in_templates(rendered.release, resource, _NAME)[0]
+    if not (spot.path or "").startswith("charts/") or spot.path == resource.template:
+        return spot
+    assert rendered.release.chart is not None
+    file = all_files(rendered.release.chart.loaded).get(resource.template)
+    lines = enumerate(file.data.split(b"\n") if file else (), 1)
+    calls = [number for number, line in lines if _CALL.search(line) and b":=" not in line]
+    return replace(spot, path=resource.template, line=max(calls, default=None))
 
 
 def _across(first: _Made, second: _Made) -> tuple[str, Severity] | None:
@@ -52,8 +72,7 @@ def _across(first: _Made, second: _Made) -> tuple[str, Severity] | None:
         return None
     hooks = first[1].hooks or second[1].hooks
     effect = "one deletes or blocks the other's" if hooks else "they contend for it"
-    message = f"the release {one.name} makes it too, in {first[1].template}, so {effect}"
-    return f"{message}\nrename one, or turn one off", "error"
+    return f"the release {one.name} makes it too, in {first[1].template}, so {effect}", "error"
 
 
 def _within(first: Resource, second: Resource) -> tuple[str, Severity] | None:

@@ -8,7 +8,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any
 
 from chartquilt.base import cache, limits
@@ -18,22 +17,14 @@ from chartquilt.base.yamlread import dig, dig_map, spell_path
 from chartquilt.checks import locate
 from chartquilt.checks.finding import Finding
 from chartquilt.checks.reads.chart import Reads, chart_reads
+from chartquilt.checks.reads.unread import Path, unread
 from chartquilt.checks.rule import about_release, each_release, rule
 from chartquilt.render.app import App, Rendered
 from chartquilt.render.values import Layer
 
-Path = tuple[str, ...]
-
+_ANCHOR = re.compile(rb"&\0?\w")
 _WHEEL = re.compile(r"plugins/.*\.whl")
 _DOTTED = re.compile(rb"""["']([\w-]++(?:\.[\w-]++)++)["']""")
-
-
-@dataclass
-class _Read:
-    """The reads that begin with one path. The key None is any key."""
-
-    whole: bool = False
-    below: dict[str | None, _Read] = field(default_factory=dict)
 
 
 @rule("unused-value")
@@ -62,9 +53,9 @@ def _unused(rendered: Rendered, for_plugins: list[str]) -> Iterator[Finding]:
     if release.chart is None or not release.values.data:
         return
     reads = chart_reads(release.chart, release.values.data)
-    root, defaults = _tree(reads), release.chart.defaults
+    defaults = release.chart.defaults
     for layer in release.values.layers:
-        for path, known in _dead(layer.data, [root], ()):
+        for path, known in unread(layer.data, reads).items() if layer.data else ():
             given = {path[-1]: dig(layer.data, *path)}
             if (
                 _repeats(given, dig(defaults, *path[:-1]))
@@ -84,34 +75,10 @@ def _repeats(given: Any, default: Any) -> bool:
     return bool(given == default)
 
 
-def _tree(reads: Reads) -> _Read:
-    root = _Read()
-    for pattern in reads.reached | reads.taken:
-        node = root
-        for key in pattern:
-            node = node.below.get(key) or node.below.setdefault(key, _Read())
-        node.whole = pattern in reads.taken
-    return root
-
-
-def _dead(data: Any, reads: list[_Read], path: Path) -> Iterator[tuple[Path, set[str]]]:
-    """The top of each subtree that nothing reads, with the keys that are read beside it."""
-    if not isinstance(data, dict) or any(read.whole for read in reads):
-        return
-    # Of a map that is only tested, any key may be what makes it true.
-    if path and not any(read.below for read in reads):
-        return
-    for key, value in data.items():
-        if inner := [r.below[step] for r in reads for step in (key, None) if step in r.below]:
-            yield from _dead(value, inner, (*path, key))
-        else:
-            yield (*path, key), {step for read in reads for step in read.below if step}
-
-
-def _hint(path: Path, siblings: set[str], values: dict[str, Any], reads: Reads) -> str:
+def _hint(path: Path, siblings: list[str], values: dict[str, Any], reads: Reads) -> str:
     """A key that is spelt much the same, else the one place a level off where this key is read."""
-    unset = sorted(siblings - set(dig_map(values, *path[:-1])))
-    if match := nearest(path[-1], [key for key in unset if not key.startswith("__")]):
+    given = dig_map(values, *path[:-1])
+    if match := nearest(path[-1], [key for key in siblings if key not in given]):
         return f"; did you mean {spell_path((*path[:-1], match))}?"
     moved = {
         tuple(filter(None, other))
@@ -124,7 +91,7 @@ def _hint(path: Path, siblings: set[str], values: dict[str, Any], reads: Reads) 
 
 def _holds_anchor(layer: Layer, path: Path) -> bool:
     """A key may be there only to hold what other keys refer to."""
-    for root in locate.roots_of(layer.text)[:1] if b"&" in layer.text else ():
+    for root in locate.roots_of(layer.text)[:1] if _ANCHOR.search(layer.text) else ():
         prefix = ("spec", "values") if layer.kind == "inline" else ()
         parent = root.find(*prefix, *path[:-1])
         if parent and (entry := parent.entry(path[-1])):

@@ -15,8 +15,11 @@ from chartquilt.base import scalars
 from chartquilt.base.text import decode
 from chartquilt.base.yamlnodes import Node
 from chartquilt.base.yamlread import KeyPath, dig, dig_map, spell_path
+from chartquilt.bundle.chart import BundledChart
 from chartquilt.checks import locate
 from chartquilt.checks.finding import Finding
+from chartquilt.checks.reads.chart import chart_reads
+from chartquilt.checks.reads.unread import unread
 from chartquilt.checks.rule import about_release, each_release, rule
 from chartquilt.render.app import App, Rendered
 from chartquilt.render.values import Layer
@@ -39,13 +42,19 @@ def yaml_type(app: App) -> list[Finding]:
 
 def _release(rendered: Rendered) -> Iterator[Finding]:
     release = rendered.release
+    assert release.chart is not None
+    defaults = release.chart.defaults
     for layer in release.values.layers:
         for path, node, is_key in _scalars(layer):
-            default = dig(release.chart.defaults, *path) if release.chart else None
+            default = dig(defaults, *path)
             problem = _key(node, layer) if is_key else _value(node, layer, default, rendered)
-            if problem:
+            if problem and _is_read(release.chart, release.values.data, path):
                 message = f"{spell_path(path)}: {problem}"
                 yield about_release(release, locate.in_layer(layer, path), message, "warning")
+
+
+def _is_read(chart: BundledChart, values: dict[str, Any], path: KeyPath) -> bool:
+    return not any(path[: len(top)] == top for top in unread(values, chart_reads(chart, values)))
 
 
 def _scalars(layer: Layer) -> Iterator[tuple[KeyPath, Node, bool]]:
