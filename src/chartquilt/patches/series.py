@@ -10,8 +10,6 @@ from pathlib import Path
 
 from chartquilt.base import text
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean, together
-from chartquilt.patches import journal
-from chartquilt.project import lock
 from chartquilt.project.project import Project
 
 SUFFIXES = (".patch", ".diff")
@@ -85,7 +83,6 @@ def locate(project: Project, source: str) -> Path | None:
 
 def read_series(project: Project, source: str) -> Series:
     """Read the series and its patch files. Nothing is parsed or applied yet."""
-    _finish_interrupted(project)
     path = locate(project, source)
     if path is None:
         return Series(source)
@@ -109,14 +106,6 @@ def read_series(project: Project, source: str) -> Series:
     if problems:
         raise together(problems[:10])
     return Series(source, label, tuple(entries.values()), _unlisted(project, path, set(entries)))
-
-
-def _finish_interrupted(project: Project) -> None:
-    if (project.root / journal.FILE_NAME).exists():
-        with journal.held(project.root) as finished:
-            if any(path.name in (project.file.name, lock.FILE_NAME) for path in finished):
-                message = "that change moved a pin, which this run had read before"
-                raise ChartquiltError(message, next="run the command again")
 
 
 def _listed(path: Path, label: str) -> list[tuple[int, str, list[str]]]:

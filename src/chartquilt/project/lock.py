@@ -69,14 +69,17 @@ def read_lock(project: Project) -> frozenset[Pin]:
 
 
 def write_lock(project: Project, pins: frozenset[Pin]) -> None:
+    disk.write_atomic(project.root / FILE_NAME, lock_bytes(pins))
+
+
+def lock_bytes(pins: frozenset[Pin]) -> bytes:
     lock = Lock(
         format=1,
         git=tuple(sorted(pin for pin in pins if isinstance(pin, GitPin))),
         archives=tuple(sorted(pin for pin in pins if isinstance(pin, ArchivePin))),
         charts=tuple(sorted(pin for pin in pins if isinstance(pin, ChartPin))),
     )
-    text = _HEADER + yamlwrite.dump(msgspec.to_builtins(lock))
-    disk.write_atomic(project.root / FILE_NAME, text.encode())
+    return (_HEADER + yamlwrite.dump(msgspec.to_builtins(lock))).encode()
 
 
 def describe(pin: Pin) -> str:

@@ -13,6 +13,7 @@ from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean, to
 from chartquilt.base.tree import Tree
 from chartquilt.base.yamlnodes import Node
 from chartquilt.base.yamlread import KeyPath, spell_path
+from chartquilt.project import journal
 from chartquilt.project.config import Config, Source
 from chartquilt.project.reader import read_typed
 
@@ -118,6 +119,7 @@ def load_project(named: str | None = None) -> Project:
             f"there is no {FILE_NAME} in this folder or above it",
             next="name one with --config, or start a project with: chartquilt init",
         )
+    journal.finish_interrupted(file.parent)
     return parse_project(file.read_bytes(), file)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 import sys
+from contextlib import suppress
 
 from invoke.collection import Collection
 from invoke.exceptions import Exit, ParseError
@@ -87,10 +88,12 @@ class _Program(Program):
 
 
 def run(namespace: Collection, binary: str) -> None:
-    _Program(
+    program = _Program(
         name="chartquilt",
         version=__version__,
         namespace=namespace,
         binary=binary,
         binary_names=[binary],
-    ).run(sys.argv)
+    )
+    with suppress(BrokenPipeError):  # As in: chartquilt --help | head
+        program.run(sys.argv)

@@ -12,7 +12,7 @@ import pytest
 
 from chartquilt.base import disk, process
 from chartquilt.base.errors import ChartquiltError, UsageError
-from chartquilt.patches import journal
+from chartquilt.project import journal
 from chartquilt.workflow.series import edit, rebase
 from chartquilt.workflow.series.trial import Trial
 from chartquilt.workflow.series.worktree import held_project

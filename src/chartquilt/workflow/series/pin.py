@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import msgspec
 
-from chartquilt.base import cache, disk, text, yamlnodes, yamlwrite
+from chartquilt.base import cache, text, yamlnodes, yamlwrite
 from chartquilt.base.download import download
 from chartquilt.base.errors import UsageError
 from chartquilt.base.tree import Tree
@@ -66,9 +65,7 @@ def plan_move(project: Project, source: str, move: Move) -> dict[Path, bytes | N
     others = frozenset(pin for pin in locked if pin.source != source)
     floats = move.chart or (move.git and move.git.ref.lower() != move.git.commit)
     if move.pin and move.pin not in locked and (floats or others != locked):
-        with disk.scratch() as folder:
-            lock.write_lock(replace(project, file=folder / project.file.name), others | {move.pin})
-            files[project.root / lock.FILE_NAME] = (folder / lock.FILE_NAME).read_bytes()
+        files[project.root / lock.FILE_NAME] = lock.lock_bytes(others | {move.pin})
     return files
 
 

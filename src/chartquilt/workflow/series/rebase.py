@@ -10,8 +10,8 @@ from msgspec.structs import replace as changed
 from chartquilt.base import progress
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.tree import Tree
-from chartquilt.patches import journal
 from chartquilt.patches.apply import apply_series
+from chartquilt.project import journal
 from chartquilt.project.project import Project
 from chartquilt.workflow.series import conflict, edit, pin
 from chartquilt.workflow.series.drift import find_drift

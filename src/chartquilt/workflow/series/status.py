@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import count
 from chartquilt.base.tree import Tree
-from chartquilt.patches import journal
 from chartquilt.patches.apply import Step, apply_patch, sections_of
 from chartquilt.patches.files import candidates
 from chartquilt.patches.model import Mismatch
 from chartquilt.patches.series import Entry, Series, locate
+from chartquilt.project import journal
 from chartquilt.project.project import Project
 from chartquilt.workflow.series.edit import Inputs, refuse_unsaved
 from chartquilt.workflow.series.export import Plan, plan_files

@@ -19,7 +19,7 @@ from msgspec.structs import replace as changed
 from chartquilt.base import disk, progress
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import Tree
-from chartquilt.patches import journal
+from chartquilt.project import journal
 from chartquilt.project.project import Project, find_config, load_project
 from chartquilt.workflow.series.git import Commit, Repository, with_files
 from chartquilt.workflow.series.mail import Message

@@ -32,14 +32,22 @@ class _Item(msgspec.Struct, frozen=True):
 
 
 @contextmanager
-def held(root: Path) -> Iterator[list[Path]]:
-    """Be the only one to change the project. Yields the files of a change it had to finish."""
+def held(root: Path) -> Iterator[None]:
+    """Be the only one to change the project, after finishing what an earlier run began."""
+    if (root / "build").is_symlink():
+        raise ChartquiltError("output is not written through a symbolic link", file="build")
     with disk.exclusive(root / "build" / ".patch.lock"):
-        finished = []
         if (root / FILE_NAME).exists():
-            finished = _finish(root)
+            _finish(root)
             progress.say("finished the change to the patches that an earlier run had begun")
-        yield finished
+        yield
+
+
+def finish_interrupted(root: Path) -> None:
+    """Call this before reading a project, so that half of a change is never seen."""
+    if (root / FILE_NAME).exists():
+        with held(root):
+            pass
 
 
 def commit(root: Path, files: Mapping[Path, bytes | None]) -> None:
@@ -90,7 +98,7 @@ def _stage(path: Path, data: bytes) -> None:
         ) from None
 
 
-def _finish(root: Path) -> list[Path]:
+def _finish(root: Path) -> None:
     try:
         items = msgspec.json.decode((root / FILE_NAME).read_bytes(), type=list[_Item])
     except msgspec.DecodeError:
@@ -114,7 +122,6 @@ def _finish(root: Path) -> list[Path]:
     for folder in {path.parent for path in todo.values()}:
         _sync(folder)
     (root / FILE_NAME).unlink()
-    return list(paths.values())
 
 
 def _digest(path: Path) -> str | None:
