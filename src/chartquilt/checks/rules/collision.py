@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from chartquilt.base.yamlread import dig_text
 from chartquilt.bundle.chart import all_files
@@ -23,33 +23,44 @@ _NAME = "metadata", "name"
 _CALL = re.compile(rb'\b(include|template)\s+"')
 
 
+@dataclass(frozen=True)
+class _Clash:
+    first: _Made
+    second: _Made
+    message: str
+    severity: Severity
+
+
 @rule("collision")
 def collision(app: App) -> Iterator[Finding]:
     """Two releases, or two templates of one, make the same object."""
+    # Two templates that clash often do so in several objects, such as a Job and its account.
+    by_templates: dict[object, list[_Clash]] = defaultdict(list)
+    for clash in _clashes(app):
+        pair = [(id(one), resource.template) for one, resource in (clash.first, clash.second)]
+        by_templates[*pair, clash.severity].append(clash)
+    for clashes in by_templates.values():
+        main, *rest = sorted(clashes, key=lambda clash: not pod_spec(clash.second[1].body))
+        also = f"\nthe same holds for {some_of(c.second[1].label for c in rest)}" if rest else ""
+        finding = about_object(*main.second, _NAME, main.message + also, main.severity)
+        yield replace(finding, spots=(_spot(*main.second), _spot(*main.first)))
+
+
+def _clashes(app: App) -> Iterator[_Clash]:
     makers: dict[tuple[str | None, ...], list[_Made]] = defaultdict(list)
     for rendered, resource in app.resources():
         # Helm skips a file of crds/ whose object exists.
         if resource.name and resource.is_templated and is_applied(rendered.release, resource):
             group = resource.api_version.rpartition("/")[0]
             makers[group, resource.namespace, resource.label].append((rendered, resource))
-    # Two templates that clash often do so in several objects, such as a Job and its account.
-    clashes: dict[object, list[tuple[_Made, _Made, tuple[str, Severity]]]] = defaultdict(list)
     for made in makers.values():
         made.sort(key=lambda one: one[0].release.disabled)
         for index, second in enumerate(made):
             for first in made[:index]:
                 same = first[0] is second[0]
-                if clash := _within(first[1], second[1]) if same else _across(first, second):
-                    pair = [(id(one), resource.template) for one, resource in (first, second)]
-                    clashes[*pair, clash[1]].append((first, second, clash))
+                if fault := _within(first[1], second[1]) if same else _across(first, second):
+                    yield _Clash(first, second, *fault)
                     break
-    for group in clashes.values():
-        group.sort(key=lambda clash: not pod_spec(clash[1][1].body))
-        (first, second, (message, severity)), *rest = group
-        if rest:
-            message += f"\nthe same holds for {some_of(clash[1][1].label for clash in rest)}"
-        finding = about_object(*second, _NAME, message, severity)
-        yield replace(finding, spots=(_spot(*second), _spot(*first)))
 
 
 def _spot(rendered: Rendered, resource: Resource) -> Spot:
