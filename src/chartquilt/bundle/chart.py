@@ -81,8 +81,7 @@ def all_files(chart: LoadedChart) -> Tree:
     )
 
 
-# The bound keeps memory flat however many charts an application has.
-@lru_cache(maxsize=48)
+@lru_cache(maxsize=512)
 def _load(data: bytes, member: str) -> LoadedChart:
     return read_chart(data, member)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from chartquilt.base import limits
@@ -50,12 +51,18 @@ def unpack(data: bytes, file: str) -> Tree:
                 f"Helm cannot load a chart whose members start with ./, as {member} does", file=file
             )
     files = {
-        path.partition("/")[2]: File(b"" if mode == LINK else content.removeprefix(BOM))
+        path.partition("/")[2]: _shared(b"" if mode == LINK else content.removeprefix(BOM))
         for path, (content, mode) in unpacked.tree.items()
     }
     if "" in files:
         raise ChartquiltError("not a chart archive: a file lies outside its one folder", file=file)
     return Tree(files)
+
+
+@lru_cache(maxsize=2048)
+def _shared(data: bytes) -> File:
+    """Most of an application's bytes are copies of its library chart; one is kept in memory."""
+    return File(data)
 
 
 def metadata_of(files: Tree, label: str) -> Metadata:
