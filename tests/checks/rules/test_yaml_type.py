@@ -84,3 +84,11 @@ def test_inline_values_are_read_as_kustomize_reads_them(tmp_path):
 def test_a_value_that_the_chart_never_reads_is_only_unused(tmp_path):
     apps.project(tmp_path, {"web": {"templates/NOTES.txt": "Done."}}, {FILES[0]: "tag: 1.10\n"})
     assert [one.rule for one in apps.findings(tmp_path)] == ["unused-value"]
+
+
+@pytest.mark.parametrize(
+    ("end", "encoding"), [("\r\n", "utf-8-sig"), ("\r", "utf-8"), ("\n", "utf-16")]
+)
+def test_line_ends_and_encodings_change_nothing(tmp_path, end, encoding):
+    apps.project(tmp_path, {"web": CHART}, {FILES[0]: f"a: 1{end}tag: 1.10{end}".encode(encoding)})
+    assert [one.line for one in apps.findings(tmp_path, "yaml-type")] == [2]

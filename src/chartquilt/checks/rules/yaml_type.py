@@ -28,7 +28,7 @@ _DATE = r"\d{4}-\d\d-\d\d"
 # Most files have no such word, and then need not be parsed.
 _SUSPECT = re.compile(
     rf"""(?<![\w./])(?:y|n|yes|no|on|off|0\d+|\d+\.\d*0|[\d.]+e[-+]?\d+|\d{{7,}}|{_DATE})
-    ["']?\ *(?:\r?$|[:,\]}}\#])""",
+    ["']?\ *(?:$|[\r:,\]}}\#])""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 _REWRITES = "StarlingX rewrites static overrides"
