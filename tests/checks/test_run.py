@@ -81,3 +81,24 @@ def test_patches_that_are_left_out_or_reach_no_chart_are_warnings(tmp_path):
         ("series", "warning", "make.patch touches no packaged chart"),
         ("series", "warning", "patches/forgotten.patch is not in patches/series"),
     ]
+
+
+def test_a_fault_is_not_echoed_by_the_tools_that_stumble_on_it(tmp_path):
+    chart = {
+        "templates/a.yaml": MAP
+        + "<" * 7
+        + " ours\ndata: {}\n"
+        + "=" * 7
+        + "\n"
+        + ">" * 7
+        + " new\n"
+    }
+    old = {"templates/b.yaml": apps.obj("PodDisruptionBudget", "b", "policy/v1beta1")}
+    found = apps.findings(apps.project(tmp_path, {"web": chart, "old": old}))
+    assert [(f.release, f.rule) for f in found] == [("old", "object"), ("web", "conflict-marker")]
+
+
+def test_an_api_that_an_old_target_still_serves_is_no_error(tmp_path):
+    old = {"templates/b.yaml": apps.obj("PodDisruptionBudget", "b", "policy/v1beta1")}
+    apps.project(tmp_path, {"old": old}, target={"kubernetes": "1.24"})
+    assert not apps.subject(tmp_path).report().fails()

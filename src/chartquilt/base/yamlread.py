@@ -65,6 +65,11 @@ def parsing(source: str | bytes, file: str) -> Iterator[Any]:
         mark = error.problem_mark or error.context_mark
         cause = " ".join(part for part in (error.problem, error.context) if part)
         line = mark.line + 1 if mark else None
+        if marker := re.search(r"^<{7}( |\r?$)", text, re.MULTILINE):
+            cause, line = (
+                "a merge left its conflict markers",
+                text.count("\n", 0, marker.start()) + 1,
+            )
         raise ChartquiltError(f"not valid YAML: {cause}", file=file, line=line) from None
     except (yaml.YAMLError, UnicodeError) as error:
         cause = str(error).splitlines()[0]

@@ -36,6 +36,7 @@ def check(
     ]
     summaries = {rule.id: rule.summary for rule in rules} | dict([UNUSED, *BUILD_RULES.items()])
     standing, waived = waive(findings, project, summaries) if project else (findings, [])
+    standing = _without_echoes(standing)
     return Report(
         subject=plain.bundle.name,
         findings=tuple(sorted(standing, key=_order)),
@@ -74,6 +75,22 @@ def _rendering(apps: Sequence[App], rules: Sequence[Rule]) -> list[Finding]:
 
 def _identity(finding: Finding) -> tuple[object, ...]:
     return finding.rule, finding.release, finding.namespace, finding.object, finding.message
+
+
+def _without_echoes(findings: Sequence[Finding]) -> list[Finding]:
+    """Leave out a tool's complaint about a file whose fault another rule names better."""
+    causes = {(f.rule, f.file) for f in findings if f.severity == "error" and f.file}
+
+    def echoes(finding: Finding) -> bool:
+        if (
+            finding.rule in ("flux", "lint", "render")
+            and ("conflict-marker", finding.file) in causes
+        ):
+            return True
+        is_advice = (finding.rule, finding.severity) == ("lint", "warning")
+        return is_advice and ("object", finding.file) in causes
+
+    return [finding for finding in findings if not echoes(finding)]
 
 
 def _softened(finding: Finding, disabled: set[str]) -> Finding:

@@ -117,6 +117,11 @@ def flux_crds(flux: str) -> list[Object]:
     return cache.memo(cache.key("flux crds", tool.version), list[Object], export)
 
 
+def has_schemas(kubernetes: str) -> bool:
+    """False where those of the nearest version stand in."""
+    return tools.numbers(_schema_file(kubernetes).parent.name)[:2] == tools.numbers(kubernetes)[:2]
+
+
 @functools.cache
 def _schema_file(kubernetes: str) -> Path:
     # Only the package's files are used; importing it would cost a quarter of a second.

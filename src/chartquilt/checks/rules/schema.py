@@ -49,8 +49,11 @@ def _unknown(
     if not version or not kind:
         yield about_object(rendered, resource, (), "apiVersion and kind are required")
         return
-    if apis.removal(api, kubernetes):
-        return  # The object rule says when it went and what replaces it.
+    # The object rule says when such a version went. For a target that has it, no schema is left.
+    if version in apis.REMOVED and (
+        apis.removal(api, kubernetes) or not apis.has_schemas(kubernetes)
+    ):
+        return
     served = [*apis.builtin(kubernetes), *custom]
     group = version.rpartition("/")[0]
     kin = [other for other in served if other[0].rpartition("/")[0] == group]
