@@ -57,7 +57,8 @@ def fix_functions(files: Tree, values: bytes) -> Tree:
         calls["tpl"] = 'tpl"'
 
     def change(tokens: list[str]) -> None:
-        for index, token in enumerate(list(tokens)):
+        written = list(tokens)
+        for index, token in enumerate(written):
             name, dot, method = token.partition(".")
             if name in _CONSTANTS:
                 tokens[index] = tokens[index].replace(token, _CONSTANTS[name] + dot + method, 1)
@@ -65,9 +66,9 @@ def fix_functions(files: Tree, values: bytes) -> Tree:
                 tokens[index] = tokens[index].replace(token, _RENAMED[token], 1)
             elif token in calls:
                 tokens[index] = tokens[index].replace(token, f'list "{token}"', 1)
-                tokens[command_end(tokens, index)] += f' | include "chartquilt.{calls[token]} '
+                tokens[command_end(written, index)] += f' | include "chartquilt.{calls[token]} '
             elif token == "keys":
-                tokens[command_end(tokens, index)] += " | sortAlpha "
+                tokens[command_end(written, index)] += " | sortAlpha "
 
     words = _VARYING + ("|tpl" if "tpl" in calls else "")
     fixed = _rewritten(files, re.compile(rf"(?<![\w.$])({words})\b"), change)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -11,13 +10,13 @@ from functools import cached_property
 from chartquilt.base import parallel
 from chartquilt.base.errors import UsageError, did_you_mean
 from chartquilt.base.yamlread import dig_text
-from chartquilt.bundle.chart import all_files, with_subcharts
+from chartquilt.bundle.chart import with_subcharts
 from chartquilt.checks.finding import Finding
 from chartquilt.checks.order.plan import PlannedRelease, make_plan
 from chartquilt.flux import workloads
 from chartquilt.review import effects, inventory, upgrade
 from chartquilt.review.attribute import blame_along, blame_on, changes_between, patches_of
-from chartquilt.review.mask import Masker, credentials_in
+from chartquilt.review.mask import Masker, credentials_in, credentials_of
 from chartquilt.review.model import Change, Folded, PatchReview, Restart, Review, Unrendered
 from chartquilt.review.route import Cause, find_route
 from chartquilt.review.shape import Key, plain
@@ -135,19 +134,7 @@ class _Comparison:
     def masker(self) -> Masker:
         if self.request.show_secrets:
             return Masker(active=False)
-        known: set[str] = set()
-        names: set[str] = set()
-        for track in self.tracks:
-            for frame in (track.start, track.end):
-                known.update(credentials_in(frame.release and frame.release.values.data))
-                if frame.bundled and not frame.bundled.error:
-                    known.update(credentials_in(frame.bundled.defaults))
-        for one in self.upgrades:
-            for key, body in (*one.old.items(), *one.new.items()):
-                known.update(credentials_in(body) if key.kind == "Secret" else ())
-                spec = plain(workloads.pod_spec(body))
-                names.update([key.name], (use.name for use in workloads.uses(spec)))
-        return Masker(known - names)
+        return Masker(_known_credentials(self.tracks, self.upgrades))
 
     def _changes(self) -> tuple[list[Change], list[Folded]]:
         changes: list[Change] = []
@@ -221,15 +208,13 @@ class _Comparison:
 
     def _bystanders(self, configuration: list[Key]) -> Iterator[Upgrade]:
         """Releases that are as they were, but name a ConfigMap or Secret that another changes."""
-        names = [key.name.encode() for key in configuration]
+        names = {key.name for key in configuration}
         for track in self.tracks if names else ():
-            frame = track.end
-            if track.legs or frame.release is None or not frame.bundled or frame.bundled.error:
-                continue
-            texts = [file.data for file in all_files(frame.bundled.loaded).values()]
-            if _names_any([frame.release.values.file, *texts], names):
-                objects = track.view(frame).objects
-                yield Upgrade(track.name, objects, objects, blame_on(()), frame.release.disabled)
+            if not track.legs and track.end.release and track.end.refers_to(names):
+                objects = track.view(track.end).objects
+                yield Upgrade(
+                    track.name, objects, objects, blame_on(()), track.end.release.disabled
+                )
 
     def _stages(self) -> tuple[PlannedRelease, ...]:
         renders = tuple(t.end.render() for t in self.moved if t.view(t.end).objects)
@@ -251,6 +236,18 @@ def _differ(one: Track, other: Track) -> bool:
     return (one.start.key, one.end.key) != (other.start.key, other.end.key)
 
 
-def _names_any(texts: list[bytes], names: list[bytes]) -> bool:
-    whole = re.compile(rb"(?<![\w.-])(%b)(?![\w.-])" % b"|".join(map(re.escape, names)))
-    return any(whole.search(text) for text in texts if any(name in text for name in names))
+def _known_credentials(tracks: Sequence[Track], upgrades: Sequence[Upgrade]) -> set[str]:
+    """From the values and the Secrets. The name of an object is none, whatever holds it."""
+    known: set[str] = set()
+    names: set[str] = set()
+    for frame in (frame for track in tracks for frame in (track.start, track.end)):
+        known.update(credentials_in(frame.release and frame.release.values.data))
+        if frame.bundled and not frame.bundled.error:
+            known.update(credentials_in(frame.bundled.defaults))
+    for one in upgrades:
+        for key, body in (*one.old.items(), *one.new.items()):
+            known.update(credentials_of(body) if key.kind == "Secret" else ())
+            spec = plain(workloads.pod_spec(body))
+            names.update([key.name], (use.name for use in workloads.uses(spec)))
+    all_names = " ".join([*names, *(track.name for track in tracks)])
+    return {secret for secret in known if secret not in all_names}

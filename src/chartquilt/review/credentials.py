@@ -11,7 +11,7 @@ HIDDEN = "(masked)"
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PASSWORD = re.compile(r"passw(or)?ds?|passphrase|htpasswd|pgpass")
 _LAST_WORDS = re.compile(
-    r"pass|pwd?|psk|salt|pepper|cookie|credentials?|creds|\w*secret|\w*tokens?|authorization"
+    r"pass|pwd?|psk|salt|pepper|cookie|credentials?|creds|\w*secret|\w*token|authorization"
     r"|(api|access|secret|private|auth|master|license)key|(require|root|admin|db|bind|key|store)p(ass|w)"
     r"|masterauth|dockerconfigjson|dockercfg"
 )
@@ -25,7 +25,9 @@ _PLAIN_KEYS = re.compile(
     r"|annotation|taint|group|existing|password"
 )
 _NO_SECRET = re.compile(r"(?i)true|false|null|none|yes|no|~|\{\}|\[\]|[|>][-+\d]*|[\[{(]|")
-_VARIABLE = re.compile(r"\$\{[A-Za-z_]\w*\}|\$\(?[A-Z_][A-Z_]+\)?|%\(\w+\)s|%s|\{\{[^\"`]*\}\}")
+_VARIABLE = re.compile(
+    r"\$\{[A-Za-z_]\w*\}|\$\(?[A-Z_][A-Z_]+\)?|\$\(\w+ .*|%\(\w+\)s|%s|\{\{[^\"`]*\}\}"
+)
 _FILE = re.compile(r"(/[a-z0-9_.-]+){2,}/?")
 
 _QUOTED = r"""(?:\\"(?:(?!\\").)*\\"|"(?:\\.|[^"\\])*"|'[^']*')"""
@@ -42,6 +44,7 @@ _WITHIN = re.compile(
 _FLAG = re.compile(
     rf"""(?<![\w-])--(?P<name>[\w.-]+)["',]*[ \t]+(?P<value>{_QUOTED}|[^\s"'\\-]\S*)"""
 )
+_ENTRY_POINT = re.compile(r"[a-z_]+(\.[a-z_]+)+:[a-z_]+\s*$")
 _ELEMENT = re.compile(r"<(?P<name>[\w.:-]{1,100}+)[^<>]*>(?P<value>[^<]+)<")
 _PAIR = re.compile(
     rf"""\b(?:name|key)["']?\s*[:=]\s*["']?(?P<name>[\w.-]+)["']?[,\s]+["']?value["']?\s*[:=]\s*"""
@@ -83,7 +86,9 @@ def is_credential(name: str, value: str) -> bool:
     if _NO_SECRET.fullmatch(value) or _VARIABLE.fullmatch(value):
         return False
     *before, last = words = _words(name)
-    if names_password(name) or re.search(r"(?i)\Bpassw(or)?d$", name):
+    if names_password(name) or re.search(r"(?i)\B(?<!^no)passw(or)?d$", name):
+        return True
+    if name.lower() == "tokens":
         return True
     if _FILE.fullmatch(value) or "existing" in before:
         return False
@@ -120,7 +125,8 @@ def _spans(line: str) -> Iterator[tuple[int, int]]:
         for match in pattern.finditer(line):
             # In user:password@host the name is a user's, whatever it sounds like.
             in_url = pattern is _WITHIN and line.endswith("//", 0, match.start())
-            if not in_url and is_credential(match["name"], match["value"]):
+            entry_point = pattern is _WITHIN and _ENTRY_POINT.match(line, match.start())
+            if not (in_url or entry_point) and is_credential(match["name"], match["value"]):
                 yield match.span("value")
     for match in _BY_FORM.finditer(line):
         group = match.lastgroup or ""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from chartquilt.base.text import count
 from chartquilt.review.fields import differences
 from chartquilt.review.model import Effect
 from chartquilt.review.route import Cause
@@ -39,7 +40,10 @@ def judge(cause: Cause, tracks: Sequence[Track], others: Sequence[Sequence[Track
                 known |= {track.name} if verdict.effect == "none" else set()
     if unknown := [track.name for track in own if track.name not in known]:
         verb = "does" if len(unknown) == 1 else "do"
-        return Verdict("unknown", f"{', '.join(unknown)} {verb} not render around it")
+        rest = f", and it has none in the other {count(len(known), 'release')}" if known else ""
+        return Verdict("unknown", f"{', '.join(unknown)} {verb} not render around it{rest}")
+    if cause.change == "added" and not any(any(steps_left_out(cause, track)) for track in own):
+        return Verdict("none", "judged at its place, as later patches need it to apply")
     return Verdict("none")
 
 

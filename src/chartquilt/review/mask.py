@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
+from chartquilt.base.yamlread import dig_map
 from chartquilt.review.credentials import (
     HIDDEN,
     is_credential,
@@ -23,6 +24,7 @@ CHANGED = "(masked, changed)"
 _CONFIG_FILE = re.compile(r"(?i)\.(conf|cfg|cnf|ini|ya?ml|json|toml|xml|properties|sh|py|env)$")
 _STRUCTURE = re.compile(r"(?m)^\s*(\[.+\]|[#<{].*|[\w.\"-]+\s*(=[^=\n]|:\s).*|\S+ \S+.*)\s*$")
 _ENTRY = re.compile(r"""(?P<lead>[\s-]*)["']?(?P<name>[\w./-]+)["']?\s*[:=][ \t]*(?P<value>.*)""")
+_NO_CREDENTIAL = re.compile(r"(?i)(user|name|region|domain|host|port|url|uri|type|interface)$")
 _GROUPS = ("passwords", "credentials", "tokens")
 _REFERENCES = ("secretKeyRef", "configMapKeyRef", "secretRef", "items")
 
@@ -33,7 +35,7 @@ class Masker:
     def __init__(self, known: Iterable[str] = (), *, active: bool = True) -> None:
         self.active = active
         # A default such as "password" or "keystone" would blank out ordinary words.
-        telling = {s for s in known if len(s) >= 6 and not re.fullmatch(r"[a-z]{,10}|\d{,7}", s)}
+        telling = {s for s in known if len(s) >= 6 and not re.fullmatch(r"[a-z]{,8}|\d{,7}", s)}
         forms = {form for secret in telling for form in _forms(secret)}
         self._known = sorted(forms, key=lambda form: (-len(form), form))
 
@@ -75,6 +77,14 @@ def credentials_in(value: Any, path: Path = ()) -> Iterator[str]:
             yield from credentials_in(item, path)
     elif isinstance(value, str) and "\n" not in value.strip() and _is_secret("", path, value):
         yield value.strip()
+
+
+def credentials_of(secret: Any) -> Iterator[str]:
+    """The one-line values of a shaped Secret, but for addresses and the names of things."""
+    for key, text in dig_map(secret, "data").items():
+        word = text.strip()
+        if word and not re.search(r"\s|://", word) and not _NO_CREDENTIAL.search(key):
+            yield word
 
 
 def _forms(secret: str) -> tuple[str, ...]:

@@ -21,6 +21,7 @@ from chartquilt.review.route import Cause
 from chartquilt.review.shape import Key, Objects, Path, plain, spell, value_at
 
 _ROLLING = ("Deployment", "DaemonSet", "StatefulSet")
+_DATA = ("data", "binaryData")
 _TEMPLATE = ("spec", "template")
 _IMMUTABLE = {
     "Deployment": ["spec.selector"],
@@ -89,7 +90,7 @@ def immutable_fields(upgrade: Upgrade) -> Iterator[Finding]:
         group = dig_text(new, "apiVersion").rpartition("/")[0]
         if old is new or ("." in group and not group.endswith(".k8s.io")):
             continue
-        frozen = ["data", "binaryData"] if plain(old.get("immutable")) is True else []
+        frozen = _DATA if plain(old.get("immutable")) is True else ()
         for name in (*_IMMUTABLE.get(key.kind, ()), *frozen):
             at: Path = tuple(name.split("."))
             before, after = value_at(old, at), value_at(new, at)
@@ -128,7 +129,8 @@ def changed_configuration(upgrades: list[Upgrade]) -> dict[Key, Upgrade]:
         key: upgrade
         for upgrade in upgrades
         for key, body in upgrade.new.items()
-        if key.kind in ("ConfigMap", "Secret") and upgrade.old.get(key, body) != body
+        if key.kind in ("ConfigMap", "Secret")
+        and any(upgrade.old.get(key, body).get(name) != body.get(name) for name in _DATA)
     }
 
 
@@ -198,7 +200,7 @@ def _changed_reads(
             owner = configuration[used]
             wanted = {use.key} if use.key else _mounted_keys(spec, use)
             for path in differences(owner.old[used], owner.new[used]):
-                if path[0] in ("data", "binaryData") and (wanted is None or path[-1] in wanted):
+                if path[0] in _DATA and (wanted is None or path[-1] in wanted):
                     found.append((used, path))
     return found
 

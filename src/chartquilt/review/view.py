@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -23,6 +24,10 @@ from chartquilt.review.shape import Key, Objects, shape_object, shape_values
 
 VALUES = "Values"
 """The kind of the object that stands for a release's merged overrides."""
+
+_REFERENCE = re.compile(
+    rb"(?s)(?:secretName|(?:configMap|secret)(?:Ref|KeyRef)?:.{0,200}?\bname):\s*[\"']?([\w.-]+)"
+)
 
 
 @dataclass(frozen=True)
@@ -85,6 +90,14 @@ class Frame:
             objects = steady_objects(objects, _shaped(again))
         return View(manifests, objects, rendered.error)
 
+    def refers_to(self, names: Collection[str]) -> bool:
+        """Whether a template or a value spells out one of these ConfigMaps or Secrets."""
+        if self.release is None or self.bundled is None or self.bundled.error:
+            return False
+        values = _texts([self.release.values.data, self.bundled.defaults])
+        found = {*self.bundled.study(_references, list[str]), *values}
+        return not found.isdisjoint(names)
+
     def _may_vary(self) -> bool:
         assert self.bundled is not None
         assert self.release is not None
@@ -108,6 +121,19 @@ class Frame:
 
 def _may_vary(chart: LoadedChart) -> bool:
     return any(rewrite.may_vary(file.data) for file in all_files(chart).values())
+
+
+def _references(chart: LoadedChart) -> list[str]:
+    found = (_REFERENCE.findall(file.data) for file in all_files(chart).values())
+    return sorted({name.decode() for names in found for name in names})
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    elif isinstance(value, str):
+        yield value
 
 
 def _without_hashes(value: Any) -> Any:

@@ -9,7 +9,7 @@ from statistics import fmean
 from chartquilt.review.model import Kind, Node
 
 HEIGHT = 32
-_ROW, _GAP, _MARGIN, _CHARACTER = 76, 14, 12, 7.3
+_ROW, _GAP, _LANE, _CHARACTER = 76, 14, 12, 7.3
 
 
 @dataclass(frozen=True)
@@ -41,25 +41,70 @@ class Graph:
     box_height: int = HEIGHT
 
 
+Link = tuple[str, str]
+
+
 def lay_out(nodes: Sequence[Node]) -> Graph:
+    """A line that passes a row gets a lane in it, so that it runs behind no box."""
     waves = _waves(nodes)
-    spans = [sum(_width(node) + _GAP for node in wave) - _GAP for wave in waves]
-    width = max(spans, default=0) + 2 * _MARGIN
-    boxes: dict[str, Box] = {}
-    for row, (wave, span) in enumerate(zip(waves, spans, strict=True)):
-        # Each release goes below the middle of those it needs, which keeps crossings few.
-        pulls = {n.name: [boxes[on].middle for on in _needs(n) if on in boxes] for n in wave}
-        x = (width - span) // 2
-        for node in sorted(wave, key=lambda n: (fmean(pulls[n.name] or [0]), n.name)):
-            boxes[node.name] = Box(node, x, _MARGIN + row * _ROW, _width(node))
-            x += _width(node) + _GAP
-    edges = tuple(_edge(boxes[on], boxes[node.name]) for node in nodes for on in _needs(node))
-    height = max(len(waves) - 1, 0) * _ROW + HEIGHT + 2 * _MARGIN
-    return Graph(tuple(boxes.values()), edges, width, height)
+    row_of = {node.name: row for row, wave in enumerate(waves) for node in wave}
+    links = _links(nodes)
+    # Both are measured from the drawing's middle.
+    middles: dict[str, float] = {}
+    lanes: dict[Link, list[float]] = {link: [] for link in links}
+    width = 0
+    for row, wave in enumerate(waves):
+        tips = {
+            link: (lanes[link] or [middles[link[0]]])[-1] for link in links if link[0] in middles
+        }
+        places: list[tuple[float, int, str | Link]] = [
+            (tip, _LANE, link) for link, tip in tips.items() if row_of[link[1]] > row
+        ]
+        for node in wave:
+            pulls = [tip for link, tip in tips.items() if link[1] == node.name]
+            places.append((fmean(pulls or [0]), _width(node) + _GAP, node.name))
+        span = sum(size for _, size, _ in places)
+        x, width = -span / 2, max(width, span)
+        for _, size, owner in sorted(places, key=lambda place: place[0]):
+            if isinstance(owner, str):
+                middles[owner] = x + size / 2
+            else:
+                lanes[owner].append(x + size / 2)
+            x += size
+    boxes = {
+        n.name: Box(
+            n, round(middles[n.name] + (width - _width(n)) / 2), row_of[n.name] * _ROW, _width(n)
+        )
+        for n in nodes
+    }
+    edges = tuple(
+        Edge(
+            *link,
+            change,
+            _path(boxes[link[0]], boxes[link[1]], [round(x + width / 2) for x in lanes[link]]),
+        )
+        for link, change in links.items()
+    )
+    return Graph(tuple(boxes.values()), edges, width, max(len(waves) - 1, 0) * _ROW + HEIGHT)
 
 
-def _needs(node: Node) -> tuple[str, ...]:
-    return tuple(dict.fromkeys((*node.needs, *node.needed)))
+def _links(nodes: Sequence[Node]) -> dict[Link, Kind | None]:
+    """One that follows from the others is left out, unless it comes or goes."""
+    needs = {node.name: node.needs for node in nodes}
+    links: dict[Link, Kind | None] = {}
+    for node in nodes:
+        implied: set[str] = set()
+        todo = [further for on in node.needs for further in needs[on]]
+        while todo:
+            if (name := todo.pop()) not in implied:
+                implied.add(name)
+                todo += needs[name]
+        for on in dict.fromkeys((*node.needs, *node.needed)):
+            if on not in node.needs or on not in node.needed:
+                links[on, node.name] = "added" if on in node.needs else "removed"
+            elif on not in implied or node.name in implied:
+                links[on, node.name] = None
+    return links
 
 
 def _waves(nodes: Sequence[Node]) -> list[list[Node]]:
@@ -79,13 +124,11 @@ def _width(node: Node) -> int:
     return round(len(node.name) * _CHARACTER) + 28
 
 
-def _edge(first: Box, then: Box) -> Edge:
-    name, node = first.node.name, then.node
-    change: Kind | None = "added" if name not in node.needed else None
-    change = "removed" if name not in node.needs else change
-    x1, y1, x2, y2 = first.middle, first.y + HEIGHT, then.middle, then.y - 3
-    bend = max((y2 - y1) // 2, 24)
-    # A line that passes a row swings out, or it would hide behind the boxes of a straight chain.
-    swing = min((y2 - y1) // _ROW * 45, 130) if abs(x2 - x1) < 60 and y2 > y1 else 0
-    path = f"M{x1} {y1}C{x1 + swing} {y1 + bend} {x2 + swing} {y2 - bend} {x2} {y2}"
-    return Edge(name, node.name, change, path)
+def _path(first: Box, then: Box, lanes: list[int]) -> str:
+    x, y = first.middle, first.y + HEIGHT
+    path, bend = f"M{x} {y}", (_ROW - HEIGHT) // 2
+    for lane in lanes:
+        path += f"C{x} {y + bend} {lane} {y + bend} {lane} {y + 2 * bend}v{HEIGHT}"
+        x, y = lane, y + _ROW
+    end = then.y - 3
+    return f"{path}C{x} {y + bend} {then.middle} {end - bend} {then.middle} {end}"

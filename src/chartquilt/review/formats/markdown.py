@@ -53,10 +53,8 @@ def _summary(review: Review) -> Iterator[str]:
         "Restarts": [f"{one.release} {one.object}: {one.reason}" for one in review.restarts],
         "Charts": [f"{one.name} {words.bump(one)}" for one in review.charts],
         "Images": [words.bump(one) for one in review.images],
-        "Patches with no rendered effect": [patch.name for patch in review.having("none")],
-        "Patches whose effect is unknown": [
-            f"{p.name}: {p.note}" for p in review.having("unknown")
-        ],
+        "Patches with no rendered effect": [words.noted(p) for p in review.having("none")],
+        "Patches whose effect is unknown": [words.noted(p) for p in review.having("unknown")],
     }
     for heading, items in sections.items():
         if items:

@@ -46,12 +46,10 @@ def _summary(review: Review, paint: Paint) -> Iterator[str]:
         "Not rendered": [
             f"{one.release} {words.unrendered(one)}: {one.reason}" for one in review.unrendered
         ],
-        "Patches with no rendered effect": [patch.name for patch in review.having("none")],
-        "Patches whose effect is unknown": [
-            f"{p.name}: {p.note}" for p in review.having("unknown")
-        ],
+        "Patches with no rendered effect": [words.noted(p) for p in review.having("none")],
+        "Patches whose effect is unknown": [words.noted(p) for p in review.having("unknown")],
         "Patches whose effect is not shown here": [
-            f"{p.name}: {p.note}" for p in review.having("changes") if p.note and not p.changes
+            words.noted(p) for p in review.having("changes") if p.note and not p.changes
         ],
     }
     for heading, items in sections.items():

@@ -6,7 +6,16 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from chartquilt.base.text import count
-from chartquilt.review.model import Bump, Change, Field, FileChange, Hunk, Review, Unrendered
+from chartquilt.review.model import (
+    Bump,
+    Change,
+    Field,
+    FileChange,
+    Hunk,
+    PatchReview,
+    Review,
+    Unrendered,
+)
 
 SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 APPLICATION = "(application)"
@@ -61,6 +70,10 @@ def unrendered(one: Unrendered) -> str:
         return "does not render on the new side" + (f", since {patches}" if patches else "")
     start = f"after {patches}" if patches else "the first state that does"
     return "does not render on the old side" + (f"; compared from {start}" if one.compared else "")
+
+
+def noted(patch: PatchReview) -> str:
+    return f"{patch.name}: {patch.note}" if patch.note else patch.name
 
 
 def cause(about: Change | Field) -> str:

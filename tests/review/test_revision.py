@@ -1,0 +1,141 @@
+"""A git revision against the working tree."""
+
+import pytest
+
+from chartquilt.base import settings
+from chartquilt.base.errors import UsageError
+from support import apps
+from support.cli import commit_all, git, write
+
+GAP = "  # nothing\n" * 7
+
+
+def template(up="1", one="1", two="1"):
+    head = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata:\n"
+    value = "  value: v{{ .Values.value }}\n"
+    return f"{head}  up: v{up}\n  one: v{one}\n{GAP}  two: v{two}\n{GAP}{value}"
+
+
+def patch(chart="web", base=None, **changes):
+    base = base or {}
+    return apps.patch(f"{chart}/templates/c.yaml", template(**base), template(**base | changes))
+
+
+def causes(result):
+    return {
+        field["path"]: field["patches"] or field["origin"]
+        for change in result["changes"]
+        for field in change["fields"]
+    }
+
+
+@pytest.fixture
+def project(tmp_path):
+    charts = {name: {"templates/c.yaml": template()} for name in ("web", "db")}
+    files = {"patches/1.patch": patch(one="2"), "patches/2.patch": patch("db", one="2")}
+    folder = apps.project(
+        tmp_path / "répo sitory/app", charts, files | {"values/web.yaml": "value: 1"}
+    )
+    commit_all(folder.parent)
+    return folder
+
+
+def test_an_unchanged_project_diffs_empty_without_helm(project, diff, empty_cache, capsys):
+    with settings.override(verbose=True):
+        result = diff(project, old="HEAD")
+    assert not any(value for value in result.values() if isinstance(value, list))
+    assert " template " not in capsys.readouterr().err
+
+
+def test_an_edited_patch_renders_only_its_release_and_the_checkout_stays(
+    project, diff, empty_cache, capsys
+):
+    write(project, {"patches/1.patch": patch(one="3")})
+    before = git(project, "status", "--porcelain", "--ignored"), git(project, "reflog")
+    with settings.override(verbose=True):
+        result = diff(project, old="HEAD")
+    assert causes(result) == {"data.one": ["1.patch"]}
+    runs = [line for line in capsys.readouterr().err.splitlines() if " template " in line]
+    assert [line.split()[-2] for line in runs] == ["web", "web"]
+    assert (git(project, "status", "--porcelain", "--ignored"), git(project, "reflog")) == before
+
+
+def test_each_change_is_laid_to_a_patch_upstream_the_values_or_the_manifest(project, diff):
+    config = (project / "chartquilt.yaml").read_text()
+    edits = {
+        "patches/1.patch": None,
+        "patches/3.patch": patch(two="2"),
+        "charts/web/templates/c.yaml": template() + "  new: upstream\n",
+        "values/web.yaml": "value: 2",
+        "chartquilt.yaml": config.replace("db: {}", "db: {spec: {timeout: 7m}}").replace(
+            "1.0-0", "2.0-0"
+        ),
+    }
+    commit_all(write(project, edits).parent)
+    result = diff(project, old="HEAD~1", new="HEAD")
+    assert causes(result) == {
+        "data.one": ["1.patch"],
+        "data.two": ["3.patch"],
+        "data.new": "upstream",
+        "data.value": "values",
+        "values.value": "values",
+        "spec.timeout": "manifest",
+        "app_version": "manifest",
+    }
+    assert [(p["name"], p["change"]) for p in result["patches"]] == [
+        ("1.patch", "removed"),
+        ("3.patch", "added"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("one", "expected"),
+    [("2", {"data.up": "upstream"}), ("3", {"data.up": "upstream", "data.one": ["1.patch"]})],
+)
+def test_after_a_rebase_a_patch_is_named_only_for_what_it_does_anew(project, diff, one, expected):
+    rebased = patch(base={"up": "2"}, one=one)
+    write(project, {"charts/web/templates/c.yaml": template(up="2"), "patches/1.patch": rebased})
+    assert causes(diff(project, old="HEAD")) == expected
+
+
+def test_a_renumbered_patch_is_no_change(project, diff):
+    (project / "patches/1.patch").rename(project / "patches/0.patch")
+    result = diff(project, old="HEAD")
+    assert (result["changes"], result["patches"]) == ([], [])
+
+
+def test_files_beside_the_project_come_from_the_revision_and_others_from_the_disk(
+    tmp_path, diff, capsys
+):
+    releases = {"web": {"values": "../shared/web.yaml"}, "db": {"values": "../../outside.yaml"}}
+    charts = {name: {"templates/c.yaml": template()} for name in releases}
+    files = {"../shared/web.yaml": "value: 1", "../../outside.yaml": "value: 1"}
+    files |= {".gitignore": "charts\n"}
+    (tmp_path / "top/app").mkdir(parents=True)
+    folder = apps.project(tmp_path / "top/app", charts, files, releases=releases)
+    commit_all(folder.parent)
+    write(folder, {"../shared/web.yaml": "value: 2", "../../outside.yaml": "value: 2"})
+    assert {change["release"] for change in diff(folder, old="HEAD")["changes"]} == {"web"}
+    assert "charts is not in revision HEAD" in capsys.readouterr().err
+
+
+def test_a_release_that_goes_takes_its_objects_along(project, diff):
+    config = project / "chartquilt.yaml"
+    config.write_text(config.read_text().replace("  db: {}\n", ""))
+    found = {(c["object"], c["change"], c["origin"]) for c in diff(project, old="HEAD")["changes"]}
+    assert {
+        ("ConfigMap/c", "removed", "manifest"),
+        ("HelmRelease/db", "removed", "manifest"),
+    } <= found
+
+
+@pytest.mark.parametrize("name", ["nowhere", "--all", "HEAD\nHEAD", ""])
+def test_an_unknown_revision_is_wrong_usage(project, diff, name):
+    with pytest.raises(UsageError, match="is not a tarball, a git revision or upstream"):
+        diff(project, old=name)
+
+
+def test_a_revision_from_before_the_project_is_named(tmp_path, diff):
+    commit_all(tmp_path)
+    with pytest.raises(UsageError, match=r"revision HEAD has no chartquilt\.yaml"):
+        diff(apps.project(tmp_path, {"web": {}}), old="HEAD")
