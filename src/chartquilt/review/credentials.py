@@ -26,20 +26,23 @@ _PLAIN_KEYS = re.compile(
 )
 _NO_SECRET = re.compile(r"(?i)true|false|null|none|yes|no|~|\{\}|\[\]|[|>][-+\d]*|[\[{(]|")
 _VARIABLE = re.compile(
-    r"\$\{[A-Za-z_]\w*\}|\$\(?[A-Z_][A-Z_]+\)?|\$\(\w+ .*|%\(\w+\)s|%s|\{\{[^\"`]*\}\}"
+    r"\$\{[A-Za-z_]\w*\}|\$\(?[A-Z_][A-Z_]+\)?|\$\([a-z]+( .*)?|%\(\w+\)s|%s|\{\{[^\"`]*\}\}"
 )
 _FILE = re.compile(r"(/[a-z0-9_.-]+){2,}/?")
 
+_GLANCE = 200
+"""So much of a bare value decides, or a long line of settings would take quadratic time."""
+_BARE = re.compile(r"""[^\s"']*""")
 _QUOTED = r"""(?:\\"(?:(?!\\").)*\\"|"(?:\\.|[^"\\])*"|'[^']*')"""
 _NAME = r"(?<![\w.-])(?P<name>[\w.-]{1,100}+)"
 _OWN_LINE = re.compile(
     rf"""^[\s#;>-]*(?:(?:export|set|local|readonly) )?["']?{_NAME}["']?\s*(?:=>|[:=](?!//))"""
-    r"[ \t]*(?P<value>.*?)\s*$"
+    r"[ \t]*(?P<value>.*\S|)"
 )
 _SPACED = re.compile(rf"^\s*{_NAME}[ \t]+(?P<value>{_QUOTED}|[^\s=:]\S*);?\s*$")
 _WITHIN = re.compile(
     rf"""{_NAME}(?:\\?["'])?\]?\s*(?:=>|:=|[:=](?!//))[ \t]*"""
-    rf"""(?=(?P<value>{_QUOTED}|\{{\{{.*?\}}\}}|\[[^\]]*\]|[^\s"']+))"""
+    rf"""(?=(?P<value>{_QUOTED}|\{{\{{.*?\}}\}}|\[[^\]]*\]|[^\s"']{{1,{_GLANCE}}}))"""
 )
 _FLAG = re.compile(
     rf"""(?<![\w-])--(?P<name>[\w.-]+)["',]*[ \t]+(?P<value>{_QUOTED}|[^\s"'\\-]\S*)"""
@@ -51,10 +54,10 @@ _PAIR = re.compile(
     rf"(?P<value>{_QUOTED}|[^\s,}}]+)"
 )
 _BY_FORM = re.compile(
-    r"://[^\s:/@]*:(?P<url>(?!\d+[/,])(?:\{\{.*?\}\}|[^\s,])+)@"
+    r"://[^\s:/@]*:(?P<url>(?!\d+[/,])(?:\{\{[^{}]*\}\}|[^\s,{]|\{(?!\{[^{}]*\}\})){1,2000})@"
     r"|://[^\s:/@]*:(?P<comma>(?!\d+[/,])[^\s@]+)@"
-    r"|(?<=,)[\w.%-]+:(?P<host>[^\s,]+)@"
-    r"|(?<![\w.%-])[\w.%-]+:(?P<dsn>\S+)@(?:tcp|unix)\("
+    r"|(?<=,)[\w.%-]+:(?P<host>[^\s,]{1,200})@"
+    r"|(?<![\w.%-])[\w.%-]+:(?P<dsn>\S{1,200})@(?:tcp|unix)\("
     r"|://(?P<user>[\w-]{20,})@"
     r"|\b(?:Bearer|Basic) +(?P<header>(?=\S*[\d=A-Z])[\w.~+/=-]{8,})"
     rf"|(?i:identified by) +(?P<sql>{_QUOTED})"
@@ -105,6 +108,8 @@ def looks_random(value: str) -> bool:
     """A run of letters and digits, as no word, name or number has."""
     if not re.fullmatch(r"[\w+/=-]{12,}", value) or _FILE.fullmatch(value):
         return False
+    if re.match(r"([a-z][a-z0-9]+-){2}[a-z0-9-]+$", value) and re.search(r"[g-z]{2}", value):
+        return False  # An object's name, which may end in a hash.
     turns = len(re.findall(r"[A-Za-z]\d|\d[A-Za-z]", value))
     return turns >= 3 or value.endswith("=") or len(re.findall(r"[a-z][A-Z]", value)) >= 5
 
@@ -127,7 +132,9 @@ def _spans(line: str) -> Iterator[tuple[int, int]]:
             in_url = pattern is _WITHIN and line.endswith("//", 0, match.start())
             entry_point = pattern is _WITHIN and _ENTRY_POINT.match(line, match.start())
             if not (in_url or entry_point) and is_credential(match["name"], match["value"]):
-                yield match.span("value")
+                start, end = match.span("value")
+                rest = _BARE.match(line, end) if end - start == _GLANCE else None
+                yield start, rest.end() if rest else end
     for match in _BY_FORM.finditer(line):
         group = match.lastgroup or ""
         if not _VARIABLE.fullmatch(match[group].strip("\"'")):

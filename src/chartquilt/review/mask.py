@@ -164,25 +164,23 @@ def _nested_lines(lines: list[str]) -> Iterator[tuple[int, int]]:
                 if other and in_item and other["name"] == "value":
                     yield from _value_lines(lines, near, other)
         elif (has_secret and name in ("data", "stringData")) or name.lower() in _GROUPS:
-            for below in _below(lines, index, depth):
-                inner = _ENTRY.match(lines[below])
-                if (
-                    inner
-                    and not _CONFIG_FILE.search(inner["name"])
-                    and _is_child(lines, index, below)
-                ):
-                    yield from _value_lines(lines, below, inner)
-                elif not inner and lines[below].lstrip().startswith("- "):
-                    yield below, _indent(lines[below]) + 2
+            yield from _members(lines, index, depth)
         elif names_password(name) or (
             value[:1] in ("|", ">", "[", "") and is_credential(name, "x")
         ):
             yield from _continued(lines, index, entry)
 
 
-def _is_child(lines: list[str], parent: int, index: int) -> bool:
-    between = (line for line in lines[parent + 1 : index] if _ENTRY.match(line))
-    return all(_indent(line) >= _indent(lines[index]) for line in between)
+def _members(lines: list[str], index: int, depth: int) -> Iterator[tuple[int, int]]:
+    """Each value of a map or list of credentials. A file of settings keeps its ordinary lines."""
+    below = list(_below(lines, index, depth))
+    level = min((_indent(lines[i]) for i in below if lines[i].lstrip()[:1] not in "{#"), default=0)
+    for member in (i for i in below if _indent(lines[i]) == level):
+        entry = _ENTRY.match(lines[member])
+        if entry and not _CONFIG_FILE.search(entry["name"]):
+            yield from _value_lines(lines, member, entry)
+        elif not entry and lines[member].lstrip().startswith("- "):
+            yield member, level + 2
 
 
 def _value_lines(lines: list[str], index: int, entry: re.Match[str]) -> Iterator[tuple[int, int]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import email
 import email.policy
 from collections.abc import Iterator
@@ -44,7 +45,7 @@ class Cause:
     @property
     def subject(self) -> str:
         entry = self.new or self.old
-        head = entry.data[:4096].partition(b"\n\n")[0] if entry else b""
+        head = entry.data[:4096].removeprefix(codecs.BOM_UTF8) if entry else b""
         headers = email.message_from_bytes(head, policy=email.policy.default)
         subject = str(headers["Subject"] or headers["Description"] or "")
         return subject.partition("] ")[2] if subject.startswith("[") else subject

@@ -7,7 +7,6 @@ from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 
 from chartquilt.base import disk
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
@@ -128,7 +127,7 @@ def _of_tarball(config: str | None, name: str) -> Side:
     subject = Subject.open(config, name)
     if not subject.bundle.manifests:
         raise ChartquiltError("not an application tarball: it has no fluxcd-manifests/", file=name)
-    return Side(str(Path(name)), subject)
+    return Side(os.fsencode(name).decode(errors="replace"), subject)
 
 
 def _of_project(label: str, project: Project) -> Side:

@@ -14,7 +14,7 @@ LIMIT = 60_000
 """In bytes. GitHub takes comments of up to 65,536 characters, and a CI job may add its own."""
 
 _ITEMS = 40
-_LIST_BYTES = 4_000
+_LIST_BYTES = 3_500
 _BLOCK_LINES = 80
 _LINE = 300
 _NOTE_BYTES = 2_500
@@ -46,17 +46,7 @@ def _summary(review: Review) -> Iterator[str]:
         yield f"Folded: {folded}.\n"
     findings = [_finding(one) for one in sorted(review.findings, key=lambda f: f.severity)]
     yield from [_list(findings) + "\n"] if findings else []
-    sections = {
-        "Not rendered": [
-            f"{one.release} {words.unrendered(one)}: {one.reason}" for one in review.unrendered
-        ],
-        "Restarts": [f"{one.release} {one.object}: {one.reason}" for one in review.restarts],
-        "Charts": [f"{one.name} {words.bump(one)}" for one in review.charts],
-        "Images": [words.bump(one) for one in review.images],
-        "Patches with no rendered effect": [words.noted(p) for p in review.having("none")],
-        "Patches whose effect is unknown": [words.noted(p) for p in review.having("unknown")],
-    }
-    for heading, items in sections.items():
+    for heading, items in words.lists(review).items():
         if items:
             yield _fold(heading, str(len(items)), _list([_code(item) for item in items]))
 

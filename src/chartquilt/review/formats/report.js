@@ -27,7 +27,9 @@ function showPage() {
     if (link.hash !== `#${page.id}`) link.removeAttribute("aria-current");
     else link.setAttribute("aria-current", "page");
   }
-  document.querySelector("nav [aria-current]").scrollIntoView({ block: "nearest" });
+  const current = document.querySelector("nav [aria-current]");
+  current.closest("details")?.setAttribute("open", "");
+  current.scrollIntoView({ block: "nearest" });
   main.scrollTop = 0;
 }
 
@@ -137,3 +139,4 @@ for (const node of all(".node")) {
   for (const type of ["mouseleave", "blur"]) node.addEventListener(type, () => trace(null));
 }
 showPage();
+main.classList.add("ready");

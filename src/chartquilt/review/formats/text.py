@@ -39,20 +39,7 @@ def _summary(review: Review, paint: Paint) -> Iterator[str]:
         yield f"The upgrade: {outlook}"
     if folded := words.folded(review):
         yield f"Folded: {folded}"
-    sections = {
-        "Charts": [f"{one.name} {words.bump(one)}" for one in review.charts],
-        "Images": [f"{words.bump(one)} ({', '.join(one.releases)})" for one in review.images],
-        "Restarts": [f"{one.release} {one.object}: {one.reason}" for one in review.restarts],
-        "Not rendered": [
-            f"{one.release} {words.unrendered(one)}: {one.reason}" for one in review.unrendered
-        ],
-        "Patches with no rendered effect": [words.noted(p) for p in review.having("none")],
-        "Patches whose effect is unknown": [words.noted(p) for p in review.having("unknown")],
-        "Patches whose effect is not shown here": [
-            words.noted(p) for p in review.having("changes") if p.note and not p.changes
-        ],
-    }
-    for heading, items in sections.items():
+    for heading, items in words.lists(review).items():
         if items:
             yield from ("", paint(heading, "1"))
             yield from (f"  {paint(item, '')}" for item in items)

@@ -57,7 +57,29 @@ def folded(review: Review) -> str:
     return parts and f"{parts} in {count(len(review.folded), 'release')}"
 
 
-def bump(one: Bump) -> str:
+def lists(review: Review) -> dict[str, list[str]]:
+    """The summary's lists, by heading."""
+    named = {name for change in review.changes for name in change.patches}
+    unseen = [p for p in review.having("changes") if p.note and p.name not in named]
+    return {
+        "Not rendered": [
+            f"{one.release} {unrendered(one)}: {' '.join(one.reason.split())}"
+            for one in review.unrendered
+        ],
+        "Charts": [f"{one.name}: {_bump(one)}" for one in review.charts],
+        "Images": [f"{_bump(one)} ({_some(one.releases)})" for one in review.images],
+        "Restarts": [f"{one.release} {one.object}: {one.reason}" for one in review.restarts],
+        "Patches with no rendered effect": [_noted(one) for one in review.having("none")],
+        "Patches whose effect is unknown": [_noted(one) for one in review.having("unknown")],
+        "Patches whose effect is not shown here": [_noted(one) for one in unseen],
+    }
+
+
+def _some(releases: Sequence[str]) -> str:
+    return ", ".join(releases) if len(releases) <= 4 else count(len(releases), "release")
+
+
+def _bump(one: Bump) -> str:
     if one.old and one.new:
         return f"{one.old} → {one.new}"
     return f"{one.new} is added" if one.new else f"{one.old} is removed"
@@ -72,7 +94,7 @@ def unrendered(one: Unrendered) -> str:
     return "does not render on the old side" + (f"; compared from {start}" if one.compared else "")
 
 
-def noted(patch: PatchReview) -> str:
+def _noted(patch: PatchReview) -> str:
     return f"{patch.name}: {patch.note}" if patch.note else patch.name
 
 
