@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import msgspec
 
@@ -23,10 +24,17 @@ T = TypeVar("T")
 
 _LIBRARIES = ("pyyaml-", "unidiff-", "jinja2-", "jsonschema_rs-", "kubernetes_validate-")
 _grown = threading.Event()
+_guard = threading.Lock()
+_turns: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
 
 
 def folder() -> Path:
-    if named := os.environ.get("CHARTQUILT_CACHE"):
+    return _folder(os.environ.get("CHARTQUILT_CACHE"))
+
+
+@cache
+def _folder(named: str | None) -> Path:
+    if named:
         return Path(named).expanduser().absolute()
     import platformdirs
 
@@ -46,7 +54,8 @@ def get(name: str) -> bytes | None:
     """The entry called `name` (a key, or a download's digest), if it is there and whole."""
     path = _path(name)
     try:
-        entry = path.read_bytes()
+        with open(path, "rb") as stream:
+            entry = stream.read()
     except OSError:
         return None
     seal, data = entry[:32], entry[32:]
@@ -60,7 +69,7 @@ def get(name: str) -> bytes | None:
 def put(name: str, data: bytes) -> None:
     """Keep `data`, if the disk allows: a cache that cannot be written fails no build."""
     with suppress(OSError, ChartquiltError):
-        write_atomic(_path(name), _seal(name, data) + data, durable=False)
+        write_atomic(Path(_path(name)), _seal(name, data) + data, durable=False)
         _grown.set()
 
 
@@ -79,7 +88,7 @@ def evict(bound: int) -> int:
     """Delete entries, least recently used first, down to `bound`; return the bytes freed."""
     root, entries = folder(), []
     # The folder may be one of the user's, so only what has the shape of an entry is touched.
-    for path in glob.iglob("entries/??/*", root_dir=root, include_hidden=True):
+    for path in glob.iglob("entries/?/*", root_dir=root, include_hidden=True):
         with suppress(OSError):
             status = os.lstat(f"{root}/{path}")
             entries.append((status.st_mtime, status.st_size, path))
@@ -105,16 +114,20 @@ def remember(name: str, value: object) -> None:
 
 def memo(name: str, kind: type[T], compute: Callable[[], T]) -> T:
     """The value under the key `name`, computed and stored if it is not there."""
-    value = recall(name, kind)
-    if value is None:
-        value = compute()
-        remember(name, value)
+    with _guard:
+        turn = _turns.setdefault(name, threading.Lock())
+    # Of two threads that want one value, the second waits for the first.
+    with turn:
+        value = recall(name, kind)
+        if value is None:
+            value = compute()
+            remember(name, value)
     return value
 
 
-def _path(name: str) -> Path:
+def _path(name: str) -> str:
     hashed = sha256(name.encode())
-    return folder() / "entries" / hashed[:2] / hashed[2:]
+    return f"{folder()}/entries/{hashed[0]}/{hashed[1:]}"
 
 
 def _seal(name: str, data: bytes) -> bytes:
@@ -147,7 +160,8 @@ def _own_code() -> str:
     for parent, folders, files in os.walk(package):
         folders[:] = sorted(name for name in folders if name != "__pycache__")
         for name in sorted(files):
-            state.update(name.encode() + Path(parent, name).read_bytes())
+            with open(f"{parent}/{name}", "rb") as stream:
+                state.update(name.encode() + stream.read())
     # Folder names tell the installed versions far sooner than importlib.metadata does.
     installed = map(str.lower, os.listdir(Path(msgspec.__file__).parent.parent))
     state.update(repr(sorted(name for name in installed if name.startswith(_LIBRARIES))).encode())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import fcntl
 import os
-import secrets
 import shutil
 import stat
 import tempfile
@@ -93,7 +92,8 @@ def replace_folder(tree: Tree, folder: Path) -> None:
 
 def write_atomic(path: Path, data: bytes, *, durable: bool = True) -> None:
     """Replace `path` by rename, keeping its permissions. `durable` also outlasts a power cut."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.parent.is_dir():
+        path.parent.mkdir(parents=True, exist_ok=True)
     partial = _beside(path)
     try:
         with open(partial, "xb") as stream:
@@ -123,7 +123,7 @@ def _sweep(folder: Path) -> None:
 
 
 def _beside(path: Path) -> Path:
-    return path.with_name(f".{secrets.token_hex(8)}.partial")
+    return path.with_name(f".{os.urandom(8).hex()}.partial")
 
 
 @contextmanager

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any, Literal
 
+import msgspec
 from yaml import events
 
 from chartquilt.base import yamlread
@@ -16,8 +16,7 @@ from chartquilt.base.yamlwrite import quote
 _ENDS = (events.MappingEndEvent, events.SequenceEndEvent)
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(msgspec.Struct, frozen=True, gc=False):
     """`start` and `end` are offsets in the text; lines count from 1 and columns from 0.
 
     An alias is the very Node of its anchor, and so has the anchor's position.
@@ -68,9 +67,10 @@ class Node:
             yield from item.walk((*path, index))
 
 
-def compose(text: str, file: str) -> list[Node]:
-    """The root of every document that is not empty."""
-    yamlread.load_all(text, file)  # Refuses what is malformed or beyond the limits.
+def compose(text: str, file: str, *, was_read: bool = False) -> list[Node]:
+    """The root of every document that is not empty. `was_read`: by `yamlread`, without error."""
+    if not was_read:
+        yamlread.load_all(text, file)  # Refuses what is malformed or beyond the limits.
     roots = []
     with yamlread.parsing(text, file) as parser:
         anchors: dict[str, Node] = {}

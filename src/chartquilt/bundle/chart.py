@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 from chartquilt.base import cache, yamlread
@@ -34,10 +34,14 @@ class BundledChart:
     def files(self) -> Tree:
         return self.loaded.files
 
-    @property
+    @cached_property
     def defaults(self) -> dict[str, Any]:
         """Its values.yaml; empty where that is missing or unreadable."""
-        return self.study(_defaults, dict[str, Any])
+        text = self.study(_values_text, bytes)
+        try:
+            return yamlread.dig_map(read_values(text)[0].data)
+        except (ChartquiltError, IndexError):
+            return {}
 
     def study(self, question: Callable[[LoadedChart], T], kind: type[T]) -> T:
         """The answer, through the cache, of a named function that reads nothing but the chart."""
@@ -86,12 +90,8 @@ def _load(data: bytes, member: str) -> LoadedChart:
     return read_chart(data, member)
 
 
-def _defaults(chart: LoadedChart) -> dict[str, Any]:
-    file = chart.files.get("values.yaml")
-    try:
-        return yamlread.dig_map(read_values(file.data)[0].data) if file else {}
-    except (ChartquiltError, IndexError):
-        return {}
+def _values_text(chart: LoadedChart) -> bytes:
+    return chart.files["values.yaml"].data if "values.yaml" in chart.files else b""
 
 
 def read_values(data: bytes) -> tuple[yamlread.Document, ...]:

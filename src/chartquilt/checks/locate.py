@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -17,7 +17,7 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import decode
 from chartquilt.base.yamlnodes import Node
 from chartquilt.base.yamlread import KeyPath, dig, dig_text
-from chartquilt.bundle.chart import all_files
+from chartquilt.bundle.chart import all_files, read_values
 from chartquilt.bundle.read import Bundle
 from chartquilt.checks.finding import Spot
 from chartquilt.checks.outline import Entry, Passage, could_give, entries, literal, passages
@@ -54,16 +54,15 @@ def in_templates(
 
 def in_values(release: Release, path: KeyPath) -> Spot | None:
     """Where the value at `path` is set: in the last overrides that have it, else in the chart."""
-    for spot, data, root, prefix in _values_files(release):
-        if isinstance(parent := dig(data, *path[:-1]), dict | list) and _has(parent, path[-1]):
-            return replace(spot, line=root.line_of(*prefix, *path) if root else None)
+    for file in _values_files(release):
+        if isinstance(parent := dig(file.data, *path[:-1]), dict | list) and _has(parent, path[-1]):
+            return file.at(path)
     return None
 
 
 def in_layer(layer: Layer, path: KeyPath) -> Spot:
     """The line of `path` in one set of overrides."""
-    spot, _, root, prefix = _layer_file(layer)
-    return replace(spot, line=root.line_of(*prefix, *path) if root else None)
+    return _layer_file(layer).at(path)
 
 
 def in_manifests(bundle: Bundle, found: FluxObject, path: KeyPath) -> Spot:
@@ -82,11 +81,12 @@ def in_member(bundle: Bundle, member: str, path: KeyPath = ()) -> Spot:
     return Spot(member, roots[0].line_of(*path) if roots else None)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def roots_of(data: bytes) -> list[Node]:
     """The documents of a YAML file; none where it is malformed."""
     try:
-        return yamlnodes.compose(decode(data, ""), "")
+        read_values(data)
+        return yamlnodes.compose(decode(data, ""), "", was_read=True)
     except ChartquiltError:
         return []
 
@@ -153,7 +153,7 @@ def _setter(release: Release, entry: Entry, held: Any) -> Spot | None:
     """Where the value is set that `entry` takes unchanged from ``.Values``."""
     for match in _VALUES.finditer(entry.value):
         path = tuple(match[1].split(".")[1:])
-        given = next((d for _, d, _, _ in _values_files(release) if dig(d, *path) is not None), {})
+        given = next((f.data for f in _values_files(release) if dig(f.data, *path) is not None), {})
         if dig_text(given, *path) and dig_text(given, *path) == dig_text([held], 0):
             return in_values(release, path)
     return None
@@ -166,8 +166,8 @@ def _copied_from(
     held = dig(resource.body, *path)
     read = {m[1] + "." for passage in texts for m in _VALUES.finditer(passage.text)}
     best: tuple[tuple[int, int], KeyPath] | None = None
-    for _, data, _, _ in _values_files(release):
-        for found in _paths_to(data, path[-1], held):
+    for file in _values_files(release):
+        for found in _paths_to(file.data, path[-1], held):
             dotted = "".join(f".{step}" for step in found) + "."
             reach = max((name.count(".") for name in read if dotted.startswith(name)), default=0)
             ends = zip(reversed(found), reversed(path), strict=False)
@@ -186,17 +186,26 @@ def _paths_to(data: Any, step: str | int, held: Any, path: KeyPath = ()) -> Iter
         yield from _paths_to(child, step, held, (*path, key))
 
 
-_ValuesFile = tuple[Spot, dict[str, Any], Node | None, KeyPath]
+@dataclass(frozen=True)
+class _ValuesFile:
+    spot: Spot
+    data: dict[str, Any]
+    text: bytes
+    prefix: KeyPath = ()
+
+    def at(self, path: KeyPath) -> Spot:
+        roots = roots_of(self.text)
+        return replace(self.spot, line=roots[0].line_of(*self.prefix, *path) if roots else None)
 
 
 def _values_files(release: Release) -> Iterator[_ValuesFile]:
     yield from map(_layer_file, reversed(release.values.layers))
     if release.chart and (file := release.chart.files.get("values.yaml")):
-        root = next(iter(roots_of(file.data)), None)
-        yield Spot(release.chart.member, None, "values.yaml"), release.chart.defaults, root, ()
+        spot = Spot(release.chart.member, None, "values.yaml")
+        yield _ValuesFile(spot, release.chart.defaults, file.data)
 
 
 def _layer_file(layer: Layer) -> _ValuesFile:
-    root = None if layer.kind == "embedded" else next(iter(roots_of(layer.text)), None)
-    prefix = ("spec", "values") if layer.kind == "inline" else ()
-    return Spot(layer.file, in_project=layer.kind == "profile"), layer.data, root, prefix
+    spot = Spot(layer.file, in_project=layer.kind == "profile")
+    text = b"" if layer.kind == "embedded" else layer.text
+    return _ValuesFile(spot, layer.data, text, ("spec", "values") * (layer.kind == "inline"))

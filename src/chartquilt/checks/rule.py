@@ -26,18 +26,26 @@ class Rule:
     check: Check
     renders: bool
     profiles_quiet: bool
+    prepare: Callable[[App], object] | None
 
 
-def rule(id: str, *, renders: bool = True, profiles_quiet: bool = False) -> Callable[[Check], Rule]:
+def rule(
+    id: str,
+    *,
+    renders: bool = True,
+    profiles_quiet: bool = False,
+    prepare: Callable[[App], object] | None = None,
+) -> Callable[[Check], Rule]:
     """Declare a rule in a module of `checks.rules`. Its docstring's first line is its summary.
 
     One that needs no `renders` runs once, while Helm works; the others run for each profile.
     With `profiles_quiet`, a finding under the plain values is dropped if some profile cures it.
+    `prepare` fills the cache, while Helm works, with what needs no render.
     """
 
     def declare(check: Check) -> Rule:
         summary = (inspect.getdoc(check) or "").partition("\n")[0]
-        return Rule(id, summary, check, renders, profiles_quiet)
+        return Rule(id, summary, check, renders, profiles_quiet, prepare)
 
     return declare
 

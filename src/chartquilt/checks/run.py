@@ -28,7 +28,8 @@ def check(
     plain, rules = apps[0], all_rules()
     jobs: list[Callable[[], list[Finding]]] = [partial(_rendering, apps, rules)]
     jobs += [partial(_run, rule, plain) for rule in rules if not rule.renders]
-    results = parallel.each(lambda job: job(), jobs, "checking", extra=1)
+    jobs += [partial(_prepare, rule.prepare, plain) for rule in rules if rule.prepare]
+    results = parallel.each(lambda job: job(), jobs, "checking", extra=len(jobs))
     disabled = {release.name for release in plain.releases if release.disabled}
     findings = [
         point_home(_softened(finding, disabled), plain.bundle, provenance)
@@ -52,6 +53,11 @@ BUILD_RULES = {"series": "A patch is left out of its series, has no effect, or n
 def _run(rule: Rule, app: App) -> list[Finding]:
     with progress.stage(f"rule {rule.id}"):
         return [replace(finding, rule=finding.rule or rule.id) for finding in rule.check(app)]
+
+
+def _prepare(work: Callable[[App], object], app: App) -> list[Finding]:
+    work(app)
+    return []
 
 
 def _rendering(apps: Sequence[App], rules: Sequence[Rule]) -> list[Finding]:

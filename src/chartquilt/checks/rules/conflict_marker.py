@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from chartquilt.base import cache
 from chartquilt.base.text import encoding_of
@@ -62,9 +63,16 @@ def _in_chart(chart: LoadedChart) -> list[tuple[str, str, _Conflict]]:
     ]
 
 
+@lru_cache(maxsize=2048)
+def _has_signs(data: bytes) -> bool:
+    return any(sign.encode() * 7 in data for sign in _SIGNS)
+
+
 def _conflicts(path: str, data: bytes) -> list[_Conflict]:
+    if b"\0" not in data and not _has_signs(data):
+        return []
     text = data.decode(encoding_of(data), errors="replace").removeprefix("\ufeff")
-    if "\0" in text or not any(sign * 7 in text for sign in _SIGNS):
+    if "\0" in text:
         return []
     conflicts: list[_Conflict] = []
     is_open = False

@@ -27,7 +27,13 @@ _WHEEL = re.compile(r"plugins/.*\.whl")
 _DOTTED = re.compile(rb"""["']([\w-]++(?:\.[\w-]++)++)["']""")
 
 
-@rule("unused-value")
+def _study_charts(app: App) -> None:
+    for release in app.releases:
+        if release.chart and release.values.data:
+            chart_reads(release.chart, release.values.data)
+
+
+@rule("unused-value", prepare=_study_charts)
 def unused_value(app: App) -> list[Finding]:
     """An override sets a key that the chart never reads."""
     wheels = [file.data for path, file in app.bundle.files.items() if _WHEEL.fullmatch(path)]
