@@ -98,6 +98,14 @@ def test_after_a_rebase_a_patch_is_named_only_for_what_it_does_anew(project, dif
     assert causes(diff(project, old="HEAD")) == expected
 
 
+def test_an_edit_that_only_the_new_values_switch_on_is_laid_to_its_patch(project, diff):
+    edited = patch(one="{{ if .Values.more }}9{{ else }}2{{ end }}")
+    write(project, {"patches/1.patch": edited, "values/web.yaml": "{value: 1, more: true}"})
+    result = diff(project, old="HEAD")
+    assert causes(result) == {"data.one": ["1.patch"], "values.more": "values"}
+    assert [one["effect"] for one in result["patches"]] == ["changes"]
+
+
 def test_a_renumbered_patch_is_no_change(project, diff):
     (project / "patches/1.patch").rename(project / "patches/0.patch")
     result = diff(project, old="HEAD")

@@ -65,26 +65,32 @@ def _in_place(cause: Cause, track: Track) -> Verdict:
 
 
 def _left_out(cause: Cause, track: Track) -> Verdict:
-    """A value or helper that a patch adds may be used only by a later patch."""
+    """A value or helper that a patch adds may be used only by a later patch, or by new values."""
     for step in steps_left_out(cause, track):
         if step.before.error:
             return Verdict("changes", f"{track.name} does not render without it")
         if any(_changed(step.before, step.after)):
-            return Verdict("changes", "judged by leaving it out of the series", indirect=True)
+            return Verdict("changes", "it shows only at the end of the series", indirect=True)
         return Verdict("none")
     return Verdict("unknown")
 
 
 def steps_left_out(cause: Cause, track: Track) -> Iterator[Step]:
-    """The whole series without the patch, against the whole series."""
+    """The whole new series with only this patch as it was, against the whole new series."""
     side, source = track.new, cause.source or ""
-    if cause.change != "added" or side.states is None:
+    if side.states is None:
         return
-    whole = side.states.whole
-    entries = tuple(entry for entry in whole[source].entries if entry != cause.new)
+    whole = side.states.whole if cause.new else side.state
+    entries = list(whole[source].entries)
+    if cause.new:
+        index = entries.index(cause.new)
+        entries[index : index + 1] = [cause.old] if cause.old else []
+    elif cause.old:
+        entries.insert(track.old.state[source].entries.index(cause.old), cause.old)
     after = track.view_at(side, whole)
     if after and not after.error:
-        before = track.view_at(side, {**whole, source: replace(whole[source], entries=entries)})
+        stack = replace(whole[source], entries=tuple(entries))
+        before = track.view_at(side, {**whole, source: stack})
         yield from [Step((cause,), before, after)] if before else []
 
 

@@ -130,7 +130,7 @@ def changed_configuration(upgrades: list[Upgrade]) -> dict[Key, Upgrade]:
         for upgrade in upgrades
         for key, body in upgrade.new.items()
         if key.kind in ("ConfigMap", "Secret")
-        and any(upgrade.old.get(key, body).get(name) != body.get(name) for name in _DATA)
+        and any(dig(upgrade.old.get(key, body), name) != dig(body, name) for name in _DATA)
     }
 
 
