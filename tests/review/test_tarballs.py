@@ -101,7 +101,7 @@ def test_version_labels_and_checksums_fold_into_one_line(between):
     ]
     text = formats.write(result, "text")
     assert "Folded: 2 version labels and 1 checksum in 1 release\n" in text
-    assert "web 1.0.0 → 1.1.0" in text
+    assert "web: 1.0.0 → 1.1.0" in text
     assert result.findings == ()
 
 
