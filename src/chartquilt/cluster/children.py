@@ -27,7 +27,9 @@ class Children:
         self._closed = False
         self._guard = threading.Lock()
 
-    def start(self, command: Sequence[str | Path], log: Path) -> Child:
+    def start(
+        self, command: Sequence[str | Path], log: Path, *, stdin: int = subprocess.DEVNULL
+    ) -> Child:
         argv = [str(part) for part in command]
         progress.detail(f"$ {shlex.join(argv)}")
         with self._guard, open(log, "wb") as stream:
@@ -36,7 +38,7 @@ class Children:
             try:
                 # In a session of its own, it does not get the terminal's Ctrl-C before we do.
                 child = subprocess.Popen(
-                    argv, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=stream,
+                    argv, stdin=stdin, stdout=subprocess.DEVNULL, stderr=stream,
                     cwd=self._folder, env=self._env, start_new_session=True,
                 )  # fmt: skip
             except OSError as error:

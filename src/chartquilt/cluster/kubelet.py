@@ -17,7 +17,6 @@ from chartquilt.base.yamlread import dig, dig_list, dig_map, dig_text
 from chartquilt.cluster import api, needs, nodes
 from chartquilt.cluster.api import Object
 from chartquilt.cluster.mirror import Mirror, View
-from chartquilt.cluster.readiness import workload_of
 from chartquilt.flux.workloads import containers, hook_events
 
 _WATCHED = (
@@ -50,9 +49,9 @@ class StandIn:
         ]
 
     def check(self) -> None:
-        """Raise whatever ended the stand-in's thread."""
-        if self._failure:
-            raise self._failure
+        """Raise whatever ended one of the stand-in's threads."""
+        if failure := self._failure or self.mirror.failure:
+            raise failure
 
     def run(self, stop: threading.Event) -> None:
         try:
@@ -107,7 +106,7 @@ class StandIn:
         return True
 
     def _schedule(self, pod: Object, view: View) -> bool:
-        spec, workload = dig_map(pod, "spec"), workload_of(pod)
+        spec, workload = dig_map(pod, "spec"), dig_text(api.controller_of(pod), "uid")
         names = sorted(api.name_of(node) for node in view.all("Node") if nodes.fits(spec, node))
         if names:
             chosen = min(names, key=lambda name: self._placed[workload, name])

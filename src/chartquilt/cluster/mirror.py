@@ -15,6 +15,7 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.cluster import api
 from chartquilt.cluster.api import Object
 
+_ATTEMPTS = 20
 _FIELDS: dict[api.Kind, dict[str, Any]] = {
     api.SECRET: {"type": not_equal("helm.sh/release.v1")},
     api.EVENT: {"reason": "FailedCreate"},
@@ -40,6 +41,7 @@ class View:
 class Mirror:
     def __init__(self, cluster: api.Cluster, kinds: Iterable[api.Kind]) -> None:
         self.changed = threading.Event()
+        self.failure: ChartquiltError | None = None
         self._cluster = cluster
         self._kinds: dict[str, Objects] = {}
         self._changed_at = time.monotonic()
@@ -70,15 +72,19 @@ class Mirror:
         self._closed.set()
 
     def _follow(self, kind: api.Kind) -> None:
-        while not self._closed.is_set():
-            # lightkube raises a RuntimeError once its client is closed.
-            with suppress(ChartquiltError, RuntimeError):
+        for _ in range(_ATTEMPTS):
+            try:
                 for event, obj in self._cluster.watch(kind, _FIELDS.get(kind, {})):
                     self._note(kind, event, obj)
-            if not self._closed.wait(0.2):
-                with self._guard:
-                    self._kinds[kind.name] = {}
-                    self._changed_at = time.monotonic()
+            # lightkube raises a RuntimeError once its client is closed.
+            except (ChartquiltError, RuntimeError) as error:
+                cause = str(error)
+            if self._closed.wait(0.2):
+                return
+            with self._guard:
+                self._kinds[kind.name] = {}
+                self._changed_at = time.monotonic()
+        self.failure = ChartquiltError(f"the watch on {kind.plural} keeps failing: {cause}")
 
     def _note(self, kind: api.Kind, event: str, obj: Object) -> None:
         key = api.namespace_of(obj), api.name_of(obj)

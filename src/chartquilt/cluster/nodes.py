@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from chartquilt.base.yamlread import dig_list, dig_map, dig_text
@@ -49,12 +49,14 @@ def _meets(rule: Object, labels: Labels) -> bool:
 
 
 def nodes_for(pod_specs: Iterable[Object], number: int) -> dict[str, Labels]:
-    """`number` nodes, by name, with the labels that the pods ask for.
+    """At least `number` nodes, by name, with the host names and labels that the pods ask for.
 
-    A pod that contradicts them all, as one pinned to a host does, gets a further node.
+    A pod that contradicts them all gets a further node.
     """
     specs = list(pod_specs)
-    nodes = [{_HOSTNAME: f"node-{index}"} for index in range(number)]
+    named = list(dict.fromkeys(host for spec in specs for host in _hosts(spec)))
+    hosts = named + [f"node-{index}" for index in range(len(named), number)]
+    nodes = [{_HOSTNAME: host} for host in hosts]
     for spec in specs:
         if not any(_can_host(labels, spec) for labels in nodes):
             nodes.append({_HOSTNAME: f"node-{len(nodes)}"} | _asked(spec))
@@ -62,6 +64,14 @@ def nodes_for(pod_specs: Iterable[Object], number: int) -> dict[str, Labels]:
     for spec in specs:
         _label(nodes, spec)
     return {f"node-{index}": labels for index, labels in enumerate(nodes)}
+
+
+def _hosts(spec: Object) -> Iterator[str]:
+    if host := dig_text(spec, "nodeSelector", _HOSTNAME):
+        yield host
+    for rule in dig_list(spec, *_TERMS, 0, "matchExpressions"):
+        if (dig_text(rule, "key"), dig_text(rule, "operator")) == (_HOSTNAME, "In"):
+            yield from map(str, dig_list(rule, "values"))
 
 
 def _label(nodes: list[Labels], spec: Object) -> None:

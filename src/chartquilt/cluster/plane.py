@@ -8,6 +8,7 @@ import secrets
 import shutil
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -96,7 +97,12 @@ def _start(programs: dict[str, Path], stack: ExitStack) -> Plane:
     with _uninterrupted():
         folder = stack.enter_context(disk.scratch())
         children = Children(folder, {"TMPDIR": str(folder), "GOGC": "200"})
+        heard, told = os.pipe()
+        stack.callback(os.close, heard)
+        stack.callback(os.close, told)
         stack.callback(children.end)
+        reaper: list[str | Path] = [sys.executable, "-I", Path(__file__).with_name("reaper.py")]
+        children.start([*reaper, folder], folder / "reaper.log", stdin=heard)
     client, peer, port = _free_ports(3)
     _write_credentials(folder, port)
     plane = Plane(stack.enter_context(api.Cluster(find_access(str(folder / "config"), None))), {})
@@ -105,6 +111,7 @@ def _start(programs: dict[str, Path], stack: ExitStack) -> Plane:
         log = folder / f"{name}.log"
         with _uninterrupted():
             plane.servers[log] = children.start([programs[name], *flags], log)
+            os.write(told, b"%d\n" % plane.servers[log].pid)
 
     start("etcd", _etcd_flags(client, peer))
     start("kube-apiserver", _server_flags(client, port))
@@ -208,6 +215,8 @@ def _server_flags(etcd: int, port: int) -> list[str]:
         "--egress-selector-config-file=egress.json",
         f"--disable-admission-plugins={_NO_ADMISSION}",
         "--enable-priority-and-fairness=false",
+        # This etcd cannot tell the cache that it is up to date, so a watch on it may time out.
+        "--watch-cache=false",
         "--allow-privileged",
     ]
 

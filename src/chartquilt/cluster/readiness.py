@@ -89,7 +89,9 @@ _STALE = Unready("its controller has not yet acted on the latest change")
 def unready(obj: Object) -> Unready | None:
     """Why `obj`, of a kind in `CHECKS`, is not ready. A status of an older generation is void."""
     seen = _number(obj, "status", "observedGeneration")
-    if obj["kind"] not in ("Job", "Pod") and seen < _number(obj, "metadata", "generation"):
+    generation = _number(obj, "metadata", "generation")
+    stalled_now = condition(obj, "Stalled").get("observedGeneration") == generation
+    if obj["kind"] not in ("Job", "Pod") and seen < generation and not stalled_now:
         # Flux sets observedGeneration only at the end, and says meanwhile what it is doing.
         ready = condition(obj, "Ready")
         return Unready(_words(ready)) if ready and not holds(obj, "Ready") else _STALE

@@ -48,11 +48,10 @@ class Standstill:
         quiet = time.monotonic() - self._view.changed_at
         if quiet < _QUIET_SECONDS or None in logs:
             return False
-        waiting = [self._is_waiting(log, quiet) for log in logs if log]
         if quiet > _PATIENCE_SECONDS:
-            ages = [time.time() - log.stat().st_mtime for log in logs if log]
-            return all(w or age > _PATIENCE_SECONDS for w, age in zip(waiting, ages, strict=True))
-        return all(waiting) and all(map(self.causes, self.unready))
+            return all(_polls(log) or _age(log) > _PATIENCE_SECONDS for log in logs if log)
+        waiting = all(self._is_waiting(log, quiet) for log in logs if log)
+        return waiting and all(map(self.causes, self.unready))
 
     def awaited(self, log: Path) -> Object | None:
         """The workload that Helm last said it is waiting for, if that is still not ready."""
@@ -77,8 +76,7 @@ class Standstill:
 
     def _is_waiting(self, log: Path, quiet: float) -> bool:
         # A Helm that polls may be content with less than full readiness, once it has looked again.
-        stale = time.time() - log.stat().st_mtime > quiet - 0.5
-        return bool(self.awaited(log)) and not (stale and _POLLS.search("".join(tail(log, 1))))
+        return bool(self.awaited(log)) and not (_polls(log) and _age(log) > quiet - 0.5)
 
     def _refusals(self, workload: Object) -> Iterator[needs.Unmet]:
         """Why the server does not accept the workload's pods."""
@@ -97,3 +95,11 @@ class Standstill:
             yield needs.Unmet(
                 "its pod", f"is refused: {messages[-1].partition(': ')[2] or messages[-1]}"
             )
+
+
+def _polls(log: Path) -> bool:
+    return _POLLS.search("".join(tail(log, 1))) is not None
+
+
+def _age(log: Path) -> float:
+    return time.time() - log.stat().st_mtime
