@@ -51,9 +51,9 @@ def project(tmp_path_factory):
         apps.patch("needy/templates/_late.tpl", "", define("late", "here")),
         edit("needy", [LATE], [LATE, "more: m"]),
         edit("run", ["a: a"], ["a: b", LATE]),
+        apps.patch("run/README.md", "", "Notes\n"),
         apps.patch("run/templates/_late.tpl", "", define("late", "here")),
         edit("never", [BROKEN], [BROKEN, "a: b"]),
-        apps.patch("run/README.md", "", "Notes\n"),
         apps.patch("old/Chart.yaml", chart_yaml("old"), chart_yaml("renamed")),
         apps.patch("old/values.yaml", "a: a\n", "a: a\nb: late\n"),
         edit("old", ["a: a"], ["a: a", "b: {{ .Values.b | default `none` }}"]),
@@ -102,8 +102,8 @@ def test_a_chart_that_needs_a_patch_is_compared_from_the_first_state_that_render
     assert fields(result, "needy") == {"data.more": ["06"]}
 
 
-def test_a_state_that_does_not_render_makes_a_run_of_patches(result):
-    assert fields(result, "run") == {"data.a": ["07", "08"], "data.late": ["07", "08"]}
+def test_a_state_that_does_not_render_makes_a_run_of_the_patches_that_matter(result):
+    assert fields(result, "run") == {"data.a": ["07", "09"], "data.late": ["07", "09"]}
 
 
 def test_a_renamed_chart_pairs_by_its_folder_and_a_value_counts_where_it_is_used(result):
@@ -118,10 +118,10 @@ def test_a_chart_that_a_patch_makes_adds_its_objects(result):
 
 def test_no_effect_is_judged_under_every_profile_and_apart_from_the_unknown(result):
     verdicts = {patch["name"][:2]: (patch["effect"], patch["note"]) for patch in result["patches"]}
-    assert {name for name, (effect, _) in verdicts.items() if effect != "changes"} == {"09", "10"}
+    assert {name for name, (effect, _) in verdicts.items() if effect != "changes"} == {"08", "10"}
     assert verdicts["04"] == ("changes", "only under profile tls")
-    assert verdicts["09"] == ("unknown", "never does not render around it")
-    assert verdicts["10"] == ("none", None)
+    assert verdicts["10"] == ("unknown", "never does not render around it")
+    assert verdicts["08"] == ("none", None)
     assert [one["side"] for one in result["unrendered"] if one["release"] == "never"] == [
         "old",
         "new",

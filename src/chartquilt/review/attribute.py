@@ -55,7 +55,8 @@ def changes_between(
     changes, folded = [], Counter[str]()
     for key in sorted({**old, **new}, key=_position):
         before, after = old.get(key), new.get(key)
-        fields, causes = [], _causes(blame(key, ())) if None in (before, after) else []
+        whole = before is None or after is None
+        fields, causes = [], _causes(blame(key, ())) if whole else []
         for path in differences(before, after):
             pair = field_at(before, path), field_at(after, path)
             if fold := folds(path, *pair):
@@ -63,7 +64,7 @@ def changes_between(
                 continue
             suspects = blame(key, path)
             causes += _causes(suspects)
-            fields.append(_field(key, path, *pair, suspects, masker))
+            fields.append(_field(key, path, *pair, suspects, masker, whole=whole))
         if fields:
             changes.append(_change(release, key, before, after, causes, fields, masker))
     return changes, folded
@@ -107,13 +108,25 @@ def _change(
 
 
 def _field(
-    key: Key, path: Path, old: Any, new: Any, suspects: list[Suspect], masker: Masker
+    key: Key,
+    path: Path,
+    old: Any,
+    new: Any,
+    suspects: list[Suspect],
+    masker: Masker,
+    *,
+    whole: bool,
 ) -> Field:
+    """An object that comes or goes `whole` is shown whole, and its short fields need no lines."""
     old_shown, new_shown = masker.value(key.kind, path, old), masker.value(key.kind, path, new)
     old, new = plain(old), plain(new)
     new_shown = lines.mark_changed(old, new, old_shown, new_shown)
     causes = _causes(suspects)
     patches = patches_of(causes)
+    is_text = any(isinstance(value, str) and "\n" in value.strip() for value in (old, new))
+    field = Field(spell(path), old_shown, new_shown, _origin(causes), patches, (), is_text)
+    if whole and not is_text:
+        return field
     balances = [
         (suspect, lines.line_balance(plain(suspect.before), plain(suspect.after)))
         for suspect in (suspects if len(patches) > 1 else ())
@@ -122,9 +135,8 @@ def _field(
     def behind(signed: set[tuple[str, str]]) -> tuple[str, ...]:
         return patches_of(_causes(one for one, balance in balances if signed & balance.keys()))
 
-    hunks = lines.hunks(*lines.texts_of(old, new, old_shown, new_shown), behind)
-    is_text = any(isinstance(value, str) and "\n" in value.strip() for value in (old, new))
-    return Field(spell(path), old_shown, new_shown, _origin(causes), patches, hunks, is_text)
+    old_text, new_text = lines.texts_of(old, new, old_shown, new_shown)
+    return replace(field, hunks=lines.hunks(old_text, new_text, behind))
 
 
 def _sifted(track: Track, causes: tuple[Cause, ...], key: Key, path: Path) -> tuple[Cause, ...]:

@@ -114,8 +114,17 @@ class _Comparison:
         late = [cause for cause, verdict in self.verdicts.items() if verdict.indirect]
         late = [cause for cause in late if effects.reached(cause, [track])]
         more = (step for cause in late for step in effects.steps_left_out(cause, track))
-        steps = [*track.steps, *(step for step in more if not step.before.error)]
+        steps = [
+            *map(self._narrowed, track.steps),
+            *(step for step in more if not step.before.error),
+        ]
         return sorted(steps, key=lambda step: step.causes[-1].position or len(self.route))
+
+    def _narrowed(self, step: Step) -> Step:
+        """A run of patches, less those that change nothing when they are left out."""
+        idle = [cause for cause, verdict in self.verdicts.items() if verdict.effect == "none"]
+        causes = tuple(cause for cause in step.causes if cause not in idle)
+        return replace(step, causes=causes or step.causes)
 
     @cached_property
     def upgrades(self) -> list[Upgrade]:

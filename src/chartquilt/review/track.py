@@ -7,12 +7,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from chartquilt.charts.chart import Chart
-from chartquilt.review.fields import reordered
 from chartquilt.review.route import Cause, Stop
-from chartquilt.review.shape import Objects
 from chartquilt.review.sides import Side
 from chartquilt.review.states import Charts, State, same_chart
-from chartquilt.review.view import Frame, View
+from chartquilt.review.view import Frame, Shapes, View
 
 _VALUES, _MANIFEST = Cause("values"), Cause("manifest")
 
@@ -42,6 +40,7 @@ class Track:
     route: Sequence[Stop]
     profile: str | None
     _views: dict[str, View] = field(default_factory=dict, repr=False)
+    _shapes: Shapes = field(default_factory=dict, repr=False)
 
     @cached_property
     def start(self) -> Frame:
@@ -88,15 +87,14 @@ class Track:
 
     def view(self, frame: Frame) -> View:
         if frame.key not in self._views:
-            view = frame.view(twice=self._varies)
-            last = next(reversed(self._views.values()), view)
-            self._views[frame.key] = replace(view, objects=_shared(view.objects, last.objects))
+            self._views[frame.key] = frame.view(self._shapes, twice=self._varies)
         return self._views[frame.key]
 
     @cached_property
     def _varies(self) -> bool:
         """Whether two runs differ for all the fixed functions. Then each state is run twice."""
-        return bool(self.legs) and self.end.view() != self.end.view(twice=True)
+        end, shapes = self.end, self._shapes
+        return bool(self.legs) and end.view(shapes) != end.view(shapes, twice=True)
 
     def _legs(self) -> Iterator[Leg]:
         start, end = self.start, self.end
@@ -126,15 +124,3 @@ def _at_work(causes: list[Cause], *charts: Chart | str | None) -> tuple[Cause, .
     known = [chart for chart in charts if isinstance(chart, Chart)]
     reaching = [cause for cause in causes if any(map(cause.reaches, known))] or causes
     return tuple([cause for cause in reaching if not cause.is_refresh] or reaching)
-
-
-def _shared(objects: Objects, earlier: Objects) -> Objects:
-    """Most objects are as in the state before: keep them once, and know them by identity."""
-    return {
-        key: earlier[key] if key in earlier and _identical(earlier[key], body) else body
-        for key, body in objects.items()
-    }
-
-
-def _identical(one: object, other: object) -> bool:
-    return one == other and not reordered(one, other)

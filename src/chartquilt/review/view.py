@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import msgspec
+
 from chartquilt.base import cache
 from chartquilt.base.yamlread import dig_list, dig_text
 from chartquilt.bundle.chart import BundledChart, all_files, describe_chart
@@ -24,6 +26,9 @@ from chartquilt.review.shape import Key, Objects, shape_object, shape_values
 
 VALUES = "Values"
 """The kind of the object that stands for a release's merged overrides."""
+
+Shapes = dict[str, Any]
+"""Shaped objects by digest. Most recur from state to state, and are then known by identity."""
 
 _REFERENCE = re.compile(
     rb"(?s)(?:secretName|(?:configMap|secret)(?:Ref|KeyRef)?:.{0,200}?\bname):\s*[\"']?([\w.-]+)"
@@ -75,7 +80,7 @@ class Frame:
         named |= {"version": chart.version} if self.release.chart_version == own.version else {}
         return merge(self.release.manifest.body, {"spec": {"chart": {"spec": named}}})
 
-    def view(self, *, twice: bool = False) -> View:
+    def view(self, shapes: Shapes, *, twice: bool = False) -> View:
         """`twice` renders again, to blank out what the fixed functions have left varying."""
         if self.release is None:
             return View()
@@ -83,11 +88,11 @@ class Frame:
         if self.bundled is None:
             return View(manifests, error=self.chart if isinstance(self.chart, str) else None)
         rendered = self.render()
-        objects = _shaped(rendered.resources)
+        objects = _shaped(rendered.resources, shapes)
         if twice and not rendered.error and self._may_vary():
             key = cache.key("second render", rendered.key)
             again = cache.memo(key, tuple[Resource, ...], lambda: self.render(fresh=True).resources)
-            objects = steady_objects(objects, _shaped(again))
+            objects = steady_objects(objects, _shaped(again, shapes))
         return View(manifests, objects, rendered.error)
 
     def refers_to(self, names: Collection[str]) -> bool:
@@ -146,7 +151,7 @@ def _without_hashes(value: Any) -> Any:
     return re.sub(pattern, r"\1...", value) if isinstance(value, str) else value
 
 
-def _shaped(resources: tuple[Resource, ...]) -> Objects:
+def _shaped(resources: tuple[Resource, ...], shapes: Shapes) -> Objects:
     objects: Objects = {}
     for resource in resources:
         name = resource.name or dig_text(resource.body, "metadata", "generateName")
@@ -154,5 +159,8 @@ def _shaped(resources: tuple[Resource, ...]) -> Objects:
         while key in objects:
             nth += 1
             key = key._replace(name=f"{name} #{nth}")
-        objects[key] = shape_object(resource.body)
+        digest = cache.sha256(msgspec.msgpack.encode(resource.body))
+        if digest not in shapes:
+            shapes[digest] = shape_object(resource.body)
+        objects[key] = shapes[digest]
     return objects
