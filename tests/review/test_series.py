@@ -144,7 +144,7 @@ def test_release_and_profile_narrow_it(project, diff):
 
 def test_one_patch_alone_renders_only_its_release(project, diff, empty_cache, capsys):
     with settings.override(verbose=True):
-        result = diff(project, patch="03")
+        result = diff(project, patch="03", source="upstream")
     assert [(f["old"], f["new"]) for c in result["changes"] for f in c["fields"]] == [("b", "c")]
     runs = [line for line in capsys.readouterr().err.splitlines() if " template " in line]
     assert [line.split()[-2] for line in runs] == ["user", "user"]
@@ -155,6 +155,8 @@ def test_one_patch_alone_renders_only_its_release(project, diff, empty_cache, ca
     [
         ({"patch": "03-q.patch"}, "there is no patch '03-q.patch'; did you mean '03-p.patch'"),
         ({"patch": "03", "old": "upstream"}, "neither --old nor --new"),
+        ({"patch": "03", "source": "upstrem"}, "there is no source 'upstrem'"),
+        ({"source": "upstream"}, "goes only with --patch"),
         ({"releases": ["usr"]}, "there is no release 'usr'; did you mean 'user'"),
         ({"profile": "tsl"}, "there is no profile 'tsl'"),
         ({"old": "gone.tgz"}, "there is no tarball at gone.tgz"),

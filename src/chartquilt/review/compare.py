@@ -34,15 +34,18 @@ class Request:
     profile: str | None = None
     files: bool = False
     show_secrets: bool = False
+    source: str | None = None
 
 
 def review(config: str | None, request: Request) -> Review:
     """`config` is a task's ``--config``."""
+    if request.source is not None and request.patch is None:
+        raise UsageError("--source goes only with --patch")
     with ExitStack() as stack:
         if request.patch is None:
             old, new = open_sides(config, request.old, request.new, stack)
         elif request.old is None and request.new is None:
-            old, new = around_patch(config, request.patch)
+            old, new = around_patch(config, request.patch, request.source)
         else:
             raise UsageError("--patch chooses both sides, and goes with neither --old nor --new")
         return _Comparison(old, new, request).review()

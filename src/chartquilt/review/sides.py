@@ -80,26 +80,29 @@ def open_sides(
     return sides[named[0]], sides[named[1]]
 
 
-def around_patch(config: str | None, name: str) -> tuple[Side, Side]:
+def around_patch(config: str | None, name: str, source: str | None) -> tuple[Side, Side]:
     """The series just before the patch `name`, and just after it."""
     side = _of_project("the working tree", load_project(config))
     assert side.states is not None
-    source, entry = _find_patch(side.states.build, name)
+    source, entry = _find_patch(side.states.build, name, source)
     index = side.state[source].entries.index(entry)
     before = side.up_to(f"before {entry.name}", {source: index})
     return before, side.up_to("after it", {source: index + 1})
 
 
-def _find_patch(build: Build, name: str) -> tuple[str, Entry]:
+def _find_patch(build: Build, name: str, within: str | None) -> tuple[str, Entry]:
+    if within is not None:
+        return within, build.series[build.project.patched_source(within)].named(name)
     found, errors = [], []
     for source, series in build.series.items():
         try:
-            found.append((source, series.named(name.removeprefix(f"{source}:"))))
+            found.append((source, series.named(name)))
         except UsageError as error:
             errors += [error] if "could mean" in error.message else []
     if len(found) > 1:
-        choices = " or ".join(f"{source}:{entry.name}" for source, entry in found)
-        raise UsageError(f"{name!r} could mean {choices}")
+        choices = " or ".join(entry.name for _, entry in found)
+        sources = " | ".join(source for source, _ in found)
+        raise UsageError(f"{name!r} could mean {choices}", next=f"add --source {sources}")
     if not found:
         known = [entry.name for series in build.series.values() for entry in series.entries]
         raise (errors or [UsageError(f"there is no patch {name!r}{did_you_mean(name, known)}")])[0]

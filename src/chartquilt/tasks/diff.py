@@ -19,6 +19,7 @@ _SIDE = "a tarball, a git revision of the project, or upstream (no patches)."
         "old": f"The old side: {_SIDE} Default: upstream.",
         "new": f"The new side: {_SIDE} Default: the working tree.",
         "patch": "Show this patch alone, by its name or number.",
+        "source": "The source of --patch, where several have such a patch.",
         "release": "Compare only this release; may be repeated.",
         "profile": "A profile from chartquilt.yaml, whose values are added on both sides.",
         "format": "text (the default), markdown, json or html.",
@@ -33,6 +34,7 @@ def diff(
     old: str | None = None,
     new: str | None = None,
     patch: str | None = None,
+    source: str | None = None,
     release: Sequence[str] = (),
     profile: str | None = None,
     format: str = "text",
@@ -48,7 +50,8 @@ def diff(
     choice("--format", format, formats.FORMATS)
     if output is not None and Path(output).is_dir():
         raise UsageError(f"--output names {output or '.'}, which is a folder")
-    result = review(config, Request(old, new, patch, release, profile, files, show_secrets))
+    request = Request(old, new, patch, release, profile, files, show_secrets, source)
+    result = review(config, request)
     text = formats.write(result, format, colour=output is None and progress.in_colour(sys.stdout))
     if output is None:
         emit(text)
