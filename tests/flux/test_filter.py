@@ -7,7 +7,7 @@ from chartquilt.base import tools, yamlwrite
 from chartquilt.base.yamlread import dig, load, load_all
 from chartquilt.flux.confighash import ANNOTATION, config_hashes
 from chartquilt.flux.filter import Additions, post_render
-from chartquilt.flux.helm_plugin import helm_call
+from chartquilt.flux.helm_plugin import plugin_folder
 from support.cli import CHARTQUILT, chartquilt, write
 
 ALL = Additions({"gpu": "true"}, {"tier": "2"}, config_hash=True)
@@ -101,6 +101,8 @@ def test_plain_jobs_can_be_left_alone_altogether():
     additions = Additions({"gpu": "true"}, skip_jobs=True)
     assert post_render(job, additions) == job
     assert "gpu" in post_render(hook, additions)
+    pod = "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: []}}\n"
+    assert post_render(pod, additions) == pod != post_render(pod, Additions({"gpu": "true"}))
 
 
 @pytest.mark.parametrize(
@@ -142,9 +144,12 @@ def helm(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("major", [3, 4])
 def test_real_helm_runs_the_filter(helm, major):
-    call = helm_call(major, Additions({"a/b": "true", "c": "$HOME, d"}, {"n": "1"}, True, True))
+    flags = ["--node-selector=a/b=true", "--node-selector=c=$HOME, d", "--pod-label=n=1"]
+    passed = [f"--post-renderer-args={flag}" for flag in [*flags, "--config-hash"]]
+    renderer = plugin_folder() / "post-render" if major == 3 else "chartquilt"
+    env = {"HELM_PLUGINS": str(plugin_folder().parent)} if major == 4 else {}
     plain = helm(major, "template", "demo")
-    built = helm(major, "template", "demo", *call.arguments, env=call.env)
+    built = helm(major, "template", "demo", f"--post-renderer={renderer}", *passed, env=env)
     pod = built["Deployment"]["spec"]["template"]
     assert pod["spec"]["nodeSelector"] == {"a/b": "true", "c": "$HOME, d"}
     assert pod["metadata"]["labels"] == {"app": "api", "n": "1"}

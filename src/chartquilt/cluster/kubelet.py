@@ -7,17 +7,17 @@ from __future__ import annotations
 
 import datetime
 import ipaddress
-import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 
-from chartquilt.base.yamlread import dig, dig_list, dig_map, dig_text
+from chartquilt.base.yamlread import dig, dig_map, dig_text
+from chartquilt.checks.order.missing import told
 from chartquilt.cluster import api, needs, nodes
 from chartquilt.cluster.api import Object
 from chartquilt.cluster.mirror import Mirror, View
-from chartquilt.flux.workloads import containers, hook_events
+from chartquilt.flux.workloads import hook_events
 
 _WATCHED = (
     *(api.NODE, api.POD, api.JOB, api.DEPLOYMENT, api.STATEFUL_SET, api.DAEMON_SET, api.EVENT),
@@ -130,11 +130,7 @@ class StandIn:
 
     def _note_writes(self, pod: Object) -> None:
         """A Job is taken to have made each Secret or ConfigMap that it names and may create."""
-        namespace, words = api.namespace_of(pod), set()
-        for _, container in containers(pod["spec"]):
-            words |= {dig_text(entry, "value") for entry in dig_list(container, "env")}
-            line = " ".join([*dig_list(container, "command"), *dig_list(container, "args")])
-            words |= set(re.split(r"[\s=]+", line))
+        namespace, words = api.namespace_of(pod), set(told(pod["spec"]))
         account = dig_text(pod, "spec", "serviceAccountName")
         for kind in (api.SECRET, api.CONFIG_MAP):
             if self._cluster.may_create(kind, namespace, account):

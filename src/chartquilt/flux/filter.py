@@ -77,7 +77,9 @@ def _objects(data: Any) -> Iterator[Any]:
 
 
 def _changes(obj: Any, additions: Additions, digest: str | None) -> Iterator[_Change]:
-    if not workloads.pod_spec(obj) or (additions.skip_jobs and workloads.is_plain_job(obj)):
+    if not workloads.pod_spec(obj):
+        return
+    if additions.skip_jobs and obj["kind"] in ("Job", "Pod") and not workloads.hook_events(obj):
         return
     pod = tuple(map(str, workloads.pod_template_path(obj) or ()))
     for key, value in additions.node_selector.items():

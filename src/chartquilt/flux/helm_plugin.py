@@ -4,28 +4,16 @@ from __future__ import annotations
 
 import shlex
 import sys
-from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from chartquilt import __version__
 from chartquilt.base import disk, tools, yamlwrite
 from chartquilt.base.cache import sha256
 from chartquilt.base.tree import EXECUTABLE, File, Tree
-from chartquilt.flux.filter import Additions
 
 NAME = "chartquilt"
 
 _SCRIPT = "post-render"
-_MAIN = "from chartquilt.tasks.program import main; main()"
-
-
-@dataclass(frozen=True)
-class HelmCall:
-    """What to add to ``helm install``, ``upgrade`` or ``template``."""
-
-    arguments: tuple[str, ...]
-    env: Mapping[str, str]
 
 
 def plugin_folder() -> Path:
@@ -39,21 +27,6 @@ def plugin_folder() -> Path:
     return folder
 
 
-def helm_call(major: int, additions: Additions) -> HelmCall:
-    """How Helm of the version `major` runs the filter. The user's plugins are not touched."""
-    flags = [
-        *(f"--node-selector={key}={value}" for key, value in additions.node_selector.items()),
-        *(f"--pod-label={key}={value}" for key, value in additions.pod_labels.items()),
-        *(["--config-hash"] if additions.config_hash else []),
-        *(["--skip-jobs"] if additions.skip_jobs else []),
-    ]
-    passed = [f"--post-renderer-args={flag}" for flag in flags]
-    folder = plugin_folder()
-    if major == 3:
-        return HelmCall((f"--post-renderer={folder / _SCRIPT}", *passed), {})
-    return HelmCall((f"--post-renderer={NAME}", *passed), {"HELM_PLUGINS": str(folder.parent)})
-
-
 def _files() -> Tree:
     plugin = {
         "apiVersion": "v1",
@@ -64,7 +37,7 @@ def _files() -> Tree:
         "runtimeConfig": {"platformCommand": [{"command": f"${{HELM_PLUGIN_DIR}}/{_SCRIPT}"}]},
     }
     # -P keeps the folder that Helm runs in, which may be a chart, off Python's path.
-    command = shlex.join([sys.executable, "-P", "-c", _MAIN, "post-render"])
+    command = shlex.join([sys.executable, "-P", "-m", NAME, "post-render"])
     script = f'#!/bin/sh\nexec {command} "$@"\n'
     return Tree(
         {

@@ -15,7 +15,7 @@ from chartquilt.tasks.command import command, emit, pairs
         "node_selector": "KEY=VALUE to add to every pod's nodeSelector. May be repeated.",
         "pod_label": "KEY=VALUE to add to every pod's labels. May be repeated.",
         "config_hash": "Annotate each pod with a hash of the ConfigMaps and Secrets it uses.",
-        "skip_jobs": "Leave Jobs that are not hooks alone: once installed, they cannot change.",
+        "skip_jobs": "Leave Jobs and Pods that are not hooks alone: they cannot change.",
         "helm_plugin": "Print the folder to give to Helm 4's `helm plugin install`, and stop.",
     },
     builds=False,

@@ -64,7 +64,7 @@ def _written_by_jobs(parts: tuple[Part, ...]) -> Iterator[tuple[Need, Part]]:
             spec = pod_spec(job.resource.body)
             account = dig_text(spec, "serviceAccountName") or "default"
             for kind in (kind for kind in _PLURALS if (account, kind) in rights):
-                yield from ((Need(kind, job.namespace, word), job) for word in _told(spec))
+                yield from ((Need(kind, job.namespace, word), job) for word in told(spec))
 
 
 def _rights(parts: tuple[Part, ...]) -> Iterator[tuple[str, str]]:
@@ -82,7 +82,8 @@ def _rights(parts: tuple[Part, ...]) -> Iterator[tuple[str, str]]:
                         yield from ((dig_text(subject, "name"), kind) for subject in subjects)
 
 
-def _told(spec: object) -> Iterator[str]:
+def told(spec: object) -> Iterator[str]:
+    """The words that a pod is given in variables and arguments."""
     for _, container in containers(spec):
         yield from (dig_text(entry, "value") for entry in dig_list(container, "env"))
         for argument in (*dig_list(container, "command"), *dig_list(container, "args")):
