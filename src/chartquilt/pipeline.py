@@ -10,10 +10,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from chartquilt.base import cache, parallel, progress, tools
+from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
 from chartquilt.bundle import metadata, version, write
 from chartquilt.flux.images import ImageRecord
@@ -90,7 +90,7 @@ class Build:
         files = self.manifest_inputs, self.own_metadata, self.plugins, self.sources.digest_of_lock()
         return cache.key(config, self.options, sources, files, self.time, more)
 
-    @cached_property
+    @lazy
     def patched(self) -> dict[str, Patched]:
         from chartquilt.patches.apply import apply_series
 
@@ -102,11 +102,11 @@ class Build:
             done = parallel.each(patch, self.series, "patching sources")
         return dict(zip(self.series, done, strict=True))
 
-    @cached_property
+    @lazy
     def arranged(self) -> dict[str, Arranged]:
         return {name: self.arrangements[name].apply(p.tree) for name, p in self.patched.items()}
 
-    @cached_property
+    @lazy
     def charts(self) -> tuple[Chart, ...]:
         """Every chart, those that ``--ignore`` keeps out of the tarball included."""
         from chartquilt.charts.assemble import assemble
@@ -115,7 +115,7 @@ class Build:
         with progress.stage("charts"):
             return assemble(self.project, trees, self.sources.dependency)
 
-    @cached_property
+    @lazy
     def archives(self) -> dict[str, bytes]:
         from chartquilt.charts.chart import archive
 
@@ -124,7 +124,7 @@ class Build:
             packed = parallel.each(archive, kept, "packaging charts")
         return {chart.file_name: data for chart, data in zip(kept, packed, strict=True)}
 
-    @cached_property
+    @lazy
     def manifests(self) -> Manifests:
         plain = self._manifests({})
         hashed = [
@@ -138,7 +138,7 @@ class Build:
             hashes = hashes_of(self._pack(plain), self.project.config.target, hashed)
         return self._manifests(hashes)
 
-    @cached_property
+    @lazy
     def tarball(self) -> bytes:
         data = cache.get(self.key("tarball"))
         if data is None:

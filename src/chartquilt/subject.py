@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from chartquilt.base import cache, progress, settings, tools
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
+from chartquilt.base.once import lazy
 from chartquilt.checks.finding import Report
 from chartquilt.pipeline import Build
 from chartquilt.project import config
@@ -48,7 +48,7 @@ class Subject:
             project = None
         return cls(bundle=bundle, project=project)
 
-    @cached_property
+    @lazy
     def bundle(self) -> Bundle:
         from chartquilt.bundle.read import read_bundle
 
@@ -57,7 +57,7 @@ class Subject:
         assert self.build is not None
         return read_bundle(self.build.tarball, self.build.file_name)
 
-    @cached_property
+    @lazy
     def target(self) -> Target:
         from chartquilt.render.target import resolve_target
 

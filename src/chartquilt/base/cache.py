@@ -11,21 +11,19 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
-from weakref import WeakValueDictionary
 
 import msgspec
 
 from chartquilt.base import limits
 from chartquilt.base.disk import write_atomic
 from chartquilt.base.errors import ChartquiltError, UsageError
+from chartquilt.base.once import turn
 from chartquilt.base.tree import File, Tree
 
 T = TypeVar("T")
 
 _LIBRARIES = ("pyyaml-", "unidiff-", "jinja2-", "jsonschema_rs-", "kubernetes_validate-")
 _grown = threading.Event()
-_guard = threading.Lock()
-_turns: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
 
 
 def folder() -> Path:
@@ -114,10 +112,8 @@ def remember(name: str, value: object) -> None:
 
 def memo(name: str, kind: type[T], compute: Callable[[], T]) -> T:
     """The value under the key `name`, computed and stored if it is not there."""
-    with _guard:
-        turn = _turns.setdefault(name, threading.Lock())
     # Of two threads that want one value, the second waits for the first.
-    with turn:
+    with turn(name):
         value = recall(name, kind)
         if value is None:
             value = compute()

@@ -5,10 +5,10 @@ from __future__ import annotations
 import hashlib
 import posixpath
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
 from typing import NamedTuple
 
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.once import lazy
 
 # The three modes that git tells apart.
 REGULAR = 0o100644
@@ -56,7 +56,7 @@ class Tree(Mapping[str, File]):
     def __repr__(self) -> str:
         return f"Tree({list(self._files)})"
 
-    @cached_property
+    @lazy
     def digest(self) -> str:
         """SHA-256 over every path, mode and content."""
         state = hashlib.sha256()

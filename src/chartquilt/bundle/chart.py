@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from chartquilt.base import cache, yamlread
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
 from chartquilt.charts.read import LoadedChart, read_chart
 
@@ -34,7 +35,7 @@ class BundledChart:
     def files(self) -> Tree:
         return self.loaded.files
 
-    @cached_property
+    @lazy
     def defaults(self) -> dict[str, Any]:
         """Its values.yaml; empty where that is missing or unreadable."""
         text = self.study(_values_text, bytes)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from chartquilt.base import cache, limits, scalars, yamlread
 from chartquilt.base.archive import read_archive
 from chartquilt.base.errors import ChartquiltError, UsageError
+from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
 from chartquilt.bundle.chart import BundledChart, describe_chart
 
@@ -25,7 +25,7 @@ class Bundle:
     files: Tree = field(repr=False)
     members: tuple[str, ...] = field(repr=False)
 
-    @cached_property
+    @lazy
     def metadata(self) -> dict[str, Any]:
         """As StarlingX reads it; empty where it is missing or unreadable."""
         try:
@@ -35,11 +35,11 @@ class Bundle:
         except (KeyError, ChartquiltError):
             return {}
 
-    @cached_property
+    @lazy
     def manifests(self) -> Tree:
         return self.files.under(MANIFESTS)
 
-    @cached_property
+    @lazy
     def charts(self) -> tuple[BundledChart, ...]:
         return tuple(
             describe_chart(path, file.data)

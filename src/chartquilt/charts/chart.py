@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from chartquilt.base import cache
+from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
 from chartquilt.charts.read import pack
 
@@ -44,7 +44,7 @@ class Chart:
             return self.subcharts[parts[1]].origin(parts[2])
         return (self.source, self.paths[path]) if path in self.paths else None
 
-    @cached_property
+    @lazy
     def origins(self) -> frozenset[Origin]:
         """Every file of a source that reached this chart or its subcharts."""
         own = frozenset((self.source, path) for path in (*self.paths.values(), *self.links))

@@ -7,11 +7,11 @@ import binascii
 import gzip
 import json
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from lightkube.operators import not_equal
 
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.once import lazy
 from chartquilt.base.yamlread import dig_map, dig_text
 from chartquilt.cluster import api
 from chartquilt.cluster.api import Object
@@ -32,7 +32,7 @@ class Record:
     status: str
     secret: Object = field(repr=False)
 
-    @cached_property
+    @lazy
     def body(self) -> Object:
         """Its chart without subcharts, its values as `config`, its `manifest` and its `info`."""
         try:

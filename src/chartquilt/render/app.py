@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from chartquilt.base import cache, parallel, progress, tools
 from chartquilt.base.errors import UsageError, did_you_mean
+from chartquilt.base.once import lazy
 from chartquilt.bundle.read import Bundle
 from chartquilt.render import apis
 from chartquilt.render.kustomize import FluxTree, Refused, build_manifests
@@ -68,7 +68,7 @@ class App:
             for resource in rendered.resources:
                 yield rendered, resource
 
-    @cached_property
+    @lazy
     def crds(self) -> list[apis.Object]:
         """The CustomResourceDefinitions that the application brings."""
         bodies = [found.body for found in self.flux.objects]

@@ -7,11 +7,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib import resources
 
 from chartquilt.base.tree import File, Tree
 from chartquilt.render.actions import command_end, is_template, rewrite
+
+_Edit = tuple[re.Pattern[str], Callable[[list[str]], None]]
+"""What an action must hold to be changed, and the change to its tokens."""
 
 HIDDEN_HOOK = "helm.sh/hidden-hook"
 
@@ -52,9 +55,16 @@ def fix_functions(files: Tree, values: bytes) -> Tree:
     The result still depends on every argument, so a real change stays visible.
     """
     texts = [values, *(file.data for path, file in files.items() if not is_template(path))]
-    calls = dict(_CALLS)
-    if any(_VARYING_FOR_TPL.search(text) for text in texts):
-        calls["tpl"] = 'tpl"'
+    fixed = _rewritten(files, _fixing(any(_VARYING_FOR_TPL.search(text) for text in texts)))
+    if fixed is files:
+        return files
+    helpers = resources.files(__package__).joinpath("fixed.tpl").read_bytes()
+    return fixed.changed({"templates/_chartquilt.tpl": File(helpers)})
+
+
+@cache
+def _fixing(through_tpl: bool) -> _Edit:
+    calls = _CALLS | ({"tpl": 'tpl"'} if through_tpl else {})
 
     def change(tokens: list[str]) -> None:
         written = list(tokens)
@@ -71,11 +81,7 @@ def fix_functions(files: Tree, values: bytes) -> Tree:
                 tokens[command_end(written, index)] += " | sortAlpha "
 
     words = _VARYING + ("|tpl" if "tpl" in calls else "")
-    fixed = _rewritten(files, re.compile(rf"(?<![\w.$])({words})\b"), change)
-    if fixed is files:
-        return files
-    helpers = resources.files(__package__).joinpath("fixed.tpl").read_bytes()
-    return fixed.changed({"templates/_chartquilt.tpl": File(helpers)})
+    return re.compile(rf"(?<![\w.$])({words})\b"), change
 
 
 def limit_apis(files: Tree, count: int) -> Tree:
@@ -83,7 +89,11 @@ def limit_apis(files: Tree, count: int) -> Tree:
 
     ``helm template`` always starts the list with every API that Kubernetes ever had.
     """
+    return _rewritten(files, _limiting(count))
 
+
+@cache
+def _limiting(count: int) -> _Edit:
     def change(tokens: list[str]) -> None:
         for index, token in enumerate(tokens):
             match = _API_VERSIONS.fullmatch(token)
@@ -91,7 +101,7 @@ def limit_apis(files: Tree, count: int) -> Tree:
                 apis = (match[1] or "") + match[2]
                 tokens[index] = f"(slice {apis} (sub (len {apis}) {count})){match[3]}"
 
-    return _rewritten(files, re.compile(r"\.APIVersions\b"), change)
+    return re.compile(r"\.APIVersions\b"), change
 
 
 def hide_hooks(text: bytes) -> bytes:
@@ -99,18 +109,17 @@ def hide_hooks(text: bytes) -> bytes:
     return re.sub(rb"helm\.sh/hook(?![\w-])", HIDDEN_HOOK.encode(), text)
 
 
-def _rewritten(files: Tree, trigger: re.Pattern[str], change: Callable[[list[str]], None]) -> Tree:
-    changed = {}
-    for path, file in files.items():
-        if is_template(path) and _holds(file.data, trigger):
-            text = file.data.decode("latin-1")
-            data = rewrite(text, trigger, change).encode("latin-1")
-            if data != file.data:
-                changed[path] = File(data)
+def _rewritten(files: Tree, edit: _Edit) -> Tree:
+    changed = {
+        path: File(data)
+        for path, file in files.items()
+        if is_template(path) and (data := _edited(file.data, edit)) != file.data
+    }
     return files.changed(changed) if changed else files
 
 
 # A library's templates come again in every chart, and at every state of a series.
-@lru_cache(maxsize=2048)
-def _holds(data: bytes, trigger: re.Pattern[str]) -> bool:
-    return trigger.search(data.decode("latin-1")) is not None
+@lru_cache(maxsize=4096)
+def _edited(data: bytes, edit: _Edit) -> bytes:
+    text = data.decode("latin-1")
+    return rewrite(text, *edit).encode("latin-1") if edit[0].search(text) else data

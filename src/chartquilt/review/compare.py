@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from chartquilt.base import parallel
 from chartquilt.base.errors import UsageError, did_you_mean
+from chartquilt.base.once import lazy
 from chartquilt.base.yamlread import dig_text
 from chartquilt.bundle.chart import with_subcharts
 from chartquilt.checks.finding import Finding
@@ -100,7 +100,7 @@ class _Comparison:
         names = [name for name in self.names if name in (self.request.releases or self.names)]
         return [Track(name, self.old, self.new, self.route, profile) for name in names]
 
-    @cached_property
+    @lazy
     def verdicts(self) -> dict[Cause, effects.Verdict]:
         causes = [stop.cause for stop in self.route if stop.cause.patch]
         causes = [c for c in causes if not self.request.releases or effects.reached(c, self.moved)]
@@ -129,7 +129,7 @@ class _Comparison:
         causes = tuple(cause for cause in step.causes if cause not in idle)
         return replace(step, causes=causes or step.causes)
 
-    @cached_property
+    @lazy
     def upgrades(self) -> list[Upgrade]:
         """Each release that differs, from the first state that renders."""
         found = []
@@ -142,7 +142,7 @@ class _Comparison:
             found.append(Upgrade(track.name, first.objects, last.objects, blame, disabled))
         return found
 
-    @cached_property
+    @lazy
     def masker(self) -> Masker:
         if self.request.show_secrets:
             return Masker(active=False)

@@ -6,10 +6,10 @@ import os
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from chartquilt.base import disk
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
+from chartquilt.base.once import lazy
 from chartquilt.patches.series import Entry
 from chartquilt.pipeline import Build
 from chartquilt.project.project import Project, find_config, load_project
@@ -33,7 +33,7 @@ class Side:
     state: State = field(default_factory=dict)
     _apps: dict[str | None, App] = field(default_factory=dict, repr=False)
 
-    @cached_property
+    @lazy
     def charts(self) -> Charts:
         return (self.states.charts(self.state) if self.states else None) or {}
 

@@ -6,11 +6,11 @@ import posixpath
 import threading
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from msgspec import structs
 
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
 from chartquilt.charts.assemble import assemble, chart_folders
 from chartquilt.charts.chart import Chart
@@ -52,7 +52,7 @@ class States:
         self._last: Charts = {(chart.source, chart.folder): chart for chart in build.charts}
         self._charts[tuple(id(patched.tree) for patched in build.patched.values())] = self._last
 
-    @cached_property
+    @lazy
     def whole(self) -> State:
         return {
             name: Stack(patched.upstream, self.build.series[name].entries)

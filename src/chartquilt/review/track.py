@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
+from chartquilt.base.once import lazy
 from chartquilt.charts.chart import Chart
 from chartquilt.review.route import Cause, Stop
 from chartquilt.review.sides import Side
@@ -42,15 +42,15 @@ class Track:
     _views: dict[str, View] = field(default_factory=dict, repr=False)
     _shapes: Shapes = field(default_factory=dict, repr=False)
 
-    @cached_property
+    @lazy
     def start(self) -> Frame:
         return self.frame(self.old, self.old.charts)
 
-    @cached_property
+    @lazy
     def end(self) -> Frame:
         return self.frame(self.new, self.new.charts)
 
-    @cached_property
+    @lazy
     def legs(self) -> list[Leg]:
         """Empty where nothing reaches the release. Helm is not run for this."""
         legs: list[Leg] = []
@@ -59,7 +59,7 @@ class Track:
                 legs.append(leg)
         return legs
 
-    @cached_property
+    @lazy
     def steps(self) -> list[Step]:
         steps: list[Step] = []
         before, causes = self.view(self.start), list[Cause]()
@@ -90,7 +90,7 @@ class Track:
             self._views[frame.key] = frame.view(self._shapes, twice=self._varies)
         return self._views[frame.key]
 
-    @cached_property
+    @lazy
     def _varies(self) -> bool:
         """Whether two runs differ for all the fixed functions. Then each state is run twice."""
         end, shapes = self.end, self._shapes

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import msgspec
 
 from chartquilt.base import cache
+from chartquilt.base.once import lazy
 from chartquilt.base.yamlread import dig_list, dig_text
 from chartquilt.bundle.chart import BundledChart, all_files, describe_chart
 from chartquilt.charts.chart import Chart, archive
@@ -41,7 +41,7 @@ class View:
     objects: Objects = field(default_factory=dict)
     error: str | None = None
 
-    @cached_property
+    @lazy
     def everything(self) -> Objects:
         return self.manifests | self.objects
 
@@ -53,13 +53,13 @@ class Frame:
     chart: Chart | BundledChart | str | None
     """None where it does not exist yet. A text says why it cannot be had."""
 
-    @cached_property
+    @lazy
     def bundled(self) -> BundledChart | None:
         if isinstance(self.chart, Chart):
             return describe_chart(f"charts/{self.chart.file_name}", archive(self.chart))
         return self.chart if isinstance(self.chart, BundledChart) else None
 
-    @cached_property
+    @lazy
     def key(self) -> str:
         """Frames with one key have the same objects."""
         if self.release is None:
@@ -69,7 +69,7 @@ class Frame:
         problems = [problem.message for problem in values.problems]
         return cache.key(chart, self._manifest, values.file, problems, self.app.target)
 
-    @cached_property
+    @lazy
     def _manifest(self) -> dict[str, Any]:
         """The HelmRelease, naming this frame's chart where it named its own exactly."""
         assert self.release is not None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from urllib.parse import unquote, urlsplit
 from chartquilt.base import cache, settings
 from chartquilt.base.download import download, public
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.once import turn
 from chartquilt.base.tree import Tree
 from chartquilt.project import lock
 from chartquilt.project.lock import ArchivePin, ChartPin, GitPin, Pin
@@ -47,8 +47,6 @@ class Sources:
         self.project = project
         self._pins_all = relock and not settings.current().locked
         self.pins = Pins(project, afresh=self._pins_all and not settings.current().offline)
-        self._guard = threading.Lock()
-        self._turns: dict[object, threading.Lock] = {}
         self._results: dict[object, Any] = {}
 
     def identity(self, name: str) -> str:
@@ -77,9 +75,7 @@ class Sources:
         self.pins.save()
 
     def _once(self, key: object, work: Callable[[], T]) -> T:
-        with self._guard:
-            turn = self._turns.setdefault(key, threading.Lock())
-        with turn:
+        with turn((id(self), key)):
             if key not in self._results:
                 self._results[key] = work()
             result: T = self._results[key]

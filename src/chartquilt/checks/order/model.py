@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
+from chartquilt.base.once import lazy
 from chartquilt.base.yamlread import dig_map, dig_text
 from chartquilt.checks.order import graph
 from chartquilt.checks.order.needs import Dependency, Need, declared, labels_of, used
@@ -79,7 +79,7 @@ class Model:
             self._brought[key] = set(graph.walk([key], self.depends_on))
         return other in self._brought.get(key, ())
 
-    @cached_property
+    @lazy
     def groups(self) -> dict[Key, tuple[Key, ...]]:
         """For each release, those that both wait for it and are waited for. No loop leaves them."""
         links = {key: self.depends_on(key) for key in self.releases}

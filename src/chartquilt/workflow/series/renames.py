@@ -6,10 +6,10 @@ import difflib
 import posixpath
 import re
 from collections import Counter
-from functools import cached_property
 
 from chartquilt.base import yamlread
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
 from chartquilt.patches.model import split_lines
 from chartquilt.workflow.series.lines import Lines, telling
@@ -59,7 +59,7 @@ class Renames:
         inner = path[len(posixpath.join(chart, "")) :]
         return posixpath.join(self._moved_charts.get(chart, chart), inner)
 
-    @cached_property
+    @lazy
     def _moved_charts(self) -> dict[str, str]:
         """A chart is the same chart in another folder if it alone has its name."""
         gone, added = _chart_names(self.old, self.new), _chart_names(self.new, self.old)
