@@ -15,6 +15,7 @@ from chartquilt.charts.read import LoadedChart, pack
 from chartquilt.flux.workloads import hook_events
 from chartquilt.render import rewrite
 from chartquilt.render.helm import run_helm, without_schemas
+from chartquilt.render.helpers import is_helper, unused_helpers
 from chartquilt.render.release import Release
 from chartquilt.render.resource import Resource, read_resources
 from chartquilt.render.target import Target
@@ -92,8 +93,8 @@ def output_key(chart: BundledChart, request: Request) -> str:
 def template(chart: BundledChart, request: Request, *, fresh: bool = False) -> Output:
     """`fresh` runs Helm again, to see what varies between two runs."""
     if fresh:
-        return _render(chart, request)
-    return cache.memo(output_key(chart, request), Output, lambda: _render(chart, request))
+        return _render(chart, request, fresh)
+    return cache.memo(output_key(chart, request), Output, lambda: _render(chart, request, fresh))
 
 
 def with_values_files(files: Tree, names: tuple[str, ...]) -> Tree:
@@ -107,7 +108,7 @@ def with_values_files(files: Tree, names: tuple[str, ...]) -> Tree:
     return files.changed({"values.yaml": File(yamlwrite.dump(values).encode())}) if names else files
 
 
-def _render(chart: BundledChart, request: Request) -> Output:
+def _render(chart: BundledChart, request: Request, fresh: bool) -> Output:
     whole = all_files(chart.loaded)
     try:
         files = with_values_files(whole, request.values_files)
@@ -115,21 +116,68 @@ def _render(chart: BundledChart, request: Request) -> Output:
         return Output(error=str(error))
     if request.apis:
         files = rewrite.limit_apis(files, len(request.apis))
-    if request.fixed:
-        files = rewrite.fix_functions(files, request.values)
     files = without_schemas(files, all=request.skip_schema)
+    if request.fixed:
+        output = _fixed(chart.name, files, request, fresh)
+        if output is not None:
+            return output
     archive = chart.data if files is whole else pack(chart.name, files, level=1)
     result = _helm(archive, request)
     if result.status:
-        # A stand-in may not suit every use; then the real functions have the last word.
-        if request.fixed:
-            return _render(chart, replace(request, fixed=False))
-        return Output(error=_explain(result.stderr, archive, request))
+        cause = _cause(result.stderr)
+        return Output(error=cause if request.fixed else cause + _excerpt(cause, archive, request))
+    return _output(result, chart.name, files, request)
+
+
+def _fixed(name: str, files: Tree, request: Request, fresh: bool) -> Output | None:
+    """None where Helm fails: a stand-in may not suit every use, so the real chart must decide."""
+    unused = unused_helpers(files, request.values)
+    helpers = Tree({path: file for path, file in files.items() if is_helper(path)})
+    for left_out in (unused, Tree()) if unused and _parse(helpers, request.helm) else (Tree(),):
+        lean = rewrite.fix_functions(files.changed({}, removed=left_out), request.values)
+
+        def run(lean: Tree = lean) -> Output:
+            result = _helm(pack(name, lean, level=1), request)
+            failed = Output(error=_cause(result.stderr))
+            return failed if result.status else _output(result, name, lean, request)
+
+        key = cache.key("fixed", tools.helm(request.helm).version, lean, request)
+        output = run() if fresh else cache.memo(key, Output, run)
+        if not output.error:
+            return output
+        if not _lacks(output.error, left_out):
+            return output if 'no template "' in output.error else None
+    return None
+
+
+def _lacks(error: str, left_out: Tree) -> bool:
+    """Whether Helm failed for want of a block or file that was left out."""
+    return any(
+        name.encode() in file.data or name.endswith(path)
+        for name in re.findall(r'template "([^"]+)"', error)
+        for path, file in left_out.items()
+    )
+
+
+def _parse(helpers: Tree, helm: int) -> bool:
+    """Whether Helm can read every helper. One that it cannot read fails a chart, used or not."""
+
+    def run() -> bool:
+        files = {f"templates/_{n}.tpl": file.data for n, file in enumerate(helpers.values())}
+        chart = Tree.of(files | {"Chart.yaml": b"{apiVersion: v2, name: c, version: 1.0.0}"})
+        with disk.scratch() as folder:
+            (folder / "chart.tgz").write_bytes(pack("c", chart, level=1))
+            return run_helm(helm, ["template", "./chart.tgz"], folder).status == 0
+
+    return cache.memo(cache.key("helpers parse", tools.helm(helm).version, helpers), bool, run)
+
+
+def _output(result: Result, name: str, files: Tree, request: Request) -> Output:
     try:
         resources = _read(result, request)
-        dropped = _dropped(chart, files, request) if "unknown hook" in result.stderr else ()
+        dropped = _dropped(name, files, request) if "unknown hook" in result.stderr else ()
     except ChartquiltError as error:
-        return Output(error=f"the output of {chart.name}/{error.file} is {error.message}")
+        return Output(error=f"the output of {name}/{error.file} is {error.message}")
     return Output(resources, dropped)
 
 
@@ -150,11 +198,11 @@ def _read(result: Result, request: Request) -> tuple[Resource, ...]:
     return tuple(read_resources(result.text, request.namespace, hooks_post_rendered=hooks))
 
 
-def _dropped(chart: BundledChart, files: Tree, request: Request) -> tuple[Resource, ...]:
+def _dropped(name: str, files: Tree, request: Request) -> tuple[Resource, ...]:
     hidden = Tree({path: File(rewrite.hide_hooks(file.data)) for path, file in files.items()})
     request = replace(request, values=rewrite.hide_hooks(request.values))
     dropped = []
-    for resource in _read(_helm(pack(chart.name, hidden, level=1), request), request):
+    for resource in _read(_helm(pack(name, hidden, level=1), request), request):
         annotations = dig_map(resource.body, "metadata", "annotations")
         if rewrite.HIDDEN_HOOK in annotations:
             annotations["helm.sh/hook"] = annotations.pop(rewrite.HIDDEN_HOOK)
@@ -163,18 +211,21 @@ def _dropped(chart: BundledChart, files: Tree, request: Request) -> tuple[Resour
     return tuple(dropped)
 
 
-def _explain(stderr: str, archive: bytes, request: Request) -> str:
-    """Helm's error. Where it counts lines of output that it does not show, that line is added."""
+def _cause(stderr: str) -> str:
     cause = re.split(r"^Error: ", stderr, maxsplit=1, flags=re.MULTILINE)[-1]
-    cause = " ".join(cause.partition("Use --debug flag")[0].split())
+    return " ".join(cause.partition("Use --debug flag")[0].split())
+
+
+def _excerpt(cause: str, archive: bytes, request: Request) -> str:
+    """Where Helm counts lines of output that it does not show, a further line with that one."""
     broken = re.search(r"YAML parse error on (\S+):", cause)
     if broken is None:
-        return cause
+        return ""
     output = _helm(archive, request, "--debug").text
     text = output.partition(f"# Source: {broken[1]}\n")[2].partition("\n---\n# Source: ")[0]
     try:
         yamlread.load_all(text, broken[1])
     except ChartquiltError as error:
         for line in text.split("\n")[(error.line or 0) - 1 : error.line or 0]:
-            return f"{cause}\n{EXCERPT}{line.strip()[:200]}"
-    return cause
+            return f"\n{EXCERPT}{line.strip()[:200]}"
+    return ""

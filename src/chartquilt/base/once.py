@@ -1,0 +1,40 @@
+"""Work that is done once, however many threads ask for it."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, Generic, TypeVar
+from weakref import WeakValueDictionary
+
+T = TypeVar("T")
+
+_guard = threading.Lock()
+_turns: WeakValueDictionary[Hashable, threading.RLock] = WeakValueDictionary()
+
+
+def turn(key: Hashable) -> threading.RLock:
+    """The lock that all who work on `key` share."""
+    with _guard:
+        return _turns.setdefault(key, threading.RLock())
+
+
+class lazy(Generic[T]):
+    """A ``cached_property`` that locks per instance.
+
+    Python 3.11's makes all instances take turns, and later ones do not lock at all.
+    """
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self.compute = compute
+        self.__doc__ = compute.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> T:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        name, known = self.compute.__name__, vars(instance)
+        with turn((id(instance), name)):
+            if name not in known:
+                known[name] = self.compute(instance)
+        value: T = known[name]
+        return value
