@@ -117,7 +117,7 @@ class Mismatch(ChartquiltError):
 
 def split_lines(data: bytes) -> list[str]:
     """Lines with their ends. Only LF ends a line."""
-    return [line.decode("latin-1") for line in io.BytesIO(data)]
+    return io.StringIO(data.decode("latin-1"), newline="\n").readlines()
 
 
 def join_lines(lines: list[str]) -> bytes:

@@ -80,5 +80,7 @@ def splice(lines: list[str], placed: list[Placed]) -> list[str]:
             else:
                 at += 1
     result += lines[done:]
+    if "".join(result[:-1]).count("\n") == len(result) - 1:
+        return result
     # A line that lacked its newline at the end of the file may now have others after it.
     return [line if line.endswith("\n") else line + "\n" for line in result[:-1]] + result[-1:]
