@@ -149,3 +149,17 @@ def test_the_control_plane_dials_no_address_that_an_object_names(lab):
         with pytest.raises(api.Unreachable, match="no-egress"):
             lab.put("default", apps.obj("Thing", "a", "x.example/v2"))
         assert select.select([listener], [], [], 0)[0] == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "cause"),
+    [
+        (api.CLAIM, {"spec": {"resources": {"requests": {"storage": "1GB"}}}}, "quantities must"),
+        (api.SECRET, {"data": {"a": "no base64!"}}, "illegal base64"),
+        (api.SECRET, {"dta": {}}, "field not declared"),
+        (api.CONFIG_MAP, {"data": {"a": 1}}, "expected string"),
+    ],
+)
+def test_a_value_that_the_server_cannot_read_is_refused_and_is_no_outage(lab, kind, body, cause):
+    with pytest.raises(api.Refused, match=cause):
+        lab.cluster.apply(kind, {"metadata": {"name": "unreadable"}, **body})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -25,6 +26,8 @@ Object = dict[str, Any]
 
 _SECONDS = 30
 _VERBS = ["delete", "get", "global_list", "global_watch", "list", "patch", "post", "watch"]
+# The server reports an unknown field, or a value that it cannot decode, as an internal error.
+_UNREADABLE = re.compile("typed patch object|unable to convert unstructured object")
 
 
 @dataclass(frozen=True)
@@ -194,8 +197,7 @@ class Cluster:
             yield
         except lightkube.ApiError as error:
             code, message = error.status.code or 0, (error.status.message or "").strip()
-            # The server reports a field that its schema lacks as an internal error.
-            if code == 429 or (code >= 500 and "typed patch object" not in message):
+            if code == 429 or (code >= 500 and not _UNREADABLE.search(message)):
                 raise Unreachable(f"{server} is not available: {message}") from None
             if code == 401:
                 message = f"{server} does not accept the user of context {self.access.context!r}"

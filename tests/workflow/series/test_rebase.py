@@ -1,6 +1,7 @@
 import hashlib
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -260,3 +261,43 @@ def test_override_that_upstream_no_longer_reads_is_drift(shop, make_shop, tmp_pa
 )
 def test_wrong_usage_is_status_2(shop, flags):
     assert "error: " in chartquilt(shop.root, "patch.rebase", *flags, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("version", "changes", "warns"),
+    [("2.0.0", ADJACENT, True), ("2.0.0", {}, False), ("{version}+STX.1", ADJACENT, False)],
+)
+def test_version_that_stays_on_other_content_is_warned_of(shop, capsys, version, changes, warns):
+    configure(shop, "patches: ", f"version: '{version}'\n    patches: ")
+    shop.do(rebase.start, shop.release(changes))
+    assert ("still stamps version" in capsys.readouterr().err) == warns
+
+
+def test_of_two_rebases_at_once_the_second_starts_from_the_first_one_s_result(shop):
+    targets = [shop.release({MAP: ("a: '1'", f"a: '{name}'")}, name) for name in ("left", "right")]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(partial(chartquilt, shop.root, "patch.rebase", "--to"), targets))
+    (last,) = [
+        name for name in targets if f"path: {name}".encode() in shop.files()["chartquilt.yaml"]
+    ]
+    assert f"a: '{last}'\n  b: '2'".encode() in shop.patched()[MAP].data
+
+
+def test_of_two_rebases_at_once_the_second_leaves_the_first_one_s_conflict_alone(shop):
+    targets = [shop.release(OVERLAPS, name) for name in ("left", "right")]
+    before = shop.files()
+    with ThreadPoolExecutor() as pool:
+        run = partial(chartquilt, shop.root, "patch.rebase", "--to", status=None)
+        errors = dict(zip(targets, (done.stderr for done in pool.map(run, targets)), strict=True))
+    first, second = sorted(targets, key=lambda name: "is in conflict" not in errors[name])
+    assert "is in conflict" in errors[first]
+    assert f"to {first} is under way" in errors[second]
+    assert shop.files() == before
+
+
+def test_earlier_patch_that_git_took_out_during_a_conflict_is_reported_as_dropped(shop):
+    with pytest.raises(ChartquiltError, match="in conflict"):
+        shop.do(rebase.start, shop.release({MAP: OVERLAPS[MAP]}))
+    shop.git("reset", "--hard", "HEAD^")
+    shop.commit({"web/notes.txt": "two\n"}, "Change the notes")
+    assert verdicts(shop.do(rebase.resume))[0] == rebase.SKIPPED

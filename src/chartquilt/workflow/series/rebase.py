@@ -65,8 +65,13 @@ def resume(project: Project, source: str, *, skip: bool = False, to: str | None 
         )
     remarks = session.remarks
     if stop := session.stop:
-        kept = any(commit.name == stop.record.name for commit in commits)
-        remarks += (Remark(stop.record.name, MENDED if kept else SKIPPED),)
+        remarks += (Remark(stop.record.name, MENDED),)
+    # Git can take out any earlier patch too, as by a reset.
+    kept = {commit.name for commit in commits}
+    remarks = tuple(
+        one if one.name in kept or one.verdict == TAKEN else Remark(one.name, SKIPPED)
+        for one in remarks
+    )
     session = changed(edit.at_commits(session, commits), remarks=remarks)
     return rebase.run(session, commits, session.previous)
 
@@ -124,6 +129,12 @@ class _Rebase:
         return outcomes if whole else outcomes[: first + 1]
 
     def drift(self, tree: Tree) -> tuple[str, ...]:
+        version = self.project.config.sources[self.source].version
+        if version and "{version}" not in version and tree.digest != self.old.tree.digest:
+            progress.warn(
+                f"source {self.source} still stamps version {version} on its charts; raise it in "
+                f"{self.project.file.name}, as StarlingX refuses a known version with other content"
+            )
         return find_drift(self.trial, self.old, tree, self.renames)
 
     def run(
