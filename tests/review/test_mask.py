@@ -48,6 +48,19 @@ KEY = "-----BEGIN RSA PRIVATE KEY-----\nhunter\nhunter=\n-----END RSA PRIVATE KE
         "mysql -u root -phunter",
         "curl -u admin:hunter https://api.example",
         "CREATE USER a IDENTIFIED BY 'hunter';",
+        "CREATE USER a IDENTIFIED WITH plugin BY 'hunter';",
+        """psql -c "ALTER USER a WITH PASSWORD 'hunter'" db""",
+        "SET PASSWORD FOR a = PASSWORD('hunter');",
+        "redis-cli -h cache -a hunter ping",
+        "rabbitmqctl add_user nova hunter",
+        'echo "root:hunter" | chpasswd',
+        "docker login -u a -p hunter registry.example",
+        "ldapadd -x -w hunter",
+        "ipmitool -U a -P 'one hunter'",
+        "machine a login b password hunter",
+        "user default on >hunter ~*",
+        "  user a insecure-password hunter",
+        "  stats auth admin:hunter",
         'curl -H "X: Bearer hunter1234"',
         "<password>hunter</password>",
         "admin:$2y$10$hunterhunterhunterhunter",
@@ -89,6 +102,9 @@ def test_a_credential_in_text_is_masked_and_no_line_is_lost(text):
         "paste.filter_factory = keystonemiddleware.auth_token:filter_factory",
         "tmpsecret=$(mktemp --suffix .xml)",
         "ServerTokens Prod",
+        "redis-cli -p 6379 ping",
+        "docker run -p 80:80 web",
+        'ldapadd -w "${PASSWORD}"',
         "nova-compute-controller-0-9b2f61c3",
         "secretName: nova-etc",
         "secret:\n  secretName: nova-etc\n  defaultMode: 292",
@@ -156,3 +172,17 @@ def test_a_known_credential_is_masked_wherever_it_recurs_but_a_common_word_is_no
 def test_the_fact_that_a_credential_changed_is_kept(old, new, expected):
     masked = (Masker().value("", (), value) for value in (old, new))
     assert mark_changed(old, new, *masked) == expected
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("redis-cli -a hunter ping", "redis-cli -a (masked) ping"),
+        ("mysql -phunter db", "mysql -p(masked) db"),
+        ("redis-cli -a $(PASSWORD)", "redis-cli -a $(PASSWORD)"),
+        ("ls -a hunter", "ls -a hunter"),
+    ],
+)
+def test_a_password_is_masked_by_its_place_in_a_container_s_command(words, expected):
+    pod = apps.workload("Pod", "p", container={"command": words.split()})
+    assert shown(pod)["spec"]["containers"][0]["command"] == expected.split()

@@ -147,3 +147,11 @@ def test_a_revision_from_before_the_project_is_named(tmp_path, diff):
     commit_all(tmp_path)
     with pytest.raises(UsageError, match=r"revision HEAD has no chartquilt\.yaml"):
         diff(apps.project(tmp_path, {"web": {}}), old="HEAD")
+
+
+def test_a_patch_mended_to_give_the_same_files_is_not_said_to_change_none(project, diff):
+    mended = patch(base={"one": "8"}, one="2")
+    write(project, {"charts/web/templates/c.yaml": template(one="8"), "patches/1.patch": mended})
+    result = diff(project, old="HEAD")
+    assert result["changes"] == []
+    assert "come out as before" in result["patches"][0]["note"]

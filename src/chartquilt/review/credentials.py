@@ -60,16 +60,32 @@ _BY_FORM = re.compile(
     r"|(?<![\w.%-])[\w.%-]+:(?P<dsn>\S{1,200})@(?:tcp|unix)\("
     r"|://(?P<user>[\w-]{20,})@"
     r"|\b(?:Bearer|Basic) +(?P<header>(?=\S*[\d=A-Z])[\w.~+/=-]{8,})"
-    rf"|(?i:identified by) +(?P<sql>{_QUOTED})"
-    rf"|\b(?:mysql\w*|mariadb[\w-]*|sshpass)\b.* -p ?(?P<short>{_QUOTED}|\S+)"
+    rf"|(?i:identified (?:with \w+ )?by +|\bpassword(?: +|\())(?P<sql>'[^']*')"
+    rf"|(?i:identified by) +(?P<sql_quoted>{_QUOTED})"
     r"""|\bcurl\b.* (?:-u|--user) +["']?[^\s:]+:(?P<curl>[^\s"']+)"""
     r"|(?P<token>\b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk_live_)[\w-]{10,}|\bAKIA[A-Z0-9]{16}"
     r"|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|\bLS0tLS1CRUdJTi[\w+/=]+|\$(?:2[aby]|apr1|[156y])\$[\w./$]{16,})"
     r"|PRIVATE KEY(?: BLOCK)?-----(?P<pem>[^-]{16}.*?)(?=-----END|$)"
 )
+# What stands before a password that a well-known program takes by a short flag or by place.
+_LEADS = (
+    r"\b(?:mysql\w*|mariadb[\w-]*|sshpass|mongo\w*|rabbitmqadmin)\b.* -p ?",
+    r"\b(?:docker|podman|skopeo|helm registry) login\b.* -p ?",
+    r"\b(?:redis|valkey)-cli\b.* -a ",
+    r"\bldap[a-z]+\b.* -w ?",
+    r"\b(?:ipmitool|sqlcmd)\b.* -P ?",
+    r"\brabbitmqctl\b.* (?:add_user|change_password|authenticate_user) +\S+ +",
+    r"""\becho +(?=.*\| *chpasswd)["']?[\w.-]+:""",
+    r"^\s*(?:machine|default|login)\b.* password +",
+    r"^\s*user +\S+ +(?:insecure-)?password +",
+    r"^\s*user +\S+ +(?:on|off)\b.* >",
+    r"^\s*stats +auth +[^\s:]+:",
+)
+_BY_PLACE = re.compile(rf"""(?:{"|".join(_LEADS)})(?P<value>{_QUOTED}|\S*[^\s"'])""")
 _MAY_HOLD = re.compile(
     r"(?i)pass|pw|psk|salt|pepper|cookie|cred|secret|token|auth|key|@|bearer|basic|identified"
     r"|mysql|mariadb|curl|gh._|github_|glpat|xox|sk_live|AKIA|eyJ|LS0t|\$|docker"
+    r"|mongo|rabbitmq|login|-cli|ldap|ipmi|sqlcmd|user "
 )
 
 
@@ -125,6 +141,18 @@ def mask_line(line: str) -> str:
     return result + line[done:]
 
 
+def mask_words(words: list[str]) -> list[str]:
+    """The words of a command, less a password that only their order gives away."""
+    line, masked, start = " ".join(words), [], 0
+    hits = [m.start("value") for m in _BY_PLACE.finditer(line) if not _VARIABLE.match(m["value"])]
+    for word in words:
+        whole = not re.search(r"\s", word)
+        cut = next((hit - start for hit in hits if start <= hit < start + len(word)), None)
+        masked.append(word[:cut] + HIDDEN if cut == 0 or (cut and whole) else word)
+        start += len(word) + 1
+    return masked
+
+
 def _spans(line: str) -> Iterator[tuple[int, int]]:
     for pattern in (_OWN_LINE, _SPACED, _WITHIN, _FLAG, _ELEMENT, _PAIR):
         for match in pattern.finditer(line):
@@ -135,7 +163,7 @@ def _spans(line: str) -> Iterator[tuple[int, int]]:
                 start, end = match.span("value")
                 rest = _BARE.match(line, end) if end - start == _GLANCE else None
                 yield start, rest.end() if rest else end
-    for match in _BY_FORM.finditer(line):
+    for match in (*_BY_FORM.finditer(line), *_BY_PLACE.finditer(line)):
         group = match.lastgroup or ""
         if not _VARIABLE.fullmatch(match[group].strip("\"'")):
             yield match.span(group)

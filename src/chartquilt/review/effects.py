@@ -28,6 +28,8 @@ def reached(cause: Cause, tracks: Sequence[Track]) -> list[Track]:
 def judge(cause: Cause, tracks: Sequence[Track], others: Sequence[Sequence[Track]]) -> Verdict:
     """`tracks` are those of the profile on show, and `others` those of each further one."""
     own = reached(cause, tracks)
+    if not own and cause.change == "changed":
+        return Verdict("none", "it was edited, and the charts' files come out as before")
     if not own:
         return Verdict("none", "it changes no file of a release's chart")
     known: set[str] = set()

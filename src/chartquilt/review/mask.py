@@ -15,6 +15,7 @@ from chartquilt.review.credentials import (
     is_credential,
     looks_random,
     mask_line,
+    mask_words,
     names_password,
 )
 from chartquilt.review.shape import Keyed, Path, Pick, Truth, plain
@@ -59,6 +60,8 @@ class Masker:
             }
             return list(masked.values()) if isinstance(value, Keyed) else masked
         if isinstance(value, list):
+            if all(isinstance(item, str) for item in value):
+                value = mask_words(value)
             flags = (_flag(item) for item in (None, *value))
             pairs = enumerate(zip(flags, value, strict=False))
             return [self.value(kind, (*path, flag or i), item) for i, (flag, item) in pairs]
