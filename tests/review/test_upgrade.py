@@ -4,6 +4,7 @@ from chartquilt.review import upgrade
 from chartquilt.review.attribute import blame_on
 from chartquilt.review.model import Restart
 from chartquilt.review.shape import Key, shape_object
+from support import apps
 from support.apps import obj, workload
 
 HOOK = {"helm.sh/hook": "post-upgrade"}
@@ -102,3 +103,44 @@ def test_a_config_hash_that_a_build_would_renew_restarts_the_pod():
     sides = [reader, config(a="1")], [reader, config(a="2")]
     assert foreseen(*sides, rehashed=True) == ["restart"]
     assert foreseen(*sides) == ["warning stale-config"]
+
+
+FRESH = [
+    "randAlphaNum 5 | lower",
+    "randAlpha 5 | lower",
+    "randNumeric 5",
+    "uuidv4",
+    'now | date "20060102150405"',
+    "now | unixEpoch",
+]
+
+
+def after_patch(folder, diff, text):
+    """The diff of a chart in which a patch turns OLD into NEW."""
+    patch = apps.patch("web/templates/a.yaml", text, text.replace("OLD", "NEW"))
+    charts = {"web": {"templates/a.yaml": text}}
+    return diff(apps.project(folder, charts, {"patches/1.patch": patch}))
+
+
+def test_a_job_that_each_upgrade_names_anew_may_change(tmp_path, diff):
+    names = [f"j{i}-{{{{ {call} }}}}" for i, call in enumerate([*FRESH, ".Release.Revision"])]
+    text = "".join(
+        f"---\napiVersion: batch/v1\nkind: Job\nmetadata:\n  name: {name}\n"
+        "spec: {template: {spec: {containers: [{name: a, image: OLD}]}}}\n"
+        for name in [*names, "plain"]
+    )
+    result = after_patch(tmp_path, diff, text)
+    assert len(result["changes"]) == len(names) + 1
+    assert [finding["object"] for finding in result["findings"]] == ["Job/plain"]
+
+
+def test_a_pod_with_a_random_annotation_gets_its_new_configuration(tmp_path, diff):
+    text = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata: {a: OLD}\n" + "".join(
+        f"---\napiVersion: apps/v1\nkind: Deployment\nmetadata: {{name: w{i}}}\nspec:\n"
+        f"  template:\n    metadata:\n      annotations:\n        roll: {{{{ {call} | quote }}}}\n"
+        "    spec: {containers: [{name: a, envFrom: [{configMapRef: {name: c}}]}]}\n"
+        for i, call in enumerate(['"same"', *FRESH])
+    )
+    result = after_patch(tmp_path, diff, text)
+    assert len(result["restarts"]) == len(FRESH)
+    assert [finding["object"] for finding in result["findings"]] == ["Deployment/w0"]

@@ -139,7 +139,10 @@ class _Comparison:
             release = track.end.release or track.start.release
             disabled = release is not None and release.disabled
             blame = blame_along(track, self._steps(track))
-            found.append(Upgrade(track.name, first.objects, last.objects, blame, disabled))
+            numbered = track.end.names_by_revision()
+            found.append(
+                Upgrade(track.name, first.objects, last.objects, blame, disabled, numbered)
+            )
         return found
 
     @lazy

@@ -11,8 +11,18 @@ from chartquilt.review.shape import Key, Objects
 
 VARIES = "(varies)"
 
+# What the fixed functions give for random text, a UUID and the clock.
+_STAND_IN = re.compile(
+    r"(?i)x0x0|xzxz|(?<![a-z])x{4,}(?![a-z])|(?<![\w.])1{4,}(?![\w.])|00000000-0000-4000"
+    r"|(?<!\d)(2000-?01-?01|946684800)"
+)
 _TOKEN = re.compile(r"[\w+/-]+={0,2}(?![\w+/-])|[\w+/-]+|.", re.DOTALL)
 _PEM = re.compile(r"(?s)(-----BEGIN [A-Z ]+-----\s*).*?(\s*-----END)")
+
+
+def is_fresh(text: object) -> bool:
+    """Whether, in a cluster, `text` would be new at every upgrade."""
+    return isinstance(text, str) and (VARIES in text or _STAND_IN.search(text) is not None)
 
 
 def steady_objects(one: Objects, other: Objects) -> Objects:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +17,7 @@ from chartquilt.flux.confighash import ANNOTATION
 from chartquilt.review.attribute import Blame, patches_of
 from chartquilt.review.fields import differences, field_at, folds, reordered
 from chartquilt.review.model import Restart
-from chartquilt.review.noise import VARIES
+from chartquilt.review.noise import is_fresh
 from chartquilt.review.route import Cause
 from chartquilt.review.shape import Key, Objects, Path, plain, spell, value_at
 
@@ -60,10 +61,15 @@ class Upgrade:
     new: Objects
     blame: Blame
     disabled: bool
+    numbered: bool = False
+    """Whether the chart puts the release's revision, which we render as 1, in a name."""
 
     def kept(self) -> Iterator[tuple[Key, Any, Any]]:
-        """Objects that are changed in place. Helm makes a hook anew each time."""
+        """Objects that are changed in place. Helm makes a hook anew, and what gets a new name."""
         for key, body in self.new.items():
+            by_revision = self.numbered and re.search(r"(?<!\d)1$", key.name)
+            if key.kind == "Job" and (by_revision or is_fresh(key.name)):
+                continue
             if key in self.old and not (_is_hook(body) or _is_hook(self.old[key])):
                 yield key, self.old[key], body
 
@@ -143,7 +149,9 @@ def rollouts(
             continue
         read = _changed_reads(key, new, configuration)
         annotations = dig_map(new, *_TEMPLATE, "metadata", "annotations")
-        follows = VARIES in annotations.values() or (rehashed and ANNOTATION in annotations)
+        follows = any(map(is_fresh, annotations.values())) or (
+            rehashed and ANNOTATION in annotations
+        )
         reason = _reason(value_at(old, _TEMPLATE), value_at(new, _TEMPLATE), bool(read))
         reason = reason or ("its configuration" if read and follows else "")
         manual = dig(new, "spec", "updateStrategy", "type") == "OnDelete"

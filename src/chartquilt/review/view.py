@@ -103,6 +103,10 @@ class Frame:
         found = {*self.bundled.study(_references, list[str]), *values}
         return not found.isdisjoint(names)
 
+    def names_by_revision(self) -> bool:
+        chart = self.bundled
+        return chart is not None and not chart.error and chart.study(_names_by_revision, bool)
+
     def _may_vary(self) -> bool:
         assert self.bundled is not None
         assert self.release is not None
@@ -126,6 +130,11 @@ class Frame:
 
 def _may_vary(chart: LoadedChart) -> bool:
     return any(rewrite.may_vary(file.data) for file in all_files(chart).values())
+
+
+def _names_by_revision(chart: LoadedChart) -> bool:
+    pattern = rb"\bname:.*\.Release\.Revision"
+    return any(re.search(pattern, file.data) for file in all_files(chart).values())
 
 
 def _references(chart: LoadedChart) -> list[str]:
