@@ -3,7 +3,7 @@
 import pytest
 
 from chartquilt.base import settings
-from chartquilt.base.errors import UsageError
+from chartquilt.base.errors import ChartquiltError, UsageError
 from support import apps
 from support.cli import commit_all, git, write
 
@@ -155,3 +155,13 @@ def test_a_patch_mended_to_give_the_same_files_is_not_said_to_change_none(projec
     result = diff(project, old="HEAD")
     assert result["changes"] == []
     assert "come out as before" in result["patches"][0]["note"]
+
+
+@pytest.mark.parametrize("show", [False, True])
+def test_a_hunk_that_does_not_apply_shows_no_credential(project, diff, show):
+    hunk = apps.patch("web/values.yaml", "a: 1\npassword: hunter\n", "a: 2\npassword: hunter\n")
+    values = "a: 1\npassword: two hunters\n"
+    write(project, {"patches/3.patch": hunk, "charts/web/values.yaml": values})
+    with pytest.raises(ChartquiltError, match="password") as caught:
+        diff(project, show_secrets=show)
+    assert ("hunter" in str(caught.value)) == show

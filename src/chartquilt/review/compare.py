@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from chartquilt.base import parallel
-from chartquilt.base.errors import UsageError, did_you_mean
+from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
 from chartquilt.base.once import lazy
 from chartquilt.base.yamlread import dig_text
 from chartquilt.bundle.chart import with_subcharts
@@ -16,7 +16,7 @@ from chartquilt.checks.order.plan import PlannedRelease, make_plan
 from chartquilt.flux import workloads
 from chartquilt.review import effects, inventory, upgrade
 from chartquilt.review.attribute import blame_along, blame_on, changes_between, patches_of
-from chartquilt.review.mask import Masker, credentials_in, credentials_of
+from chartquilt.review.mask import Masker, credentials_in, credentials_of, mask_error
 from chartquilt.review.model import Change, Folded, PatchReview, Restart, Review, Unrendered
 from chartquilt.review.route import Cause, find_route
 from chartquilt.review.shape import Key, plain
@@ -39,6 +39,13 @@ class Request:
 
 def review(config: str | None, request: Request) -> Review:
     """`config` is a task's ``--config``."""
+    try:
+        return _review(config, request)
+    except ChartquiltError as error:
+        raise (error if request.show_secrets else mask_error(error)) from None
+
+
+def _review(config: str | None, request: Request) -> Review:
     if request.source is not None and request.patch is None:
         raise UsageError("--source goes only with --patch")
     with ExitStack() as stack:

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
+from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.yamlread import dig_map
 from chartquilt.review.credentials import (
     HIDDEN,
@@ -68,6 +69,16 @@ class Masker:
         if _is_secret(kind, path, str(value)):
             return "\n".join(HIDDEN if line else "" for line in str(value).split("\n"))
         return self.text(value) if isinstance(value, str) else value
+
+
+def mask_error(error: ChartquiltError) -> ChartquiltError:
+    """An error about a hunk quotes lines of the patch (-) and of the file (+)."""
+
+    def masked(text: str) -> str:
+        return re.sub(r"(?m)^( *[-+] )(.*)", lambda line: line[1] + mask_line(line[2]), text)
+
+    error.message, error.details = masked(error.message), tuple(map(masked, error.details))
+    return error
 
 
 def credentials_in(value: Any, path: Path = ()) -> Iterator[str]:
