@@ -52,6 +52,8 @@ KEY = "-----BEGIN RSA PRIVATE KEY-----\nhunter\nhunter=\n-----END RSA PRIVATE KE
         """psql -c "ALTER USER a WITH PASSWORD 'hunter'" db""",
         "SET PASSWORD FOR a = PASSWORD('hunter');",
         "redis-cli -h cache -a hunter ping",
+        'command: ["redis-cli", "-a", "hunter"]',
+        "args: [mysql, -p, hunter]",
         "rabbitmqctl add_user nova hunter",
         'echo "root:hunter" | chpasswd',
         "docker login -u a -p hunter registry.example",

@@ -69,11 +69,11 @@ _BY_FORM = re.compile(
 )
 # What stands before a password that a well-known program takes by a short flag or by place.
 _LEADS = (
-    r"\b(?:mysql\w*|mariadb[\w-]*|sshpass|mongo\w*|rabbitmqadmin)\b.* -p ?",
-    r"\b(?:docker|podman|skopeo|helm registry) login\b.* -p ?",
-    r"\b(?:redis|valkey)-cli\b.* -a ",
-    r"\bldap[a-z]+\b.* -w ?",
-    r"\b(?:ipmitool|sqlcmd)\b.* -P ?",
+    r"\b(?:mysql\w*|mariadb[\w-]*|sshpass|mongo\w*|rabbitmqadmin)\b.* -p *",
+    r"\b(?:docker|podman|skopeo|helm registry) login\b.* -p *",
+    r"\b(?:redis|valkey)-cli\b.* -a +",
+    r"\bldap[a-z]+\b.* -w *",
+    r"\b(?:ipmitool|sqlcmd)\b.* -P *",
     r"\brabbitmqctl\b.* (?:add_user|change_password|authenticate_user) +\S+ +",
     r"""\becho +(?=.*\| *chpasswd)["']?[\w.-]+:""",
     r"^\s*(?:machine|default|login)\b.* password +",
@@ -163,7 +163,9 @@ def _spans(line: str) -> Iterator[tuple[int, int]]:
                 start, end = match.span("value")
                 rest = _BARE.match(line, end) if end - start == _GLANCE else None
                 yield start, rest.end() if rest else end
-    for match in (*_BY_FORM.finditer(line), *_BY_PLACE.finditer(line)):
+    # A command may be written as a list: [redis-cli, -a, ...].
+    listed = re.sub(r"""[][,"']""", " ", line) if "[" in line and "," in line else ""
+    for match in (*_BY_FORM.finditer(line), *_BY_PLACE.finditer(line), *_BY_PLACE.finditer(listed)):
         group = match.lastgroup or ""
         if not _VARIABLE.fullmatch(match[group].strip("\"'")):
             yield match.span(group)
