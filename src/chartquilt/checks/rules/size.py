@@ -17,7 +17,8 @@ from chartquilt.checks.rule import about_object, about_release, each_release, ru
 from chartquilt.render.app import App, Rendered
 
 _ANNOTATION_BYTES = 256 * 1024
-# The record is an estimate, and Helm's own comes within a few percent of it.
+# The estimate comes within a few percent of Helm's record, less the rendered NOTES.txt, which
+# `helm template` does not print. Comments do not count: Flux's post-rendering drops them.
 _NEAR = 0.9
 
 
