@@ -36,13 +36,19 @@ class BundledChart:
         return self.loaded.files
 
     @lazy
+    def readable_defaults(self) -> dict[str, Any] | None:
+        """Its values.yaml; None where that is no YAML, or no map."""
+        try:
+            documents = read_values(self.study(_values_text, bytes))
+        except ChartquiltError:
+            return None
+        data = documents[0].data if documents else None
+        return (data or {}) if isinstance(data, dict | None) else None
+
+    @property
     def defaults(self) -> dict[str, Any]:
         """Its values.yaml; empty where that is missing or unreadable."""
-        text = self.study(_values_text, bytes)
-        try:
-            return yamlread.dig_map(read_values(text)[0].data)
-        except (ChartquiltError, IndexError):
-            return {}
+        return self.readable_defaults or {}
 
     def study(self, question: Callable[[LoadedChart], T], kind: type[T]) -> T:
         """The answer, through the cache, of a named function that reads nothing but the chart."""

@@ -12,14 +12,20 @@ from chartquilt.checks.outline import passages
 from chartquilt.render.template import EXCERPT
 
 _FILE = re.compile(r"((?:charts/[^/\s]+/)*(?:templates|crds)/[^\s:()\"]+)(?::(\d+))?")
+_VALUES = re.compile(r"cannot load values\.yaml: (?:.*yaml: line (\d+))?")
+_SUBCHART = re.compile(r"error unpacking subchart (\S+) in ")
 
 
 def spots_in(message: str, chart: BundledChart, prefix: str = "") -> tuple[Spot, ...]:
-    """The templates of `chart` that `message` names, innermost first.
+    """The files of `chart` that `message` names, innermost first.
 
     `prefix` is the folder of the subchart that Helm was run on.
     """
     files = all_files(chart.loaded)
+    if unloadable := _VALUES.search(message):
+        folders = "".join(f"charts/{name}/" for name in _SUBCHART.findall(message))
+        if (values := f"{prefix}{folders}values.yaml") in files:
+            return (Spot(chart.member, int(unloadable[1]) if unloadable[1] else None, values),)
     lines: dict[str, int | None] = {}
     for path, line in _FILE.findall(message):
         if prefix + path in files:

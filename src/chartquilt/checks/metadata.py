@@ -105,7 +105,11 @@ _METADATA = _map(
 
 def metadata_findings(bundle: Bundle) -> Iterator[Finding]:
     if METADATA not in bundle.files:
-        yield Finding(f"{METADATA} is missing", spots=(Spot(METADATA),))
+        yield Finding(
+            f"{METADATA} is missing\n"
+            "StarlingX refuses the upload unless it is given --app-name and --app-version",
+            spots=(Spot(METADATA),),
+        )
         return
     try:
         data = yamlread.load(bundle.files[METADATA].data, METADATA, scalars.python)

@@ -111,21 +111,34 @@ def _whole(app: App) -> Iterator[Finding]:
             last = [release for release in app.releases if release.name == name][-1]
             message = f"{times} HelmReleases are called {name}; StarlingX needs unique names"
             yield replace(about_manifest(app, last, ("metadata", "name"), message), release=None)
-    if app.flux.failures or any(r.chart is None or r.values.problems for r in app.releases):
-        return  # What is missing is reported, and may hold the images.
-    if not any(map(_has_images, app.releases)):
-        yield Finding(
-            "StarlingX finds no image in any release's values, and refuses such an application\n"
-            "name one in values.yaml or the static overrides, as image: registry/name:tag",
-            spots=(Spot(_ROOT),),
-        )
+    if not app.flux.failures:
+        yield from _images(app)
 
 
-def _has_images(release: Release) -> bool:
-    values = release.values.data
-    if release.chart and finds_defaults(release.name, release.chart.name, release.chart.version):
-        values = merge(release.chart.defaults, values)
-    return any(images_in(values))
+def _images(app: App) -> Iterator[Finding]:
+    cause = (
+        "name one in values.yaml or the static overrides; it needs a / and a tag, "
+        "as in image: registry/name:tag"
+    )
+    for release in app.releases:
+        chart = release.chart
+        if chart is None or release.values.problems or chart.readable_defaults is None:
+            return  # What is missing is reported, and may hold the images.
+        if any(images_in(release.values.data)):
+            return
+        if any(images_in(merge(chart.defaults, release.values.data))):
+            if finds_defaults(release.name, chart.name, chart.version):
+                return
+            cause = (
+                f"it does not read {chart.name}'s values.yaml, as the release has another name "
+                f"and the version {chart.version} is no plain X.Y.Z; "
+                "name an image in the static overrides"
+            )
+    yield Finding(
+        "StarlingX finds no image in any release's values, and refuses such an application\n"
+        + (cause if app.releases else "the root kustomization lists no release under resources"),
+        spots=(Spot(_ROOT),),
+    )
 
 
 def _release(app: App, release: Release) -> Iterator[tuple[KeyPath, str, Severity]]:

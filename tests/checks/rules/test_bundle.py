@@ -88,3 +88,21 @@ def test_checksums_are_verified(bundle):
     assert messages(changed) == ["the checksum of ./metadata.yaml does not match checksum.md5"]
     (unlisted,) = findings_in(repacked(bundle, {"extra": "x"}, checksums=True))
     assert (unlisted.severity, unlisted.message) == ("warning", "checksum.md5 does not cover extra")
+
+
+@pytest.mark.parametrize(
+    ("chart", "cause"),
+    [
+        ({"values.yaml": "image: nginx\n"}, "it needs a / and a tag"),
+        ({"Chart.yaml": apps.chart_yaml("web", version="1.0.0+1")}, "1.0.0+1 is no plain X.Y.Z"),
+    ],
+)
+def test_an_image_that_starlingx_overlooks_is_explained(tmp_path, chart, cause):
+    apps.project(tmp_path, {"web": chart}, releases={"site": {"chart": "web"}})
+    (found,) = apps.findings(tmp_path, "bundle")
+    assert cause in found.message
+
+
+def test_manifests_without_a_release_are_told_so(bundle):
+    (found,) = messages(repacked(bundle, {ROOT: "resources: [base]\n"}))
+    assert "lists no release" in found

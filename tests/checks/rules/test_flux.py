@@ -73,3 +73,11 @@ def test_a_finding_in_a_generated_manifest_points_at_its_setting(tmp_path):
     (found,) = apps.findings(apps.project(tmp_path, CHARTS, releases=releases))
     lines = (tmp_path / found.edit.file).read_text().splitlines()
     assert lines[found.edit.line - 1].strip() == "timeot: 5m"
+
+
+def test_a_key_that_stops_kustomize_is_found_in_its_own_file(bundle):
+    found = findings_in(repacked(bundle, {RELEASE: (NAME, f"{NAME}\n  {NAME}")}))
+    assert sorted((one.rule, one.file, one.line) for one in found) == [
+        ("duplicate-key", RELEASE, 7),
+        ("flux", RELEASE, 7),
+    ]

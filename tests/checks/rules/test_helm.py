@@ -70,3 +70,16 @@ def test_helm_is_not_sent_to_an_address_in_a_schema(tmp_path, helm):
     (found,) = check(tmp_path, helm, chart)
     assert (found.rule, found.severity) == ("lint", "warning")
     assert "values were not checked" in found.message
+
+
+@pytest.mark.parametrize(("text", "line"), [("a: 1\nb: c: d\n", 2), ("- a\n", None)])
+@pytest.mark.parametrize("folder", ["", "charts/db/"])
+def test_values_that_do_not_load_are_found_in_their_file(tmp_path, helm, folder, text, line):
+    chart = {
+        "Chart.yaml": apps.chart_yaml("web", "db"),
+        "charts/db/Chart.yaml": apps.chart_yaml("db"),
+        f"{folder}values.yaml": text,
+    }
+    found = [one for one in check(tmp_path, helm, chart) if one.severity == "error"]
+    assert {(one.file, one.line) for one in found} == {(f"web/{folder}values.yaml", line)}
+    assert [one.rule for one in found] == ["lint"] * (2 if folder else 1) + ["render"]

@@ -43,7 +43,11 @@ def _archive(bundle: Bundle) -> Iterator[Finding]:
     if len(tops) == 1 and f"{min(tops)}/{METADATA}" in bundle.files:
         yield Finding(f"everything lies in the folder {min(tops)}/; it must be at the top")
     if METADATA in bundle.files and f"./{METADATA}" not in bundle.members:
-        yield _at(METADATA, f"members must start with ./: StarlingX looks up exactly ./{METADATA}")
+        yield _at(
+            METADATA,
+            f"members must start with ./: StarlingX looks up exactly ./{METADATA}\n"
+            "pack the folder as: tar -czf FILE -C FOLDER .",
+        )
     if any((inside(member) or "").partition("/")[0] == "images" for member in bundle.members):
         yield _at("images", "images/ must be absent: it makes the image download fail")
     for path, file in bundle.files.items():
@@ -89,7 +93,8 @@ def _contents(bundle: Bundle) -> Iterator[Finding]:
     seen: dict[tuple[str, str], str] = {}
     for chart in bundle.charts:
         if chart.error:
-            yield _at(chart.member, f"{chart.member} is not a chart: {chart.error}")
+            cause = chart.error.removeprefix("not a chart archive: ")
+            yield _at(chart.member, f"{chart.member} is not a chart: {cause}")
         elif (first := seen.setdefault((chart.name, chart.version), chart.member)) != chart.member:
             yield _at(
                 chart.member, f"{first} and {chart.member} are both {chart.name} {chart.version}"

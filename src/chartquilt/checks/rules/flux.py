@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import graphlib
+import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from chartquilt.base import cache, tools
-from chartquilt.base.errors import did_you_mean
+from chartquilt.base.errors import ChartquiltError, did_you_mean
 from chartquilt.base.yamlread import dig_map, dig_text
+from chartquilt.bundle.chart import read_values
 from chartquilt.checks import locate, schemas
 from chartquilt.checks.finding import Finding, Spot
 from chartquilt.checks.rule import about_manifest, about_release, rule
 from chartquilt.render import apis
 from chartquilt.render.app import App
-from chartquilt.render.kustomize import FluxObject
+from chartquilt.render.kustomize import Failure, FluxObject
 from chartquilt.render.release import Release
 
 _CHART = "spec", "chart", "spec"
@@ -23,17 +26,32 @@ _CHART = "spec", "chart", "spec"
 @rule("flux", renders=False)
 def flux(app: App) -> Iterator[Finding]:
     """The manifests do not build, break Flux's schemas, or name what the bundle lacks."""
-    for failure in app.flux.failures:
-        line = re.search(r"\bline (\d+).* in File: ", failure.message)
-        yield Finding(
-            failure.message, spots=(Spot(failure.member, int(line[1]) if line else None),)
-        )
+    yield from (_failure(app, failure) for failure in app.flux.failures)
     yield from _schemas(app)
     for release in app.releases:
         yield from _chart(app, release)
         yield from _values(app, release)
         yield from _names(app, release)
     yield from _dependencies(app)
+
+
+def _failure(app: App, failure: Failure) -> Finding:
+    # For a key that stands twice, kustomize names no file, and counts lines in a copy of its own.
+    twice = re.search(r'mapping key "(.*?)" already defined', failure.message)
+    if twice and (spot := _repeated(app, posixpath.dirname(failure.member), twice[1])):
+        return Finding(f"kustomize build fails: the key {twice[1]} stands twice", spots=(spot,))
+    line = re.search(r"\bline (\d+).* in File: ", failure.message)
+    return Finding(failure.message, spots=(Spot(failure.member, int(line[1]) if line else None),))
+
+
+def _repeated(app: App, folder: str, key: str) -> Spot | None:
+    for name, file in app.bundle.files.under(folder).items():
+        with suppress(ChartquiltError):
+            for document in read_values(file.data):
+                lines = [one.line for one in document.duplicates if one.path[-1] == key]
+                if lines and dig_text(document.data, "kind"):
+                    return Spot(f"{folder}/{name}", lines[0])
+    return None
 
 
 def _schemas(app: App) -> Iterator[Finding]:

@@ -50,8 +50,15 @@ def lint(app: App) -> Iterator[Finding]:
     messages = _messages(list(unique.values()), app.target.helm)
     for chart, part in unique.values():
         users = [r for r in app.releases if r.chart is chart and not r.disabled]
-        for message in messages[part.digest]:
+        for message in _without_repeats(messages[part.digest]):
             yield _finding(chart, part, message, users[0].name if len(users) == 1 else None)
+
+
+def _without_repeats(messages: list[str]) -> list[str]:
+    """Each of Helm's linters complains of a values.yaml that does not load; the first will do."""
+    signs = ("values.yaml: unable to parse YAML", "cannot load values.yaml")
+    repeats = [message for message in messages if any(sign in message for sign in signs)][1:]
+    return [message for message in messages if message not in repeats]
 
 
 def _parts(chart: LoadedChart) -> list[_Part]:
