@@ -196,6 +196,7 @@ def test_what_cannot_be_packaged_is_refused_with_its_place(case):
     ("settings", "message"),
     [
         ({"charts": ["nvoa"]}, "names nvoa, where there is no Chart.yaml; did you mean 'nova'?"),
+        ({"charts": ["openstack-helm-1.0/nova"]}, "did you mean 'nova'?"),
         ({"charts": ["../nova"]}, "lies outside the source"),
         ({"version": "{version}.1"}, "gives nova '1.0.0.1', which is not a semantic version"),
     ],
@@ -205,3 +206,8 @@ def test_a_wrong_setting_is_a_usage_error(settings, message):
         assembled(chart("nova"), **settings)
     assert message in str(raised.value)
     assert raised.value.status == 2
+
+
+def test_a_chart_at_the_root_is_offered_for_its_lost_folder():
+    with pytest.raises(ChartquiltError, match="the source's root is the chart"):
+        assembled(chart("", name="nova"), charts=["nova"])
