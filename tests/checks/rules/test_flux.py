@@ -38,6 +38,7 @@ def bundle(tmp_path_factory):
         (RELEASE, (NAME, f"{NAME}\n  dependsOn: [{{name: db}}]"), "dependsOn forms a cycle"),
         (RELEASE, (NAME, "releaseName: db"), "also installs the Helm release db"),
         (OVERRIDES, "a: 1\n b: 2\n", "not valid YAML"),
+        (RELEASE, ("metadata:", "metadata:\n  labels: {a: b c}"), "is no valid label value"),
         (OVERRIDES, "- a\n", "values must be a map"),
         (KUSTOMIZATION, ("resources:", "resourcez:"), "kustomize build fails"),
         (
@@ -81,3 +82,8 @@ def test_a_key_that_stops_kustomize_is_found_in_its_own_file(bundle):
         ("duplicate-key", RELEASE, 7),
         ("flux", RELEASE, 7),
     ]
+
+
+def test_a_namespace_that_the_api_server_refuses_is_one_error(tmp_path):
+    (found,) = apps.findings(apps.project(tmp_path, CHARTS, app={"name": "My_App", "version": "1"}))
+    assert (found.rule, found.severity, found.object) == ("flux", "error", "Namespace/My_App")

@@ -255,3 +255,9 @@ def test_a_test_pod_counts_only_where_flux_runs_tests(tmp_path, enable, rules):
     releases = {"web": {"spec": {"test": {"enable": enable}}}}
     apps.project(tmp_path, {"web": {"templates/a.yaml": test}}, releases=releases)
     assert [found.rule for found in apps.findings(tmp_path)] == rules
+
+
+@pytest.mark.parametrize("metadata", ["", "metadata:\n", "metadata: {}\n"])
+def test_an_object_without_metadata_lacks_its_name(tmp_path, metadata):
+    (found,) = check(tmp_path, **{"templates/a.yaml": f"apiVersion: v1\nkind: Secret\n{metadata}"})
+    assert (found.rule, found.message) == ("object", "metadata.name is required")

@@ -50,12 +50,8 @@ def refusals(body: Object, kubernetes: str) -> Refusals:
         return
     if not version or not kind:
         return
-    is_builtin = api in apis.builtin(kubernetes)
-    yield from _name(
-        body, _NAMES.get(kind, forms.SEGMENT) if is_builtin else forms.DNS_NAME, kubernetes
-    )
-    yield from _metadata(body, ("metadata",))
-    if not is_builtin:
+    yield from metadata_refusals(body, kubernetes)
+    if api not in apis.builtin(kubernetes):
         return
     if (template := pod_template_path(body)) is not None:
         yield from _metadata(body, (*template, "metadata")) if template else ()
@@ -64,12 +60,23 @@ def refusals(body: Object, kubernetes: str) -> Refusals:
         yield from check(body)
 
 
+def metadata_refusals(body: Object, kubernetes: str) -> Refusals:
+    kind = dig_text(body, "kind")
+    is_builtin = (dig_text(body, "apiVersion"), kind) in apis.builtin(kubernetes)
+    yield from _name(
+        body, _NAMES.get(kind, forms.SEGMENT) if is_builtin else forms.DNS_NAME, kubernetes
+    )
+    yield from _metadata(body, ("metadata",))
+
+
 def _name(body: Object, form: forms.Form, kubernetes: str) -> Refusals:
     if body["kind"] == "Service" and tools.numbers(kubernetes) < (1, 36):
         form = forms.LETTER_FIRST
     if dig(body, "metadata", "name") not in (None, ""):
         yield from form.check(body, "metadata", "name")
-    elif dig_map(body, "metadata") and not dig(body, "metadata", "generateName"):
+    elif isinstance(body.get("metadata"), dict | None) and not dig(
+        body, "metadata", "generateName"
+    ):
         yield Refusal(("metadata", "name"), "is required", False)
     if dig(body, "metadata", "namespace") and body["kind"] not in apis.CLUSTER_KINDS:
         yield from forms.DNS_LABEL.check(body, "metadata", "namespace")

@@ -10,9 +10,10 @@ from contextlib import suppress
 
 from chartquilt.base import cache, tools
 from chartquilt.base.errors import ChartquiltError, did_you_mean
-from chartquilt.base.yamlread import dig_map, dig_text
+from chartquilt.base.yamlread import KeyPath, dig_map, dig_text, spell_path
 from chartquilt.bundle.chart import read_values
 from chartquilt.checks import locate, schemas
+from chartquilt.checks.admission.objects import metadata_refusals
 from chartquilt.checks.finding import Finding, Spot
 from chartquilt.checks.rule import about_manifest, about_release, rule
 from chartquilt.render import apis
@@ -28,6 +29,7 @@ def flux(app: App) -> Iterator[Finding]:
     """The manifests do not build, break Flux's schemas, or name what the bundle lacks."""
     yield from (_failure(app, failure) for failure in app.flux.failures)
     yield from _schemas(app)
+    yield from _metadata(app)
     for release in app.releases:
         yield from _chart(app, release)
         yield from _values(app, release)
@@ -70,13 +72,28 @@ def _schemas(app: App) -> Iterator[Finding]:
     for found, violations in zip(app.flux.objects, results, strict=True):
         for violation in violations:
             if not (newer and violation.path[-1:] in [("postRenderStrategy",), ("literal",)]):
-                yield Finding(
-                    violation.message,
-                    release=found.name if found.kind == "HelmRelease" else None,
-                    namespace=found.namespace or None,
-                    object=f"{found.kind}/{found.name}",
-                    spots=(locate.in_manifests(app.bundle, found, violation.path),),
-                )
+                yield _about(app, found, violation.path, violation.message)
+
+
+def _metadata(app: App) -> Iterator[Finding]:
+    """Names and labels that the API server refuses; a namespace once, not for all that is in it."""
+    seen = set()
+    for found in app.flux.objects:
+        for one in metadata_refusals(found.body, app.target.kubernetes):
+            if one.problem not in seen:
+                seen.add(one.problem)
+                problem = one.problem.partition("\n")[0]  # What follows is a cure for templates.
+                yield _about(app, found, one.path, f"{spell_path(one.path)} {problem}")
+
+
+def _about(app: App, found: FluxObject, path: KeyPath, message: str) -> Finding:
+    return Finding(
+        message,
+        release=found.name if found.kind == "HelmRelease" else None,
+        namespace=found.namespace or None,
+        object=f"{found.kind}/{found.name}",
+        spots=(locate.in_manifests(app.bundle, found, path),),
+    )
 
 
 def _violations(
