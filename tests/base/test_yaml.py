@@ -60,11 +60,13 @@ TOWER = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in rang
         ("a: &a [*a]", "no anchor 'a'"),
         ("a: 1\n\tb: 2", "f:2: not valid YAML"),
         ("a: 1\n" + "<" * 7 + " ours\nb: 2\n", "f:2: not valid YAML: a merge left"),
+        ("é: @OS@", "the token @OS@ was not replaced"),
+        ("a:\n\tb: 2", "f:2: not valid YAML: a tab indents"),
         ("a: {{ x }}", "a key must be a scalar"),
         (b"a: caf\xe9", "f:1: byte 0xe9 is not valid UTF-8"),
         ("a: \x00", "not valid YAML"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_bad_yaml_is_refused_with_its_cause(text, message):
     for read in (yamlread.load, yamlnodes.compose):

@@ -1,9 +1,10 @@
 import random
+from pathlib import Path
 
 import pytest
 
 from chartquilt.base.errors import ChartquiltError, UsageError
-from chartquilt.patches.series import read_series
+from chartquilt.patches.series import Entry, Series, read_series
 from chartquilt.project.project import load_project
 from support.cli import write
 
@@ -111,3 +112,8 @@ def test_no_series_ends_in_a_traceback(tmp_path):
         except ChartquiltError:
             refused += 1
     assert 0 < refused < 1000
+
+
+def test_a_patch_is_known_by_its_number_without_the_zeros():
+    entries = tuple(Entry(name, name, Path(name), b"") for name in ("0002-a.patch", "0020-b.patch"))
+    assert Series("up", entries=entries).named("2").name == "0002-a.patch"

@@ -92,7 +92,8 @@ def test_a_rejected_tarball_leaves_the_earlier_one_whole(project):
 def test_the_flags_of_the_shell_script_keep_their_meanings(project):
     records = {"one.lst": "old.example/x/app:1\n", "two.lst": "new.example/x/app:2\n"}
     write(project, {"version.inc": "VERSION=26.10\nRELEASE=3\ntouch ran\n", **records})
-    flags = "-a other -A version.inc -l rc1 -i one.lst,two.lst -p P1,P2 -p P3 --os debian --verbose"
+    flags = "-a other -A version.inc -l x -l rc1 -i one.lst,two.lst -p P1,P2 -p P3"
+    flags += " --os debian --verbose"
     result = chartquilt(project, "build-helm-charts", *flags.split())
     assert result.stdout == "build/other-26.10-3-rc1.tgz\n"
     assert "./checksum.md5" in result.stderr

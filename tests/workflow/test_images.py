@@ -51,8 +51,9 @@ FILES = {
     "charts/heat/values.yaml": f"image: {R}/default-under-another-name:1",
 }
 DOWNLOADED = {f"{R}/api:2", f"{R}/unused:1", f"{R}/split:2", "hub:1", "docker.io/library/hub:1"}
+DOWNLOADED |= {"short:1"}
 NAMES = "hard-coded listed odd-key in-parts subchart inline default-under-another-name"
-MISSED = {"short:1", *(f"{R}/{name}:1" for name in NAMES.split())}
+MISSED = {f"{R}/{name}:1" for name in NAMES.split()}
 
 
 @pytest.fixture

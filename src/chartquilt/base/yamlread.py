@@ -65,7 +65,12 @@ def parsing(source: str | bytes, file: str) -> Iterator[Any]:
         mark = error.problem_mark or error.context_mark
         cause = " ".join(part for part in (error.problem, error.context) if part)
         line = mark.line + 1 if mark else None
-        if marker := re.search(r"^<{7}( |\r?$)", text, re.MULTILINE):
+        at = text[mark.index :] if mark and "cannot start any token" in cause else ""
+        if token := re.match(r"@[A-Z][A-Z0-9_]+@", at):
+            cause = f"the token {token[0]} was not replaced; set it under tokens"
+        elif at.startswith("\t"):
+            cause = "a tab indents this line; use spaces"
+        elif marker := re.search(r"^<{7}( |\r?$)", text, re.MULTILINE):
             cause, line = (
                 "a merge left its conflict markers",
                 text.count("\n", 0, marker.start()) + 1,

@@ -51,7 +51,8 @@ def _image(value: Any, siblings: dict[str, Any], path: KeyPath) -> Iterator[tupl
         for key, nested in value.items():
             if key.lower() not in ("registry", "repository", "tag"):
                 yield from _nested(nested, (*path, key))
-    if _FULL_REFERENCE.search(reference):
+    # StarlingX puts its own registry in front first, so only the tag must be there.
+    if re.search(r".:.", reference):
         yield path, reference
 
 

@@ -116,10 +116,7 @@ def _whole(app: App) -> Iterator[Finding]:
 
 
 def _images(app: App) -> Iterator[Finding]:
-    cause = (
-        "name one in values.yaml or the static overrides; it needs a / and a tag, "
-        "as in image: registry/name:tag"
-    )
+    cause = "name one in values.yaml or the static overrides; it needs a tag, as in image: name:1.0"
     for release in app.releases:
         chart = release.chart
         if chart is None or release.values.problems or chart.readable_defaults is None:
@@ -137,6 +134,8 @@ def _images(app: App) -> Iterator[Finding]:
     yield Finding(
         "StarlingX finds no image in any release's values, and refuses such an application\n"
         + (cause if app.releases else "the root kustomization lists no release under resources"),
+        # A plugin's overrides, which are made at upload, may still name one.
+        severity="warning" if app.bundle.files.under("plugins") else "error",
         spots=(Spot(_ROOT),),
     )
 

@@ -61,7 +61,10 @@ class Series:
         matches = [e for e in self.entries if name in (e.name, e.file)] or [
             e
             for e in self.entries
-            if e.path == Path(os.path.abspath(name)) or name in (e.path.stem, e.name.split("-")[0])
+            if e.path == Path(os.path.abspath(name))
+            or name == e.path.stem
+            or name.lstrip("0") == e.name.split("-")[0].lstrip("0") != ""
+            or name == e.name.split("-")[0]
         ]
         if len(matches) > 1:
             raise UsageError(f"{name!r} could mean {' or '.join(e.name for e in matches)}")

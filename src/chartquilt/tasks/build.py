@@ -48,14 +48,14 @@ _IMAGE_RECORD = "A file or URL that lists images to use, one a line. The last re
 )
 def build_helm_charts(
     config: str | None = None,
-    app: str | None = None,
-    app_version: str | None = None,
-    app_version_file: str | None = None,
-    label: str | None = None,
+    app: Sequence[str] = (),
+    app_version: Sequence[str] = (),
+    app_version_file: Sequence[str] = (),
+    label: Sequence[str] = (),
     image_record: Sequence[str] = (),
     patch_dependency: Sequence[str] = (),
     ignore: Sequence[str] = (),
-    os: str = "debian",
+    os: Sequence[str] = (),
     package: Sequence[str] = (),
     validate: bool = True,
     strict: bool = False,
@@ -67,7 +67,7 @@ def build_helm_charts(
     build/rejected/ instead.
     """
     start = time.perf_counter()
-    choice("--os", os, ["debian"])
+    choice("--os", _last(os) or "debian", ["debian"])
     if package:
         raise UsageError(
             "--package is not used: charts come from sources, not from Debian packages",
@@ -82,9 +82,14 @@ def build_helm_charts(
 
     project = load_project(config)
     full = version.app_version(
-        project, version=app_version, version_file=app_version_file, label=label
+        project,
+        version=_last(app_version),
+        version_file=_last(app_version_file),
+        label=_last(label),
     )
-    options = Options(app, full, _records(image_record), _split(patch_dependency), _split(ignore))
+    options = Options(
+        _last(app), full, _records(image_record), _split(patch_dependency), _split(ignore)
+    )
     build = Build(project, options)
     subject, tarball = Subject(build), build.tarball
     for pattern in options.ignore:
@@ -154,6 +159,11 @@ def manifests(config: str | None = None, image_record: Sequence[str] = ()) -> No
 def shown(path: Path) -> str:
     """`path` as a script in the current folder can use it."""
     return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
+
+
+def _last(values: Sequence[str]) -> str | None:
+    """As in build-helm-charts.sh, the last of a repeated flag counts."""
+    return values[-1] if values else None
 
 
 def _split(values: Iterable[str]) -> tuple[str, ...]:

@@ -67,6 +67,12 @@ def test_what_upload_refuses_is_an_error(bundle, changes, message):
     assert message in found
 
 
+def test_an_image_needs_no_registry_and_may_come_from_a_plugin(bundle):
+    overrides = "fluxcd-manifests/web/web-static-overrides.yaml"
+    assert messages(repacked(bundle, {overrides: "image: busybox:1.36\n"})) == []
+    assert messages(repacked(bundle, {overrides: "image: ''\n", "plugins/a.whl": "x"})) == []
+
+
 def test_a_second_document_would_be_lost(bundle):
     text = (
         bundle.files[RELEASE].data + b"---\n{apiVersion: v1, kind: Secret, metadata: {name: s}}\n"
@@ -93,7 +99,7 @@ def test_checksums_are_verified(bundle):
 @pytest.mark.parametrize(
     ("chart", "cause"),
     [
-        ({"values.yaml": "image: nginx\n"}, "it needs a / and a tag"),
+        ({"values.yaml": "image: nginx\n"}, "it needs a tag"),
         ({"Chart.yaml": apps.chart_yaml("web", version="1.0.0+1")}, "1.0.0+1 is no plain X.Y.Z"),
     ],
 )
