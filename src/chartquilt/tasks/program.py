@@ -45,6 +45,12 @@ class _Program(Program):
             super().parse_tasks()
         except (ParseError, ValueError) as error:
             raise self._misuse(error) from None
+        # Invoke lets a flag that may be repeated go without its value.
+        for word, following in zip(words, [*words[1:], None], strict=False):
+            for task in self.tasks:
+                wants = word in task.flags and task.flags[word].takes_value
+                if wants and (following is None or following in task.flags):
+                    raise self._misuse(ParseError(f"{word} needs a value", task))
 
     def parse_cleanup(self) -> None:
         try:
