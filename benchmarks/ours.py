@@ -48,7 +48,7 @@ class Ours:
         return self.build()
 
     def build(self, *flags: str, project: str = "project", cache: str = "cache") -> float:
-        env = {"CHARTQUILT_CACHE": str(self.folder / cache)}
+        env = {"CHARTQUILT_CACHE": str(self.folder / cache), "PYTHONDONTWRITEBYTECODE": None}
         command = [str(_PROGRAM), "build-helm-charts", "--timings", *flags]
         start = time.perf_counter()
         result = process.run(command, cwd=self.folder / project, env=env, check=False, timeout=3600)

@@ -49,6 +49,11 @@ def test_a_link_cannot_leave_its_tree(target, message):
         Tree({"a/link": File(target, LINK)}).resolve("a/link/passwd")
 
 
+def test_an_archive_has_the_same_bytes_on_every_machine():
+    data = write_archive([("a", b"".join(b"%d\n" % n**2 for n in range(20_000)))])
+    assert cache.sha256(data).startswith("77f6bb585e65321f")
+
+
 def test_a_written_archive_is_read_by_tarfile_and_by_us():
     long = "d/" + "é" * 120
     data = write_archive([("./", None), ("./a", b"1"), (long, b"2" * 513)], mtime=7)

@@ -14,6 +14,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import deflate
+
 from chartquilt.base import limits, ustar
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import EXECUTABLE, LINK, REGULAR, File, Tree, inside
@@ -120,8 +122,5 @@ def write_archive(
         if data:
             blocks += data, bytes(-len(data) % ustar.BLOCK)
     blocks.append(bytes(1024))
-    packed = io.BytesIO()
-    # gzip.compress would record the operating system on some versions of Python.
-    with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=level, mtime=0) as stream:
-        stream.write(b"".join(blocks))
-    return packed.getvalue()
+    # Python's zlib is the system's, and zlib-ng there gives other bytes. This is also faster.
+    return bytes(deflate.gzip_compress(b"".join(blocks), level))

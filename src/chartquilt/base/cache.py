@@ -22,7 +22,7 @@ from chartquilt.base.tree import File, Tree
 
 T = TypeVar("T")
 
-_LIBRARIES = ("pyyaml-", "unidiff-", "jinja2-", "jsonschema_rs-", "kubernetes_validate-")
+_LIBRARIES = "pyyaml-", "unidiff-", "jinja2-", "deflate-", "jsonschema_rs-", "kubernetes_validate-"
 _grown = threading.Event()
 
 
@@ -52,11 +52,10 @@ def get(name: str) -> bytes | None:
     """The entry called `name` (a key, or a download's digest), if it is there and whole."""
     path = _path(name)
     try:
-        with open(path, "rb") as stream:
-            entry = stream.read()
+        with open(path, "rb", buffering=0) as stream:
+            seal, data = stream.read(32), stream.read()
     except OSError:
         return None
-    seal, data = entry[:32], entry[32:]
     if seal != _seal(name, data):
         return None
     with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Work side by side. Threads are enough: Helm, zlib and hashing all run outside the GIL."""
+"""Work side by side. Threads are enough: Helm, gzip and hashing all run outside the GIL."""
 
 from __future__ import annotations
 

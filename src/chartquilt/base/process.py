@@ -45,8 +45,11 @@ def run(
     env: Mapping[str, str | None] | None = None,
     timeout: float | None = None,
     check: bool = True,
+    nice: int = 0,
 ) -> Result:
     """Run `command` to its end. `env` lies over ours, and None there removes a variable.
+
+    `nice` lowers its priority; it is for a program that never asks for the terminal.
 
     A program that a signal or the machine's limits ended is an error even without `check`: its
     output is no answer, and must not be cached as one.
@@ -61,16 +64,20 @@ def run(
         with _guard:
             if _stopped.is_set():
                 raise ChartquiltError(f"{name} was not started: the run is ending")
-            # Its own session lets us end the program together with all that it started.
+            # Its own session or group lets us end the program together with all that it started.
+            # Linux weighs priorities only within one session.
             child = subprocess.Popen(
                 argv, stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd, env=merged,
-                start_new_session=True,
+                start_new_session=not nice, process_group=0 if nice else None,
             )  # fmt: skip
             _running.add(child)
     except OSError as error:
         raise ChartquiltError(f"cannot run {argv[0]}: {error.strerror}") from None
     with child:
         try:
+            if nice:
+                with suppress(OSError):
+                    os.setpriority(os.PRIO_PGRP, child.pid, os.nice(0) + nice)
             stdout, stderr = child.communicate(input, timeout=seconds)
         except subprocess.TimeoutExpired:
             raise ChartquiltError(

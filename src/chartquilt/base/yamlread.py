@@ -195,9 +195,11 @@ class _Builder:
 
 def dig(data: Any, *path: str | int) -> Any:
     """The value at `path`, or None where data of any shape does not reach that far."""
+    return _dig(data, path)
+
+
+def _dig(data: Any, path: KeyPath) -> Any:
     for step in path:
-        if data is None:
-            break
         if isinstance(data, dict):
             data = data.get(step)
         elif isinstance(data, list) and isinstance(step, int) and -len(data) <= step < len(data):
@@ -209,19 +211,19 @@ def dig(data: Any, *path: str | int) -> Any:
 
 def dig_map(data: Any, *path: str | int) -> dict[str, Any]:
     """The map at `path`; empty where something else, or nothing, stands there."""
-    found = dig(data, *path)
+    found = _dig(data, path)
     return found if isinstance(found, dict) else {}
 
 
 def dig_list(data: Any, *path: str | int) -> list[Any]:
     """The list at `path`; empty where something else, or nothing, stands there."""
-    found = dig(data, *path)
+    found = _dig(data, path)
     return found if isinstance(found, list) else []
 
 
 def dig_text(data: Any, *path: str | int) -> str:
     """The scalar at `path` as text; empty where something else, or nothing, stands there."""
-    found = dig(data, *path)
+    found = _dig(data, path)
     if isinstance(found, str):
         return found
     return "" if found is None or isinstance(found, dict | list) else scalars.spell(found)

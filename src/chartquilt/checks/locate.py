@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-from chartquilt.base import scalars, yamlnodes
+from chartquilt.base import cache, scalars, yamlnodes
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import decode
 from chartquilt.base.yamlnodes import Node
@@ -194,8 +194,12 @@ class _ValuesFile:
     prefix: KeyPath = ()
 
     def at(self, path: KeyPath) -> Spot:
-        roots = roots_of(self.text)
-        return replace(self.spot, line=roots[0].line_of(*self.prefix, *path) if roots else None)
+        def find() -> int:
+            roots = roots_of(self.text)
+            return roots[0].line_of(*self.prefix, *path) if roots else 0
+
+        line = cache.memo(cache.key("line of value", self.text, self.prefix, path), int, find)
+        return replace(self.spot, line=line or None)
 
 
 def _values_files(release: Release) -> Iterator[_ValuesFile]:

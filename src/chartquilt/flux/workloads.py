@@ -35,6 +35,13 @@ POD_KINDS = {
     "CronJob": PodKind("batch", ("spec", "jobTemplate", "spec", "template")),
 }
 
+_VOLUMES: tuple[tuple[str, UseKind, str], ...] = (
+    ("secret", "Secret", "secretName"),
+    ("configMap", "ConfigMap", "name"),
+    ("persistentVolumeClaim", "PersistentVolumeClaim", "claimName"),
+)
+_KEY_REFERENCES: dict[str, UseKind] = {"secretKeyRef": "Secret", "configMapKeyRef": "ConfigMap"}
+
 
 @dataclass(frozen=True)
 class Use:
@@ -99,11 +106,10 @@ def _maps(spec: Any, path: KeyPath) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
 
 
 def _volume_uses(spec: Any) -> Iterator[Use]:
-    for at, _ in _maps(spec, ("volumes",)):
-        yield from _mounted(spec, (*at, "secret"), "Secret", "secretName")
-        yield from _mounted(spec, (*at, "configMap"), "ConfigMap", "name")
-        claim = (*at, "persistentVolumeClaim")
-        yield from _mounted(spec, claim, "PersistentVolumeClaim", "claimName")
+    for at, volume in _maps(spec, ("volumes",)):
+        for key, kind, field in _VOLUMES:
+            if key in volume:
+                yield from _mounted(spec, (*at, key), kind, field)
         for source, _ in _maps(spec, (*at, "projected", "sources")):
             yield from _mounted(spec, (*source, "secret"), "Secret", "name")
             yield from _mounted(spec, (*source, "configMap"), "ConfigMap", "name")
@@ -121,9 +127,10 @@ def _env_uses(spec: Any) -> Iterator[Use]:
         for at, _ in _maps(spec, (*container, "envFrom")):
             yield _env_use(spec, (*at, "secretRef"), "Secret")
             yield _env_use(spec, (*at, "configMapRef"), "ConfigMap")
-        for at, _ in _maps(spec, (*container, "env")):
-            yield _env_use(spec, (*at, "valueFrom", "secretKeyRef"), "Secret")
-            yield _env_use(spec, (*at, "valueFrom", "configMapKeyRef"), "ConfigMap")
+        for at, variable in _maps(spec, (*container, "env")):
+            for key in dig_map(variable, "valueFrom") if "valueFrom" in variable else ():
+                if kind := _KEY_REFERENCES.get(key):
+                    yield _env_use(spec, (*at, "valueFrom", key), kind)
 
 
 def _env_use(spec: Any, at: KeyPath, kind: UseKind) -> Use:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from itertools import groupby
 
+from chartquilt.base import cache
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import Tree
 from chartquilt.patches.files import Change, Draft
@@ -80,7 +81,8 @@ def apply_patch(tree: Tree, entry: Entry, fuzz: int = 0) -> Step:
 
 def sections_of(entry: Entry) -> list[Section]:
     """The patch's sections as the series wants them applied."""
-    sections = parse_patch(entry.data).sections
+    key = cache.key("sections", entry.data)
+    sections = cache.memo(key, tuple[Section, ...], lambda: parse_patch(entry.data).sections)
     if entry.reverse:
         return [section.reversed() for section in sorted(sections, key=lambda s: -s.mail)]
     return list(sections)

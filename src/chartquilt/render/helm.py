@@ -27,7 +27,10 @@ def run_helm(major: int, arguments: Sequence[str], folder: Path) -> process.Resu
     env |= dict.fromkeys(("HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME"), str(folder))
     env |= {"KUBECONFIG": str(folder / "no-cluster"), "TMPDIR": str(folder), "TZ": "UTC"}
     env |= SHORT_LIVED
-    return process.run([tools.helm(major).path, *arguments], cwd=folder, env=env, check=False)
+    # Our own work cannot be spread over cores, so it goes first; nothing waits for a lint.
+    nice = 10 if arguments[0] == "lint" else 5
+    command = [str(tools.helm(major).path), *arguments]
+    return process.run(command, cwd=folder, env=env, check=False, nice=nice)
 
 
 def without_schemas(files: Tree, *, all: bool = False) -> Tree:

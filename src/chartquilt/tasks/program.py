@@ -98,8 +98,6 @@ class _Program(Program):
 def run(namespace: Collection, binary: str) -> None:
     # A run makes millions of objects and few cycles; Python's default would scan them often.
     gc.set_threshold(200_000, 20, 20)
-    # A thread that feeds Helm should not wait 5 ms for its turn behind one that computes.
-    sys.setswitchinterval(0.001)
     atexit.register(gc.freeze)  # Spares the exit one more scan.
     program = _Program(
         name="chartquilt",

@@ -6,9 +6,9 @@ to what was put there, and reads are sent along the links at the end, so their o
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from chartquilt.checks.reads.syntax import Unknowable
 
@@ -18,6 +18,7 @@ Place = tuple[Any, ...]
 """`VALUES` or a `Made`, then keys."""
 
 VALUES = "Values"
+_ANY = (None,)
 _DEEPEST = 14
 _MOST_READS = 50_000
 
@@ -30,6 +31,10 @@ class Made:
     copy_of: Value
     asked: set[Key] = field(default_factory=set)
     written: set[Key] = field(default_factory=set)
+    parts: Value = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.parts = self.copy_of.union(*self.fields.values())
 
 
 Value = frozenset[str | Place | Made | None]
@@ -43,17 +48,15 @@ def union(values: Iterable[Value]) -> Value:
     return NOTHING.union(*values)
 
 
-def keys_of(value: Value) -> list[Key]:
-    texts: list[Key] = [one for one in value if isinstance(one, str)]
-    return texts if texts and len(texts) == len(value) else [None]
+def keys_of(value: Value) -> Collection[Key]:
+    for one in value:
+        if type(one) is not str:
+            return _ANY
+    return cast(Collection[str], value) or _ANY
 
 
 def holds(value: Value, made: Made) -> bool:
-    return any(
-        one is made or holds(one.copy_of.union(*one.fields.values()), made)
-        for one in value
-        if isinstance(one, Made)
-    )
+    return any(one is made or holds(one.parts, made) for one in value if type(one) is Made)
 
 
 class Memory:
@@ -114,14 +117,14 @@ class Memory:
     def take(self, value: Value) -> None:
         """Note that all of `value` has an effect."""
         for one in value:
-            if isinstance(one, tuple):
+            if type(one) is str:
+                if "{{" in one:
+                    self.code.add(one)
+            elif type(one) is tuple:
                 self.taken.add(one)
-            elif isinstance(one, Made):
-                if (one,) not in self.taken:
-                    self.taken.add((one,))
-                    self.take(one.copy_of.union(*one.fields.values()))
-            elif one and "{{" in one:
-                self.code.add(one)
+            elif type(one) is Made and (one,) not in self.taken:
+                self.taken.add((one,))
+                self.take(one.parts)
 
     def write(self, target: Value, keys: tuple[Key, ...], value: Value) -> None:
         """Put `value` under one key of `target`, or with no key merge it in."""

@@ -131,7 +131,7 @@ def _on_texts(compute: Callable[..., str | None]) -> Function:
 
     def function(memory: Memory, arguments: list[Value]) -> Value:
         options = [keys_of(argument) for argument in arguments]
-        if [None] in options or math.prod(map(len, options)) > _MOST_TEXTS:
+        if any(None in texts for texts in options) or math.prod(map(len, options)) > _MOST_TEXTS:
             return opaque(memory, arguments)
         results = frozenset(compute(*texts) for texts in itertools.product(*options))
         return opaque(memory, arguments) if None in results else results
