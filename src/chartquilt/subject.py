@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
-from chartquilt.base import cache, progress, settings, tools
+from chartquilt.base import cache, parallel, progress, settings, tools
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
 from chartquilt.base.once import lazy
 from chartquilt.checks.finding import Report
@@ -122,14 +123,20 @@ class Subject:
             return None
 
     def _check(self) -> Report:
+        from chartquilt.checks.linting import complaints
+
+        # Linting is Helm's longest job, so it begins while the rest is still being read.
+        lint = partial(complaints, self.bundle, self.target.helm)
+        with progress.stage("validation"):
+            return parallel.beside(partial(self._judge, self.provenance()), lint, "validating")
+
+    def _judge(self, provenance: Provenance | None) -> Report:
         from chartquilt.checks.run import check
         from chartquilt.checks.series import series_findings
 
-        provenance = self.provenance()
         notes = series_findings(provenance, self.build.series) if self.build and provenance else ()
         apps = [self.app(name) for name in (None, *self.profiles)]
-        with progress.stage("validation"):
-            return check(apps, self.project, provenance, notes)
+        return check(apps, self.project, provenance, notes)
 
     def _profile_files(self, name: str) -> dict[str, tuple[str, bytes]]:
         """Each release's file in the profile: its label, and its content with tokens replaced."""

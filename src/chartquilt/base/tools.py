@@ -78,11 +78,17 @@ def _find(name: str, package: str, pinned: str, suits: Callable[[Version], bool]
             if not suits(numbers(tool.version)):
                 _warn_once(f"{variable} names {name} {tool.version}; the target asks for another")
             return tool
-        tool = _probe(name, shutil.which(name), "PATH")
+        tool = _probe(name, _on_path(name, os.environ.get("PATH")), "PATH")
         if tool and suits(numbers(tool.version)):
             return tool
         supply = f"put {name} {pinned} on PATH, or name it with {variable}"
         return Tool(name, install(package, pinned, supply) / name, pinned, "conda-forge")
+
+
+@cache
+def _on_path(name: str, path: str | None) -> str | None:
+    """Each cache key asks for a tool's version, and a search for each would show."""
+    return shutil.which(name, path=path)
 
 
 def _probe(name: str, path: str | None, origin: Literal["environment", "PATH"]) -> Tool | None:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-from chartquilt.base import cache, scalars, yamlnodes
+from chartquilt.base import scalars, yamlnodes
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import decode
 from chartquilt.base.yamlnodes import Node
@@ -27,6 +27,13 @@ from chartquilt.render.resource import Resource
 from chartquilt.render.values import Layer
 
 _VALUES = re.compile(r"\.Values((?:\.\w+)+)")
+
+
+def searched(release: Release) -> object:
+    """All that `in_templates` and `in_values` read of a release, for a cache key."""
+    assert release.chart is not None
+    layers = [(layer.kind, layer.file, layer.text) for layer in release.values.layers]
+    return release.chart.digest, release.chart.member, release.manifest, layers
 
 
 def in_templates(
@@ -194,12 +201,8 @@ class _ValuesFile:
     prefix: KeyPath = ()
 
     def at(self, path: KeyPath) -> Spot:
-        def find() -> int:
-            roots = roots_of(self.text)
-            return roots[0].line_of(*self.prefix, *path) if roots else 0
-
-        line = cache.memo(cache.key("line of value", self.text, self.prefix, path), int, find)
-        return replace(self.spot, line=line or None)
+        roots = roots_of(self.text)
+        return replace(self.spot, line=roots[0].line_of(*self.prefix, *path) if roots else None)
 
 
 def _values_files(release: Release) -> Iterator[_ValuesFile]:

@@ -112,10 +112,7 @@ def each_release(
     findings: list[Finding] = []
     for rendered in app.renders:
         if not rendered.error:
-            release = rendered.release
-            assert release.chart is not None
-            layers = [(layer.kind, layer.file, layer.text) for layer in release.values.layers]
-            about = rendered.key, release.manifest, release.chart.member, layers
+            about = rendered.key, locate.searched(rendered.release)
             key = cache.key(check.__module__, check.__qualname__, about, inputs)
             known = cache.recall(key, list[Finding])
             if known is None:

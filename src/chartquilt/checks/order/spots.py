@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
+from chartquilt.base import cache
 from chartquilt.base.yamlread import KeyPath, dig, dig_map
 from chartquilt.bundle.chart import all_files
 from chartquilt.checks import locate
@@ -27,11 +29,22 @@ def of_fault(model: Model, fault: Fault) -> tuple[Spot, ...]:
 
 def of_wait(wait: Wait) -> Spot:
     """The template's line if it spells the name out, else the place in the values that does."""
+    return _kept(wait.part, wait.dependency, lambda: _find_wait(wait))
+
+
+def _kept(part: Part, sought: object, find: Callable[[], Spot]) -> Spot:
+    """These rules run again after any edit, and finding a line means unpacking its chart."""
+    release = locate.searched(part.release), part.release.values.data
+    key = cache.key("spot", release, part.resource, sought)
+    return cache.memo(key, Spot, find)
+
+
+def _find_wait(wait: Wait) -> Spot:
     part = wait.part
     path = (*(pod_template_path(part.resource.body) or ()), "spec", *wait.dependency.path)
     holder = dig_map(part.resource.body, *path)
     path += tuple(key for key in ("secretName", "claimName", "name") if key in holder)[:1]
-    spot = locate.in_templates(part.release, part.resource, path)[0]
+    spot = _find_key(part, path)
     if not wait.dependency.via.startswith("DEPENDENCY_") or _spells(part, spot, wait.need):
         return spot
     listed = _in_values(part, wait.need)
@@ -56,7 +69,11 @@ def _of_leg(model: Model, leg: Leg) -> Iterator[Spot]:
 def _annotations(part: Part, *names: str) -> Iterator[Spot]:
     for path in (("metadata", "annotations", name) for name in names):
         if dig(part.resource.body, *path) is not None:
-            yield locate.in_templates(part.release, part.resource, path)[0]
+            yield _kept(part, path, partial(_find_key, part, path))
+
+
+def _find_key(part: Part, path: KeyPath) -> Spot:
+    return locate.in_templates(part.release, part.resource, path)[0]
 
 
 def _spells(part: Part, spot: Spot, need: Need) -> bool:

@@ -82,7 +82,7 @@ class Walk:
             if isinstance(statement, Branch):
                 self._branch(statement, scope.copy())
             elif isinstance(statement, Assign):
-                self._value(statement, scope)
+                self._assign(statement, self._value(statement.value, scope), scope)
             elif (value := self._value(statement, scope)) is not UNKNOWN:
                 self.memory.take(value)
 
@@ -136,7 +136,11 @@ class Walk:
                 return self.memory.get(self.template, keys[-1:])
             return value
         if type(expression) is Call:
-            return self._call(expression, [self._value(a, scope) for a in expression.arguments])
+            arguments = [
+                one.value if type(one) is Text else self._value(one, scope)
+                for one in expression.arguments
+            ]
+            return self._call(expression, arguments)
         assert type(expression) is Assign
         return self._assign(expression, self._value(expression.value, scope), scope)
 

@@ -1,124 +1,37 @@
-"""Real ``helm lint``, on every chart and subchart with its default values, as upload runs it."""
+"""What ``helm lint`` objects to, each at its line."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 
-from chartquilt.base import cache, disk, parallel, settings, tools
-from chartquilt.base.errors import ChartquiltError
-from chartquilt.bundle.chart import BundledChart, all_files, with_subcharts
-from chartquilt.charts.read import LoadedChart, pack
+from chartquilt.bundle.chart import BundledChart
 from chartquilt.checks.finding import Finding, Spot
 from chartquilt.checks.helmtext import spots_in
+from chartquilt.checks.linting import complaints
 from chartquilt.checks.rule import rule
 from chartquilt.render.app import App
-from chartquilt.render.helm import run_helm, without_schemas
-
-# Starting Helm costs as much as linting a small chart, so one process takes several.
-_BATCH = 8
-_MESSAGE = re.compile(r"^(?=\[(?:INFO|WARNING|ERROR)\] |Error )", re.MULTILINE)
-_UNCHECKED = (
-    "[WARNING] values.schema.json: refers to an address or file outside the chart, "
-    "so values were not checked against it"
-)
-
-
-@dataclass(frozen=True)
-class _Part:
-    """A chart, or a subchart at `prefix`."""
-
-    prefix: str
-    digest: str
-    foreign_schema: bool
 
 
 @rule("lint", renders=False)
 def lint(app: App) -> Iterator[Finding]:
     """helm lint objects to a chart or subchart."""
-    has_plugins = any(path.startswith("plugins/") for path in app.bundle.files)
-    parts = [
-        (chart, part)
-        for chart in app.bundle.charts
-        if not chart.error
-        for part in chart.study(_parts, list[_Part])
-        if not (has_plugins and "charts/helm-toolkit" in part.prefix)
-    ]
-    # A library chart is linted once, as a chart of its own where it is one.
-    unique = {p.digest: (c, p) for c, p in sorted(parts, key=lambda pair: not pair[1].prefix)}
-    messages = _messages(list(unique.values()), app.target.helm)
-    for chart, part in unique.values():
-        users = [r for r in app.releases if r.chart is chart and not r.disabled]
-        for message in _without_repeats(messages[part.digest]):
-            yield _finding(chart, part, message, users[0].name if len(users) == 1 else None)
+    charts = {chart.member: chart for chart in app.bundle.charts}
+    for one in complaints(app.bundle, app.target.helm):
+        chart = charts[one.member]
+        users = [r.name for r in app.releases if r.chart is chart and not r.disabled]
+        yield _finding(chart, one.prefix, one.message, users[0] if len(users) == 1 else None)
 
 
-def _without_repeats(messages: list[str]) -> list[str]:
-    """Each of Helm's linters complains of a values.yaml that does not load; the first will do."""
-    signs = ("values.yaml: unable to parse YAML", "cannot load values.yaml")
-    repeats = [message for message in messages if any(sign in message for sign in signs)][1:]
-    return [message for message in messages if message not in repeats]
-
-
-def _parts(chart: LoadedChart) -> list[_Part]:
-    return [
-        _Part(prefix, part.files.digest, without_schemas(files) is not files)
-        for prefix, part in with_subcharts(chart)
-        for files in [all_files(part)]
-    ]
-
-
-def _messages(parts: Sequence[tuple[BundledChart, _Part]], helm: int) -> dict[str, list[str]]:
-    def key(part: _Part) -> str:
-        return cache.key("lint", tools.helm(helm).version, part.digest)
-
-    known = {part.digest: cache.recall(key(part), list[str]) for _, part in parts}
-    todo = sorted((p for p in parts if known[p[1].digest] is None), key=lambda p: -len(p[0].data))
-    count = min(len(todo), max(settings.current().jobs, -(-len(todo) // _BATCH)))
-    batches = [todo[start::count] for start in range(count)]
-    results = parallel.each(lambda batch: _lint(batch, helm), batches, "linting charts")
-    for batch, result in zip(batches, results, strict=True):
-        for (_, part), messages in zip(batch, result, strict=True):
-            cache.remember(key(part), messages)
-            known[part.digest] = messages
-    return {digest: messages or [] for digest, messages in known.items()}
-
-
-def _lint(batch: Sequence[tuple[BundledChart, _Part]], helm: int) -> list[list[str]]:
-    names = [f"./{index}.tgz" for index in range(len(batch))]
-    with disk.scratch() as folder:
-        for name, (chart, part) in zip(names, batch, strict=True):
-            data = chart.data
-            if part.prefix or part.foreign_schema:
-                subchart = dict(with_subcharts(chart.loaded))[part.prefix]
-                data = pack(subchart.name, without_schemas(all_files(subchart)), level=1)
-            (folder / name).write_bytes(data)
-        result = run_helm(helm, ["lint", *names], folder)
-        output = re.sub(rf"\S*{re.escape(folder.name)}/[^/\s]+/", "", result.text)
-    sections = re.split(r"^==> Linting \./\d+\.tgz\n", output, flags=re.MULTILINE)[1:]
-    if len(sections) != len(batch):
-        raise ChartquiltError("helm lint failed", details=result.stderr.splitlines()[-10:])
-    return [
-        [
-            " ".join(re.sub(r"\d+ chart\(s\) linted.*", "", message).split())
-            for message in _MESSAGE.split(section)
-            if message.strip() and not message.startswith(("[INFO]", "\n"))
-        ]
-        + [_UNCHECKED] * part.foreign_schema
-        for section, (_, part) in zip(sections, batch, strict=True)
-    ]
-
-
-def _finding(chart: BundledChart, part: _Part, message: str, release: str | None) -> Finding:
+def _finding(chart: BundledChart, prefix: str, message: str, release: str | None) -> Finding:
     text = re.sub(r"^(\[\w+\]|Error) (: )?", "", message)
     named = re.match(r"(Chart\.yaml|values\.yaml|values\.schema\.json):", text)
     line = re.search(r"yaml: line (\d+)", text) if named else None
-    file = part.prefix + (named[1] if named else "Chart.yaml")
+    file = prefix + (named[1] if named else "Chart.yaml")
     own = Spot(chart.member, int(line[1]) if line else None, file)
-    spots = spots_in(text, chart, part.prefix) or (own,)
+    spots = spots_in(text, chart, prefix) or (own,)
     return Finding(
-        f"helm lint {chart.name}/{part.prefix}".rstrip("/") + f": {text}",
+        f"helm lint {chart.name}/{prefix}".rstrip("/") + f": {text}",
         severity="warning" if message.startswith("[WARNING]") else "error",
         release=release,
         spots=spots,
