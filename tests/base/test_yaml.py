@@ -62,11 +62,13 @@ TOWER = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in rang
         ("a: 1\n" + "<" * 7 + " ours\nb: 2\n", "f:2: not valid YAML: a merge left"),
         ("é: @OS@", "the token @OS@ was not replaced"),
         ("a:\n\tb: 2", "f:2: not valid YAML: a tab indents"),
+        ("```yaml\na: 1\n```\n", "f:1: not valid YAML: a Markdown fence"),
+        ("# c\na:\xa01\n\nb: 2", "f:2: not valid YAML: this line has a no-break space"),
         ("a: {{ x }}", "a key must be a scalar"),
         (b"a: caf\xe9", "f:1: byte 0xe9 is not valid UTF-8"),
         ("a: \x00", "not valid YAML"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_bad_yaml_is_refused_with_its_cause(text, message):
     for read in (yamlread.load, yamlnodes.compose):

@@ -22,6 +22,11 @@ from chartquilt.base.text import decode
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str", "tag:yaml.org,2002:binary")
+# libyaml stumbles only some lines after these.
+_SLIPS = {
+    r"^<{7}( |\r?$)": "a merge left its conflict markers",
+    r"^ *(-|(- +)?[\w./-]+:)?\xa0": "this line has a no-break space; type a plain one",
+}
 
 KeyPath = tuple[str | int, ...]
 
@@ -70,11 +75,13 @@ def parsing(source: str | bytes, file: str) -> Iterator[Any]:
             cause = f"the token {token[0]} was not replaced; set it under tokens"
         elif at.startswith("\t"):
             cause = "a tab indents this line; use spaces"
-        elif marker := re.search(r"^<{7}( |\r?$)", text, re.MULTILINE):
-            cause, line = (
-                "a merge left its conflict markers",
-                text.count("\n", 0, marker.start()) + 1,
-            )
+        elif at.startswith("```"):
+            cause = "a Markdown fence was pasted with the text; remove it"
+        else:
+            for pattern, slip in _SLIPS.items():
+                if found := re.search(pattern, text, re.MULTILINE):
+                    cause, line = slip, text.count("\n", 0, found.start()) + 1
+                    break
         raise ChartquiltError(f"not valid YAML: {cause}", file=file, line=line) from None
     except (yaml.YAMLError, UnicodeError) as error:
         cause = str(error).splitlines()[0]
