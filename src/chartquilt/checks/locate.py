@@ -33,7 +33,7 @@ def searched(release: Release) -> object:
     """All that `in_templates` and `in_values` read of a release, for a cache key."""
     assert release.chart is not None
     layers = [(layer.kind, layer.file, layer.text) for layer in release.values.layers]
-    return release.chart.digest, release.chart.member, release.manifest, layers
+    return release.chart.digest, release.chart.member, release.manifest, release.text, layers
 
 
 def in_templates(
@@ -44,6 +44,11 @@ def in_templates(
     With `value`, a line that only passes a value on gives way to the place that sets it.
     """
     assert release.chart is not None
+    if resource.is_post_rendered(path):
+        common = ("commonMetadata", *path[1:3])
+        is_common = path[0] == "metadata" and dig(release.spec, *common) is not None
+        at = ("spec", *common) if is_common else ("spec", "postRenderers")
+        return (_in_object(release.text, release.manifest, at),)
     member = release.chart.member
     texts = list(passages(all_files(release.chart.loaded), resource.template))
     for depth in range(len(path), -1, -1):
@@ -75,8 +80,11 @@ def in_layer(layer: Layer, path: KeyPath) -> Spot:
 def in_manifests(bundle: Bundle, found: FluxObject, path: KeyPath) -> Spot:
     """The line of `path` in a Flux object, or of as much of it as its file spells out."""
     file = bundle.files.get(found.member)
-    roots = roots_of(file.data) if file else []
-    alike = [root for root in roots if _text_at(root, "kind") == found.kind]
+    return _in_object(file.data if file else b"", found, path)
+
+
+def _in_object(text: bytes, found: FluxObject, path: KeyPath) -> Spot:
+    alike = [root for root in roots_of(text) if _text_at(root, "kind") == found.kind]
     named = [root for root in alike if _text_at(root, "metadata", "name") == found.name]
     return Spot(found.member, (named or alike)[0].line_of(*path) if alike else None)
 

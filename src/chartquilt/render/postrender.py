@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from chartquilt.base import yamlwrite
 from chartquilt.base.tree import Tree
-from chartquilt.base.yamlread import dig_list, dig_map
+from chartquilt.base.yamlread import KeyPath, dig, dig_list, dig_map
 from chartquilt.render.kustomize import kustomize
 from chartquilt.render.resource import Resource, namespace_of
 from chartquilt.render.values import merge
 
 _POSITION = "chartquilt/position"
+_EMPTY: tuple[object, ...] = (None, {}, [])
 
 
 def changes_objects(spec: dict[str, Any]) -> bool:
@@ -65,9 +66,29 @@ def post_render(
         bodies = post_render_objects([resource.body for resource in group.values()], spec)
         for index, body in _pair(group, bodies, spec):
             result[index] = replace(
-                group[index], body=body, namespace=namespace_of(body, namespace)
+                group[index],
+                body=body,
+                namespace=namespace_of(body, namespace),
+                post_rendered=tuple(_changed(group[index].body, body, ())),
             )
     return tuple(result[index] for index in sorted(result))
+
+
+def _changed(old: Any, new: Any, path: KeyPath) -> Iterator[KeyPath]:
+    """The paths in `new` that differ. kustomize's own reordering and tidying do not count."""
+    if old == new or (old in _EMPTY and new in _EMPTY):
+        return
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in new | old:
+            yield from _changed(old.get(key), new.get(key), (*path, key))
+    elif isinstance(old, list) and isinstance(new, list):
+        left = [item for item in old if item not in new]
+        for index, item in enumerate(new):
+            if item not in old:
+                before = next((one for one in left if dig(one, "name") == dig(item, "name")), None)
+                yield from _changed(before, item, (*path, index))
+    else:
+        yield path
 
 
 def _pair(

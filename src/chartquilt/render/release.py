@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from chartquilt.base import semver
@@ -28,6 +28,8 @@ class Release:
     values: Values
     disabled: bool
     """Whether the application's metadata lists it under ``disabled_charts``."""
+    text: bytes = field(default=b"", repr=False)
+    """The file that holds `manifest`."""
 
     @property
     def name(self) -> str:
@@ -97,9 +99,9 @@ def find_releases(
             name, version = dig_text(wanted, "chart"), dig_text(wanted, "version") or "*"
             values = gather_values(found, stores, bundle.manifests, profile.get(found.name))
             chart = _pick(bundle.charts, name, version)
-            releases.append(
-                Release(found, chart, values, name in disabled or found.name in disabled)
-            )
+            is_off = name in disabled or found.name in disabled
+            file = bundle.files.get(found.member)
+            releases.append(Release(found, chart, values, is_off, file.data if file else b""))
     return tuple(releases)
 
 

@@ -25,6 +25,11 @@ class Resource:
     """The path in the chart, such as ``templates/job.yaml`` or ``charts/db/crds/a.yaml``."""
     duplicates: tuple[KeyPath, ...] = ()
     """The keys that the template wrote twice."""
+    post_rendered: tuple[KeyPath, ...] = ()
+    """The fields that a post-renderer or the common metadata set or removed."""
+
+    def is_post_rendered(self, path: KeyPath) -> bool:
+        return any(path[: len(top)] == top for top in self.post_rendered)
 
     @property
     def api_version(self) -> str:

@@ -50,3 +50,34 @@ def test_the_hooks_that_would_have_changed_are_named(tmp_path, release, missed):
 )
 def test_a_post_renderer_that_loses_nothing_passes(tmp_path, release, flux):
     assert check(tmp_path, release, flux) == []
+
+
+def merging(container):
+    target = workload("Deployment", "api")
+    target["spec"] = {"template": {"spec": {"containers": [container]}}}
+    patches = [{"patch": apps.as_text(target).decode()}]
+    return {"spec": {"postRenderers": [{"kustomize": {"patches": patches}}]}}
+
+
+@pytest.mark.parametrize(
+    ("release", "key"),
+    [
+        ({"podLabels": {"app": "other"}}, "postRenderers:"),
+        (merging({"name": "main", "imag": "a"}), "postRenderers:"),
+        ({"spec": {"commonMetadata": {"labels": {"team": "a b"}}}}, "team:"),
+    ],
+)
+def test_a_fault_that_a_post_renderer_makes_is_laid_to_it(tmp_path, release, key):
+    charts = {"web": {"templates/a.yaml": workload("Deployment", "api")}}
+    project = apps.project(tmp_path, charts, releases={"web": release})
+    (found,) = apps.findings(project)
+    assert (found.object, found.edit.file) == ("Deployment/api", "chartquilt.yaml")
+    manifest = apps.subject(project).bundle.files[found.file].data.decode()
+    assert key in manifest.splitlines()[found.line - 1]
+
+
+def test_a_fault_beside_a_post_renderers_change_stays_with_its_template(tmp_path):
+    charts = {"web": {"templates/a.yaml": workload("Deployment", "api", container={"imag": "a"})}}
+    for release in merging({"name": "side", "image": "a"}), merging({"name": "main", "tty": True}):
+        (found,) = apps.findings(apps.project(tmp_path, charts, releases={"web": release}))
+        assert found.edit.file == "charts/web/templates/a.yaml"

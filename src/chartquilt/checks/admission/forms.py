@@ -18,6 +18,8 @@ class Refusal:
     problem: str
     """Follows the path in a sentence."""
     of_value: bool = True
+    against: KeyPath = ()
+    """The field that it disagrees with."""
 
 
 Refusals = Iterator[Refusal]

@@ -107,7 +107,9 @@ def _selector(body: Object) -> Refusals:
     elif missed := [k for k in wanted if not selects({"matchLabels": {k: wanted[k]}}, labels)]:
         key = missed[0]
         has = f"have {dig_text(labels, key)!r}" if key in labels else "lack that label"
-        yield Refusal((*at, "matchLabels", key), f"is {wanted[key]!r}, but its own pods {has}")
+        label = "spec", "template", "metadata", "labels", key
+        problem = f"is {wanted[key]!r}, but its own pods {has}"
+        yield Refusal((*at, "matchLabels", key), problem, against=label)
     else:
         yield Refusal((*at, "matchExpressions"), "do not match the labels of its own pods", False)
 

@@ -24,7 +24,8 @@ def object_rule(app: App) -> list[Finding]:
                 continue
             for one in refusals(resource.body, kubernetes):
                 message = f"{spell_path(one.path)} {one.problem}"
-                finding = about_object(rendered, resource, one.path, message, value=one.of_value)
+                at = one.against if resource.is_post_rendered(one.against) else one.path
+                finding = about_object(rendered, resource, at, message, value=one.of_value)
                 yield one.problem, finding
 
     return each_release(app, lambda rendered: fold_repeats(check(rendered)), kubernetes)

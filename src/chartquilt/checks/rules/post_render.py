@@ -42,11 +42,7 @@ def post_render(app: App) -> list[Finding]:
             at = "spec", "postRenderers"
             yield about_manifest(app, rendered.release, at, message, "warning")
 
-    # The finding names a line of the HelmRelease's file, which may move.
-    files = [
-        app.bundle.files.get(r.manifest.member) for r in app.releases if "postRenderers" in r.spec
-    ]
-    return each_release(app, check, app.target.flux, files)
+    return each_release(app, check, app.target.flux)
 
 
 def _changed(hooks: list[Resource], spec: dict[str, Any]) -> list[Resource]:
