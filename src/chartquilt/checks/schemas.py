@@ -73,9 +73,8 @@ def _builtin(kubernetes: str, definition: str) -> _Compiled:
 def _custom(encoded: bytes) -> _Compiled | None:
     import jsonschema_rs
 
-    schema = _strict(
-        dig_map(msgspec.json.decode(encoded)) | {"x-kubernetes-embedded-resource": True}
-    )
+    given = dig_map(_without_references(msgspec.json.decode(encoded)))
+    schema = _strict(given | {"x-kubernetes-embedded-resource": True})
     try:
         return jsonschema_rs.Draft4Validator(schema, validate_formats=False), schema
     except ValueError:
@@ -84,7 +83,7 @@ def _custom(encoded: bytes) -> _Compiled | None:
 
 def _strict(schema: dict[str, Any]) -> dict[str, Any]:
     """A CRD's schema as JSON Schema, closed wherever the server would prune unknown fields."""
-    result = _mapped(_without_references(schema), _strict)
+    result = _mapped(schema, _strict)
     properties = dig_map(result, "properties")
     if schema.get("x-kubernetes-embedded-resource") and properties:
         result["properties"] = properties | {"apiVersion": {}, "kind": {}, "metadata": {}}

@@ -25,7 +25,7 @@ def with_value(
         return text
     wanted = [data_with(first, path, value), *others]
     with suppress(ChartquiltError):
-        edited = _edit(text, yamlnodes.compose(text, file), path, wanted[0])
+        edited = _edit(text, yamlnodes.compose(text, file, was_read=True), path, wanted[0])
         if [doc.data for doc in yamlread.load_all(edited, file, dialect)] == wanted:
             return edited
     return "---\n".join(map(yamlwrite.dump, wanted))

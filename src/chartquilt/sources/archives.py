@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
@@ -39,14 +40,17 @@ def from_mirror(sha256: str) -> bytes | None:
     mirror = settings.current().mirror
     files = sorted(path for path in mirror.rglob("*") if path.is_file()) if mirror else []
     for path in sorted(files, key=lambda path: sha256 not in path.name):
-        if (found := _digest(path)) == sha256:
+        status = path.stat()
+        if (found := _digest(path, status.st_ctime_ns, status.st_size)) == sha256:
             return path.read_bytes()
         if sha256 in path.name:
             progress.warn(f"{path} is passed over: its sha256 is {found}")
     return None
 
 
-def _digest(path: Path) -> str:
+@functools.cache
+def _digest(path: Path, *_stamp: int) -> str:
+    """Each archive searches the mirror, so a run hashes an unchanged file once."""
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 

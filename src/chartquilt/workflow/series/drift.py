@@ -11,7 +11,7 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import Tree
 from chartquilt.base.yamlread import KeyPath, dig, spell_path
 from chartquilt.checks.finding import Finding
-from chartquilt.checks.rule import all_rules
+from chartquilt.checks.rules.unused_value import unused_value
 from chartquilt.flux.workloads import POD_KINDS, pod_template_path
 from chartquilt.patches.apply import Patched, Step
 from chartquilt.render.app import App, render_app
@@ -42,12 +42,10 @@ def find_drift(trial: Trial, old: Patched, tree: Tree, renames: Renames) -> tupl
 
 
 def _dead_overrides(trial: Trial, old: Tree, new: Tree) -> list[str]:
-    rules = [rule for rule in all_rules() if rule.id == "unused-value"]
-
     def unused(tree: Tree) -> dict[tuple[str | None, str], Finding]:
         subject = trial.subject(tree)
         apps = map(subject.app, (None, *subject.profiles))
-        found = (f for app in map(render_app, apps) for rule in rules for f in rule.check(app))
+        found = (f for app in map(render_app, apps) for f in unused_value.check(app))
         # What follows the first clause may be a suggestion, which changes with the chart.
         return {(f.release, re.split("[;\n]", f.message)[0]): f for f in found}
 

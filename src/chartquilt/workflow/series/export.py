@@ -53,8 +53,8 @@ def plan_series(project: Project, series: Series, commits: Sequence[Commit]) -> 
     named = []
     for commit in commits:
         old = known.get(commit.name or "")
-        untouched = old and _gives(commit, old, old.data, fuzz)
-        if not untouched and not git.differing(commit.before, commit.after):
+        is_empty = not git.differing(commit.before, commit.after)
+        if is_empty and not (old and _gives(commit, old, old.data, fuzz)):
             continue
         entry = old or _new_entry(project, folder, commit, [*series.entries, *entries])
         entries.append(replace(entry, data=_patch_for(commit, entry, fuzz)))
