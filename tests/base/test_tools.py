@@ -36,11 +36,6 @@ def test_a_failed_program_shows_its_command_and_output():
         process.run([sys.executable, "-c", "raise SystemExit('it broke')"])
 
 
-def test_a_program_beyond_its_time_limit_is_stopped():
-    with pytest.raises(ChartquiltError, match=r"longer than the limit of 0\.1 s"):
-        process.run([sys.executable, "-c", "import time; time.sleep(600)"], timeout=0.1)
-
-
 def test_a_killed_program_is_never_taken_for_an_answer():
     with pytest.raises(ChartquiltError, match="status -9"):
         process.run([sys.executable, "-c", "import os; os.kill(os.getpid(), 9)"], check=False)

@@ -6,7 +6,8 @@ from chartquilt.cluster import api
 from chartquilt.project.project import load_project
 from support import apps
 from support.cli import ROOT
-from support.clusters import example, until
+from support.clusters import until
+from support.example import copy_example
 
 NAMESPACE = "openstack"
 RELEASES = load_project(str(ROOT)).config.releases
@@ -18,7 +19,7 @@ def states(result):
 
 @pytest.mark.parametrize("helm", [3, 4])
 def test_it_installs_upgrades_migrates_and_is_removed(lab, tmp_path, helm):
-    folder = example(tmp_path, helm)
+    folder = copy_example(tmp_path, helm)
 
     installed = states(lab.run(folder, "cluster.apply"))
     assert installed == dict.fromkeys(RELEASES, "installed")

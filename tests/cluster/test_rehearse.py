@@ -6,9 +6,10 @@ import subprocess
 
 import pytest
 
-from support import apps
+from support import apps, programs
 from support.cli import CHARTQUILT, chartquilt
-from support.clusters import app_in, example, mounting, until, waiting
+from support.clusters import app_in, mounting, until, waiting
+from support.example import copy_example
 
 
 def events(result):
@@ -17,7 +18,7 @@ def events(result):
 
 
 def test_without_its_nova_patch_the_example_stalls_where_validate_says(tmp_path):
-    folder = example(tmp_path, 4)
+    folder = copy_example(tmp_path, 4)
     series = folder / "patches/series"
     series.write_text(series.read_text().replace("0002-nova-hooks.patch\n", ""))
 
@@ -111,7 +112,7 @@ def test_the_server_checks_the_flux_objects_before_anything_is_installed(tmp_pat
 
 def processes():
     """Each live process's parent."""
-    command = ["ps", "-A", "-o", "pid=,ppid=,stat="]
+    command = [programs.debian("ps", "procps"), "-A", "-o", "pid=,ppid=,stat="]
     rows = map(str.split, subprocess.check_output(command, text=True).splitlines())
     return {int(pid): int(parent) for pid, parent, state in rows if not state.startswith("Z")}
 

@@ -1,13 +1,12 @@
 """A real control plane for a test module, and short ways to look at it and to act on it."""
 
 import json
-import shutil
 import time
 from dataclasses import dataclass
 
 from chartquilt.cluster import api, records
 from support import apps
-from support.cli import ROOT, chartquilt
+from support.cli import chartquilt
 
 
 @dataclass
@@ -51,16 +50,6 @@ def until(condition):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.1)
     return result
-
-
-def example(folder, helm):
-    """A copy of the example application, aimed at a major version of Helm."""
-    for name in ("charts", "patches", "values"):
-        shutil.copytree(ROOT / name, folder / name)
-    shutil.copy(ROOT / "metadata.yaml", folder)
-    settings = (ROOT / "chartquilt.yaml").read_text()
-    (folder / "chartquilt.yaml").write_text(f"{settings}\ntarget: {{helm: {helm}}}\n")
-    return folder
 
 
 def app_in(folder, namespace, objects, files=None, **config):

@@ -12,11 +12,10 @@ from chartquilt.base import process
 from chartquilt.base.errors import UsageError
 from chartquilt.base.text import decode
 from chartquilt.project.project import Project
+from chartquilt.sources import git
 
 _ASSIGNMENT = re.compile(r"\s*(?:(?:export|readonly)\s+)?(VERSION|RELEASE)=(.*)")
 _YEAR_10000 = 253402300800
-# A git hook sets these, and they would point git away from the project.
-_OTHER_REPOSITORY = dict.fromkeys(["GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR"])
 
 
 def app_version(
@@ -39,7 +38,7 @@ def build_time(project: Project) -> int | None:
     # Below the repository's root, a commit to another folder is not the project's.
     paths = [] if (project.root / ".git").exists() else ["."]
     command = ["git", "rev-list", "--max-count=1", "--timestamp", "HEAD", "--", *paths]
-    result = process.run(command, cwd=project.root, env=_OTHER_REPOSITORY, check=False)
+    result = process.run(command, cwd=project.root, env=git.OTHER_REPOSITORY, check=False)
     return int(result.stdout.split()[0]) if result.status == 0 and result.stdout else None
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import ipaddress
 import posixpath
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from chartquilt.base import semver
+from chartquilt.base.download import is_loopback
 from chartquilt.base.errors import ChartquiltError, did_you_mean
 from chartquilt.base.tokens import replace_tokens
 from chartquilt.base.tree import File, Tree, inside
@@ -225,8 +225,7 @@ def _is_local(repository: str) -> bool:
     if not repository or repository.startswith("file://"):
         return True
     try:
-        host = urlsplit(repository).hostname or ""
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+        return is_loopback(urlsplit(repository).hostname or "")
     except ValueError:
         return False
 

@@ -102,6 +102,12 @@ def about_manifest(
     )
 
 
+def releases_beside(app: App, member: str) -> list[Release]:
+    """The releases whose HelmRelease lies in the folder of `member`."""
+    folder = member.rpartition("/")[0]
+    return [r for r in app.releases if r.manifest.member.rpartition("/")[0] == folder]
+
+
 def each_release(
     app: App, check: Callable[[Rendered], Iterable[Finding]], *inputs: object
 ) -> list[Finding]:

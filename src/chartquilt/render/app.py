@@ -6,13 +6,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from chartquilt.base import cache, parallel, progress, tools
-from chartquilt.base.errors import UsageError, did_you_mean
 from chartquilt.base.once import lazy
 from chartquilt.bundle.read import Bundle
 from chartquilt.render import apis
 from chartquilt.render.kustomize import FluxTree, Refused, build_manifests
 from chartquilt.render.postrender import changes_objects, post_render
-from chartquilt.render.release import Release, find_releases
+from chartquilt.render.release import Release, find_releases, require_releases
 from chartquilt.render.resource import Resource
 from chartquilt.render.target import Target
 from chartquilt.render.template import (
@@ -94,9 +93,7 @@ def render_app(
     `fixed` gives random and clock functions a fixed result. `fresh` passes the cache by.
     """
     names = [release.name for release in app.releases]
-    for name in only or ():
-        if name not in names:
-            raise UsageError(f"there is no release {name!r}{did_you_mean(name, names)}")
+    require_releases(only or (), names)
     wanted = [release for release in app.releases if only is None or release.name in only]
 
     def render(releases: Sequence[Release], known: Sequence[Rendered]) -> list[Rendered]:

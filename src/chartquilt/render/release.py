@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from chartquilt.base import semver
-from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.errors import UsageError, did_you_mean
 from chartquilt.base.yamlread import dig, dig_list, dig_map, dig_text
 from chartquilt.bundle.chart import BundledChart
 from chartquilt.bundle.read import Bundle
@@ -105,12 +105,13 @@ def find_releases(
     return tuple(releases)
 
 
+def require_releases(names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise UsageError(f"there is no release {name!r}{did_you_mean(name, known)}")
+
+
 def _pick(charts: Sequence[BundledChart], name: str, version: str) -> BundledChart | None:
     """Flux takes the version that is spelt the same, else the newest that satisfies it."""
     versions = {chart.version: chart for chart in charts if name and chart.name == name}
-    if version in versions:
-        return versions[version]
-    try:
-        return versions.get(semver.best(list(versions), version) or "")
-    except (ChartquiltError, ValueError):
-        return None
+    return versions.get(semver.best(versions, version) or "")

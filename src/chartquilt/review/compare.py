@@ -14,6 +14,7 @@ from chartquilt.bundle.chart import with_subcharts
 from chartquilt.checks.finding import Finding
 from chartquilt.checks.order.plan import PlannedRelease, make_plan
 from chartquilt.flux import workloads
+from chartquilt.render.release import require_releases
 from chartquilt.review import effects, inventory, upgrade
 from chartquilt.review.attribute import blame_along, blame_on, changes_between, patches_of
 from chartquilt.review.mask import Masker, credentials_in, credentials_of, mask_error
@@ -67,9 +68,7 @@ class _Comparison:
             hint = did_you_mean(self.profile, self.profiles)
             raise UsageError(f"there is no profile {self.profile!r}{hint}")
         self.names = list(new.releases(self.profile) | old.releases(self.profile))
-        for name in request.releases:
-            if name not in self.names:
-                raise UsageError(f"there is no release {name!r}{did_you_mean(name, self.names)}")
+        require_releases(request.releases, self.names)
         self.route = find_route(old, new)
         self.tracks = self._tracks(self.profile)
         self.moved = [track for track in self.tracks if track.legs]

@@ -17,8 +17,6 @@ from chartquilt.project.config import Config
 from chartquilt.project.project import Project, parse_project
 from chartquilt.sources import git
 
-_OTHER_REPOSITORY = dict.fromkeys(["GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR"])
-
 
 def project_at(file: Path, revision: str, scratch: Path) -> Project:
     """The project of the configuration `file`, at `revision`.
@@ -47,7 +45,7 @@ def project_at(file: Path, revision: str, scratch: Path) -> Project:
 
 def _repository(folder: Path, revision: str) -> Path:
     command = ["git", "rev-parse", "--show-toplevel"]
-    result = process.run(command, cwd=folder, env=_OTHER_REPOSITORY, check=False)
+    result = process.run(command, cwd=folder, env=git.OTHER_REPOSITORY, check=False)
     if result.status:
         raise UsageError(
             f"there is no tarball {revision}, and no git repository that could have that revision",

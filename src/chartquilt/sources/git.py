@@ -14,10 +14,13 @@ from chartquilt.base import cache, disk, download, limits, process, progress, se
 from chartquilt.base.errors import ChartquiltError, did_you_mean
 from chartquilt.base.tree import EXECUTABLE, LINK, REGULAR, File, Tree, inside
 
+OTHER_REPOSITORY = dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR"))
+"""Git sets these for a hook, from which we may be run. They would point git elsewhere."""
+
 _ENVIRONMENT: dict[str, str | None] = {
-    # Git sets these for a hook, from which we may be run.
-    **dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")),
-    **dict.fromkeys(("GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE", "GIT_SHALLOW_FILE")),
+    **OTHER_REPOSITORY,
+    **dict.fromkeys(("GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")),
+    **dict.fromkeys(("GIT_NAMESPACE", "GIT_SHALLOW_FILE")),
     "GIT_NO_REPLACE_OBJECTS": "1",
     "GIT_TERMINAL_PROMPT": "0",
     "LC_ALL": "C",

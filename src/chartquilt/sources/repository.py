@@ -39,7 +39,7 @@ class Repository:
         if not offers:
             near = did_you_mean(chart, set(self._charts) - {chart})
             raise ChartquiltError(f"{shown} has no chart {chart!r}{near}")
-        version = constraint if constraint in offers else semver.best(offers, constraint or "*")
+        version = semver.best(offers, constraint)
         if not version:
             raise ChartquiltError(
                 f"{shown} has no version of {chart} that meets {constraint}",

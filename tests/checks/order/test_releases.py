@@ -1,7 +1,5 @@
 """Faults across releases, and the lines that findings point at."""
 
-import shutil
-
 import pytest
 
 from chartquilt.base import yamlwrite
@@ -9,6 +7,7 @@ from chartquilt.checks.provenance import point_home
 from chartquilt.checks.rules.order import install_deadlock, missing_dependency
 from support.apps import findings, obj, patch, project, rendered, subject
 from support.cli import ROOT, write
+from support.example import copy_example
 from support.order import POST, PRE, app_of, deployment, hook, job, mounts, service
 
 
@@ -172,11 +171,7 @@ def test_a_patch_to_another_pods_list_is_not_named(tmp_path):
 
 @pytest.mark.parametrize("helm", [3, 4])
 def test_the_example_installs_only_with_its_hooks_patch(tmp_path, helm):
-    for name in ("charts", "patches", "values"):
-        shutil.copytree(ROOT / name, tmp_path / name)
-    shutil.copy(ROOT / "metadata.yaml", tmp_path)
-    config = (ROOT / "chartquilt.yaml").read_text() + f"target: {{helm: {helm}}}\n"
-    write(tmp_path, {"chartquilt.yaml": config})
+    copy_example(tmp_path, helm)
     assert checked(tmp_path) == []
 
     series = (ROOT / "patches/series").read_text().replace("0002-nova-hooks.patch\n", "")

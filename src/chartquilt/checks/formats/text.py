@@ -7,6 +7,7 @@ from collections.abc import Callable
 from chartquilt.base.errors import place
 from chartquilt.base.text import count, printable
 from chartquilt.checks.finding import Finding, Report
+from chartquilt.checks.formats.places import subject
 
 _COLOURS = {"error": "1;31", "warning": "1;33"}
 
@@ -23,8 +24,7 @@ def write(report: Report, *, colour: bool = False) -> str:
 
 def describe(finding: Finding, paint: Callable[[str, str], str] = lambda text, _: text) -> str:
     """One finding, as a few lines that end in a newline."""
-    about = " ".join(filter(None, [finding.release, finding.object]))
-    about += f" (profile {finding.profile})" if finding.profile else ""
+    about = subject(finding)
     first, *rest = finding.message.split("\n")
     where = place(finding.file, finding.line)
     edit = place(finding.edit.file, finding.edit.line) if finding.edit else ""
@@ -35,7 +35,7 @@ def describe(finding: Finding, paint: Callable[[str, str], str] = lambda text, _
     if edit:
         rest.append(f"edit: {edit}")
     head = paint(f"{finding.severity}[{finding.rule}]", _COLOURS[finding.severity])
-    body = "\n  ".join([f"{about.strip()}: {first}" if about else first, *rest])
+    body = "\n  ".join([f"{about}: {first}" if about else first, *rest])
     return f"{head}: {printable(body)}\n"
 
 

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from chartquilt.base.errors import UsageError, did_you_mean
 from chartquilt.checks.order import graph, words
 from chartquilt.checks.order.cures import cures
 from chartquilt.checks.order.faults import Fault, Loop, find_faults
@@ -14,6 +13,7 @@ from chartquilt.checks.order.model import Model, Wait
 from chartquilt.checks.order.parts import PHASES, Key, Part, Phase
 from chartquilt.checks.order.stages import Event, events_of, in_phase, is_awaited
 from chartquilt.render.app import App
+from chartquilt.render.release import require_releases
 
 State = Literal["ready", "deadlock", "blocked", "unrendered"]
 
@@ -141,10 +141,7 @@ def explained(model: Model, faults: list[Fault]) -> Iterator[tuple[Fault, Deadlo
 
 def narrowed(plan: Plan, names: Collection[str]) -> Plan:
     """These releases alone. Their edges may still lead to others."""
-    known = [release.name for release in plan.releases]
-    for name in names:
-        if name not in known:
-            raise UsageError(f"there is no release {name!r}{did_you_mean(name, known)}")
+    require_releases(names, [release.name for release in plan.releases])
     releases = tuple(release for release in plan.releases if release.name in names)
     ids = {release.id for release in releases}
     edges = tuple(edge for edge in plan.edges if release_id(edge.source) in ids)

@@ -12,7 +12,7 @@ from chartquilt.bundle.chart import all_files
 from chartquilt.bundle.read import MANIFESTS, METADATA
 from chartquilt.charts.read import LoadedChart
 from chartquilt.checks.finding import Finding, Spot
-from chartquilt.checks.rule import rule
+from chartquilt.checks.rule import releases_beside, rule
 from chartquilt.render.app import App
 
 _SIGNS = "<", "|", "=", ">"
@@ -28,8 +28,7 @@ def conflict_marker(app: App) -> Iterator[Finding]:
     """A merge's conflict markers were left in a chart, the manifests or the metadata."""
     for member, file in app.bundle.files.items():
         if member == METADATA or member.startswith(f"{MANIFESTS}/"):
-            folder = member.rpartition("/")[0]
-            users = [r.name for r in app.releases if r.manifest.member.rpartition("/")[0] == folder]
+            users = [release.name for release in releases_beside(app, member)]
             for marker, lines in _conflicts(member, file.data):
                 yield _finding(marker, [Spot(member, line) for line in lines], users)
     found = [

@@ -13,7 +13,7 @@ from chartquilt.base.yamlread import dig_map
 from chartquilt.charts.read import in_subchart
 from chartquilt.checks import locate
 from chartquilt.checks.finding import Finding, Spot
-from chartquilt.checks.rule import about_object, about_release, each_release, rule
+from chartquilt.checks.rule import about_object, about_release, each_release, releases_beside, rule
 from chartquilt.render.app import App, Rendered
 
 _ANNOTATION_BYTES = 256 * 1024
@@ -37,8 +37,7 @@ def _manifests(app: App) -> Iterator[Finding]:
     for found in app.flux.objects:
         if (size := len(msgspec.json.encode(found.body))) <= _ANNOTATION_BYTES:
             continue
-        folder = found.member.rpartition("/")[0]
-        own = [r for r in app.releases if r.manifest.member.rpartition("/")[0] == folder]
+        own = releases_beside(app, found.member)
         layers = [
             layer
             for release in own

@@ -14,7 +14,7 @@ from chartquilt.bundle.read import MANIFESTS, METADATA
 from chartquilt.charts.read import LoadedChart
 from chartquilt.checks import locate
 from chartquilt.checks.finding import Finding, Spot
-from chartquilt.checks.rule import each_release, rule
+from chartquilt.checks.rule import each_release, releases_beside, rule
 from chartquilt.render.app import App, Rendered
 
 _TOKEN = re.compile(
@@ -85,9 +85,8 @@ def _members(app: App) -> list[str]:
 
 def _owner(app: App, member: str) -> str | None:
     """The one release in whose folder `member` lies."""
-    folder = member.rpartition("/")[0]
-    names = [r.name for r in app.releases if r.manifest.member.rpartition("/")[0] == folder]
-    return names[0] if len(names) == 1 else None
+    releases = releases_beside(app, member)
+    return releases[0].name if len(releases) == 1 else None
 
 
 def _in_charts(
