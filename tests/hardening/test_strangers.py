@@ -51,12 +51,22 @@ def test_nor_does_one_among_manifests_or_templates(tmp_path, outside, setting):
 
 
 @pytest.mark.parametrize(
-    ("link", "task"), [("build", "manifests"), ("build/patched", "patch.apply")]
+    ("link", "task"),
+    [
+        ("build", "manifests"),
+        ("build/patched", "patch.apply"),
+        ("build", "diff --output build/a.md"),
+    ],
 )
 def test_output_is_not_written_through_a_link(project, outside, link, task):
     (project / link).parent.mkdir(exist_ok=True)
     (project / link).symlink_to(outside)
-    assert "symbolic link" in chartquilt(project, task, status=1).stderr
+    assert "symbolic link" in chartquilt(project, *task.split(), status=1).stderr
+
+
+def test_nor_is_a_report_written_over_a_links_target(project, outside):
+    (project / "a.md").symlink_to(outside / "secret.yaml")
+    assert "symbolic link" in chartquilt(project, "diff", "--output", "a.md", status=1).stderr
 
 
 def test_a_patch_cannot_write_outside_by_path_or_through_a_link(project, outside):

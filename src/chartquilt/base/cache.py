@@ -70,15 +70,18 @@ def put(name: str, data: bytes) -> None:
         _grown.set()
 
 
-def trim() -> None:
-    """If this run added entries, evict the least recently used until the bound is kept."""
-    if not _grown.is_set():
-        return
-    _grown.clear()
+def bound() -> int:
     named = os.environ.get("CHARTQUILT_CACHE_MIB") or str(limits.CACHE_BYTES // limits.MIB)
     if not named.isdecimal():
         raise UsageError(f"CHARTQUILT_CACHE_MIB must be a whole number, not {named!r}")
-    evict(int(named) * limits.MIB)
+    return int(named) * limits.MIB
+
+
+def trim() -> None:
+    """If this run added entries, evict the least recently used until the bound is kept."""
+    if _grown.is_set():
+        _grown.clear()
+        evict(bound())
 
 
 def evict(bound: int) -> int:

@@ -113,6 +113,17 @@ def write_atomic(path: Path, data: bytes, *, durable: bool = True) -> None:
         partial.unlink(missing_ok=True)
 
 
+def refuse_links(root: Path, relative: Path) -> None:
+    """A stranger's pull request could lead our output elsewhere by a link below `root`."""
+    for part in (relative, *relative.parents[:-1]):
+        if (root / part).is_symlink():
+            raise ChartquiltError(
+                "output is not written through a symbolic link",
+                file=str(part),
+                next="replace the link with a folder, or remove it",
+            )
+
+
 def _sweep(folder: Path) -> None:
     """Remove what killed writers left: a live one locks its file before it writes to it."""
     for partial in folder.glob(f".{'[0-9a-f]' * 16}.partial"):

@@ -36,15 +36,9 @@ class Project:
 
     def output(self, *parts: str) -> Path:
         """A path below ``build/``. Its parents are no links, so it cannot lie elsewhere."""
-        path = self.root.joinpath("build", *parts)
-        for parent in (path, *path.parents)[bool(parts) : len(parts) + 1]:
-            if parent.is_symlink():
-                raise ChartquiltError(
-                    "output is not written through a symbolic link",
-                    file=self.label(parent),
-                    next="replace the link with a folder",
-                )
-        return path
+        path = Path("build", *parts)
+        disk.refuse_links(self.root, path.parent if parts else path)
+        return self.root / path
 
     def error(self, keys: KeyPath, problem: str, *, next: str | None = None) -> UsageError:
         """An error at the setting `keys`. `problem` goes on from the setting's name."""

@@ -81,12 +81,14 @@ class Command(Task[Callable[..., None]]):
     def perform(self, body: Body, context: Context, arguments: dict[str, Any]) -> int | None:
         arguments["config"] = _config(context, arguments.get("config"))
         changes = {name: arguments[name] for name in _SETTINGS if arguments.get(name)}
-        with settings.override(**_checked(changes)):
-            status = body(**{name: value for name, value in arguments.items() if name in self.own})
         from chartquilt.base import cache
 
-        cache.trim()
-        return status
+        cache.bound()  # A wrong one is refused before any work.
+        try:
+            with settings.override(**_checked(changes)):
+                return body(**{key: value for key, value in arguments.items() if key in self.own})
+        finally:
+            cache.trim()
 
 
 def command(
