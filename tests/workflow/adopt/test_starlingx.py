@@ -9,6 +9,7 @@ from chartquilt.base.archive import read_archive, write_archive
 from chartquilt.base.errors import UsageError
 from chartquilt.charts.read import read_chart
 from chartquilt.project.project import parse_project
+from chartquilt.workflow.adopt.makefile import read_makefile
 from chartquilt.workflow.adopt.starlingx import adopt
 from support.charts import chart
 from support.cli import chartquilt, write
@@ -197,6 +198,7 @@ def test_a_recipe_becomes_a_sources_settings(tmp_path, steps, expected):
         "cp /usr/share/a.yaml web/",
         "cp own.* web/",
         "make all",
+        "make other 2>&1",
         "make CHART_VERSION=$(shell date) other",
         "echo 'unclosed",
     ],
@@ -273,3 +275,8 @@ def test_any_recipe_gives_a_configuration_that_can_be_read(tmp_path, steps):
     text = rules(*map(" ".join, steps), "\n\tmake web", head="A = $(A)$(A)\n")
     config, _ = adopted(tmp_path, {RULES: text.encode()})
     assert config["app"]["name"] == "web"
+
+
+@pytest.mark.parametrize(("sign", "value"), [("=", "b"), (":=", "b"), ("?=", "a"), ("+=", "a b")])
+def test_a_second_assignment_means_what_it_does_to_make(sign, value):
+    assert read_makefile(f"V = a\nV {sign} b\n").value("V") == value

@@ -329,3 +329,22 @@ def test_status_shows_state_subject_charts_and_offsets(shop):
         "charts: web; 2 hunks; offsets: +2",
     ]
     assert (lines[8], lines[-1]) == ("faulty bad.patch", "unlisted patches/0003-notes.patch")
+
+
+def test_the_middle_marker_alone_is_not_saved_either(shop):
+    shop.release({"web/templates/map.yaml": ("b: '1'", "b: '5'")}, "old")
+    chartquilt(shop.root, "patch.edit", status=1)
+    file = shop.work / "web/templates/map.yaml"
+    kept = [line for line in file.read_text().splitlines(keepends=True) if line[0] not in "<|>"]
+    file.write_text("".join(kept))
+    assert "marker is left" in chartquilt(shop.root, "patch.edit", "--continue", status=1).stderr
+
+
+def test_conflict_view_applies_a_hunk_that_fits_with_the_sources_fuzz():
+    old = "".join(f"line {n:02}\n" for n in range(30))
+    ours = old.replace("line 05", "patch A").replace("line 20", "patch B")
+    theirs = old.replace("line 02", "upstream A").replace("line 20", "upstream B")
+    entry = Entry("p", "p", Path("p"), apps.patch("f", old, ours))
+    shown = open_conflict(Tree.of({"f": theirs}), entry, 1).tree(marked=True)["f"].data
+    assert shown.count(b"<" * 7) == 1
+    assert b"upstream A\nline 03\nline 04\npatch A\nline 06\n" in shown

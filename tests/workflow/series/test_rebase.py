@@ -301,3 +301,27 @@ def test_earlier_patch_that_git_took_out_during_a_conflict_is_reported_as_droppe
     shop.git("reset", "--hard", "HEAD^")
     shop.commit({"web/notes.txt": "two\n"}, "Change the notes")
     assert verdicts(shop.do(rebase.resume))[0] == rebase.SKIPPED
+
+
+def test_a_workload_of_a_later_patch_is_no_drift_when_its_chart_moves(shop, make_shop, tmp_path):
+    files = shop.upstream | {f"web/templates/{name}.yaml": workload(name, "#\n") for name in "ab"}
+    edits = {f"web/templates/{name}.yaml": ("#\n", "        team: x\n") for name in "ab"}
+    shop = make_shop(tmp_path / "other", {"0001-team.patch": edits}, files)
+    later = apps.patch("web/templates/c.yaml", "", workload("c"))
+    write(shop.root, {"patches/c.patch": later, "patches/series": "0001-team.patch\nc.patch\n"})
+    write(shop.root, {f"new/charts/{path}": text for path, text in files.items()})
+    assert shop.do(rebase.start, "new").drift == ()
+
+
+def test_a_folder_given_as_a_url_is_pinned_by_its_path(shop, tmp_path):
+    shop.do(rebase.start, f"file://{write(tmp_path / 'new', shop.upstream)}")
+    assert f"path: {tmp_path}/new".encode() in shop.files()["chartquilt.yaml"]
+
+
+def test_abort_and_skip_are_flags_of_the_task(shop):
+    new, before = shop.release({VALUES: ("replicas: 1", "replicas: 5")}), shop.files()
+    for flag in ("--abort", "--skip"):
+        chartquilt(shop.root, "patch.rebase", "--to", new, status=1)
+        chartquilt(shop.root, "patch.rebase", flag)
+        assert (shop.files() == before) == (flag == "--abort")
+    assert "patches/0001-replicas.patch" not in shop.files()

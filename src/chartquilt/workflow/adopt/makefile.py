@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-_ASSIGNMENT = re.compile(r"(?:export\s+)?(\w+)\s*[:?]?=\s*(.*?)\s*(?:#.*)?")
+_ASSIGNMENT = re.compile(r"(?:export\s+)?(\w+)\s*([:?+]?)=\s*(.*?)\s*(?:#.*)?")
 _TARGET = re.compile(r"([^\s:=#][^:=]*):(?!=).*")
 _REFERENCE = re.compile(r"\$\$|\$\(([^()]*)\)|\$\{([^{}]*)\}")
 # A value that the text does not give is spelled with these, so that it stays one word.
@@ -63,7 +63,11 @@ def read_makefile(text: str, deb_version: str = "") -> Makefile:
         elif line.startswith("\t") and target:
             steps.append(Step(target, number, bare.lstrip("@+-"), conditions > 0))
         elif match := _ASSIGNMENT.fullmatch(bare):
-            variables[match[1]] = _OPEN + _CLOSE if conditions else match[2]
+            name, sign, value = match.groups()
+            if sign == "+" and name in variables:
+                value = f"{variables[name]} {value}"
+            if sign != "?" or name not in variables:
+                variables[name] = _OPEN + _CLOSE if conditions else value
         elif match := _TARGET.fullmatch(bare):
             target = match[1].strip()
     return Makefile(variables, tuple(steps), deb_version)

@@ -20,7 +20,7 @@ _REPLACED = re.compile(
 )
 _REPLACED_LINE = re.compile(r"for .*REPLACE_HELM_CHART_VERSION.*done|.*md5sum.*|\$\(eval .*\)")
 _STAMPS = ("--version", "--app-version")
-_KEYWORDS = {"for", "if", "while", "case", "|", "||", ">", ">>", "<", "(", ")"}
+_KEYWORDS = {"for", "if", "while", "case", "|", "||", "|&", ">", ">>", ">&", "&>", "<", "(", ")"}
 
 
 @dataclass(frozen=True)

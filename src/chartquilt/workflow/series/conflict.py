@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.markers import conflicts_in
 from chartquilt.base.tree import File, Tree
 from chartquilt.workflow.series import keys
 from chartquilt.workflow.series.git import Commit, differing
 from chartquilt.workflow.series.session import Session, Stop
 from chartquilt.workflow.series.worktree import WorkTree
 
-_MARKER = re.compile(rb"^(?:<{7}|\|{7}|>{7}) ", re.MULTILINE)
 _UNMERGED = ("DD", "AU", "UD", "UA", "DU", "AA", "UU")
 
 
@@ -89,16 +88,15 @@ def _faults(commit: Commit, patch_side: Tree) -> Iterator[str]:
     for path in differing(commit.before, commit.after):
         file = commit.after.get(path)
         sides = [side[path] for side in (commit.before, patch_side) if path in side]
-        if file and (line := _marker_line(file, sides)):
+        if file and (line := _marker_line(path, file, sides)):
             yield f"{path}:{line}: a conflict marker is left"
         elif file and keys.is_values_file(path):
             fault = keys.new_fault(file.data, *(side.data for side in sides))
             yield from [f"{path}: {fault}"] if fault else []
 
 
-def _marker_line(file: File, earlier: list[File]) -> int | None:
+def _marker_line(path: str, file: File, earlier: list[File]) -> int | None:
     """The line of a conflict marker, unless the file held such lines before."""
-    marker = _MARKER.search(file.data)
-    if not marker or any(_MARKER.search(side.data) for side in earlier):
-        return None
-    return file.data.count(b"\n", 0, marker.start()) + 1
+    known = {marker for side in earlier for marker, _ in conflicts_in(path, side.data)}
+    found = conflicts_in(path, file.data)
+    return next((lines[0] for marker, lines in found if marker not in known), None)

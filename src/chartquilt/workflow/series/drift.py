@@ -78,7 +78,8 @@ def _missed_templates(
     edited = [p for p in added if p in step.before and _KIND.search(step.before[p].data)]
     if len(edited) < 2:
         return
-    workloads = _workloads(step.before, {chart_of(path, step.before) for path in edited})
+    former = {chart_of(path, step.before) for path in edited}
+    workloads = _workloads(step.before, former)
     times = Counter(key for path in edited for key in added[path])
     most = max(times.values(), default=0)
     marks = [key for key, count in times.items() if count == most > 1]
@@ -87,7 +88,7 @@ def _missed_templates(
     if not marks or most < _NEARLY_ALL * sum(kind in kinds for kind in workloads.values()):
         return
     charts = {chart_of(renames.follow(path), tree) for path in edited}
-    known = {renames.follow(path) for path in (*workloads, *_workloads(old.tree, charts))}
+    known = {renames.follow(path) for path in (*workloads, *_workloads(old.tree, former))}
     for path, kind in _workloads(tree, charts).items():
         lacks = any(mark.encode("latin-1") not in tree[path].data for mark in marks)
         if path not in known and lacks and (for_all or kind in kinds):

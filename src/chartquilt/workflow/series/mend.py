@@ -30,7 +30,7 @@ def open_conflict(tree: Tree, entry: Entry, fuzz: int) -> Outcome:
         except Mismatch as error:
             paths = candidates(section, entry.strip)
             path = next((path for path in paths if path in current), paths[0])
-            file = _marked(section, path, current.get(path), entry.name, error)
+            file = _marked(section, path, current.get(path), entry.name, error, fuzz)
             conflicts[path] = replace(file, upstream=tree.get(path))
             if file.marked:
                 current = current.changed({path: file.marked})
@@ -43,7 +43,7 @@ def open_conflict(tree: Tree, entry: Entry, fuzz: int) -> Outcome:
 
 
 def _marked(
-    section: Section, path: str, file: File | None, name: str, error: ChartquiltError
+    section: Section, path: str, file: File | None, name: str, error: ChartquiltError, fuzz: int
 ) -> FileMerge:
     reason = "; ".join([error.message, *(d for d in error.details if "already there" in d)])
     if section.operation is Operation.RENAME or section.operation is Operation.COPY:
@@ -57,7 +57,7 @@ def _marked(
         done = whole.new == present
         pieces: Pieces = [*present] if done else lines.clash(whole.old, present, whole.new)
     else:
-        pieces = _pieces(section.hunks, present)
+        pieces = _pieces(section.hunks, present, fuzz)
     mode = section.new_mode or (file.mode if file else REGULAR)
     if mode == LINK or not pieces:
         return conflict
@@ -67,13 +67,13 @@ def _marked(
     return replace(conflict, base=File(join_lines(before), mode), patch=patched, marked=marked)
 
 
-def _pieces(hunks: tuple[Hunk, ...], present: Lines) -> Pieces:
+def _pieces(hunks: tuple[Hunk, ...], present: Lines, fuzz: int) -> Pieces:
     pieces: Pieces = []
     done = 0
     previous: Placed | None = None
     for hunk in hunks:
-        found = place(hunk, present, previous)
-        if found and found.first >= done:
+        found = place(hunk, present, previous, fuzz)
+        if found and found.first >= done and not (found.fuzz and is_present(hunk, present)):
             changed = splice(present[: found.end], [found])
             pieces += changed[done:]
             done, previous = found.end, found

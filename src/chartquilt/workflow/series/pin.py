@@ -97,7 +97,7 @@ def _settings(project: Project, source: str, to: str) -> dict[str, str]:
         kind = "an archive's URL or file" if config.archive else "a folder"
         raise UsageError(f"--to takes {kind} for source {source}, and {to} is none")
     stays = os.path.isabs(name) and not path.is_relative_to(project.root)
-    label = to if stays else project.label(path)
+    label = (to if config.archive else name) if stays else project.label(path)
     if config.archive:
         return {"archive": label, "sha256": cache.sha256(path.read_bytes())}
     return {"path": label}

@@ -1,0 +1,46 @@
+"""Find the conflict markers that an unfinished merge leaves in a file."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+from chartquilt.base.text import encoding_of
+
+_SIGNS = "<", "|", "=", ">"
+_MARKER = re.compile(r"^(?:(<{7}|\|{7}|>{7})(?: .*)?|(={7})[ \t]*)\r?$", re.MULTILINE)
+_COMMENT = re.compile(r"\{\{-?\s*/\*.*?\*/", re.DOTALL)
+
+Conflict = tuple[str, list[int]]
+"""The first marker, and the lines of all that belong with it."""
+
+
+@lru_cache(maxsize=2048)
+def _has_signs(data: bytes) -> bool:
+    return any(sign.encode() * 7 in data for sign in _SIGNS)
+
+
+def conflicts_in(path: str, data: bytes) -> list[Conflict]:
+    if b"\0" not in data and not _has_signs(data):
+        return []
+    text = data.decode(encoding_of(data), errors="replace").removeprefix("\ufeff")
+    if "\0" in text:
+        return []
+    conflicts: list[Conflict] = []
+    is_open = False
+    for match in _MARKER.finditer(text):
+        marker, line = match[1] or match[2], text.count("\n", 0, match.start()) + 1
+        if is_open and marker[0] != "<":
+            conflicts[-1][1].append(line)
+        elif marker[0] != "=" or _is_yaml_at(path, text, match.start()):
+            conflicts.append((marker, [line]))
+        else:
+            continue
+        is_open = marker[0] != ">"
+    return conflicts
+
+
+def _is_yaml_at(path: str, text: str, offset: int) -> bool:
+    """In prose, seven equals signs alone underline a heading."""
+    in_comment = any(one.start() < offset < one.end() for one in _COMMENT.finditer(text))
+    return path.endswith((".yaml", ".yml")) and not in_comment
