@@ -134,7 +134,9 @@ class Subject:
         from chartquilt.checks.run import check
         from chartquilt.checks.series import series_findings
 
-        notes = series_findings(provenance, self.build.series) if self.build and provenance else ()
+        notes = (
+            series_findings(provenance, self.build.series) if self.build and provenance else None
+        )
         apps = [self.app(name) for name in (None, *self.profiles)]
         return check(apps, self.project, provenance, notes)
 

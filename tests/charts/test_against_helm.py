@@ -4,8 +4,9 @@ import pytest
 
 from chartquilt.base import disk, process, tools
 from chartquilt.base.archive import read_archive
+from chartquilt.bundle.chart import all_files
 from chartquilt.charts.chart import archive
-from chartquilt.charts.read import pack
+from chartquilt.charts.read import pack, read_chart
 from support.charts import assembled, chart, link, tree
 
 UNTIDY = """\
@@ -156,3 +157,10 @@ def test_files_saved_as_utf16_render_as_the_clean_ones(tmp_path, helm):
         (tmp_path / name).write_bytes(archive(assembled(files, tokens={"@OS@": "debian"})["app"]))
     assert helm("template", "saved.tgz") == helm("template", "clean.tgz")
     assert "debian é" in helm("template", "saved.tgz")
+
+
+def test_two_versions_of_one_chart_stay_apart_when_the_archive_is_read_again():
+    old, new = ({"name": "lib", "version": v, "alias": f"v{v}"} for v in ("1", "2"))
+    files = chart("app", old, new, files={"files/data.tgz": "x"})
+    app = assembled(files | chart("lib") | chart("next", name="lib", version="2.0.0"))["app"]
+    assert all_files(read_chart(archive(app), "app.tgz")) == app.files

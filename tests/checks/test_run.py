@@ -3,6 +3,7 @@
 from chartquilt.checks import formats
 from chartquilt.checks.finding import Place
 from support import apps
+from support.cli import chartquilt
 
 MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n"
 BAD = MAP + "datum: {}\n"
@@ -102,3 +103,11 @@ def test_an_api_that_an_old_target_still_serves_is_no_error(tmp_path):
     old = {"templates/b.yaml": apps.obj("PodDisruptionBudget", "b", "policy/v1beta1")}
     apps.project(tmp_path, {"old": old}, target={"kubernetes": "1.24"})
     assert not apps.subject(tmp_path).report().fails()
+
+
+def test_a_waiver_for_the_series_is_not_unused_where_only_a_tarball_is_checked(tmp_path):
+    files = {"patches/1.patch": apps.patch("notes.txt", "", "a\n")}
+    waivers = [{"rule": "series", "reason": "known"}]
+    apps.project(tmp_path, {"web": {"templates/a.yaml": MAP}}, files, waivers=waivers)
+    tarball = chartquilt(tmp_path, "build-helm-charts", "--strict").stdout.strip()
+    assert "0 warnings" in chartquilt(tmp_path, "validate", "--tarball", tarball).stdout

@@ -11,7 +11,7 @@ from chartquilt.base import cache, yamlread
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
-from chartquilt.charts.read import LoadedChart, read_chart
+from chartquilt.charts.read import LoadedChart, read_chart, subchart_folder
 
 T = TypeVar("T")
 
@@ -74,8 +74,10 @@ def describe_chart(member: str, data: bytes) -> BundledChart:
 def with_subcharts(chart: LoadedChart, folder: str = "") -> Iterator[tuple[str, LoadedChart]]:
     """`chart` and every chart within it, each with the prefix of its paths."""
     yield folder, chart
+    names = [subchart.name for subchart in chart.subcharts]
     for subchart in chart.subcharts:
-        yield from with_subcharts(subchart, f"{folder}charts/{subchart.name}/")
+        own = subchart_folder(subchart.name, subchart.version, names)
+        yield from with_subcharts(subchart, f"{folder}charts/{own}/")
 
 
 def all_files(chart: LoadedChart) -> Tree:

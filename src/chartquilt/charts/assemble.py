@@ -251,12 +251,8 @@ def _pick(dependency: Dependency, charts: Sequence[Chart]) -> Chart | None:
 
 
 def _by_folder(charts: Sequence[Chart]) -> dict[str, Chart]:
-    """Two versions of one chart, under two aliases, each need a folder of their own."""
     names = [chart.name for chart in charts]
-    return {
-        chart.name if names.count(chart.name) == 1 else f"{chart.name}-{chart.version}": chart
-        for chart in charts
-    }
+    return {read.subchart_folder(chart.name, chart.version, names): chart for chart in charts}
 
 
 def _refuse_twins(drafts: Sequence[_Draft]) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -81,6 +81,11 @@ def subchart_entries(paths: Iterable[str]) -> list[str]:
     """The folders and archives under ``charts/`` that Helm takes for subcharts."""
     names = {path.split("/")[1] for path in paths if in_subchart(path)}
     return [f"charts/{name}" for name in sorted(names) if name[0] not in "_."]
+
+
+def subchart_folder(name: str, version: str, names: Sequence[str]) -> str:
+    """Two versions of one chart among `names`, under two aliases, each need their own folder."""
+    return name if names.count(name) == 1 else f"{name}-{version}"
 
 
 def too_deep(file: str) -> ChartquiltError:

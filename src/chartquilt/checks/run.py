@@ -19,11 +19,11 @@ def check(
     apps: Sequence[App],
     project: Project | None = None,
     provenance: Provenance | None = None,
-    notes: Iterable[Finding] = (),
+    notes: Iterable[Finding] | None = None,
 ) -> Report:
     """Check one bundle. `apps` read it under the plain values, then under each profile.
 
-    `notes` are findings from the build, which the bundle no longer shows.
+    `notes` are findings from the build, which the bundle no longer shows; None without one.
     """
     plain, rules = apps[0], all_rules()
     jobs: list[Callable[[], list[Finding]]] = [partial(_rendering, apps, rules)]
@@ -33,10 +33,11 @@ def check(
     disabled = {release.name for release in plain.releases if release.disabled}
     findings = [
         point_home(_softened(finding, disabled), plain.bundle, provenance)
-        for finding in dict.fromkeys([*notes, *(f for result in results for f in result)])
+        for finding in dict.fromkeys([*(notes or ()), *(f for result in results for f in result)])
     ]
     summaries = {rule.id: rule.summary for rule in rules} | dict([UNUSED, *BUILD_RULES.items()])
-    standing, waived = waive(findings, project, summaries) if project else (findings, [])
+    not_run = BUILD_RULES if notes is None else ()
+    standing, waived = waive(findings, project, summaries, not_run) if project else (findings, [])
     standing = _without_echoes(standing)
     return Report(
         subject=plain.bundle.name,

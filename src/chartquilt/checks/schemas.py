@@ -34,8 +34,7 @@ def check_builtin(body: apis.Object, kubernetes: str, definition: str) -> list[V
 def check_custom(body: apis.Object, schema: apis.Object, kubernetes: str) -> list[Violation]:
     compiled = _custom(msgspec.json.encode(schema))
     metadata = _violations(_builtin(kubernetes, _METADATA), body.get("metadata"), ("metadata",))
-    # The server drops nulls from a custom resource before it validates.
-    return [*metadata, *(_violations(compiled, _without_nulls(body)) if compiled else ())]
+    return [*metadata, *(_violations(compiled, _without_nulls(body, schema)) if compiled else ())]
 
 
 _Compiled = tuple[Any, dict[str, Any]]
@@ -90,7 +89,7 @@ def _strict(schema: dict[str, Any]) -> dict[str, Any]:
     if properties and not schema.get("x-kubernetes-preserve-unknown-fields"):
         result.setdefault("additionalProperties", False)
     if schema.get("x-kubernetes-int-or-string"):
-        result["type"] = ["integer", "string"]
+        result["type"] = ["integer", "string"] + ["null"] * bool(schema.get("nullable"))
     elif schema.get("nullable") and isinstance(schema.get("type"), str):
         result["type"] = [schema["type"], "null"]
     required = [
@@ -123,10 +122,19 @@ def _mapped(schema: dict[str, Any], change: Any) -> dict[str, Any]:
     return result
 
 
-def _without_nulls(data: Any) -> Any:
-    if isinstance(data, dict):
-        return {key: _without_nulls(value) for key, value in data.items() if value is not None}
-    return [_without_nulls(item) for item in data] if isinstance(data, list) else data
+def _without_nulls(data: Any, schema: Any) -> Any:
+    """Before it validates a custom resource, the server drops each null that is not nullable."""
+    if isinstance(data, list):
+        return [_without_nulls(item, dig(schema, "items")) for item in data]
+    if not isinstance(data, dict):
+        return data
+    kept = {}
+    for key, value in data.items():
+        own = dig(schema, "properties", key) or dig(schema, "additionalProperties")
+        # One that stays needs no checking, but it does meet `required`.
+        if value is not None or (dig(own, "nullable") and key in dig_list(schema, "required")):
+            kept[key] = _without_nulls(value, own)
+    return kept
 
 
 def _violations(compiled: _Compiled, data: Any, start: KeyPath = ()) -> Iterator[Violation]:

@@ -14,7 +14,7 @@ UNUSED = "waiver", "A waiver matches no finding."
 
 
 def waive(
-    findings: Iterable[Finding], project: Project, rules: Collection[str]
+    findings: Iterable[Finding], project: Project, rules: Collection[str], not_run: Collection[str]
 ) -> tuple[list[Finding], list[Waived]]:
     """The findings that stand, with a warning for each unused waiver, and those waived."""
     waivers = project.config.waivers
@@ -27,7 +27,7 @@ def waive(
         else:
             standing.append(finding)
     for index, waiver in enumerate(waivers):
-        if index not in used:
+        if index not in used and waiver.rule not in not_run:
             hint = "" if waiver.rule in rules else did_you_mean(waiver.rule, rules)
             edit = Place(project.file.name, project.nodes.line_of("waivers", index))
             message = f"the waiver for {waiver.rule} is unused: it matches no finding{hint}"

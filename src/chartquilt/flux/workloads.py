@@ -12,6 +12,8 @@ from typing import Any, Literal
 from chartquilt.base.yamlread import KeyPath, dig, dig_list, dig_map, dig_text
 
 HOOK = "helm.sh/hook"
+WEIGHT = f"{HOOK}-weight"
+DELETE_POLICY = f"{HOOK}-delete-policy"
 
 UseKind = Literal["Secret", "ConfigMap", "PersistentVolumeClaim", "ServiceAccount"]
 Via = Literal["volume", "env", "pull", "account"]
@@ -86,12 +88,23 @@ def uses(pod_spec: Any) -> tuple[Use, ...]:
     return tuple(use for use in found if use.name)
 
 
+def account_field(pod_spec: Any) -> str:
+    """The field that names the pod's ServiceAccount. The server still takes the older spelling."""
+    return "serviceAccountName" if dig_text(pod_spec, "serviceAccountName") else "serviceAccount"
+
+
 def hook_events(obj: Any) -> tuple[str, ...] | None:
     """The events as Helm reads them, unknown and empty ones included; None for no hook."""
     annotations = dig_map(obj, "metadata", "annotations")
     if HOOK not in annotations:
         return None
     return tuple(event.strip().lower() for event in dig_text(annotations, HOOK).split(","))
+
+
+def delete_policies(obj: Any) -> list[str]:
+    """A hook's policies as Helm reads them, unknown and empty ones included."""
+    given = dig(obj, "metadata", "annotations", DELETE_POLICY)
+    return [one.strip().lower() for one in given.split(",")] if isinstance(given, str) else []
 
 
 def is_plain_job(obj: Any) -> bool:
@@ -143,5 +156,5 @@ def _own_uses(spec: Any) -> Iterator[Use]:
     for at, secret in _maps(spec, ("imagePullSecrets",)):
         # The kubelet goes on without a pull Secret that is missing.
         yield Use("Secret", dig_text(secret, "name"), None, True, at, "pull")
-    field = "serviceAccountName" if dig_text(spec, "serviceAccountName") else "serviceAccount"
+    field = account_field(spec)
     yield Use("ServiceAccount", dig_text(spec, field), None, False, (field,), "account")

@@ -30,7 +30,7 @@ def twin(body, name):
     return body | {"metadata": body["metadata"] | {"name": name}}
 
 
-def writer(verb):
+def writer(verb, account=ACCOUNT):
     rule = {"apiGroups": [""], "resources": ["secrets"], "verbs": [verb]}
     group = "rbac.authorization.k8s.io/v1"
     subjects = [{"kind": "ServiceAccount", "name": "setup"}]
@@ -38,7 +38,7 @@ def writer(verb):
         obj("ServiceAccount", "setup"),
         obj("Role", "r", group, rules=[rule]),
         obj("RoleBinding", "r", group, roleRef={"kind": "Role", "name": "r"}, subjects=subjects),
-        job("setup", pod=ACCOUNT, container={"args": ["--secret=key"]}),
+        job("setup", pod=account, container={"args": ["--secret=key"]}),
         deployment("api", pod=mounts("Secret", "key")),
     ]
 
@@ -238,6 +238,7 @@ CLEAN = {
     ),
     "service-without-selector": ([obj("Service", "api", spec={}), job("a", needs=API)], {}),
     "secret-from-a-job": (writer("create"), {}),
+    "account-spelt-the-old-way": (writer("create", {"serviceAccount": "setup"}), {}),
     "hook-that-helm-drops": ([job("sync", hook("post-instal")), job("a", after="sync")], {}),
 }
 

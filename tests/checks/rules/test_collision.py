@@ -49,6 +49,7 @@ def test_a_disabled_release_takes_the_finding_itself(tmp_path):
         (hook("post-install"), PLAIN, ["warning"]),
         (hook("pre-install"), hook("pre-upgrade"), []),
         (hook("pre-install", "hook-succeeded"), PLAIN, []),
+        (hook("pre-install", "hook-failed, Hook-Succeeded"), PLAIN, []),
     ],
 )
 def test_two_templates_collide_where_both_objects_would_exist(tmp_path, first, second, severities):

@@ -8,6 +8,14 @@ SPEC = {
     "properties": {
         "size": {"x-kubernetes-int-or-string": True},
         "colour": {"type": "string", "default": "red", "enum": ["red", "="]},
+        "slots": {
+            "type": "array",
+            "items": {
+                "type": "object",
+                "required": ["owner"],
+                "properties": {"owner": {"type": "string", "nullable": True}},
+            },
+        },
         "free": {"type": "object", "x-kubernetes-preserve-unknown-fields": True},
     },
 }
@@ -58,6 +66,9 @@ CASES = [
     (widget("fine", size=1, colour=None, free={"any": "thing"}), None),
     (widget("equals", size="1", colour="="), None),
     (widget("i", size=1, color="red"), "spec.color is an unknown field; did you mean 'colour'?"),
+    (widget("nullable", size=1, slots=[{"owner": None}]), None),
+    (widget("absent", size=1, slots=[{}]), "spec.slots[0].owner is required"),
+    (widget("null", size=None), "spec.size is required"),
     (widget("j"), "spec.size is required"),
     (widget("k", size=1, colour="blue"), "spec.colour: "),
     (apps.obj("Issuer", "l", "other.example/v1"), "has no CRD for Issuer"),

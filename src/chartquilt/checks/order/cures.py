@@ -8,9 +8,10 @@ from dataclasses import replace
 from chartquilt.checks.order import graph
 from chartquilt.checks.order.faults import Deleted, Fault, Loop, faults_in
 from chartquilt.checks.order.model import Model, Wait
-from chartquilt.checks.order.parts import DELETE_POLICY, Part, Phase, Timing
+from chartquilt.checks.order.parts import Part, Phase, Timing
 from chartquilt.checks.order.stages import Change, Event
 from chartquilt.checks.order.words import listed
+from chartquilt.flux.workloads import DELETE_POLICY
 
 Cure = tuple[str, Change]
 

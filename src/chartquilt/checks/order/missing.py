@@ -10,7 +10,7 @@ from chartquilt.base.yamlread import dig_list, dig_text
 from chartquilt.checks.order.model import Model, Wait, enabled_first
 from chartquilt.checks.order.needs import Need
 from chartquilt.checks.order.parts import Part
-from chartquilt.flux.workloads import containers, pod_spec
+from chartquilt.flux.workloads import account_field, containers, pod_spec
 
 _PLURALS = {"Secret": "secrets", "ConfigMap": "configmaps"}
 # Names within a release share long prefixes, so only a very close one is a likely slip.
@@ -62,7 +62,7 @@ def _written_by_jobs(parts: tuple[Part, ...]) -> Iterator[tuple[Need, Part]]:
     for job in parts if rights else ():
         if job.resource.kind == "Job" and job.timing.phases:
             spec = pod_spec(job.resource.body)
-            account = dig_text(spec, "serviceAccountName") or "default"
+            account = dig_text(spec, account_field(spec)) or "default"
             for kind in (kind for kind in _PLURALS if (account, kind) in rights):
                 yield from ((Need(kind, job.namespace, word), job) for word in told(spec))
 

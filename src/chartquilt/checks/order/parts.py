@@ -8,7 +8,7 @@ from typing import Literal
 
 from chartquilt.base.yamlread import dig_map, dig_text
 from chartquilt.checks.order.waiter import holds_wait, replicas
-from chartquilt.flux.workloads import pod_template_path
+from chartquilt.flux.workloads import WEIGHT, delete_policies, pod_template_path
 from chartquilt.render.app import Rendered
 from chartquilt.render.release import Release
 from chartquilt.render.resource import Resource
@@ -16,8 +16,6 @@ from chartquilt.render.target import Target
 
 Phase = Literal["pre-install", "apply", "post-install"]
 PHASES: tuple[Phase, ...] = "pre-install", "apply", "post-install"
-WEIGHT = "helm.sh/hook-weight"
-DELETE_POLICY = "helm.sh/hook-delete-policy"
 
 # Hooks of one weight and name keep Helm's order of kinds, in which these follow all they use.
 _LATE = "DaemonSet", "Pod", "ReplicationController", "ReplicaSet", "Deployment", "StatefulSet"
@@ -98,6 +96,6 @@ def _timing(resource: Resource, release: Release) -> Timing:
     annotations = dig_map(resource.body, "metadata", "annotations")
     # Helm takes a weight that is no integer for 0.
     weight = re.fullmatch(r"[+-]?[0-9]{1,18}", dig_text(annotations, WEIGHT))
-    policies = [name.strip() for name in dig_text(annotations, DELETE_POLICY).lower().split(",")]
+    policies = delete_policies(resource.body)
     phases = tuple(phase for phase in PHASES if phase in events and release.runs_hooks())
     return Timing(phases, int(weight[0]) if weight else 0, "hook-succeeded" in policies)

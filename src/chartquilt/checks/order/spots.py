@@ -15,9 +15,9 @@ from chartquilt.checks.finding import Spot
 from chartquilt.checks.order.faults import Deleted, Fault
 from chartquilt.checks.order.model import Model, Wait
 from chartquilt.checks.order.needs import Need
-from chartquilt.checks.order.parts import DELETE_POLICY, WEIGHT, Part
+from chartquilt.checks.order.parts import Part
 from chartquilt.checks.order.words import Leg, legs
-from chartquilt.flux.workloads import HOOK, pod_template_path
+from chartquilt.flux.workloads import DELETE_POLICY, HOOK, WEIGHT, pod_template_path
 from chartquilt.render.values import merge
 
 

@@ -7,14 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from chartquilt.base.yamlread import dig_text
 from chartquilt.bundle.chart import all_files
 from chartquilt.checks import locate
 from chartquilt.checks.finding import Finding, Severity, Spot
 from chartquilt.checks.repeats import some_of
 from chartquilt.checks.rule import about_object, rule
 from chartquilt.checks.runs import is_applied
-from chartquilt.flux.workloads import pod_spec
+from chartquilt.flux.workloads import delete_policies, pod_spec
 from chartquilt.render.app import App, Rendered
 from chartquilt.render.resource import Resource
 
@@ -96,7 +95,6 @@ def _within(first: Resource, second: Resource) -> tuple[str, Severity] | None:
         shared = sorted({*first.hooks} & {*second.hooks})
         return (f"{where}, as a {shared[0]} hook", "error") if shared else None
     hook = first if first.hooks else second
-    policy = dig_text(hook.body, "metadata", "annotations", "helm.sh/hook-delete-policy")
-    if hook.hooks == ("pre-install",) and "hook-succeeded" in policy:
+    if hook.hooks == ("pre-install",) and "hook-succeeded" in delete_policies(hook.body):
         return None  # The hook is gone before the ordinary object comes.
     return f"{where}, once as a hook, which deletes or blocks the other", "warning"

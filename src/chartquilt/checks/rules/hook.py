@@ -10,13 +10,12 @@ from chartquilt.base.yamlread import dig_map
 from chartquilt.checks.finding import Finding
 from chartquilt.checks.repeats import fold_repeats
 from chartquilt.checks.rule import about_object, each_release, rule
-from chartquilt.flux.workloads import HOOK
+from chartquilt.flux.workloads import DELETE_POLICY, HOOK, WEIGHT, delete_policies
 from chartquilt.render.app import App, Rendered
 from chartquilt.render.resource import Resource
 from chartquilt.render.template import HOOK_EVENTS
 
-_WEIGHT, _POLICY = f"{HOOK}-weight", f"{HOOK}-delete-policy"
-_KEYS = HOOK, _WEIGHT, _POLICY, f"{HOOK}-output-log-policy"
+_KEYS = HOOK, WEIGHT, DELETE_POLICY, f"{HOOK}-output-log-policy"
 _POLICIES = "before-hook-creation", "hook-succeeded", "hook-failed"
 _HELM_2_KEY = f"{HOOK}-delete-timeout"
 _HELM_2_EVENTS = {
@@ -54,14 +53,14 @@ def _problems(resource: Resource) -> Iterator[tuple[str, str, bool]]:
         hint = _HELM_2_EVENTS.get(event) or did_you_mean(event, sorted(HOOK_EVENTS))
         named = f"the unknown event {event!r}" if event else "an empty event"
         yield HOOK, f"{HOOK} has {named}, so Helm drops the object in silence{hint}", True
-    weight, policies = annotations.get(_WEIGHT), annotations.get(_POLICY)
+    weight = annotations.get(WEIGHT)
     if isinstance(weight, str) and not re.fullmatch(r"[-+]?[0-9]{1,18}", weight):
-        yield _WEIGHT, f"{_WEIGHT} is {weight!r}, which is no integer, so Helm takes 0", True
-    given = (
-        [one.strip().lower() for one in policies.split(",")] if isinstance(policies, str) else []
-    )
+        yield WEIGHT, f"{WEIGHT} is {weight!r}, which is no integer, so Helm takes 0", True
+    given = delete_policies(resource.body)
     # A stray comma does no harm beside a policy that Helm knows.
     for policy in (one for one in given if one not in _POLICIES and (one or not any(given))):
         hint = did_you_mean(policy, _POLICIES) or f"; use {', '.join(_POLICIES)}"
-        problem = f"{_POLICY} has the unknown policy {policy!r}, so the hook is left behind{hint}"
-        yield _POLICY, problem, True
+        problem = (
+            f"{DELETE_POLICY} has the unknown policy {policy!r}, so the hook is left behind{hint}"
+        )
+        yield DELETE_POLICY, problem, True
