@@ -163,3 +163,27 @@ def test_the_control_plane_dials_no_address_that_an_object_names(lab):
 def test_a_value_that_the_server_cannot_read_is_refused_and_is_no_outage(lab, kind, body, cause):
     with pytest.raises(api.Refused, match=cause):
         lab.cluster.apply(kind, {"metadata": {"name": "unreadable"}, **body})
+
+
+def test_a_release_may_turn_its_values_schema_off(lab, tmp_path):
+    chart = {"templates/a.yaml": plain("a")["a"], "values.schema.json": '{"required": ["size"]}'}
+    spec = {"install": {"disableSchemaValidation": True}}
+    app = {"name": "demo", "version": "1.0-0", "namespace": "lenient"}
+    apps.project(tmp_path, {"web": chart}, app=app)
+    refused = lab.run(tmp_path, "cluster.apply", status=1)
+    assert "size" in refused.stdout + refused.stderr
+    apps.project(tmp_path, {"web": chart}, app=app, releases={"web": {"spec": spec}})
+    assert lab.run(tmp_path, "cluster.apply").stdout == "web: installed\n"
+
+
+def test_a_helm_release_without_a_namespace_finds_its_values_in_default(lab, tmp_path):
+    stored = base64.b64encode(b"colour: red\n").decode()
+    lab.put("default", apps.obj("Secret", "site", data={"values.yaml": stored}))
+    spec = {"chart": {"spec": {"chart": "web"}}, "valuesFrom": [{"kind": "Secret", "name": "site"}]}
+    files = {
+        "own/kustomization.yaml": "resources: [bare.yaml]\n",
+        "own/bare.yaml": apps.obj("HelmRelease", "bare", "helm.toolkit.fluxcd.io/v2", spec=spec),
+    }
+    app_in(tmp_path, "default", {"web": SHOWS_VALUES}, files, releases={}, manifests="own")
+    lab.run(tmp_path, "cluster.apply")
+    assert lab.get(api.CONFIG_MAP, "default", "bare")["data"]["colour"] == "red"

@@ -6,6 +6,7 @@ from chartquilt.review.model import Restart
 from chartquilt.review.shape import Key, shape_object
 from support import apps
 from support.apps import obj, workload
+from support.cli import chartquilt
 
 HOOK = {"helm.sh/hook": "post-upgrade"}
 OTHER = {"image": "registry.example/other:1"}
@@ -144,3 +145,13 @@ def test_a_pod_with_a_random_annotation_gets_its_new_configuration(tmp_path, dif
     result = after_patch(tmp_path, diff, text)
     assert len(result["restarts"]) == len(FRESH)
     assert [finding["object"] for finding in result["findings"]] == ["Deployment/w0"]
+
+
+def test_a_restart_alone_is_a_difference(tmp_path):
+    old, new = (
+        apps.as_text(workload("Deployment", "w", container={"env": env})).decode()
+        for env in (ENV, ENV[::-1])
+    )
+    files = {"patches/1.patch": apps.patch("web/templates/a.yaml", old, new)}
+    apps.project(tmp_path, {"web": {"templates/a.yaml": old}}, files)
+    assert "1 restart" in chartquilt(tmp_path, "diff", "--exit-code", status=1).stdout

@@ -18,6 +18,7 @@ from lightkube.core.resource_registry import resource_registry
 from lightkube.generic_resource import GenericGlobalResource, GenericNamespacedResource
 from lightkube.types import PatchType
 
+from chartquilt.base.download import is_loopback
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.yamlread import dig_list, dig_map, dig_text
 from chartquilt.cluster.kubeconfig import Access
@@ -105,7 +106,7 @@ class Cluster:
     def __init__(self, access: Access) -> None:
         self.access = access
         # Like Helm, we reach a server on loopback without any proxy.
-        local = urlsplit(access.server).hostname in ("127.0.0.1", "::1", "localhost")
+        local = is_loopback(urlsplit(access.server).hostname or "")
         try:
             self._client: Any = lightkube.Client(
                 access.config,

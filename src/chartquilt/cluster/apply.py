@@ -9,7 +9,7 @@ import msgspec
 
 from chartquilt.base import cache
 from chartquilt.base.errors import ChartquiltError, together
-from chartquilt.base.yamlread import dig_list, dig_text
+from chartquilt.base.yamlread import dig, dig_text
 from chartquilt.bundle.chart import all_files
 from chartquilt.charts.read import pack
 from chartquilt.cluster import api, flags, records
@@ -81,7 +81,9 @@ class Installer:
         given += flags.apply_flags(release, action, self.helm)
         given += self.helm.conflict_flags(record) if flags.server_side(release, action) else []
         whole = all_files(release.chart.loaded)
-        files = without_schemas(with_values_files(whole, request.values_files))
+        # Helm has a flag for this only from 3.16.
+        skip = dig(release.spec, action, "disableSchemaValidation") is True
+        files = without_schemas(with_values_files(whole, request.values_files), all=skip)
         chart = release.chart.data if files is whole else pack(release.chart.name, files)
         self.begin(release.name, "upgrading" if record else "installing")
         self.helm.upgrade(request.name, given, chart, request.values, plan)
@@ -98,17 +100,17 @@ class Installer:
     def _with_stored_values(self, release: Release, app: App) -> Release:
         """Like Flux, take from the cluster a `valuesFrom` object that the bundle lacks."""
         stores = {(one.kind, one.namespace, one.name): one for one in app.flux.objects}
-        for kind in {kind for kind, *_ in _values_sources(release) - set(stores)} & set(_STORES):
+        for kind in {kind for kind, *_ in release.values_from - set(stores)} & set(_STORES):
             for body in self.cluster.find(_STORES[kind], release.namespace):
                 found = FluxObject(body, release.manifest.member)
-                stores.setdefault((kind, found.namespace, found.name), found)
+                stores.setdefault((kind, release.manifest.namespace, found.name), found)
         profile = next((one for one in release.values.layers if one.kind == "profile"), None)
         values = gather_values(release.manifest, stores, app.bundle.manifests, profile)
         return replace(release, values=values)
 
     def _create_companions(self, app: App) -> None:
         """Create what the manifests hold besides Flux's own objects and their values."""
-        values = set().union(*map(_values_sources, app.releases))
+        values = {one for release in app.releases for one in release.values_from}
         companions = [
             found
             for found in app.flux.objects
@@ -159,13 +161,6 @@ def refuse_flux(cluster: api.Cluster, releases: Sequence[Release]) -> None:
             details=managed,
             next="change or delete those HelmReleases; on StarlingX, use system application-*",
         )
-
-
-def _values_sources(release: Release) -> set[tuple[str, str, str]]:
-    return {
-        (dig_text(entry, "kind"), release.namespace, dig_text(entry, "name"))
-        for entry in dig_list(release.spec, "valuesFrom")
-    }
 
 
 def _require_complete(app: App, releases: Sequence[Release]) -> None:

@@ -12,14 +12,12 @@ _SWITCHES = {
         "createNamespace": "--create-namespace",
         "disableHooks": "--no-hooks",
         "disableOpenAPIValidation": "--disable-openapi-validation",
-        "disableSchemaValidation": "--skip-schema-validation",
         "skipCRDs": "--skip-crds",
     },
     "upgrade": {
         "cleanupOnFail": "--cleanup-on-fail",
         "disableHooks": "--no-hooks",
         "disableOpenAPIValidation": "--disable-openapi-validation",
-        "disableSchemaValidation": "--skip-schema-validation",
     },
     "uninstall": {"disableHooks": "--no-hooks", "keepHistory": "--keep-history"},
 }

@@ -7,7 +7,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from chartquilt.base import progress, yamlread, yamlwrite
+from chartquilt.base import progress, tools, yamlread, yamlwrite
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
 from chartquilt.base.text import count
 from chartquilt.base.tree import File, Tree
@@ -151,7 +151,8 @@ def _through_helm(
     chart = _chart(record, app)
     values = Values(dig_map(record.body, "config"), (), ()).file
     with helm_for(cluster.access, major) as helm:
-        flags = ["--no-hooks", "--skip-schema-validation", f"--timeout={move.seconds:g}s"]
+        flags = ["--no-hooks", f"--timeout={move.seconds:g}s"]
+        flags += ["--skip-schema-validation"] if tools.numbers(helm.tool.version) >= (3, 16) else []
         flags += ["--atomic" if helm.major == 3 else "--rollback-on-failure"]
         flags += [f"--description=Moved to {move.labels}", *helm.conflict_flags(record)]
         # A new render would draw new random passwords, and lack the earlier post-renderers. So

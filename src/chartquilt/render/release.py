@@ -77,6 +77,14 @@ class Release:
             for entry in dig_list(self.spec, "dependsOn")
         )
 
+    @property
+    def values_from(self) -> set[tuple[str, str, str]]:
+        """The kind, namespace and name of each object that holds its values."""
+        return {
+            (dig_text(entry, "kind"), self.manifest.namespace, dig_text(entry, "name"))
+            for entry in dig_list(self.spec, "valuesFrom")
+        }
+
     def waits(self, action: Action = "install") -> bool:
         return dig(self.spec, action, "disableWait") is not True
 

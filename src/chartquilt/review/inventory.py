@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from chartquilt.base.cache import sha256
 from chartquilt.base.tree import Tree
-from chartquilt.base.yamlread import dig_list, dig_text
+from chartquilt.base.yamlread import dig_text
 from chartquilt.bundle.chart import BundledChart, all_files
 from chartquilt.charts.chart import Chart
 from chartquilt.flux import workloads
@@ -106,11 +106,7 @@ def file_changes(
 def application_objects(side: Side, profile: str | None, *, plugins: bool) -> Objects:
     """The metadata, and the manifests that are neither a HelmRelease nor one's values."""
     app = side.app(profile)
-    values = {
-        Key(dig_text(entry, "kind"), release.manifest.namespace, dig_text(entry, "name"))
-        for release in app.releases
-        for entry in dig_list(release.spec, "valuesFrom")
-    }
+    values = {one for release in app.releases for one in release.values_from}
     objects: Objects = {
         Key(found.kind, found.namespace or None, found.name): shape_object(found.body)
         for found in app.flux.objects

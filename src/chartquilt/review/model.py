@@ -153,7 +153,7 @@ class Review:
     def differs(self) -> bool:
         """A release that cannot be compared may differ, and so counts."""
         parts = self.changes, self.findings, self.unrendered, self.folded, self.charts, self.files
-        return any(parts)
+        return any((*parts, self.restarts))
 
     def having(self, effect: Effect) -> list[PatchReview]:
         return [patch for patch in self.patches if patch.effect == effect]
