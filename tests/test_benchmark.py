@@ -1,10 +1,13 @@
 """The benchmark runs, and what it times is real work. No test looks at the times."""
 
-from benchmarks.compare import compare
+import subprocess
+import sys
+
 from benchmarks.generate import generate
 from chartquilt.base import disk
 from chartquilt.render.app import render_app
 from support import apps, programs
+from support.cli import ROOT
 
 
 def test_every_case_is_timed_and_the_project_is_not_touched(tmp_path):
@@ -16,7 +19,8 @@ def test_every_case_is_timed_and_the_project_is_not_touched(tmp_path):
     }
     files = {"patches/1.patch": apps.patch("web/templates/a.yaml", text, text + "data: {}\n")}
     before = disk.read_folder(apps.project(tmp_path, charts, files, releases={"web": {}}))
-    table = compare(str(tmp_path), rounds=1, scale=1, alone=False)
+    command = [sys.executable, ROOT / "tasks.py", "benchmark", "--config", tmp_path, "--rounds=1"]
+    table = subprocess.check_output(command, text=True)
     assert table.startswith("2 charts, 1 patches")
     assert table.count(" to ") == 9
     assert disk.read_folder(tmp_path) == before

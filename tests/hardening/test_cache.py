@@ -7,9 +7,10 @@ import pytest
 from chartquilt.base import yamlread
 from chartquilt.base.errors import ChartquiltError
 from support import apps
-from support.cli import write
+from support.cli import chartquilt, write
 
 WEB = "charts/web/templates"
+HELPER, COLOUR = "lib/templates/_colour.tpl", '{{ define "colour" }}red{{ end }}\n'
 NAMESPACE = "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: demo\n  labels: {round: r%d}\n"
 
 
@@ -44,8 +45,50 @@ def profile(folder, n):
     configure(folder, lambda config: config.update(profiles={"p": {"web": "p.yaml"}}))
 
 
+def edit_hunk(folder, n):
+    data = (folder / "patches/size.patch").read_bytes()
+    write(folder, {"patches/size.patch": data.replace(b"+size: b", b"+size: b%d" % n)})
+
+
+def reverse_series(folder, _):
+    lines = (folder / "patches/series").read_text().splitlines(keepends=True)
+    write(folder, {"patches/series": "".join(reversed(lines))})
+
+
+def library_patch(folder, n):
+    change = apps.patch(HELPER, COLOUR, COLOUR.replace("red", f"red{n}"))
+    write(folder, {"patches/colour.patch": change})
+
+
+def drop_patch(folder, _):
+    series = (folder / "patches/series").read_text()
+    write(folder, {"patches/series": series.replace("colour.patch\n", "")})
+
+
+def with_library(folder):
+    """A patched library reaches a ConfigMap of db, and through its hash a Deployment."""
+    user = {"envFrom": [{"configMapRef": {"name": "colour"}}]}
+    data = 'data: {colour: {{ include "colour" . }} }\n'
+    files = {
+        "charts/lib/Chart.yaml": apps.chart_yaml("lib", type="library"),
+        f"charts/{HELPER}": COLOUR,
+        "charts/db/Chart.yaml": apps.chart_yaml("db", "lib"),
+        "charts/db/templates/c.yaml": apps.as_text(apps.obj("ConfigMap", "colour")) + data.encode(),
+        "charts/db/templates/d.yaml": apps.as_text(
+            apps.workload("Deployment", "d", container=user)
+        ),
+        "patches/series": (folder / "patches/series").read_text() + "colour.patch\n",
+    }
+    library_patch(write(folder, files), -1)
+    configure(folder, lambda config: config["releases"]["db"].update(configHash=True))
+
+
 EDITS = [
     add_patch,
+    edit_hunk,
+    reverse_series,
+    library_patch,
+    drop_patch,
     own_template,
     profile,
     lambda folder, n: write(folder, {f"patches/unlisted{n}.patch": "x"}),
@@ -69,8 +112,12 @@ def result(folder):
     return subject.build.tarball, subject.report()
 
 
-def test_after_any_edits_a_cached_build_equals_an_uncached_one(project, tmp_path, monkeypatch):
-    edits = random.Random(1).sample(EDITS, len(EDITS))
+@pytest.mark.parametrize("seed", [1, 2])
+def test_after_any_edits_a_cached_build_equals_an_uncached_one(
+    project, tmp_path, monkeypatch, seed
+):
+    edits = random.Random(seed).sample(EDITS, len(EDITS))
+    with_library(project)
     seen = [result(project)]
     for number, edit in enumerate(edits):
         edit(project, number)
@@ -102,3 +149,15 @@ def test_a_failure_is_not_cached_past_its_cause(project):
         result(project)
     write(project, {"patches/size.patch": good})
     assert result(project) == wanted
+
+
+def test_a_wrong_bound_is_refused_before_any_work(project):
+    result = chartquilt(project, "build-helm-charts", env={"CHARTQUILT_CACHE_MIB": "1G"}, status=2)
+    assert "must be a whole number" in result.stderr
+    assert not (project / "build").exists()
+
+
+def test_a_run_that_fails_keeps_the_bound_too(project, empty_cache):
+    write(project, {"charts/web/values.yaml": "size: z\n"})
+    chartquilt(project, "build-helm-charts", env={"CHARTQUILT_CACHE_MIB": 0}, status=1)
+    assert list(empty_cache.glob("entries/*/*")) == []

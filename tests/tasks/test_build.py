@@ -13,6 +13,7 @@ from chartquilt.bundle.read import open_bundle
 from support import apps
 from support.cli import CHARTQUILT, chartquilt, commit_all, write
 from support.example import copy_example
+from support.servers import http_server
 
 WEB = {
     "templates/a.yaml": apps.workload(
@@ -185,3 +186,12 @@ def test_doctor_shows_the_tools_and_says_how_to_supply_a_missing_one(tmp_path):
     assert (
         "CHARTQUILT_FLUX" in chartquilt(tmp_path, "doctor", "--offline", env=env, status=1).stderr
     )
+
+
+def test_an_image_record_may_be_a_url(tmp_path):
+    files = {"values/web.yaml": f"images: {{tags: {{app: {apps.IMAGE}}}}}\n"}
+    project = apps.project(tmp_path / "app", {"web": {}}, files)
+    with http_server(write(tmp_path / "site", {"a.lst": "mirror.example/app:2.0\n"})) as server:
+        chartquilt(project, "manifests", "-i", f"{server.url}/a.lst")
+    values = project / "build/fluxcd-manifests/web/web-static-overrides.yaml"
+    assert yaml.safe_load(values.read_text())["images"]["tags"]["app"] == "mirror.example/app:2.0"

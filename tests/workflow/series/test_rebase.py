@@ -1,9 +1,7 @@
 import hashlib
 import shutil
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -12,6 +10,7 @@ from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.workflow.series import edit, rebase
 from support import apps
 from support.cli import chartquilt, commit_all, git, write
+from support.servers import http_server
 
 MAP, VALUES = "web/templates/map.yaml", "web/values.yaml"
 ADJACENT = {MAP: ("a: '1'", "a: '5'")}
@@ -58,11 +57,8 @@ def sha256(path):
 
 @pytest.fixture
 def server(shop):
-    handler = partial(SimpleHTTPRequestHandler, directory=shop.root)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as httpd:
-        threading.Thread(target=httpd.serve_forever, args=[0.01]).start()
-        yield f"http://127.0.0.1:{httpd.server_port}"
-        httpd.shutdown()
+    with http_server(shop.root) as served:
+        yield served.url
 
 
 @pytest.mark.parametrize("remote", [False, True])
