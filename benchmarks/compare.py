@@ -10,7 +10,7 @@ from benchmarks.generate import generate
 from benchmarks.ours import Ours
 from benchmarks.today import Today
 from chartquilt.base import disk, progress, settings
-from chartquilt.subject import Subject
+from chartquilt.workspace import Workspace
 
 _SERIAL, _PARALLEL = "today's way, one at a time", "today's way, on all cores"
 _UNCHECKED = "today's way, one at a time, without lint and template"
@@ -23,17 +23,17 @@ def compare(config: str | None, *, rounds: int, scale: int, alone: bool) -> str:
     cores = settings.current().jobs
     times: dict[str, list[float]] = defaultdict(list)
     with disk.scratch() as folder:
-        subject = Subject.open(config or str(generate(folder / "generated", scale)))
-        assert subject.build is not None
-        ours = Ours(subject.build, folder / "ours")
-        today = None if alone else Today(subject, folder / "today")
+        workspace = Workspace.open(config or str(generate(folder / "generated", scale)))
+        assert workspace.build is not None
+        ours = Ours(workspace.build, folder / "ours")
+        today = None if alone else Today(workspace, folder / "today")
         ours.cold()  # Installs the tools and compiles our modules.
         for number in range(rounds):
             progress.say(f"round {number + 1} of {rounds}")
             for case, seconds in _round(ours, today, cores):
                 times[case].append(seconds)
-    patches = sum(len(series.entries) for series in subject.build.series.values())
-    size = f"{len(subject.bundle.charts)} charts, {patches} patches"
+    patches = sum(len(series.entries) for series in workspace.build.series.values())
+    size = f"{len(workspace.application.charts)} charts, {patches} patches"
     return (
         f"{size}; {cores} cores; median of {rounds}; our process peaks at {ours.megabytes} MB\n\n"
         + "".join(f"| {' | '.join(row)} |\n" for row in _rows(times))

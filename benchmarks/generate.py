@@ -10,8 +10,9 @@ import difflib
 import random
 from pathlib import Path
 
-from chartquilt.base import disk, yamlwrite
+from chartquilt.base import disk
 from chartquilt.base.tree import Tree
+from chartquilt.yaml import write as yamlwrite
 
 _LIBRARY = """\
 {{- define "kit.labels" -}}

@@ -12,16 +12,17 @@ from typing import Any
 
 import msgspec
 
-from chartquilt.base import disk, process, yamlwrite
+from chartquilt.base import disk, process
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import Tree
-from chartquilt.pipeline import Build
+from chartquilt.pipeline import Pipeline
+from chartquilt.yaml import write as yamlwrite
 
 _PROGRAM = Path(sys.executable).with_name("chartquilt")
 
 
 class Ours:
-    def __init__(self, build: Build, folder: Path) -> None:
+    def __init__(self, build: Pipeline, folder: Path) -> None:
         self.folder = folder
         self.files = _copy_of(build)
         self.edit = _patch_to_edit(build)
@@ -61,7 +62,7 @@ class Ours:
         return seconds
 
 
-def _copy_of(build: Build) -> Tree:
+def _copy_of(build: Pipeline) -> Tree:
     """A project with patches of its own, that names all its other files where they lie."""
     root = build.project.root
 
@@ -93,7 +94,7 @@ def _copy_of(build: Build) -> Tree:
     return Tree.of(files | {"chartquilt.yaml": yamlwrite.dump(config)})
 
 
-def _patch_to_edit(build: Build) -> tuple[str, str] | None:
+def _patch_to_edit(build: Pipeline) -> tuple[str, str] | None:
     """The last patch of nova, else of the most patched chart, and that chart's path in it."""
     touches = [
         (chart, step.entry)

@@ -15,30 +15,31 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from chartquilt.base import disk, process, tools, yamlwrite
+from chartquilt.base import disk, process, tools
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.helm import SHORT_LIVED
 from chartquilt.base.tree import Tree
-from chartquilt.base.yamlread import dig_list
 from chartquilt.charts.read import LoadedChart
-from chartquilt.render.helm import SHORT_LIVED
-from chartquilt.subject import Subject
+from chartquilt.workspace import Workspace
+from chartquilt.yaml import write as yamlwrite
+from chartquilt.yaml.data import dig_list
 
 _Job = Callable[[], object]
 
 
 class Today:
-    def __init__(self, subject: Subject, folder: Path) -> None:
+    def __init__(self, workspace: Workspace, folder: Path) -> None:
         if shutil.which("quilt") is None:
             raise ChartquiltError("today's way needs quilt", next="install it, or pass --alone")
-        assert subject.build is not None
-        self.build, self.bundle, self.folder = subject.build, subject.bundle, folder
-        self.helm_path = tools.helm(subject.target.helm).path
-        self.releases = [release for release in subject.app().releases if release.chart]
+        assert workspace.build is not None
+        self.build, self.application, self.folder = workspace.build, workspace.application, folder
+        self.helm_path = tools.helm(workspace.target.helm).path
+        self.releases = [release for release in workspace.app().releases if release.chart]
 
     def run(self, jobs: int) -> tuple[float, float]:
         """Seconds for everything, and for everything but lint and template."""
         self._prepare()
-        charts = [f"charts/{chart.digest}" for chart in self.bundle.charts]
+        charts = [f"charts/{chart.digest}" for chart in self.application.charts]
         patched = [name for name, series in self.build.series.items() if series.entries]
         tar = partial(process.run, ["tar", "-czf", "app.tgz", "-C", "app", "."], cwd=self.folder)
         building = _timed([partial(self._quilt, name) for name in patched], jobs)
@@ -53,7 +54,7 @@ class Today:
 
     def floor(self, jobs: int) -> float:
         """Seconds for Helm's own lint and template work, spread over the cores, after a `run`."""
-        archives = [f"app/{chart.member}" for chart in self.bundle.charts]
+        archives = [f"app/{chart.member}" for chart in self.application.charts]
         lean: dict[str, Any] = SHORT_LIVED
         batches = [archives[start::jobs] for start in range(min(jobs, len(archives)))]
         lints: list[_Job] = [partial(self._helm, "lint", *b, check=False, **lean) for b in batches]
@@ -84,8 +85,8 @@ class Today:
         process.run(command, cwd=self.folder / "sources" / source, env=env, timeout=3600)
 
     def _prepare(self) -> None:
-        files = dict(self.bundle.files.prefixed("app"))
-        for chart in self.bundle.charts:
+        files = dict(self.application.files.prefixed("app"))
+        for chart in self.application.charts:
             del files[f"app/{chart.member}"]
             files |= _unbundled(chart.loaded, chart.digest)
         texts: dict[str, str | bytes] = {

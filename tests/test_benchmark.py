@@ -5,7 +5,7 @@ import sys
 
 from benchmarks.generate import generate
 from chartquilt.base import disk
-from chartquilt.render.app import render_app
+from chartquilt.render.installation import render_app
 from support import apps, programs
 from support.cli import ROOT
 
@@ -27,7 +27,10 @@ def test_every_case_is_timed_and_the_project_is_not_touched(tmp_path):
 
 
 def test_the_generated_application_has_the_real_ones_shape(tmp_path):
-    subject = apps.subject(generate(tmp_path, 1).parent)
-    assert (len(subject.bundle.charts), len(subject.build.series["upstream"].entries)) == (30, 60)
-    (rendered,) = render_app(subject.app(), ["service0"]).renders
+    workspace = apps.workspace(generate(tmp_path, 1).parent)
+    assert (len(workspace.application.charts), len(workspace.build.series["upstream"].entries)) == (
+        30,
+        60,
+    )
+    (rendered,) = render_app(workspace.app(), ["service0"]).renders
     assert len(rendered.resources) == 32

@@ -1,23 +1,21 @@
 """The stages of a build, in order. Each runs when it is first asked for.
 
 sources -> patches -> charts --+
-                               +-> tarball
+                               +-> Application -> output
 releases, manifests -> flux ---+
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
+from chartquilt.application import Application, Provenance
 from chartquilt.base import cache, parallel, progress, tools
 from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
-from chartquilt.bundle import metadata, version, write
-from chartquilt.flux.images import ImageRecord
-from chartquilt.flux.manifests import Manifests, read_inputs, write_manifests
+from chartquilt.charts.packaged import PackagedChart, package
+from chartquilt.outputs.output import Options, output_type
 from chartquilt.patches.series import Series, read_series
 from chartquilt.project.project import Project
 from chartquilt.sources.arrange import Arranged, arrangement
@@ -25,26 +23,11 @@ from chartquilt.sources.load import Sources
 
 if TYPE_CHECKING:
     from chartquilt.charts.chart import Chart
-    from chartquilt.flux.confighash import ConfigHashes
+    from chartquilt.flux.manifests import Manifests
     from chartquilt.patches.apply import Patched
 
 
-@dataclass(frozen=True)
-class Options:
-    """What the command line adds to the configuration."""
-
-    name: str | None = None
-    version: str | None = None
-    images: ImageRecord = ImageRecord()  # noqa: RUF009
-    patch_dependencies: tuple[str, ...] = ()
-    ignore: tuple[str, ...] = ()
-
-    def ignores(self, chart: Chart) -> bool:
-        """Patterns match the archive's name, as in build-helm-charts.sh, or the chart's."""
-        return any(fnmatchcase(n, p) for p in self.ignore for n in (chart.file_name, chart.name))
-
-
-class Build:
+class Pipeline:
     """One build of a project. `trees` stand in for sources as they are after patching."""
 
     def __init__(
@@ -59,20 +42,14 @@ class Build:
         self.options = options or Options()
         self.trees = trees or {}
         self.sources = sources or Sources(project)
-        self.name = self.options.name or project.config.app.name
-        self.version = self.options.version or project.config.app.version
-        self.file_name = write.tarball_name(self.name, self.version)
         names = project.config.sources
         with progress.stage("read"):
+            self.output = output_type(project.config.output)(project, self.options, self.sources)
             self.series = {
                 name: Series(name) if name in self.trees else read_series(project, name)
                 for name in names
             }
             self.arrangements = {name: arrangement(project, name) for name in names}
-            self.manifest_inputs = read_inputs(project)
-            self.own_metadata = metadata.read_metadata(project)
-            self.plugins = write.read_plugins(project)
-            self.time = version.build_time(project)
 
     def key(self, *more: object) -> str:
         """The digest of every input. It takes in the pins that this build has made so far."""
@@ -87,8 +64,8 @@ class Build:
         ]
         if any(release.config_hash for release in config.releases.values()):
             more += tools.helm(config.target.helm).version, tools.kustomize().version
-        files = self.manifest_inputs, self.own_metadata, self.plugins, self.sources.digest_of_lock()
-        return cache.key(config, self.options, sources, files, self.time, more)
+        files = self.output.inputs, self.sources.digest_of_lock()
+        return cache.key(config, self.options, sources, files, more)
 
     @lazy
     def patched(self) -> dict[str, Patched]:
@@ -108,7 +85,7 @@ class Build:
 
     @lazy
     def charts(self) -> tuple[Chart, ...]:
-        """Every chart, those that ``--ignore`` keeps out of the tarball included."""
+        """Every chart, those that ``--ignore`` keeps out of the application included."""
         from chartquilt.charts.assemble import assemble
 
         trees = {name: arranged.tree for name, arranged in self.arranged.items()}
@@ -116,65 +93,35 @@ class Build:
             return assemble(self.project, trees, self.sources.dependency)
 
     @lazy
-    def archives(self) -> dict[str, bytes]:
-        from chartquilt.charts.chart import archive
-
+    def packaged(self) -> list[PackagedChart]:
         kept = [chart for chart in self.charts if not self.options.ignores(chart)]
         with progress.stage("charts"):
-            packed = parallel.each(archive, kept, "packaging charts")
-        return {chart.file_name: data for chart, data in zip(kept, packed, strict=True)}
+            done = parallel.each(package, kept, "packaging charts")
+        return sorted(done, key=lambda chart: chart.member)
 
     @lazy
     def manifests(self) -> Manifests:
-        plain = self._manifests({})
-        hashed = [
-            key for key, release in self.project.config.releases.items() if release.config_hash
-        ]
+        charts, config = self.charts, self.project.config
+        with progress.stage("manifests"):
+            plain = self.output.manifests(charts, {})
+        hashed = [name for name, release in config.releases.items() if release.config_hash]
         if not hashed:
             return plain
-        from chartquilt.render.hashes import hashes_of
+        from chartquilt.render.hashes import config_hashes_of
 
         with progress.stage("config hashes"):
-            hashes = hashes_of(self._pack(plain), self.project.config.target, hashed)
-        return self._manifests(hashes)
+            unhashed = self.output.application(self.packaged, plain)
+            return self.output.manifests(charts, config_hashes_of(unhashed, config.target, hashed))
 
     @lazy
-    def tarball(self) -> bytes:
-        data = cache.get(self.key("tarball"))
-        if data is None:
-            data = self._pack(self.manifests)
-            cache.put(self.key("tarball"), data)
-        return data
+    def application(self) -> Application:
+        known = cache.recall(self.key("application"), Application)
+        if known is None:
+            known = self.output.application(self.packaged, self.manifests)
+            cache.remember(self.key("application"), known)
+        return known
 
-    def _manifests(self, hashes: Mapping[str, ConfigHashes]) -> Manifests:
-        versions = {chart.name: chart.version for chart in self.charts}
-        with progress.stage("manifests"):
-            return write_manifests(
-                self.project,
-                self.manifest_inputs,
-                app_name=self.name,
-                app_version=self.version,
-                helm_repo=metadata.helm_repo(self.project, self.own_metadata),
-                charts=versions,
-                images=self.options.images,
-                hashes=hashes,
-            )
-
-    def _pack(self, manifests: Manifests) -> bytes:
-        charts = self.archives
-        with progress.stage("tarball"):
-            filled = metadata.write_metadata(
-                self.project,
-                self.own_metadata,
-                name=self.name,
-                version=self.version,
-                patch_dependencies=self.options.patch_dependencies,
-                build_time=self.time,
-            )
-            return write.write_bundle(
-                metadata=filled,
-                charts=charts,
-                manifests=manifests.tree,
-                plugins=self.plugins,
-                build_time=self.time,
-            )
+    @property
+    def provenance(self) -> Provenance:
+        stages = self.patched, self.arranged, self.charts, self.manifests
+        return Provenance(self.project, *stages, self.output.own_metadata)

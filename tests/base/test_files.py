@@ -4,8 +4,7 @@ import os
 import tarfile
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from chartquilt.base import cache, disk, limits, ustar
 from chartquilt.base.archive import read_archive, write_archive

@@ -4,8 +4,8 @@ import pytest
 
 from chartquilt.base import disk, process, tools
 from chartquilt.base.archive import read_archive
-from chartquilt.bundle.chart import all_files
 from chartquilt.charts.chart import archive
+from chartquilt.charts.packaged import all_files
 from chartquilt.charts.read import pack, read_chart
 from support.charts import assembled, chart, link, tree
 

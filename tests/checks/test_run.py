@@ -1,7 +1,7 @@
 """Profiles, waivers, disabled releases, and where a finding points."""
 
 from chartquilt.checks import formats
-from chartquilt.checks.finding import Place
+from chartquilt.checks.findings import Place
 from support import apps
 from support.cli import chartquilt
 
@@ -24,12 +24,12 @@ def test_a_finding_says_under_which_profile_it_appears(tmp_path):
 def test_a_waiver_sets_a_finding_aside_and_an_unused_one_warns(tmp_path):
     waivers = [WAIVER, WAIVER | {"rule": "shcema"}]
     apps.project(tmp_path, {"web": {"templates/a.yaml": BAD}}, waivers=waivers)
-    report = apps.subject(tmp_path).report()
+    report = apps.workspace(tmp_path).report()
     assert [(one.finding.rule, one.reason) for one in report.waived] == [("schema", "known")]
     (unused,) = report.findings
     assert (unused.rule, unused.severity) == ("waiver", "warning")
     assert "did you mean 'schema'?" in unused.message
-    strict = apps.subject(tmp_path).report(strict=True)
+    strict = apps.workspace(tmp_path).report(strict=True)
     assert (report.fails(), strict.fails()) == (False, True)
     assert ["<failure" in formats.write(r, "junit") for r in (report, strict)] == [False, True]
 
@@ -102,7 +102,7 @@ def test_a_fault_is_not_echoed_by_the_tools_that_stumble_on_it(tmp_path):
 def test_an_api_that_an_old_target_still_serves_is_no_error(tmp_path):
     old = {"templates/b.yaml": apps.obj("PodDisruptionBudget", "b", "policy/v1beta1")}
     apps.project(tmp_path, {"old": old}, target={"kubernetes": "1.24"})
-    assert not apps.subject(tmp_path).report().fails()
+    assert not apps.workspace(tmp_path).report().fails()
 
 
 def test_a_waiver_for_the_series_is_not_unused_where_only_a_tarball_is_checked(tmp_path):

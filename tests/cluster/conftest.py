@@ -1,9 +1,9 @@
 import pytest
 
-from chartquilt.cluster import api
 from chartquilt.cluster.kubelet import standing_in
-from chartquilt.cluster.plane import control_plane
-from chartquilt.render.apis import flux_crds
+from chartquilt.flux.crds import flux_crds
+from chartquilt.server import client
+from chartquilt.server.plane import control_plane
 from support.clusters import Lab, until
 
 ROLES = {"openstack-control-plane": "enabled", "openstack-compute-node": "enabled"}
@@ -15,7 +15,9 @@ def lab():
     with control_plane() as plane, standing_in(plane.cluster, ()) as stand_in:
         stand_in.add_nodes({f"node-{rack}": ROLES | {"rack": rack} for rack in "ab"})
         for crd in flux_crds("2.8.8"):
-            plane.cluster.apply(api.CRD, crd)
-        until(lambda: all(api.holds(crd, "Established") for crd in plane.cluster.find(api.CRD)))
+            plane.cluster.apply(client.CRD, crd)
+        until(
+            lambda: all(client.holds(crd, "Established") for crd in plane.cluster.find(client.CRD))
+        )
         yield Lab(plane.cluster)
         stand_in.check()

@@ -94,7 +94,7 @@ def test_the_rule_and_real_helm_give_the_same_verdicts(tmp_path, helm):
     folder = app_in(tmp_path, "demo", objects, releases=releases, target={"helm": helm})
 
     predicted = {found.release for found in apps.findings(folder, "install-deadlock")}
-    outcomes = rehearse(apps.subject(folder).app(), None, print)
+    outcomes = rehearse(apps.workspace(folder).app(), None, print)
 
     assert {one.release: one.state for one in outcomes} == dict.fromkeys(predicted, "stalled")
     assert predicted == {name for name, (_, _, stalls) in CASES.items() if helm in stalls}

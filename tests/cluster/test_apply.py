@@ -5,7 +5,8 @@ import subprocess
 
 import pytest
 
-from chartquilt.cluster import api, records
+from chartquilt.cluster import records
+from chartquilt.server import client as api
 from support import apps
 from support.cli import CHARTQUILT
 from support.clusters import app_in, helm_release, until, waiting

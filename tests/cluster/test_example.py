@@ -2,8 +2,8 @@
 
 import pytest
 
-from chartquilt.cluster import api
 from chartquilt.project.project import load_project
+from chartquilt.server import client
 from support import apps
 from support.cli import ROOT
 from support.clusters import until
@@ -25,7 +25,7 @@ def test_it_installs_upgrades_migrates_and_is_removed(lab, tmp_path, helm):
     assert installed == dict.fromkeys(RELEASES, "installed")
     order = list(installed)
     assert order.index("openvswitch") < order.index("neutron") < order.index("nova")
-    proxy = lab.get(api.DEPLOYMENT, NAMESPACE, "nova-api-proxy")["spec"]["template"]
+    proxy = lab.get(client.DEPLOYMENT, NAMESPACE, "nova-api-proxy")["spec"]["template"]
     assert proxy["metadata"]["labels"]["team"] == "compute"
     assert proxy["spec"]["nodeSelector"] == {"openstack-control-plane": "enabled"}
 
@@ -38,17 +38,17 @@ def test_it_installs_upgrades_migrates_and_is_removed(lab, tmp_path, helm):
     upgraded = states(lab.run(folder, "cluster.apply", "--profile", "tls"))
     assert upgraded == dict.fromkeys(RELEASES, "unchanged") | {"nova": "upgraded"}
     assert lab.revisions(NAMESPACE) == dict.fromkeys(RELEASES, 1) | {"nova": 2}
-    assert lab.get(api.SECRET, NAMESPACE, "nova-tls")
+    assert lab.get(client.SECRET, NAMESPACE, "nova-tls")
 
     assert lab.nodes_of(NAMESPACE, application="placement", component="api") == {"node-a", "node-b"}
-    job = lab.get(api.JOB, NAMESPACE, "placement-db-sync")
+    job = lab.get(client.JOB, NAMESPACE, "placement-db-sync")
     lab.run(folder, "cluster.migrate", "--release", "placement", "--node-selector", "rack=b")
     until(lambda: lab.nodes_of(NAMESPACE, application="placement", component="api") == {"node-b"})
-    assert lab.get(api.JOB, NAMESPACE, "placement-db-sync")["spec"] == job["spec"]
+    assert lab.get(client.JOB, NAMESPACE, "placement-db-sync")["spec"] == job["spec"]
 
     removed = states(lab.run(folder, "cluster.remove", "--yes"))
     assert removed == dict.fromkeys(RELEASES, "removed")
     order = list(removed)
     assert order.index("nova") < order.index("neutron") < order.index("openvswitch")
     assert lab.revisions(NAMESPACE) == {}
-    assert not lab.cluster.find(api.DEPLOYMENT, NAMESPACE)
+    assert not lab.cluster.find(client.DEPLOYMENT, NAMESPACE)

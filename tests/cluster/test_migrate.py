@@ -1,10 +1,11 @@
 import pytest
 
-from chartquilt.base import yamlwrite
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.cluster import api, records
-from chartquilt.cluster.migrate import Move, migrate
-from chartquilt.render.postrender import post_render_objects
+from chartquilt.cluster import records
+from chartquilt.cluster.migrate import Migration, migrate
+from chartquilt.flux.postrender.apply import post_render_objects
+from chartquilt.server import client
+from chartquilt.yaml import write as yamlwrite
 from support import apps
 from support.clusters import app_in, helm_release, mounting, until, waiting
 
@@ -13,10 +14,10 @@ PASSWORD = apps.obj("Secret", "password", stringData={"p": "{{ randAlphaNum 16 }
 
 
 def specs(lab, namespace):
-    kinds = (api.DEPLOYMENT, api.JOB, api.SECRET)
+    kinds = (client.DEPLOYMENT, client.JOB, client.SECRET)
     found = [obj for kind in kinds for obj in lab.cluster.find(kind, namespace)]
     return {
-        api.label_of(obj): (obj["metadata"]["uid"], obj.get("spec") or obj["data"])
+        client.label_of(obj): (obj["metadata"]["uid"], obj.get("spec") or obj["data"])
         for obj in found
         if obj.get("type") != "helm.sh/release.v1"
     }
@@ -43,7 +44,7 @@ def test_only_the_node_selector_changes(lab, tmp_path, helm):
     until(lambda: lab.nodes_of(namespace, app="web") == {"node-b"})
     [record] = records.latest_records(lab.cluster, namespace)
     assert [hook["name"] for hook in record.body["hooks"]] == ["step"]
-    again = Move("web", namespace, {"rack": "b"}, 60)
+    again = Migration("web", namespace, {"rack": "b"}, 60)
     assert migrate(lab.cluster, again, None, helm) == "web: already on rack=b"
     assert lab.revisions(namespace) == {"web": 2}
 
@@ -55,12 +56,12 @@ def test_a_move_that_fails_is_rolled_back(lab, tmp_path, helm):
     lab.put(namespace, apps.obj("Secret", "once"))
     objects = {"web": [waiting("Deployment", "web", pod=mounting("once"))]}
     lab.run(app_in(tmp_path, namespace, objects, target={"helm": helm}), "cluster.apply")
-    lab.cluster.delete_now(api.SECRET, lab.get(api.SECRET, namespace, "once"))
+    lab.cluster.delete_now(client.SECRET, lab.get(client.SECRET, namespace, "once"))
     before = specs(lab, namespace)
 
     # With no application at hand, the chart comes from Helm's record.
     with pytest.raises(ChartquiltError, match=r"rolled back|rolling back"):
-        migrate(lab.cluster, Move("web", namespace, {"rack": "b"}, 3), None, helm)
+        migrate(lab.cluster, Migration("web", namespace, {"rack": "b"}, 3), None, helm)
 
     assert specs(lab, namespace) == before
     assert lab.revisions(namespace) == {"web": 3}
@@ -78,7 +79,7 @@ def test_refusals_change_nothing(lab, tmp_path):
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_text(yamlwrite.dump(content))
     lab.run(folder, "cluster.apply")
-    lab.cluster.apply(api.NODE, {"metadata": {"name": "bare", "labels": {"new": "yes"}}})
+    lab.cluster.apply(client.NODE, {"metadata": {"name": "bare", "labels": {"new": "yes"}}})
     refusals = [
         ("agent", {"rack": "z"}, "no node has rack=z"),
         ("agent", {"rack": "a", "new": "yes"}, "no node has rack=a,new=yes"),
@@ -88,7 +89,7 @@ def test_refusals_change_nothing(lab, tmp_path):
     ]
     for name, selector, message in refusals:
         with pytest.raises(ChartquiltError, match=message):
-            migrate(lab.cluster, Move(name, None, selector, 60), None, 4)
+            migrate(lab.cluster, Migration(name, None, selector, 60), None, 4)
     assert lab.revisions("refusing") == {"agent": 1}
 
 
@@ -96,7 +97,7 @@ def test_under_flux_a_post_renderer_is_added_that_spares_jobs(lab, tmp_path):
     own = {"kustomize": {"images": [{"name": "a", "newTag": "2"}]}}
     for namespace in ("flux", "flux-too"):
         lab.put(namespace, helm_release("api", postRenderers=[own]))
-    before = lab.get(api.HELM_RELEASE, "flux", "api")["spec"]
+    before = lab.get(client.HELM_RELEASE, "flux", "api")["spec"]
     flags = "--release", "api", "--node-selector", "rack=b"
 
     assert (
@@ -104,10 +105,10 @@ def test_under_flux_a_post_renderer_is_added_that_spares_jobs(lab, tmp_path):
         in lab.run(tmp_path, "cluster.migrate", *flags, status=2).stderr
     )
     lab.run(tmp_path, "cluster.migrate", *flags, "--namespace", "flux")
-    again = migrate(lab.cluster, Move("api", "flux", {"rack": "b"}, 60), None, 4)
+    again = migrate(lab.cluster, Migration("api", "flux", {"rack": "b"}, 60), None, 4)
 
     assert again == "api: already on rack=b"
-    spec = lab.get(api.HELM_RELEASE, "flux", "api")["spec"]
+    spec = lab.get(client.HELM_RELEASE, "flux", "api")["spec"]
     assert spec["postRenderers"][:-1] == [own]
     assert spec | {"postRenderers": [own]} == before
     kinds = "Deployment", "DaemonSet", "Job", "Pod"

@@ -50,7 +50,7 @@ def test_an_upgrade_is_rehearsed_with_the_profile_and_what_is_external(tmp_path)
     same = {"same": [apps.obj("ConfigMap", "same")]}
     before = same | {"web": web, "gone": [waiting("Deployment", "gone")]}
     old = app_in(tmp_path / "old", "demo", before, files, **settings)
-    (tmp_path / "old.tgz").write_bytes(apps.subject(old).build.tarball)
+    (tmp_path / "old.tgz").write_bytes(apps.tarball(old))
     after = same | {"web": [*web, waiting("Job", "step", hook="post-upgrade")]}
     new = app_in(tmp_path / "new", "demo", after, files, **settings)
 

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from chartquilt.cluster import api
-from chartquilt.cluster.kubeconfig import find_access
 from chartquilt.cluster.wait import Scope, survey, wait
+from chartquilt.server import client
+from chartquilt.server.kubeconfig import find_access
 from support import apps
 from support.cli import chartquilt
 from support.clusters import app_in, helm_release, until, waiting
@@ -47,7 +47,7 @@ def test_ready_counts_only_for_the_current_generation(lab):
 
     def catch_up(found):
         seen.extend(item.reason for item in found.unready)
-        lab.set_status(api.HELM_RELEASE, "stale", "web", flux_status("Ready", generation=2))
+        lab.set_status(client.HELM_RELEASE, "stale", "web", flux_status("Ready", generation=2))
 
     assert waited(lab, "stale", catch_up).state == "ready"
     assert seen == ["its controller has not yet acted on the latest change"]
@@ -56,7 +56,7 @@ def test_ready_counts_only_for_the_current_generation(lab):
 def test_stalled_fails_at_once(lab, tmp_path):
     source = {"kind": "GitRepository", "name": "git"}
     spec = {"interval": "1m", "prune": True, "sourceRef": source}
-    tree = apps.obj("Kustomization", "tree", api.KUSTOMIZATION.api_version, spec=spec)
+    tree = apps.obj("Kustomization", "tree", client.KUSTOMIZATION.api_version, spec=spec)
     lab.put("stalled", tree, flux_status("Ready", "False"))
     lab.put("stalled", helm_release("web"), flux_status("Stalled"))
 
@@ -71,17 +71,19 @@ def test_stalled_fails_at_once(lab, tmp_path):
 
 def test_a_time_out_lists_what_is_not_ready_and_why(lab, tmp_path):
     lab.put("slow", waiting("Job", "sync", JOBS="never"))
-    [pod] = until(lambda: [p for p in lab.cluster.find(api.POD, "slow") if "nodeName" in p["spec"]])
+    [pod] = until(
+        lambda: [p for p in lab.cluster.find(client.POD, "slow") if "nodeName" in p["spec"]]
+    )
     state = {"waiting": {"reason": "ImagePullBackOff"}}
     container = {"name": "main", "image": "a", "imageID": "", "restartCount": 0, "ready": False}
     status = {"containerStatuses": [container | {"state": state}]}
-    lab.set_status(api.POD, "slow", api.name_of(pod), status)
+    lab.set_status(client.POD, "slow", client.name_of(pod), status)
 
     result = lab.run(tmp_path, "cluster.wait", "--namespace=slow", "--timeout=0.5s", status=1)
 
     assert result.stdout == (
         "timed out after 0.5 s: 0 of 1 ready\n"
-        f"  slow/Job/sync: has not finished; pod {api.name_of(pod)}: "
+        f"  slow/Job/sync: has not finished; pod {client.name_of(pod)}: "
         "container main: ImagePullBackOff\n"
     )
 
@@ -144,14 +146,14 @@ def test_a_dropped_connection_is_tried_again(lab):
     def interfere(found):
         errors.append(found.error)
         if found.error:
-            lab.set_status(api.HELM_RELEASE, "dropped", "web", flux_status("Ready"))
+            lab.set_status(client.HELM_RELEASE, "dropped", "web", flux_status("Ready"))
             is_open.set()
         else:
             is_open.clear()
 
     with relay(port, is_open) as near:
         access = find_access(str(variant(lab, "relayed", f":{port}", f":{near}")), None)
-        with api.Cluster(access) as cluster:
+        with client.Cluster(access) as cluster:
             assert wait(cluster, Scope(namespace="dropped"), 300, interfere).state == "ready"
     assert errors[0] is None
     assert errors[1].startswith("cannot reach https://127.0.0.1:")

@@ -1,8 +1,10 @@
 import pytest
 
-from chartquilt.base import disk, process, tools, yamlread, yamlwrite
-from chartquilt.flux.images import parse_records
-from chartquilt.flux.manifests import read_inputs, write_manifests
+from chartquilt.base import disk, process, tools
+from chartquilt.flux.image_records import parse_records
+from chartquilt.flux.inputs import read_inputs
+from chartquilt.flux.manifests import write_manifests
+from chartquilt.yaml import read as yamlread, write as yamlwrite
 from support.small_project import project_in
 
 

@@ -3,11 +3,12 @@ import json
 
 import pytest
 
-from chartquilt.base import scalars
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.yamlread import dig, load, load_all
-from chartquilt.flux.confighash import ConfigHashes, WorkloadHash
-from chartquilt.flux.manifests import Origin
+from chartquilt.flux.manifests import ManifestOrigin
+from chartquilt.flux.postrender.confighash import ConfigHashes, WorkloadHash
+from chartquilt.yaml import scalars
+from chartquilt.yaml.data import dig
+from chartquilt.yaml.read import load, load_all
 
 NOVA = "releases: {nova: {}}\n"
 HELMRELEASE = """\
@@ -51,8 +52,8 @@ def test_releases_give_the_layout_that_starlingx_uploads(manifests, kustomize):
     }
     layers = [built["Secret", v["name"]]["data"][v["valuesKey"]] for v in spec["valuesFrom"]]
     assert list(map(base64.b64decode, layers)) == [b"mode: 0640  # octal\n", b""]
-    assert written.origins["api/helmrelease.yaml"] == Origin("chartquilt.yaml", 5)
-    assert written.origins["api/api-static-overrides.yaml"] == Origin("v.yaml")
+    assert written.origins["api/helmrelease.yaml"] == ManifestOrigin("chartquilt.yaml", 5)
+    assert written.origins["api/api-static-overrides.yaml"] == ManifestOrigin("v.yaml")
     assert written.origins.keys() == written.tree.keys()
 
 
@@ -126,7 +127,7 @@ def test_values_keep_their_bytes_but_for_tokens_and_images(manifests, saved, exp
 def test_a_handwritten_tree_is_taken_as_it_is(manifests):
     files = {**HANDWRITTEN, "m/logo.png": b"\x89PNG\xff"}
     written = manifests("manifests: m", files)
-    assert written.origins["db/helmrelease.yaml"] == Origin("m/db/helmrelease.yaml")
+    assert written.origins["db/helmrelease.yaml"] == ManifestOrigin("m/db/helmrelease.yaml")
     files["m/db/helmrelease.yaml"] = (HELMRELEASE % ("db", "db")).replace(
         "REPLACE_HELM_CHART_VERSION", '"1.10"'
     )

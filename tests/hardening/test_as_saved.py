@@ -2,9 +2,9 @@
 
 import pytest
 
-from chartquilt.base import scalars, yamlread
-from chartquilt.bundle.read import read_bundle
-from chartquilt.flux.images import parse_records
+from chartquilt.flux.image_records import parse_records
+from chartquilt.starlingx.tarball import read_tarball
+from chartquilt.yaml import read as yamlread, scalars
 from support import apps
 
 SAVED = {
@@ -18,7 +18,7 @@ SAVED = {
 
 def meaning(folder):
     """The bundle's data, read as StarlingX reads it: as UTF-8."""
-    files = read_bundle(apps.subject(folder).build.tarball, "demo.tgz").files
+    files = read_tarball(apps.tarball(folder), "demo.tgz").files
     return {
         path: yamlread.load(data.decode("utf-8-sig"), path, scalars.python)
         if ".yaml" in path

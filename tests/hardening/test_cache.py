@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from chartquilt.base import yamlread
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.yaml import read as yamlread
 from support import apps
 from support.cli import chartquilt, write
 
@@ -108,8 +108,8 @@ EDITS = [
 
 
 def result(folder):
-    subject = apps.subject(folder)
-    return subject.build.tarball, subject.report()
+    workspace = apps.workspace(folder)
+    return apps.packed(workspace.build), workspace.report()
 
 
 @pytest.mark.parametrize("seed", [1, 2])

@@ -7,15 +7,16 @@ from contextlib import suppress
 from dataclasses import replace
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
-from chartquilt.base import yamlread, yamlwrite
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.bundle.read import read_bundle
-from chartquilt.checks.provenance import point_home
-from chartquilt.checks.rule import all_rules
-from chartquilt.render.app import render_app
+from chartquilt.checks.provenance import trace_to_source
+from chartquilt.checks.registry import rules_with
+from chartquilt.outputs.starlingx import StarlingXOutput
+from chartquilt.render.installation import render_app
+from chartquilt.starlingx.tarball import read_tarball
+from chartquilt.yaml import read as yamlread, write as yamlwrite
+from chartquilt.yaml.data import dig
 from support import apps
 from support.cli import ROOT
 from support.tarballs import findings_in, repacked
@@ -35,7 +36,7 @@ def damaged(data, chance, times):
     data = copy.deepcopy(data)
     for _ in range(times):
         *parents, last = chance.choice(list(places(data))[1:])
-        yamlread.dig(data, *parents)[last] = copy.deepcopy(chance.choice(ODD))
+        dig(data, *parents)[last] = copy.deepcopy(chance.choice(ODD))
     return data
 
 
@@ -45,9 +46,9 @@ def bundle(tmp_path_factory):
     releases = {
         "web": {"podLabels": {"a": "b"}, "dependsOn": ["web"], "spec": {"values": {"a": 1}}}
     }
-    return apps.subject(
+    return apps.workspace(
         apps.project(tmp_path_factory.mktemp("app"), charts, releases=releases)
-    ).bundle
+    ).application
 
 
 @settings(max_examples=300)
@@ -59,7 +60,7 @@ def test_damaged_bytes(bundle, chance, inside):
         at = chance.randrange(len(data))
         data[at : at + chance.choice([1, 1, 600])] = chance.randbytes(chance.choice([0, 1, 1]))
     with suppress(ChartquiltError):
-        read = read_bundle(gzip.compress(data) if inside else bytes(data), "demo.tgz")
+        read = read_tarball(gzip.compress(data) if inside else bytes(data), "demo.tgz")
         assert all(chart.error or chart.name for chart in read.charts)
         assert isinstance(read.metadata, dict)
 
@@ -79,8 +80,8 @@ def test_damaged_manifests(bundle, seed):
 
 @pytest.fixture(scope="module")
 def example():
-    subject = apps.subject(ROOT)
-    return render_app(subject.app()), subject.provenance()
+    workspace = apps.workspace(ROOT)
+    return render_app(workspace.app()), workspace.provenance()
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -92,6 +93,11 @@ def test_damaged_objects(example, seed):
         return replace(rendered, resources=tuple(resources), key=f"{rendered.key} {seed}")
 
     app = replace(app, renders=tuple(map(damage, app.renders)))
-    found = [finding for rule in all_rules() if rule.renders for finding in rule.check(app)]
+    found = [
+        finding
+        for rule in rules_with(StarlingXOutput.rules())
+        if rule.renders
+        for finding in rule.check(app)
+    ]
     assert len(found) > 20
-    assert all(point_home(finding, app.bundle, provenance).file for finding in found)
+    assert all(trace_to_source(finding, app.application, provenance).file for finding in found)

@@ -11,7 +11,7 @@ import pytest
 
 from chartquilt.base import limits
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.render.app import render_app
+from chartquilt.render.installation import render_app
 from support import apps, programs
 from support.cli import CHARTQUILT, chartquilt, write
 
@@ -39,7 +39,7 @@ def changed(project):
     chartquilt(project, "build-helm-charts", "--no-validate")
     earlier = (project / TARBALL).read_bytes()
     write(project, {"values/web.yaml": "site: other\n"})
-    return earlier, apps.subject(project).build.tarball
+    return earlier, apps.tarball(project)
 
 
 def test_a_kill_at_any_step_leaves_a_whole_tarball(project, changed, tmp_path):
@@ -54,7 +54,7 @@ def test_a_kill_at_any_step_leaves_a_whole_tarball(project, changed, tmp_path):
         assert status == -signal.SIGKILL
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("CHARTQUILT_CACHE", env["CHARTQUILT_CACHE"])
-            assert apps.subject(project).build.tarball == changed[1]
+            assert apps.tarball(project) == changed[1]
     assert 5 < step < 99
     assert all(path.stat().st_size == 0 for path in project.glob("build/.*"))
 
@@ -114,7 +114,7 @@ def test_an_interrupt_ends_helm_and_leaves_no_files(project, tmp_path, ending):
 
 def test_a_chart_that_never_ends_is_stopped_at_the_limit(project, monkeypatch):
     write(project, {"charts/web/templates/slow.yaml": ENDLESS})
-    app = apps.subject(project).app()
+    app = apps.workspace(project).app()
     monkeypatch.setattr(limits, "TOOL_SECONDS", 0.5)
     with pytest.raises(ChartquiltError, match=r"(?s)longer than the limit of 0.5 s.* web "):
         render_app(app, ["web"])

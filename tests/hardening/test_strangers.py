@@ -21,7 +21,7 @@ def outside(tmp_path):
 
 
 def build(folder):
-    return apps.subject(folder).build.tarball
+    return apps.tarball(folder)
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.project.project import find_config, load_project, parse_project
@@ -59,7 +58,7 @@ def test_anchors_and_empty_sections_are_read():
         (CLEAN + "\tx: 1", ":10: not valid YAML"),
         (CLEAN.encode("latin-1"), ":2: byte 0xe9 is not valid UTF-8"),
         (CLEAN + "    dependson: []", ":10: releases.nova.dependson is an unknown key; did you"),
-        (CLEAN + "zzz: 1", ":10: zzz is an unknown key; known here: format, app,"),
+        (CLEAN + "zzz: 1", ":10: zzz is an unknown key; known here: format, output,"),
         (CLEAN + "    chart: b", ":10: releases.nova.chart stands twice"),
         (CLEAN.replace("  version: 1.10\n", ""), ":1: app.version is required"),
         (CLEAN.replace("1.10", ""), ":3: app.version must not be empty"),

@@ -2,9 +2,10 @@
 
 import pytest
 
-from chartquilt.base import process, tools, yamlread
+from chartquilt.base import process, tools
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.render import setvalues
+from chartquilt.yaml import read as yamlread
 from support import apps
 from support.cli import write
 

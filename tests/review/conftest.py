@@ -3,7 +3,7 @@ import json
 import pytest
 
 from chartquilt.review import formats
-from chartquilt.review.compare import Request, review
+from chartquilt.review.compare import DiffRequest, review
 from support.cli import ROOT
 
 
@@ -12,11 +12,11 @@ def diff():
     """The JSON that `diff` prints for the project in a folder."""
 
     def run(folder, **request):
-        return json.loads(formats.write(review(str(folder), Request(**request)), "json"))
+        return json.loads(formats.write(review(str(folder), DiffRequest(**request)), "json"))
 
     return run
 
 
 @pytest.fixture(scope="session")
 def example():
-    return review(str(ROOT), Request(files=True))
+    return review(str(ROOT), DiffRequest(files=True))

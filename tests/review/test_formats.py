@@ -4,9 +4,9 @@ import pytest
 from markdown_it import MarkdownIt
 from playwright.sync_api import expect, sync_playwright
 
-from chartquilt.checks.finding import Finding
+from chartquilt.checks.findings import Finding
 from chartquilt.review import formats
-from chartquilt.review.model import Bump, Hunk, Line, Node, Unrendered
+from chartquilt.review.model import Bump, DiffHunk, DiffLine, OrderNode, Unrendered
 from support import programs
 
 MARKUP = '</td></details></script><img src=x id="own"> ``` `@a` [b](c)\n# d \x1b[2J'
@@ -15,7 +15,7 @@ MARKUP = '</td></details></script><img src=x id="own"> ``` `@a` [b](c)\n# d \x1b
 @pytest.fixture(scope="module")
 def marked_up(example):
     """A review with markup wherever text from a chart or a patch can stand."""
-    hunks = (Hunk((Line("+", MARKUP, None, 1), Line(" ", "```", 1, 2)), (MARKUP,)),)
+    hunks = (DiffHunk((DiffLine("+", MARKUP, None, 1), DiffLine(" ", "```", 1, 2)), (MARKUP,)),)
     field = replace(example.changes[0].fields[0], path=MARKUP, hunks=hunks, patches=(MARKUP,))
     change = replace(example.changes[0], release=MARKUP, object=MARKUP, fields=(field,))
     return replace(
@@ -30,7 +30,7 @@ def marked_up(example):
         images=(Bump(MARKUP, MARKUP, None, (MARKUP,)),),
         patches=(replace(example.patches[0], name=MARKUP, subject=MARKUP, effect="none"),),
         files=(replace(example.files[0], file=MARKUP, hunks=hunks),),
-        order=(Node(MARKUP, (MARKUP,), (), "changed", False),),
+        order=(OrderNode(MARKUP, (MARKUP,), (), "changed", False),),
     )
 
 

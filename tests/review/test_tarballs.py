@@ -5,7 +5,7 @@ import json
 import pytest
 
 from chartquilt.review import formats
-from chartquilt.review.compare import Request, review
+from chartquilt.review.compare import DiffRequest, review
 from support import apps
 from support.cli import chartquilt
 
@@ -60,7 +60,7 @@ def build(folder, version="1.0.0", files=None, random="{{ uuidv4 }}", mode="a", 
     charts = {"web": web | (files or {}), "reader": {"templates/reader.yaml": READER}}
     overrides = {"values/web.yaml": {"db": {"token": values.get("password", "hunter1")}}}
     tarball = folder.with_suffix(".tgz")
-    tarball.write_bytes(apps.subject(apps.project(folder, charts, overrides)).build.tarball)
+    tarball.write_bytes(apps.tarball(apps.project(folder, charts, overrides)))
     return str(tarball)
 
 
@@ -70,7 +70,7 @@ def between(tmp_path, monkeypatch):
 
     def compare(old, new, **request):
         sides = build(tmp_path / "old", **old), build(tmp_path / "new", **new)
-        return review(None, Request(*sides, **request))
+        return review(None, DiffRequest(*sides, **request))
 
     return compare
 

@@ -5,8 +5,7 @@ import threading
 
 import pytest
 
-from chartquilt.base import download as downloads
-from chartquilt.base import limits, settings
+from chartquilt.base import download as downloads, limits, settings
 from chartquilt.base.download import Tls, download, public
 from chartquilt.base.errors import ChartquiltError
 from support.programs import debian

@@ -3,11 +3,11 @@
 import difflib
 from pathlib import Path
 
-from chartquilt.base import yamlwrite
-from chartquilt.pipeline import Build
+from chartquilt.pipeline import Pipeline
 from chartquilt.project.project import load_project
-from chartquilt.render.app import render_app
-from chartquilt.subject import Subject
+from chartquilt.render.installation import render_app
+from chartquilt.workspace import Workspace
+from chartquilt.yaml import write as yamlwrite
 from support.cli import write
 
 IMAGE = "registry.example/demo/app:1.0"
@@ -57,18 +57,27 @@ def as_text(content):
     return content
 
 
-def subject(folder):
-    return Subject(Build(load_project(str(Path(folder, "chartquilt.yaml")))))
+def workspace(folder):
+    return Workspace(Pipeline(load_project(str(Path(folder, "chartquilt.yaml")))))
+
+
+def packed(build):
+    """The bytes of the tarball that `build` gives."""
+    return build.output.pack(build.application)
+
+
+def tarball(folder):
+    return packed(workspace(folder).build)
 
 
 def rendered(folder, profile=None, **how):
     """The project's App, with every release rendered."""
-    return render_app(subject(folder).app(profile), **how)
+    return render_app(workspace(folder).app(profile), **how)
 
 
 def findings(folder, rule=None):
     """All that `validate` finds, or what one rule does."""
-    return [found for found in subject(folder).report().findings if rule in (None, found.rule)]
+    return [found for found in workspace(folder).report().findings if rule in (None, found.rule)]
 
 
 def obj(kind, name, api="v1", *, annotations=None, **fields):

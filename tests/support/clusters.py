@@ -4,14 +4,15 @@ import json
 import time
 from dataclasses import dataclass
 
-from chartquilt.cluster import api, records
+from chartquilt.cluster import records
+from chartquilt.server import client
 from support import apps
 from support.cli import chartquilt
 
 
 @dataclass
 class Lab:
-    cluster: api.Cluster
+    cluster: client.Cluster
 
     @property
     def kubeconfig(self):
@@ -21,16 +22,18 @@ class Lab:
         return chartquilt(folder, task, "--kubeconfig", self.kubeconfig, *arguments, **how)
 
     def get(self, kind, namespace, name):
-        return next((o for o in self.cluster.find(kind, namespace) if api.name_of(o) == name), None)
+        return next(
+            (o for o in self.cluster.find(kind, namespace) if client.name_of(o) == name), None
+        )
 
     def put(self, namespace, body, status=None):
         """Create or change an object, and then set its status."""
-        self.cluster.apply(api.NAMESPACE, {"metadata": {"name": namespace}})
-        until(lambda: self.get(api.SERVICE_ACCOUNT, namespace, "default"))
+        self.cluster.apply(client.NAMESPACE, {"metadata": {"name": namespace}})
+        until(lambda: self.get(client.SERVICE_ACCOUNT, namespace, "default"))
         kind = self.cluster.kind_of(body)
         self.cluster.apply(kind, {**body, "metadata": body["metadata"] | {"namespace": namespace}})
         if status:
-            self.set_status(kind, namespace, api.name_of(body), status)
+            self.set_status(kind, namespace, client.name_of(body), status)
 
     def set_status(self, kind, namespace, name, status):
         self.cluster.merge(kind, self.get(kind, namespace, name), {"status": status}, "status")
@@ -39,7 +42,7 @@ class Lab:
         return {r.name: r.revision for r in records.latest_records(self.cluster, namespace)}
 
     def nodes_of(self, namespace, **labels):
-        pods = self.cluster.find(api.POD, namespace, labels)
+        pods = self.cluster.find(client.POD, namespace, labels)
         return {pod["spec"].get("nodeName") for pod in pods}
 
 
@@ -80,4 +83,4 @@ def mounting(secret):
 def helm_release(name, **spec):
     source = {"kind": "HelmRepository", "name": "charts"}
     spec = {"interval": "1m", "chart": {"spec": {"chart": name, "sourceRef": source}}, **spec}
-    return apps.obj("HelmRelease", name, api.HELM_RELEASE.api_version, spec=spec)
+    return apps.obj("HelmRelease", name, client.HELM_RELEASE.api_version, spec=spec)

@@ -3,9 +3,9 @@
 import json
 from dataclasses import replace
 
-from chartquilt.render.app import Rendered
+from chartquilt.kube.resource import Resource
+from chartquilt.render.installation import Rendered
 from chartquilt.render.kustomize import FluxObject, FluxTree
-from chartquilt.render.resource import Resource
 from support.apps import IMAGE, obj, project, workload
 
 PRE, POST = "pre-install", "post-install"

@@ -1,13 +1,20 @@
 """Tarballs as another tool might have built them."""
 
 from chartquilt.base.archive import write_archive
-from chartquilt.bundle.read import read_bundle
-from chartquilt.subject import Subject
+from chartquilt.starlingx.tarball import read_tarball, write_tarball
+from chartquilt.workspace import Workspace
 
 
-def repacked(bundle, changes, *, prefix="./", checksums=False):
-    """The bytes of `bundle` with members added, removed (None) or edited (old text, new text)."""
-    files = {path: file.data for path, file in bundle.files.items()}
+def repacked(application, changes, *, prefix="./", checksums=False):
+    """The bytes of `application` with members added, removed (None) or edited (old text, new text)."""
+    whole = write_tarball(
+        metadata=application.metadata_file,
+        charts={chart.member.removeprefix("charts/"): chart.data for chart in application.charts},
+        manifests=application.manifests,
+        plugins=application.plugins,
+        build_time=None,
+    )
+    files = {path: file.data for path, file in read_tarball(whole, "").files.items()}
     if not checksums:
         del files["checksum.md5"]
     for path, change in changes.items():
@@ -22,4 +29,4 @@ def repacked(bundle, changes, *, prefix="./", checksums=False):
 
 
 def findings_in(data, name="demo-1.0-0.tgz"):
-    return Subject(bundle=read_bundle(data, name)).report().findings
+    return Workspace(tarball=read_tarball(data, name)).report().findings

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from chartquilt.bundle.read import open_bundle
+from chartquilt.starlingx.tarball import open_tarball
 from support import apps
 from support.cli import CHARTQUILT, chartquilt, commit_all, write
 from support.example import copy_example
@@ -35,7 +35,7 @@ def test_the_example_builds_without_a_finding(tmp_path):
     example = copy_example(tmp_path)
     result = chartquilt(example, "build-helm-charts", "--strict")
     assert result.stdout == "build/compute-kit-1.0-0.tgz\n"
-    bundle = open_bundle(example / result.stdout.strip())
+    bundle = open_tarball(example / result.stdout.strip()).application
     assert len(bundle.charts) == 8
     chartquilt(example, "patch.apply")
     assert (
@@ -73,7 +73,7 @@ def test_the_same_inputs_give_the_same_bytes_anywhere(tmp_path):
             os.umask(previous)
         built.append((root / TARBALL).read_bytes())
     assert built[0] == built[1]
-    bundle = open_bundle(root / TARBALL)
+    bundle = open_tarball(root / TARBALL).application
     assert bundle.metadata["build_date"] == "1970-01-02 00:00:00 +0000"
     assert b"config-hash" in bundle.manifests["web/helmrelease.yaml"].data
 
@@ -99,7 +99,7 @@ def test_the_flags_of_the_shell_script_keep_their_meanings(project):
     assert result.stdout == "build/other-26.10-3-rc1.tgz\n"
     assert "./checksum.md5" in result.stderr
     assert not (project / "ran").exists()
-    bundle = open_bundle(project / result.stdout.strip())
+    bundle = open_tarball(project / result.stdout.strip()).application
     assert (bundle.metadata["app_name"], bundle.metadata["app_version"]) == ("other", "26.10-3-rc1")
     assert bundle.metadata["patch_dependencies"] == ["P1", "P2", "P3"]
     overrides = bundle.manifests["web/web-static-overrides.yaml"].data
@@ -113,7 +113,7 @@ def test_a_release_whose_chart_is_ignored_is_a_warning(tmp_path):
     result = chartquilt(tmp_path, "build-helm-charts", "--ignore", "extra-*.tgz,typo")
     assert "warning[flux]: extra" in result.stderr
     assert "--ignore typo matches no chart" in result.stderr
-    assert [chart.name for chart in open_bundle(tmp_path / TARBALL).charts] == ["web"]
+    assert [chart.name for chart in open_tarball(tmp_path / TARBALL).application.charts] == ["web"]
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""What every stage stands on: trees, the cache, subprocesses, tools, YAML and errors."""
+"""What every stage stands on: trees, the cache, processes, git, Helm, downloads and errors."""

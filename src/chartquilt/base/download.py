@@ -38,7 +38,7 @@ class Tls:
     verify: bool = True
 
 
-class Refused(ChartquiltError):
+class Unauthorized(ChartquiltError):
     """The server wants credentials, or other ones."""
 
 
@@ -190,7 +190,7 @@ def _body(response: urllib3.BaseHTTPResponse, url: str) -> bytes:
     if response.status in _PASSING_STATUSES:
         raise _Passing(answer)
     if response.status in (401, 403):
-        raise Refused(f"cannot download {public(url)}: {answer}", next="check the credentials")
+        raise Unauthorized(f"cannot download {public(url)}: {answer}", next="check the credentials")
     if response.status != 200:
         raise _failed(url, answer, "check the address")
     total = response.length_remaining

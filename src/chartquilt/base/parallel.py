@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import copy_context
 from typing import TypeVar, cast
 
 from chartquilt.base import process, progress, settings
@@ -30,7 +31,7 @@ def each(work: Callable[[T], R], items: Iterable[T], label: str, *, extra: int =
     pool = ThreadPoolExecutor(threads)
     try:
         with progress.bar(label, len(todo)) as advance:
-            futures = [pool.submit(work, item) for item in todo]
+            futures = [pool.submit(copy_context().run, work, item) for item in todo]
             for future in futures:
                 future.add_done_callback(lambda _: advance(1))
             # A signal that another thread receives does not end a wait without a time limit.

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from chartquilt.base import limits, progress
+from chartquilt.base import limits, progress, settings
 from chartquilt.base.errors import ChartquiltError
 
 _STARVED = re.compile(
@@ -21,9 +21,7 @@ _STARVED = re.compile(
     rb"(no space left on device|disk quota exceeded|file too large|too many open files)"
     rb"|fatal error: (runtime: )?out of memory"
 )
-_running: set[subprocess.Popen[bytes]] = set()
 _guard = threading.Lock()
-_stopped = threading.Event()
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ def run(
     pipe = subprocess.PIPE
     try:
         with _guard:
-            if _stopped.is_set():
+            if settings.current().run.stopped.is_set():
                 raise ChartquiltError(f"{name} was not started: the run is ending")
             # Its own session or group lets us end the program together with all that it started.
             # Linux weighs priorities only within one session.
@@ -70,7 +68,7 @@ def run(
                 argv, stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd, env=merged,
                 start_new_session=not nice, process_group=0 if nice else None,
             )  # fmt: skip
-            _running.add(child)
+            settings.current().run.programs.add(child)
     except OSError as error:
         raise ChartquiltError(f"cannot run {argv[0]}: {error.strerror}") from None
     with child:
@@ -97,21 +95,21 @@ def run(
 
 @contextmanager
 def stopping() -> Iterator[None]:
-    """End the programs that any thread is waiting for, and start no other while inside."""
+    """End the programs that this run is waiting for, and start no other while inside."""
     with _guard:
-        _stopped.set()
-        children = list(_running)
+        settings.current().run.stopped.set()
+        children = list(settings.current().run.programs)
     try:
         for child in children:
             _end(child)
         yield
     finally:
-        _stopped.clear()
+        settings.current().run.stopped.clear()
 
 
 def _end(child: subprocess.Popen[bytes]) -> None:
     with _guard:
-        _running.discard(child)
+        settings.current().run.programs.discard(child)
     if child.returncode is None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(child.pid, signal.SIGKILL)

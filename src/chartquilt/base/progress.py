@@ -18,16 +18,27 @@ if TYPE_CHECKING:
 
 _guard = threading.Lock()
 _display: Progress | None = None
-_spent: dict[str, float] = {}
 
 
 def say(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+    show(f"{printable(message)}\n")
 
 
 def show(text: str) -> None:
     """Write `text` as it is: its writer has escaped the users' part and may have added colour."""
-    print(text, end="", file=sys.stderr, flush=True)
+    if settings.current().quiet:
+        _log(text.rstrip("\n"))
+    else:
+        print(text, end="", file=sys.stderr, flush=True)
+
+
+def _log(text: str) -> None:
+    import logging
+
+    logger = logging.getLogger("chartquilt")
+    # Without a handler, logging would print a warning by itself.
+    if logger.hasHandlers():
+        logger.log(logging.WARNING if text.startswith("warning: ") else logging.INFO, "%s", text)
 
 
 def in_colour(stream: TextIO | None = None) -> bool:
@@ -55,21 +66,22 @@ def stage(name: str) -> Iterator[None]:
         yield
     finally:
         with _guard:
-            _spent[name] = _spent.get(name, 0.0) + time.perf_counter() - start
+            spent = settings.current().run.seconds
+            spent[name] = spent.get(name, 0.0) + time.perf_counter() - start
 
 
 def take_timings() -> dict[str, float]:
     """Seconds by stage since the last call."""
     with _guard:
-        taken = dict(_spent)
-        _spent.clear()
+        taken = dict(settings.current().run.seconds)
+        settings.current().run.seconds.clear()
     return taken
 
 
 @contextmanager
 def bar(label: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
     """Show a bar, and yield the function that moves it on. Bars may nest and share threads."""
-    if not sys.stderr.isatty():
+    if settings.current().quiet or not sys.stderr.isatty():
         yield lambda _steps: None
         return
     global _display

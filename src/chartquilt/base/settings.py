@@ -1,18 +1,31 @@
-"""Switches that hold for a whole run, whichever stage asks."""
+"""The settings of one run. They travel with it: each thread has its own, and hands them on."""
 
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from subprocess import Popen
 from typing import Any
 
 
 def _cores() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
     return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+@dataclass(eq=False)
+class RunState:
+    """What the threads of one run share, and no other run sees."""
+
+    programs: set[Popen[bytes]] = field(default_factory=set)
+    stopped: threading.Event = field(default_factory=threading.Event)
+    seconds: dict[str, float] = field(default_factory=dict)
+    """By stage."""
 
 
 @dataclass(frozen=True)
@@ -22,20 +35,24 @@ class Settings:
     offline: bool = False
     locked: bool = False
     mirror: Path | None = None
+    quiet: bool = False
+    """Messages go to the logger ``chartquilt``, and nothing is printed."""
+    run: RunState = field(default_factory=RunState, compare=False, repr=False)
 
 
-_stack = [Settings()]
+_DEFAULT = Settings()
+_current: ContextVar[Settings] = ContextVar("settings")
 
 
 def current() -> Settings:
-    return _stack[-1]
+    return _current.get(_DEFAULT)
 
 
 @contextmanager
 def override(**changes: Any) -> Iterator[None]:
-    """Change settings for the whole process, worker threads included."""
-    _stack.append(replace(current(), **changes))
+    """Change the settings for this thread, and for the work that it gives to `parallel`."""
+    token = _current.set(replace(current(), **changes))
     try:
         yield
     finally:
-        _stack.pop()
+        _current.reset(token)

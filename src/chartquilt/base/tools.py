@@ -24,7 +24,7 @@ _INSTALL_SECONDS = 1800
 _VERSION_ARGUMENTS = {"helm": ["version", "--short"], "kustomize": ["version"], "flux": ["-v"]}
 _guard = threading.Lock()
 
-Version = tuple[int, ...]
+Numbers = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Tool:
     origin: Literal["environment", "PATH", "conda-forge"]
 
 
-def numbers(version: str) -> Version:
+def numbers(version: str) -> Numbers:
     """``v2.8.8-rc.1`` as ``(2, 8, 8)``; empty if `version` holds no number."""
     match = re.search(r"\d+(\.\d+)*", version)
     return tuple(map(int, match[0].split("."))) if match else ()
@@ -65,7 +65,7 @@ def folder() -> Path:
     return platformdirs.user_data_path("chartquilt") / "tools"
 
 
-def _find(name: str, package: str, pinned: str, suits: Callable[[Version], bool]) -> Tool:
+def _find(name: str, package: str, pinned: str, suits: Callable[[Numbers], bool]) -> Tool:
     variable = f"CHARTQUILT_{name.upper()}"
     with _guard:
         if named := os.environ.get(variable):

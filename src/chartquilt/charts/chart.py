@@ -10,7 +10,7 @@ from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
 from chartquilt.charts.read import pack
 
-Origin = tuple[str, str]
+SourcePath = tuple[str, str]
 """A source's name, and a path in that source."""
 
 
@@ -34,7 +34,7 @@ class Chart:
     def file_name(self) -> str:
         return f"{self.name}-{self.version}.tgz"
 
-    def origin(self, path: str) -> Origin | None:
+    def origin(self, path: str) -> SourcePath | None:
         """Where a member came from; None if it was downloaded, or there is no such member.
 
         `path` may name a subchart by its alias, as Helm's ``# Source:`` comments do.
@@ -45,7 +45,7 @@ class Chart:
         return (self.source, self.paths[path]) if path in self.paths else None
 
     @lazy
-    def origins(self) -> frozenset[Origin]:
+    def origins(self) -> frozenset[SourcePath]:
         """Every file of a source that reached this chart or its subcharts."""
         own = frozenset((self.source, path) for path in (*self.paths.values(), *self.links))
         return own.union(*(subchart.origins for subchart in self.subcharts.values()))

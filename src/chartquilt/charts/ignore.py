@@ -15,7 +15,7 @@ _PIECE = re.compile(rf"\[(\^?+)((?:{_CHARACTER}(?:-{_CHARACTER})?)++)\]|\\.|[^\\
 
 
 @dataclass(frozen=True)
-class Rule:
+class IgnoreRule:
     line: int
     text: str
     pattern: re.Pattern[str]
@@ -24,7 +24,7 @@ class Rule:
     negated: bool
 
 
-def excluded_by(rules: tuple[Rule, ...], path: str, *, is_folder: bool) -> Rule | None:
+def excluded_by(rules: tuple[IgnoreRule, ...], path: str, *, is_folder: bool) -> IgnoreRule | None:
     """The first rule that leaves out `path`; the folders above it are not looked at."""
     name = path.rpartition("/")[2]
     for rule in rules:
@@ -37,7 +37,7 @@ def excluded_by(rules: tuple[Rule, ...], path: str, *, is_folder: bool) -> Rule 
 
 
 @lru_cache(maxsize=256)
-def read_rules(data: bytes, file: str) -> tuple[Rule, ...]:
+def read_rules(data: bytes, file: str) -> tuple[IgnoreRule, ...]:
     """The file's rules, then Helm's own, which has line 0."""
     is_utf8 = encoding_of(data) == "utf-8"
     text = data.decode("utf-8-sig", "replace") if is_utf8 else decode(data, file)
@@ -45,7 +45,7 @@ def read_rules(data: bytes, file: str) -> tuple[Rule, ...]:
     return tuple(_rule(line, number, file) for number, line in lines if line[:1] not in ("", "#"))
 
 
-def _rule(text: str, line: int, file: str) -> Rule:
+def _rule(text: str, line: int, file: str) -> IgnoreRule:
     if "**" in text:
         raise ChartquiltError(
             f"Helm does not support ** in {text!r}",
@@ -57,7 +57,9 @@ def _rule(text: str, line: int, file: str) -> Rule:
     pattern = _translate(glob.removeprefix("/"))
     if pattern is None:
         raise ChartquiltError(f"{text!r} is not a valid pattern", file=file, line=line)
-    return Rule(line, text, re.compile(pattern, re.S), "/" in glob, text[-1] == "/", text[0] == "!")
+    return IgnoreRule(
+        line, text, re.compile(pattern, re.S), "/" in glob, text[-1] == "/", text[0] == "!"
+    )
 
 
 def _translate(glob: str) -> str | None:

@@ -10,11 +10,11 @@ from typing import Any
 
 import yaml
 
-from chartquilt.base import scalars, yamlnodes, yamlread, yamlwrite
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.semver import Version
 from chartquilt.base.text import decode
-from chartquilt.base.yamlread import KeyPath
+from chartquilt.yaml import nodes as yamlnodes, read as yamlread, scalars, write as yamlwrite
+from chartquilt.yaml.data import KeyPath, spell_path
 
 # The fields that Helm knows, each with its shape; it drops any other.
 _DEPENDENCY = {
@@ -124,7 +124,7 @@ class _File:
     def error(self, path: KeyPath, problem: str) -> ChartquiltError:
         roots = yamlnodes.compose(self.text, self.label)
         return ChartquiltError(
-            f"{yamlread.spell_path(path) or 'the file'} {problem}",
+            f"{spell_path(path) or 'the file'} {problem}",
             file=self.label,
             line=roots[0].line_of(*path) if roots else None,
         )

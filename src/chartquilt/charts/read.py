@@ -37,7 +37,12 @@ class LoadedChart:
 
 def read_chart(data: bytes, file: str) -> LoadedChart:
     """The chart in the archive `data`. What Helm could not load is an error that names `file`."""
-    return _Loader().load(unpack(data, file), f"{file}:", 0)
+    return load_chart(unpack(data, file), file)
+
+
+def load_chart(files: Tree, file: str) -> LoadedChart:
+    """The chart with these `files`, as Helm would load it from the archive `file`."""
+    return _Loader().load(files, f"{file}:", 0)
 
 
 def unpack(data: bytes, file: str) -> Tree:

@@ -6,9 +6,9 @@ import difflib
 import re
 
 from chartquilt.base.tree import Tree
-from chartquilt.bundle.chart import BundledChart, all_files
-from chartquilt.checks.finding import Spot
-from chartquilt.checks.outline import passages
+from chartquilt.charts.packaged import PackagedChart, all_files
+from chartquilt.checks.findings import Location
+from chartquilt.gotemplate.outline import passages
 from chartquilt.render.template import EXCERPT
 
 _FILE = re.compile(r"((?:charts/[^/\s]+/)*(?:templates|crds)/[^\s:()\"]+)(?::(\d+))?")
@@ -16,7 +16,7 @@ _VALUES = re.compile(r"cannot load values\.yaml: (?:.*yaml: line (\d+))?")
 _SUBCHART = re.compile(r"error unpacking subchart (\S+) in ")
 
 
-def spots_in(message: str, chart: BundledChart, prefix: str = "") -> tuple[Spot, ...]:
+def locations_in(message: str, chart: PackagedChart, prefix: str = "") -> tuple[Location, ...]:
     """The files of `chart` that `message` names, innermost first.
 
     `prefix` is the folder of the subchart that Helm was run on.
@@ -25,14 +25,14 @@ def spots_in(message: str, chart: BundledChart, prefix: str = "") -> tuple[Spot,
     if unloadable := _VALUES.search(message):
         folders = "".join(f"charts/{name}/" for name in _SUBCHART.findall(message))
         if (values := f"{prefix}{folders}values.yaml") in files:
-            return (Spot(chart.member, int(unloadable[1]) if unloadable[1] else None, values),)
+            return (Location(chart.member, int(unloadable[1]) if unloadable[1] else None, values),)
     lines: dict[str, int | None] = {}
     for path, line in _FILE.findall(message):
         if prefix + path in files:
             lines[prefix + path] = int(line) if line else lines.get(prefix + path)
     excerpt = message.partition(EXCERPT)[2].strip()
     return tuple(
-        Spot(chart.member, line or _line_giving(excerpt, files, path), path)
+        Location(chart.member, line or _line_giving(excerpt, files, path), path)
         for path, line in reversed(lines.items())
     )
 

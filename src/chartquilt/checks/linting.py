@@ -6,12 +6,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from chartquilt.application import Application
 from chartquilt.base import cache, disk, parallel, settings, tools
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.bundle.chart import BundledChart, all_files, with_subcharts
-from chartquilt.bundle.read import Bundle
+from chartquilt.base.helm import run_helm, without_schemas
+from chartquilt.charts.packaged import PackagedChart, all_files, with_subcharts
 from chartquilt.charts.read import LoadedChart, pack
-from chartquilt.render.helm import run_helm, without_schemas
 
 # Starting Helm costs as much as linting a small chart, so one process takes several.
 _BATCH = 8
@@ -23,7 +23,7 @@ _UNCHECKED = (
 
 
 @dataclass(frozen=True)
-class Part:
+class Linted:
     """A chart, or a subchart at `prefix`."""
 
     prefix: str
@@ -38,19 +38,19 @@ class Complaint:
     message: str
 
 
-def complaints(bundle: Bundle, helm: int) -> list[Complaint]:
+def lint_charts(application: Application, helm: int) -> list[Complaint]:
     """What Helm objects to. It needs no release, so it may begin before they are read."""
-    key = cache.key("complaints", tools.helm(helm).version, bundle.digest)
-    return cache.memo(key, list[Complaint], lambda: _complaints(bundle, helm))
+    key = cache.key("complaints", tools.helm(helm).version, application.digest)
+    return cache.memo(key, list[Complaint], lambda: _lint_charts(application, helm))
 
 
-def _complaints(bundle: Bundle, helm: int) -> list[Complaint]:
-    has_plugins = any(path.startswith("plugins/") for path in bundle.files)
+def _lint_charts(application: Application, helm: int) -> list[Complaint]:
+    has_plugins = any(path.startswith("plugins/") for path in application.files)
     parts = [
         (chart, part)
-        for chart in bundle.charts
+        for chart in application.charts
         if not chart.error
-        for part in chart.study(_parts, list[Part])
+        for part in chart.cached(_parts, list[Linted])
         if not (has_plugins and "charts/helm-toolkit" in part.prefix)
     ]
     # A library chart is linted once, as a chart of its own where it is one.
@@ -70,16 +70,16 @@ def _without_repeats(messages: list[str]) -> list[str]:
     return [message for message in messages if message not in repeats]
 
 
-def _parts(chart: LoadedChart) -> list[Part]:
+def _parts(chart: LoadedChart) -> list[Linted]:
     return [
-        Part(prefix, part.files.digest, without_schemas(files) is not files)
+        Linted(prefix, part.files.digest, without_schemas(files) is not files)
         for prefix, part in with_subcharts(chart)
         for files in [all_files(part)]
     ]
 
 
-def _messages(parts: Sequence[tuple[BundledChart, Part]], helm: int) -> dict[str, list[str]]:
-    def key(part: Part) -> str:
+def _messages(parts: Sequence[tuple[PackagedChart, Linted]], helm: int) -> dict[str, list[str]]:
+    def key(part: Linted) -> str:
         return cache.key("lint", tools.helm(helm).version, part.digest)
 
     known = {part.digest: cache.recall(key(part), list[str]) for _, part in parts}
@@ -94,7 +94,7 @@ def _messages(parts: Sequence[tuple[BundledChart, Part]], helm: int) -> dict[str
     return {digest: messages or [] for digest, messages in known.items()}
 
 
-def _lint(batch: Sequence[tuple[BundledChart, Part]], helm: int) -> list[list[str]]:
+def _lint(batch: Sequence[tuple[PackagedChart, Linted]], helm: int) -> list[list[str]]:
     names = [f"./{index}.tgz" for index in range(len(batch))]
     with disk.scratch() as folder:
         for name, (chart, part) in zip(names, batch, strict=True):

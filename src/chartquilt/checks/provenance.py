@@ -3,37 +3,22 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from chartquilt.bundle.read import MANIFESTS, METADATA, Bundle
-from chartquilt.checks.finding import Finding, Place, Spot
+from chartquilt.application import MANIFESTS, METADATA, Application, Provenance
+from chartquilt.checks.findings import Finding, Location, Place
 from chartquilt.project.project import Project
 
 if TYPE_CHECKING:
-    from chartquilt.charts.chart import Chart
-    from chartquilt.flux.manifests import Manifests
-    from chartquilt.patches.apply import Patched
-    from chartquilt.sources.arrange import Arranged
+    pass
 
 
-@dataclass(frozen=True)
-class Provenance:
-    """How a project's build made its bundle."""
-
-    project: Project
-    patched: Mapping[str, Patched]
-    arranged: Mapping[str, Arranged]
-    charts: Sequence[Chart]
-    manifests: Manifests
-    metadata: bytes | None
-    """The project's own metadata file, before keys were filled in."""
-
-
-def point_home(finding: Finding, bundle: Bundle, provenance: Provenance | None) -> Finding:
+def trace_to_source(
+    finding: Finding, application: Application, provenance: Provenance | None
+) -> Finding:
     """Fill in `source`, `file`, `line`, `patches` and `edit` from the finding's spots."""
-    homes = [_home(finding, spot, bundle, provenance) for spot in finding.spots]
+    homes = [_home(finding, location, application, provenance) for location in finding.locations]
     patched = [home for home in homes if home.patches]
     if not patched:
         return homes[0] if homes else finding
@@ -41,36 +26,43 @@ def point_home(finding: Finding, bundle: Bundle, provenance: Provenance | None) 
     return replace(patched[0], patches=tuple(names))
 
 
-def _home(finding: Finding, spot: Spot, bundle: Bundle, provenance: Provenance | None) -> Finding:
-    if spot.in_project:
+def _home(
+    finding: Finding, location: Location, application: Application, provenance: Provenance | None
+) -> Finding:
+    if location.in_project:
         return replace(
-            finding, file=spot.member, line=spot.line, edit=Place(spot.member, spot.line)
+            finding,
+            file=location.member,
+            line=location.line,
+            edit=Place(location.member, location.line),
         )
-    if spot.path is not None:
-        return _in_chart(finding, spot, bundle, provenance)
-    edit = _edit_for(spot, bundle, provenance) if provenance else None
-    return replace(finding, file=spot.member, line=spot.line, edit=edit)
+    if location.path is not None:
+        return _in_chart(finding, location, application, provenance)
+    edit = _edit_for(location, application, provenance) if provenance else None
+    return replace(finding, file=location.member, line=location.line, edit=edit)
 
 
-def _in_chart(finding: Finding, spot: Spot, bundle: Bundle, known: Provenance | None) -> Finding:
-    from chartquilt.bundle.chart import all_files
+def _in_chart(
+    finding: Finding, location: Location, application: Application, known: Provenance | None
+) -> Finding:
+    from chartquilt.charts.packaged import all_files
 
-    assert spot.path is not None
-    bundled = next(chart for chart in bundle.charts if chart.member == spot.member)
-    finding = replace(finding, file=f"{bundled.name}/{spot.path}", line=spot.line)
-    chart = next((c for c in known.charts if c.name == bundled.name), None) if known else None
+    assert location.path is not None
+    packaged = next(chart for chart in application.charts if chart.member == location.member)
+    finding = replace(finding, file=f"{packaged.name}/{location.path}", line=location.line)
+    chart = next((c for c in known.charts if c.name == packaged.name), None) if known else None
     if known:
-        chart = next((c for c in known.charts if spot.member == f"charts/{c.file_name}"), chart)
-    origin = chart.origin(spot.path) if chart else None
+        chart = next((c for c in known.charts if location.member == f"charts/{c.file_name}"), chart)
+    origin = chart.origin(location.path) if chart else None
     if known is None or chart is None or origin is None:
         return finding
     # A tarball from another build may hold another file under this name.
-    file = all_files(bundled.loaded).get(spot.path)
+    file = all_files(packaged.loaded).get(location.path)
     source, path = origin
     arranged = known.arranged[source]
     if file is None or path not in arranged.tree:
         return finding
-    line = _align(file.data, spot.line, arranged.tree[path].data)
+    line = _align(file.data, location.line, arranged.tree[path].data)
     moved = arranged.moved.get(path)
     finding = replace(finding, source=source, file=arranged.origin(path), line=line, patches=())
     if moved and moved.in_project:
@@ -95,29 +87,31 @@ def _blamed(
     return replace(finding, edit=Place(project.label(project.root / folder / path), unpatched))
 
 
-def _edit_for(spot: Spot, bundle: Bundle, known: Provenance) -> Place | None:
+def _edit_for(location: Location, application: Application, known: Provenance) -> Place | None:
     project = known.project
-    bundled = bundle.files[spot.member].data if spot.member in bundle.files else b""
-    if spot.member == METADATA:
+    packaged = (
+        application.files[location.member].data if location.member in application.files else b""
+    )
+    if location.member == METADATA:
         name = project.config.app.metadata
-        line = _align(bundled, spot.line, known.metadata or b"")
-        if name and (line or not spot.line):
+        line = _align(packaged, location.line, known.metadata or b"")
+        if name and (line or not location.line):
             return Place(project.label(project.root / name), line)
         return _setting(project, "app")
-    if spot.member.startswith("plugins/"):
+    if location.member.startswith("plugins/"):
         return _setting(project, "app", "plugins")
-    path = spot.member.removeprefix(f"{MANIFESTS}/")
+    path = location.member.removeprefix(f"{MANIFESTS}/")
     origin = known.manifests.origins.get(path)
     if origin is None:
         return None
     if origin.line is None:
-        return Place(origin.file, _align(bundled, spot.line, known.manifests.tree[path].data))
-    return Place(origin.file, _config_line(project, path, bundled, spot.line) or origin.line)
+        return Place(origin.file, _align(packaged, location.line, known.manifests.tree[path].data))
+    return Place(origin.file, _config_line(project, path, packaged, location.line) or origin.line)
 
 
 def _config_line(project: Project, path: str, generated: bytes, line: int | None) -> int | None:
     """The setting of a release that a line of its generated HelmRelease comes from."""
-    from chartquilt.checks.locate import roots_of
+    from chartquilt.checks.locator import roots_of
 
     name = path.partition("/")[0]
     release = project.nodes.find("releases", name)

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from chartquilt.base.text import count
-from chartquilt.checks.finding import Finding
+from chartquilt.checks.findings import Finding
 
 
 def fold_repeats(faults: Iterable[tuple[str, Finding]]) -> Iterator[Finding]:
     """The first finding for each problem and line, naming the other objects that have it."""
     groups: dict[object, list[Finding]] = {}
     for problem, finding in faults:
-        lines = all(spot.line for spot in finding.spots)
-        groups.setdefault((problem, finding.spots) if lines else finding, []).append(finding)
+        lines = all(location.line for location in finding.locations)
+        groups.setdefault((problem, finding.locations) if lines else finding, []).append(finding)
     for first, *rest in groups.values():
         others = [f.object or "" for f in rest if f.object != first.object]
         also = f"\nthe same holds for {some_of(others)}" if others else ""

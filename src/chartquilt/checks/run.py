@@ -7,32 +7,32 @@ from dataclasses import replace
 from functools import partial
 
 from chartquilt.base import parallel, progress
-from chartquilt.checks.finding import Finding, Report
-from chartquilt.checks.provenance import Provenance, point_home
-from chartquilt.checks.rule import Rule, all_rules
+from chartquilt.checks.findings import Finding, Report
+from chartquilt.checks.provenance import trace_to_source
+from chartquilt.checks.registry import Rule
 from chartquilt.checks.waivers import UNUSED, waive
 from chartquilt.project.project import Project
-from chartquilt.render.app import App, render_app
+from chartquilt.render.installation import Installation, render_app
 
 
-def check(
-    apps: Sequence[App],
+def run_checks(
+    apps: Sequence[Installation],
+    rules: Sequence[Rule],
     project: Project | None = None,
-    provenance: Provenance | None = None,
     notes: Iterable[Finding] | None = None,
 ) -> Report:
     """Check one bundle. `apps` read it under the plain values, then under each profile.
 
     `notes` are findings from the build, which the bundle no longer shows; None without one.
     """
-    plain, rules = apps[0], all_rules()
+    plain = apps[0]
     jobs: list[Callable[[], list[Finding]]] = [partial(_rendering, apps, rules)]
     jobs += [partial(_run, rule, plain) for rule in rules if not rule.renders]
     jobs += [partial(_prepare, rule.prepare, plain) for rule in rules if rule.prepare]
     results = parallel.each(lambda job: job(), jobs, "checking", extra=len(jobs))
     disabled = {release.name for release in plain.releases if release.disabled}
     findings = [
-        point_home(_softened(finding, disabled), plain.bundle, provenance)
+        trace_to_source(_softened(finding, disabled), plain.application, plain.provenance)
         for finding in dict.fromkeys([*(notes or ()), *(f for result in results for f in result)])
     ]
     summaries = {rule.id: rule.summary for rule in rules} | dict([UNUSED, *BUILD_RULES.items()])
@@ -40,7 +40,7 @@ def check(
     standing, waived = waive(findings, project, summaries, not_run) if project else (findings, [])
     standing = _without_echoes(standing)
     return Report(
-        subject=plain.bundle.name,
+        subject=plain.application.name,
         findings=tuple(sorted(standing, key=_order)),
         waived=tuple(sorted(waived, key=lambda one: _order(one.finding))),
         rules=tuple(sorted(summaries.items())),
@@ -51,17 +51,17 @@ def check(
 BUILD_RULES = {"series": "A patch is left out of its series, has no effect, or needed fuzz."}
 
 
-def _run(rule: Rule, app: App) -> list[Finding]:
+def _run(rule: Rule, app: Installation) -> list[Finding]:
     with progress.stage(f"rule {rule.id}"):
         return [replace(finding, rule=finding.rule or rule.id) for finding in rule.check(app)]
 
 
-def _prepare(work: Callable[[App], object], app: App) -> list[Finding]:
+def _prepare(work: Callable[[Installation], object], app: Installation) -> list[Finding]:
     work(app)
     return []
 
 
-def _rendering(apps: Sequence[App], rules: Sequence[Rule]) -> list[Finding]:
+def _rendering(apps: Sequence[Installation], rules: Sequence[Rule]) -> list[Finding]:
     """A finding is laid to a profile only where the plain values do not show it."""
     plain: list[Finding] = []
     further: list[Finding] = []

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from chartquilt.base.yamlread import dig
+from chartquilt.kube.resource import Resource
 from chartquilt.render.release import Release
-from chartquilt.render.resource import Resource
+from chartquilt.yaml.data import dig
 
 
 def is_test(resource: Resource) -> bool:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from chartquilt.checks.finding import Finding, Place
-from chartquilt.checks.provenance import Provenance
+from chartquilt.application import Provenance
+from chartquilt.checks.findings import Finding, Place
 from chartquilt.patches.series import Series
 
 

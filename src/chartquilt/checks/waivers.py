@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
 from chartquilt.base.errors import did_you_mean
-from chartquilt.checks.finding import Finding, Place, Waived
+from chartquilt.checks.findings import Finding, Place, Waived
 from chartquilt.project.config import Waiver
 from chartquilt.project.project import Project
 

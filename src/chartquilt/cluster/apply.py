@@ -9,24 +9,25 @@ import msgspec
 
 from chartquilt.base import cache
 from chartquilt.base.errors import ChartquiltError, together
-from chartquilt.base.yamlread import dig, dig_text
-from chartquilt.bundle.chart import all_files
+from chartquilt.base.helm import without_schemas
+from chartquilt.charts.packaged import all_files
 from chartquilt.charts.read import pack
-from chartquilt.cluster import api, flags, records
-from chartquilt.cluster.filter import Plan
+from chartquilt.cluster import flags, records
 from chartquilt.cluster.helm import Helm
-from chartquilt.cluster.schedule import Done, Outcome, Stalls, side_by_side
-from chartquilt.render.app import App
-from chartquilt.render.helm import without_schemas
+from chartquilt.cluster.schedule import Done, ReleaseOutcome, Stalls, side_by_side
+from chartquilt.flux.postrender.program import PostRenderJob
+from chartquilt.render.installation import Installation
 from chartquilt.render.kustomize import FluxObject
 from chartquilt.render.release import Action, Release
 from chartquilt.render.template import request_for, with_values_files
-from chartquilt.render.values import gather_values
+from chartquilt.render.values import merge_values
+from chartquilt.server import client
+from chartquilt.yaml.data import dig, dig_text
 
-_STORES = {"Secret": api.SECRET, "ConfigMap": api.CONFIG_MAP}
+_STORES = {"Secret": client.SECRET, "ConfigMap": client.CONFIG_MAP}
 
 
-def enabled(app: App) -> list[Release]:
+def enabled(app: Installation) -> list[Release]:
     """The releases to install. Manifests that do not build would hide some, so they are refused."""
     if app.flux.failures:
         raise together([ChartquiltError(f.message, file=f.member) for f in app.flux.failures])
@@ -37,14 +38,14 @@ def enabled(app: App) -> list[Release]:
 
 @dataclass(frozen=True)
 class Installer:
-    cluster: api.Cluster
+    cluster: client.Cluster
     helm: Helm
     begin: Callable[[str, str], None]
     """Is told of a release, and of what Helm starts to do to it."""
-    report: Callable[[Outcome], None]
+    report: Callable[[ReleaseOutcome], None]
     stalls: Stalls | None = None
 
-    def apply(self, app: App) -> list[Outcome]:
+    def apply(self, app: Installation) -> list[ReleaseOutcome]:
         releases = {r.name: self._with_stored_values(r, app) for r in enabled(app)}
         _require_complete(app, list(releases.values()))
         refuse_flux(self.cluster, list(releases.values()))
@@ -52,7 +53,7 @@ class Installer:
         after = {name: _before(release, app) for name, release in releases.items()}
         return self._each(after, lambda name: self._apply(releases[name], app))
 
-    def remove(self, releases: Sequence[Release]) -> list[Outcome]:
+    def remove(self, releases: Sequence[Release]) -> list[ReleaseOutcome]:
         refuse_flux(self.cluster, releases)
         by_name = {release.name: release for release in releases}
         after = {
@@ -61,14 +62,16 @@ class Installer:
         }
         return self._each(after, lambda name: self._remove(by_name[name]))
 
-    def _each(self, after: dict[str, list[str]], work: Callable[[str], Done]) -> list[Outcome]:
+    def _each(
+        self, after: dict[str, list[str]], work: Callable[[str], Done]
+    ) -> list[ReleaseOutcome]:
         return side_by_side(after, work, self.helm.stop, self.report, self.stalls)
 
-    def _apply(self, release: Release, app: App) -> Done:
+    def _apply(self, release: Release, app: Installation) -> Done:
         assert release.chart is not None
         request = request_for(release, app.target, (), fixed=False)
         changes = {key: release.spec.get(key) for key in ("postRenderers", "commonMetadata")}
-        plan = Plan(request.namespace, changes, request.hooks_post_rendered)
+        plan = PostRenderJob(request.namespace, changes, request.hooks_post_rendered)
         inputs = [release.chart.digest, release.values.data, request.values_files, plan]
         # Unlike a label, a description is not handed on to a revision that someone else makes.
         stamp = f"chartquilt {cache.sha256(msgspec.json.encode(inputs, order='sorted'))[:32]}"
@@ -97,18 +100,18 @@ class Installer:
         self.helm.uninstall(release.helm_name, release.target_namespace, given)
         return "removed"
 
-    def _with_stored_values(self, release: Release, app: App) -> Release:
+    def _with_stored_values(self, release: Release, app: Installation) -> Release:
         """Like Flux, take from the cluster a `valuesFrom` object that the bundle lacks."""
         stores = {(one.kind, one.namespace, one.name): one for one in app.flux.objects}
         for kind in {kind for kind, *_ in release.values_from - set(stores)} & set(_STORES):
             for body in self.cluster.find(_STORES[kind], release.namespace):
                 found = FluxObject(body, release.manifest.member)
                 stores.setdefault((kind, release.manifest.namespace, found.name), found)
-        profile = next((one for one in release.values.layers if one.kind == "profile"), None)
-        values = gather_values(release.manifest, stores, app.bundle.manifests, profile)
+        profile = [one for one in release.values.layers if one.kind == "profile"]
+        values = merge_values(release.manifest, stores, app.application.manifests, profile)
         return replace(release, values=values)
 
-    def _create_companions(self, app: App) -> None:
+    def _create_companions(self, app: Installation) -> None:
         """Create what the manifests hold besides Flux's own objects and their values."""
         values = {one for release in app.releases for one in release.values_from}
         companions = [
@@ -118,34 +121,34 @@ class Installer:
             and (found.kind, found.namespace, found.name) not in values
         ]
         create_namespaces(self.cluster, app)
-        for found in sorted(companions, key=lambda one: one.kind != api.CRD.name):
+        for found in sorted(companions, key=lambda one: one.kind != client.CRD.name):
             submit(self.cluster, found)
 
 
-def create_namespaces(cluster: api.Cluster, app: App) -> None:
+def create_namespaces(cluster: client.Cluster, app: Installation) -> None:
     """StarlingX makes the namespaces of an application before it applies the manifests."""
     wanted = {release.target_namespace for release in enabled(app)}
     wanted |= {found.namespace for found in app.flux.objects if found.namespace}
-    for name in sorted(wanted - set(map(api.name_of, cluster.find(api.NAMESPACE)))):
-        cluster.apply(api.NAMESPACE, {"metadata": {"name": name}})
+    for name in sorted(wanted - set(map(client.name_of, cluster.find(client.NAMESPACE)))):
+        cluster.apply(client.NAMESPACE, {"metadata": {"name": name}})
 
 
-def submit(cluster: api.Cluster, found: FluxObject, *, dry_run: bool = False) -> None:
+def submit(cluster: client.Cluster, found: FluxObject, *, dry_run: bool = False) -> None:
     """Give the server an object of the manifests."""
     label = f"{found.kind}/{found.name}"
     kind = cluster.kind_of(found.body)
     try:
         if kind is None or not found.name:
-            raise api.Refused("it has no name" if kind else "it has no such kind", code=404)
+            raise client.Refused("it has no name" if kind else "it has no such kind", code=404)
         cluster.apply(kind, found.body, dry_run=dry_run)
-    except api.Refused as refusal:
+    except client.Refused as refusal:
         unserved = kind and found.name and "could not find the requested" in refusal.message
         reason = f"it does not serve {found.body['apiVersion']}" if unserved else refusal.message
         message = f"the API server refuses {label}: {' '.join(reason.split())}"
         raise ChartquiltError(message, file=found.member) from None
 
 
-def refuse_flux(cluster: api.Cluster, releases: Sequence[Release]) -> None:
+def refuse_flux(cluster: client.Cluster, releases: Sequence[Release]) -> None:
     """Flux would undo whatever we did to a release of its own."""
     managed = [
         f"{release.name}: HelmRelease {other.namespace}/{other.name}"
@@ -163,7 +166,7 @@ def refuse_flux(cluster: api.Cluster, releases: Sequence[Release]) -> None:
         )
 
 
-def _require_complete(app: App, releases: Sequence[Release]) -> None:
+def _require_complete(app: Installation, releases: Sequence[Release]) -> None:
     problems = []
     names = [release.name for release in enabled(app)]
     for release in releases:
@@ -178,7 +181,7 @@ def _require_complete(app: App, releases: Sequence[Release]) -> None:
         raise together(problems)
 
 
-def _before(release: Release, app: App) -> list[str]:
+def _before(release: Release, app: Installation) -> list[str]:
     """What `release` waits for. One that is not installed here is waited for in vain."""
     states = {(r.namespace, r.name): " (disabled)" if r.disabled else "" for r in app.releases}
     return [

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from chartquilt.base import tools
-from chartquilt.base.yamlread import dig, dig_map, dig_text
 from chartquilt.cluster.helm import Helm
 from chartquilt.render.release import Action, Release
+from chartquilt.yaml.data import dig, dig_map, dig_text
 
 _SWITCHES = {
     "install": {

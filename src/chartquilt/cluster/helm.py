@@ -14,15 +14,15 @@ from pathlib import Path
 import msgspec
 
 from chartquilt.base import disk, tools
+from chartquilt.base.children import Children, tail
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.cluster.children import Children, tail
-from chartquilt.cluster.filter import Plan
-from chartquilt.cluster.kubeconfig import Access
-from chartquilt.cluster.records import Record
+from chartquilt.cluster.records import HelmRecord
+from chartquilt.flux.postrender.program import PostRenderJob
+from chartquilt.server.kubeconfig import Access
 
 # Told to stop, Helm marks its release as failed. Killed, it leaves it pending for ever.
 _GRACE_SECONDS = 15
-_FILTER = ("-P", "-m", "chartquilt.cluster.filter")
+_FILTER = ("-P", "-m", "chartquilt.flux.postrender.program")
 _PLUGIN = {
     "apiVersion": "v1",
     "type": "postrenderer/v1",
@@ -58,7 +58,7 @@ class Helm:
         self._children = Children(folder, env)
 
     def upgrade(
-        self, name: str, flags: Sequence[str], chart: bytes, values: bytes, plan: Plan
+        self, name: str, flags: Sequence[str], chart: bytes, values: bytes, plan: PostRenderJob
     ) -> None:
         """Run ``helm upgrade``, with what it renders going through `plan`."""
         renderer = "chartquilt" if self.major > 3 else sys.executable
@@ -71,7 +71,7 @@ class Helm:
     def uninstall(self, name: str, namespace: str, flags: Sequence[str]) -> None:
         self._run("uninstall", name, namespace, flags)
 
-    def conflict_flags(self, record: Record | None) -> list[str]:
+    def conflict_flags(self, record: HelmRecord | None) -> list[str]:
         """Flux wins each conflict over a field. A release that Helm 3 wrote has no such thing."""
         server_side = record is None or record.body.get("apply_method") == "ssa"
         return ["--force-conflicts"] if self.major > 3 and server_side else []

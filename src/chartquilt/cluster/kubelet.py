@@ -12,22 +12,38 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 
-from chartquilt.base.yamlread import dig, dig_map, dig_text
-from chartquilt.checks.order.missing import told
-from chartquilt.cluster import api, needs, nodes
-from chartquilt.cluster.api import Object
-from chartquilt.cluster.mirror import Mirror, View
-from chartquilt.flux.workloads import hook_events
+from chartquilt.cluster import needs, nodes
+from chartquilt.cluster.mirror import Mirror, Snapshot
+from chartquilt.kube.hooks import hook_events
+from chartquilt.order.missing import argument_words
+from chartquilt.server import client
+from chartquilt.server.client import Object
+from chartquilt.yaml.data import dig, dig_map, dig_text
 
 _WATCHED = (
-    *(api.NODE, api.POD, api.JOB, api.DEPLOYMENT, api.STATEFUL_SET, api.DAEMON_SET, api.EVENT),
-    *(api.SECRET, api.CONFIG_MAP, api.CLAIM, api.SERVICE_ACCOUNT, api.SERVICE, api.ENDPOINTS),
+    *(
+        client.NODE,
+        client.POD,
+        client.JOB,
+        client.DEPLOYMENT,
+        client.STATEFUL_SET,
+        client.DAEMON_SET,
+        client.EVENT,
+    ),
+    *(
+        client.SECRET,
+        client.CONFIG_MAP,
+        client.CLAIM,
+        client.SERVICE_ACCOUNT,
+        client.SERVICE,
+        client.ENDPOINTS,
+    ),
 )
 _PAUSE_SECONDS = 0.05
 
 
 class StandIn:
-    def __init__(self, cluster: api.Cluster, external: Collection[str]) -> None:
+    def __init__(self, cluster: client.Cluster, external: Collection[str]) -> None:
         self.mirror = Mirror(cluster, _WATCHED)
         self._external = external
         self._written: set[tuple[str, str]] = set()
@@ -39,9 +55,9 @@ class StandIn:
 
     def add_nodes(self, labelled: Mapping[str, nodes.Labels]) -> None:
         for name, labels in labelled.items():
-            self._cluster.apply(api.NODE, {"metadata": {"name": name, "labels": labels}})
+            self._cluster.apply(client.NODE, {"metadata": {"name": name, "labels": labels}})
 
-    def unmet(self, pod: Object, view: View) -> list[needs.Unmet]:
+    def unmet(self, pod: Object, view: Snapshot) -> list[needs.Unmet]:
         return [
             one
             for one in needs.unmet(pod, view)
@@ -62,11 +78,11 @@ class StandIn:
         except Exception as error:
             self._failure = error
 
-    def _round(self, view: View) -> None:
-        steps: dict[api.Kind, Callable[[Object, View], bool]] = {
-            api.CLAIM: self._bind_claim,
-            api.SERVICE: self._balance,
-            api.POD: self._advance,
+    def _round(self, view: Snapshot) -> None:
+        steps: dict[client.Kind, Callable[[Object, Snapshot], bool]] = {
+            client.CLAIM: self._bind_claim,
+            client.SERVICE: self._balance,
+            client.POD: self._advance,
         }
         for kind, step in steps.items():
             for obj in view.all(kind.name):
@@ -74,40 +90,40 @@ class StandIn:
                 try:
                     if version not in self._handled and step(obj, view):
                         self._handled.add(version)
-                except api.Unreachable:
+                except client.Unreachable:
                     self.mirror.changed.set()
-                except api.Refused as refusal:
+                except client.Refused as refusal:
                     # The object has changed or gone, and the mirror will say how.
                     if refusal.code not in (403, 404, 409):
                         raise
 
-    def _bind_claim(self, claim: Object, _: View) -> bool:
+    def _bind_claim(self, claim: Object, _: Snapshot) -> bool:
         if dig(claim, "status", "phase") != "Bound":
-            self._cluster.merge(api.CLAIM, claim, {"status": {"phase": "Bound"}}, "status")
+            self._cluster.merge(client.CLAIM, claim, {"status": {"phase": "Bound"}}, "status")
         return True
 
-    def _balance(self, service: Object, _: View) -> bool:
+    def _balance(self, service: Object, _: Snapshot) -> bool:
         balanced = dig(service, "spec", "type") == "LoadBalancer"
         if balanced and not dig(service, "status", "loadBalancer", "ingress"):
             status = {"loadBalancer": {"ingress": [{"ip": str(next(self._addresses))}]}}
-            self._cluster.merge(api.SERVICE, service, {"status": status}, "status")
+            self._cluster.merge(client.SERVICE, service, {"status": status}, "status")
         return True
 
-    def _advance(self, pod: Object, view: View) -> bool:
+    def _advance(self, pod: Object, view: Snapshot) -> bool:
         """Take the pod one step on; False if it has to wait."""
         if dig(pod, "metadata", "deletionTimestamp"):
-            self._cluster.delete_now(api.POD, pod)
+            self._cluster.delete_now(client.POD, pod)
         elif not dig_text(pod, "spec", "nodeName"):
             return self._schedule(pod, view)
         elif dig(pod, "status", "phase") == "Pending":
             if self.unmet(pod, view):
                 return False
-            self._cluster.merge(api.POD, pod, {"status": self._started(pod)}, "status")
+            self._cluster.merge(client.POD, pod, {"status": self._started(pod)}, "status")
         return True
 
-    def _schedule(self, pod: Object, view: View) -> bool:
-        spec, workload = dig_map(pod, "spec"), dig_text(api.controller_of(pod), "uid")
-        names = sorted(api.name_of(node) for node in view.all("Node") if nodes.fits(spec, node))
+    def _schedule(self, pod: Object, view: Snapshot) -> bool:
+        spec, workload = dig_map(pod, "spec"), dig_text(client.controller_of(pod), "uid")
+        names = sorted(client.name_of(node) for node in view.all("Node") if nodes.fits(spec, node))
         if names:
             chosen = min(names, key=lambda name: self._placed[workload, name])
             self._cluster.bind(pod, chosen)
@@ -130,20 +146,20 @@ class StandIn:
 
     def _note_writes(self, pod: Object) -> None:
         """A Job is taken to have made each Secret or ConfigMap that it names and may create."""
-        namespace, words = api.namespace_of(pod), set(told(pod["spec"]))
+        namespace, words = client.namespace_of(pod), set(argument_words(pod["spec"]))
         account = dig_text(pod, "spec", "serviceAccountName")
-        for kind in (api.SECRET, api.CONFIG_MAP):
+        for kind in (client.SECRET, client.CONFIG_MAP):
             if self._cluster.may_create(kind, namespace, account):
                 self._written |= {(namespace, f"{kind.name}/{word}") for word in words}
 
 
 def _runs_to_an_end(pod: Object) -> bool:
-    one_off = api.controller_of(pod).get("kind") == "Job" or hook_events(pod) is not None
+    one_off = client.controller_of(pod).get("kind") == "Job" or hook_events(pod) is not None
     return one_off and dig(pod, "spec", "restartPolicy") != "Always"
 
 
 @contextmanager
-def standing_in(cluster: api.Cluster, external: Collection[str]) -> Iterator[StandIn]:
+def standing_in(cluster: client.Cluster, external: Collection[str]) -> Iterator[StandIn]:
     stand_in, stop = StandIn(cluster, external), threading.Event()
     thread = threading.Thread(target=stand_in.run, args=[stop], daemon=True)
     thread.start()

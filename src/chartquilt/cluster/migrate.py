@@ -7,32 +7,34 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from chartquilt.base import progress, tools, yamlread, yamlwrite
+from chartquilt.base import progress, tools
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
 from chartquilt.base.text import count
 from chartquilt.base.tree import File, Tree
-from chartquilt.base.yamlread import dig_list, dig_map, dig_text
 from chartquilt.charts.read import pack
-from chartquilt.cluster import api, nodes, records
-from chartquilt.cluster.api import Object
-from chartquilt.cluster.filter import Plan
+from chartquilt.cluster import nodes, records
 from chartquilt.cluster.helm import helm_for
-from chartquilt.cluster.records import Record
-from chartquilt.flux.confighash import ConfigHashes
-from chartquilt.flux.filter import Additions, post_render
-from chartquilt.flux.postrenderers import post_renderer
-from chartquilt.flux.workloads import pod_spec
-from chartquilt.render.app import App
+from chartquilt.cluster.records import HelmRecord
+from chartquilt.flux.postrender.confighash import ConfigHashes
+from chartquilt.flux.postrender.filter import Additions, post_render
+from chartquilt.flux.postrender.patches import post_renderer
+from chartquilt.flux.postrender.program import PostRenderJob
+from chartquilt.kube.resource import read_resources
+from chartquilt.kube.workloads import pod_spec
+from chartquilt.render.installation import Installation
 from chartquilt.render.release import Release
-from chartquilt.render.resource import read_resources
 from chartquilt.render.values import Values
+from chartquilt.server import client
+from chartquilt.server.client import Object
+from chartquilt.yaml import read as yamlread, write as yamlwrite
+from chartquilt.yaml.data import dig_list, dig_map, dig_text
 
 # Once they exist, the server refuses any change to their pods.
 _FIXED_KINDS = ("Job", "Pod")
 
 
 @dataclass(frozen=True)
-class Move:
+class Migration:
     release: str
     namespace: str | None
     selector: Mapping[str, str]
@@ -43,9 +45,11 @@ class Move:
         return ",".join(f"{key}={value}" for key, value in self.selector.items())
 
 
-def migrate(cluster: api.Cluster, move: Move, app: App | None, helm_major: int) -> str:
-    """Carry out `move`, and say what was done. `app` supplies the chart of a plain Helm release."""
-    machines = cluster.find(api.NODE)
+def migrate(
+    cluster: client.Cluster, move: Migration, app: Installation | None, helm_major: int
+) -> str:
+    """Carry out `move`, and say what was done. `app` has the chart of a plain Helm release."""
+    machines = cluster.find(client.NODE)
     if not any(nodes.has_labels(node, move.selector) for node in machines):
         raise ChartquiltError(
             f"no node has {move.labels}, so nothing was changed",
@@ -61,13 +65,15 @@ def migrate(cluster: api.Cluster, move: Move, app: App | None, helm_major: int) 
     return _through_helm(cluster, found, move, app, helm_major)
 
 
-def _find(cluster: api.Cluster, move: Move, app: App | None) -> Release | Record:
+def _find(
+    cluster: client.Cluster, move: Migration, app: Installation | None
+) -> Release | HelmRecord:
     """The HelmRelease that manages the release, else Helm's record of it."""
     name, namespace = move.release, move.namespace
     if own := next((r for r in (app.releases if app else ()) if r.name == name), None):
         name, namespace = own.helm_name, namespace or own.target_namespace
     managed = records.flux_releases(cluster)
-    matches: list[Release | Record] = [
+    matches: list[Release | HelmRecord] = [
         one
         for one in managed
         if (move.release == one.name or name == one.helm_name)
@@ -87,19 +93,19 @@ def _find(cluster: api.Cluster, move: Move, app: App | None) -> Release | Record
     return matches[0]
 
 
-def _objects(record: Record) -> list[Object]:
+def _objects(record: HelmRecord) -> list[Object]:
     manifest = dig_text(record.body, "manifest")
     return [r.body for r in read_resources(manifest, record.namespace, hooks_post_rendered=False)]
 
 
-def _moved(obj: Object, move: Move) -> Object:
+def _moved(obj: Object, move: Migration) -> Object:
     if not pod_spec(obj) or obj["kind"] in _FIXED_KINDS:
         return obj
     text = post_render(yamlwrite.dump(obj), Additions(node_selector=move.selector))
-    return dig_map(yamlread.load(text, api.label_of(obj)))
+    return dig_map(yamlread.load(text, client.label_of(obj)))
 
 
-def _refuse_stranding(objects: list[Object], move: Move, machines: list[Object]) -> None:
+def _refuse_stranding(objects: list[Object], move: Migration, machines: list[Object]) -> None:
     """A DaemonSet that fits no node loses all its pods, and Helm takes that for success."""
 
     def has_room(obj: Object) -> bool:
@@ -110,14 +116,15 @@ def _refuse_stranding(objects: list[Object], move: Move, machines: list[Object])
         raise ChartquiltError(
             f"no node with {move.labels} has what these also ask for, so nothing was changed",
             details=[
-                f"{api.label_of(obj)}: {json.dumps(pod_spec(obj).get('nodeSelector', 'affinity'))}"
+                f"{client.label_of(obj)}: "
+                + json.dumps(pod_spec(obj).get("nodeSelector", "affinity"))
                 for obj in stranded
             ],
             next="give the new nodes those labels too",
         )
 
 
-def _through_flux(cluster: api.Cluster, release: Release, move: Move) -> str:
+def _through_flux(cluster: client.Cluster, release: Release, move: Migration) -> str:
     body = release.manifest.body
     patches = []
     for patch in dig_list(post_renderer(move.selector, {}, ConfigHashes()), "kustomize", "patches"):
@@ -127,16 +134,20 @@ def _through_flux(cluster: api.Cluster, release: Release, move: Move) -> str:
     if present[-1:] == [entry]:
         return f"{move.release}: already on {move.labels}"
     change = {"spec": {"postRenderers": [*(one for one in present if one != entry), entry]}}
-    cluster.merge(replace(api.HELM_RELEASE, api_version=body["apiVersion"]), body, change)
+    cluster.merge(replace(client.HELM_RELEASE, api_version=body["apiVersion"]), body, change)
     if owner := dig_text(body, "metadata", "labels", "kustomize.toolkit.fluxcd.io/name"):
         progress.warn(f"Kustomization/{owner} will undo this unless its source changes too")
     if release.spec.get("suspend"):
-        progress.warn(f"{api.label_of(body)} is suspended, so nothing moves until it is resumed")
-    return f"{move.release}: {api.label_of(body)} now selects {move.labels}; Flux moves the pods"
+        progress.warn(f"{client.label_of(body)} is suspended, so nothing moves until it is resumed")
+    return f"{move.release}: {client.label_of(body)} now selects {move.labels}; Flux moves the pods"
 
 
 def _through_helm(
-    cluster: api.Cluster, record: Record, move: Move, app: App | None, major: int
+    cluster: client.Cluster,
+    record: HelmRecord,
+    move: Migration,
+    app: Installation | None,
+    major: int,
 ) -> str:
     if record.status != "deployed":
         raise ChartquiltError(
@@ -158,17 +169,19 @@ def _through_helm(
         # A new render would draw new random passwords, and lack the earlier post-renderers. So
         # the objects that are installed take the place of those that Helm renders.
         with progress.bar(f"moving {move.release}"):
-            helm.upgrade(record.name, flags, chart, values, Plan(record.namespace, objects=after))
+            helm.upgrade(
+                record.name, flags, chart, values, PostRenderJob(record.namespace, objects=after)
+            )
     return f"{move.release}: moved {count(changed, 'workload')} to {move.labels}"
 
 
-def _chart(record: Record, app: App | None) -> bytes:
+def _chart(record: HelmRecord, app: Installation | None) -> bytes:
     """The installed chart. Helm's record has all of it but its subcharts."""
     stored = dig_map(record.body, "chart")
     metadata = dig_map(stored, "metadata")
     name, version = dig_text(metadata, "name"), dig_text(metadata, "version")
     templates = _files(stored, "templates")
-    for chart in app.bundle.charts if app else ():
+    for chart in app.application.charts if app else ():
         if (chart.name, chart.version) == (name, version):
             own = {p: f.data for p, f in chart.files.items() if p.startswith("templates/")}
             if own == {path: file.data for path, file in templates.items()}:

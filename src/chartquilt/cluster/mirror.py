@@ -12,23 +12,23 @@ from typing import Any
 from lightkube.operators import not_equal
 
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.cluster import api
-from chartquilt.cluster.api import Object
+from chartquilt.server import client
+from chartquilt.server.client import Object
 
 _ATTEMPTS = 20
-_FIELDS: dict[api.Kind, dict[str, Any]] = {
-    api.SECRET: {"type": not_equal("helm.sh/release.v1")},
-    api.EVENT: {"reason": "FailedCreate"},
+_FIELDS: dict[client.Kind, dict[str, Any]] = {
+    client.SECRET: {"type": not_equal("helm.sh/release.v1")},
+    client.EVENT: {"reason": "FailedCreate"},
 }
 
-Objects = dict[tuple[str, str], Object]
+ObjectsByName = dict[tuple[str, str], Object]
 
 
 @dataclass(frozen=True)
-class View:
+class Snapshot:
     """The cluster at one moment."""
 
-    kinds: dict[str, Objects]
+    kinds: dict[str, ObjectsByName]
     changed_at: float
 
     def all(self, kind: str) -> Iterable[Object]:
@@ -39,11 +39,11 @@ class View:
 
 
 class Mirror:
-    def __init__(self, cluster: api.Cluster, kinds: Iterable[api.Kind]) -> None:
+    def __init__(self, cluster: client.Cluster, kinds: Iterable[client.Kind]) -> None:
         self.changed = threading.Event()
         self.failure: ChartquiltError | None = None
         self._cluster = cluster
-        self._kinds: dict[str, Objects] = {}
+        self._kinds: dict[str, ObjectsByName] = {}
         self._changed_at = time.monotonic()
         self._listener: Callable[[Object], None] | None = None
         self._closed = threading.Event()
@@ -53,9 +53,9 @@ class Mirror:
             # A watch cannot be called off: it ends with the server.
             threading.Thread(target=self._follow, args=[kind], daemon=True).start()
 
-    def view(self) -> View:
+    def view(self) -> Snapshot:
         with self._guard:
-            return View(
+            return Snapshot(
                 {kind: dict(found) for kind, found in self._kinds.items()}, self._changed_at
             )
 
@@ -71,7 +71,7 @@ class Mirror:
     def close(self) -> None:
         self._closed.set()
 
-    def _follow(self, kind: api.Kind) -> None:
+    def _follow(self, kind: client.Kind) -> None:
         for _ in range(_ATTEMPTS):
             try:
                 for event, obj in self._cluster.watch(kind, _FIELDS.get(kind, {})):
@@ -86,8 +86,8 @@ class Mirror:
                 self._changed_at = time.monotonic()
         self.failure = ChartquiltError(f"the watch on {kind.plural} keeps failing: {cause}")
 
-    def _note(self, kind: api.Kind, event: str, obj: Object) -> None:
-        key = api.namespace_of(obj), api.name_of(obj)
+    def _note(self, kind: client.Kind, event: str, obj: Object) -> None:
+        key = client.namespace_of(obj), client.name_of(obj)
         if (listener := self._listener) and event != "DELETED":
             # Closed output is for the main thread to find and report.
             with suppress(OSError):
@@ -98,6 +98,6 @@ class Mirror:
             else:
                 self._kinds[kind.name][key] = obj
             # A controller repeats its complaint for ever, and that is no progress.
-            if kind is not api.EVENT:
+            if kind is not client.EVENT:
                 self._changed_at = time.monotonic()
         self.changed.set()

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from chartquilt.base.yamlread import dig, dig_list, dig_map
-from chartquilt.checks.order.needs import Dependency, Need, declared
-from chartquilt.cluster import api
-from chartquilt.cluster.api import Object
-from chartquilt.cluster.mirror import View
+from chartquilt.cluster.mirror import Snapshot
 from chartquilt.cluster.nodes import fits, has_labels
 from chartquilt.cluster.readiness import workload_of
-from chartquilt.flux.workloads import Use, uses
+from chartquilt.kube.workloads import Use, uses
+from chartquilt.order.needs import Need, PodDependency, declared
+from chartquilt.server import client
+from chartquilt.server.client import Object
+from chartquilt.yaml.data import dig, dig_list, dig_map
 
 ABSENT = "does not exist"
 
@@ -27,8 +27,8 @@ class Unmet:
     namespace: str = ""
 
 
-def unmet(pod: Object, view: View) -> list[Unmet]:
-    spec, namespace = dig_map(pod, "spec"), api.namespace_of(pod)
+def unmet(pod: Object, view: Snapshot) -> list[Unmet]:
+    spec, namespace = dig_map(pod, "spec"), client.namespace_of(pod)
     if not spec.get("nodeName"):
         has_room = any(fits(spec, node) for node in view.all("Node"))
         return [] if has_room else [Unmet("a node with the labels that it asks for", "is lacking")]
@@ -41,7 +41,7 @@ def unmet(pod: Object, view: View) -> list[Unmet]:
     return [one for one in found if one]
 
 
-def _lacking(use: Use, namespace: str, view: View) -> Unmet | None:
+def _lacking(use: Use, namespace: str, view: Snapshot) -> Unmet | None:
     """What the kubelet would find wanting."""
     found, label = view.get(use.kind, namespace, use.name), f"{use.kind}/{use.name}"
     if found is None:
@@ -52,7 +52,7 @@ def _lacking(use: Use, namespace: str, view: View) -> Unmet | None:
     return None
 
 
-def _pending(dependency: Dependency, node: str, view: View) -> str | None:
+def _pending(dependency: PodDependency, node: str, view: Snapshot) -> str | None:
     """What kubernetes-entrypoint would find wanting."""
     need = dependency.need
     matches = _matches(need, view)
@@ -70,13 +70,13 @@ def _pending(dependency: Dependency, node: str, view: View) -> str | None:
     if need.kind == "DaemonSet":
         pods = _matches(Need("Pod", need.namespace), view)
         matches = [pod for pod in pods if workload_of(pod) == need.label]
-    ready = [dig(pod, "spec", "nodeName") for pod in matches if api.holds(pod, "Ready")]
+    ready = [dig(pod, "spec", "nodeName") for pod in matches if client.holds(pod, "Ready")]
     if ready and dependency.same_node and node not in ready:
         return f"is not ready on {node}"
     return None if ready else "is not ready"
 
 
-def _matches(need: Need, view: View) -> list[Object]:
+def _matches(need: Need, view: Snapshot) -> list[Object]:
     if need.name:
         found = view.get(need.kind, need.namespace, need.name)
         return [found] if found else []

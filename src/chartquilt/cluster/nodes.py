@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from chartquilt.base.yamlread import dig_list, dig_map, dig_text
-from chartquilt.cluster.api import Object, name_of
+from chartquilt.server.client import Object, name_of
+from chartquilt.yaml.data import dig_list, dig_map, dig_text
 
 Labels = dict[str, str]
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from chartquilt.base.yamlread import dig, dig_list, dig_map, dig_text
-from chartquilt.cluster import api
-from chartquilt.cluster.api import Object, condition, holds
-from chartquilt.flux.workloads import hook_events
+from chartquilt.kube.hooks import hook_events
+from chartquilt.server import client
+from chartquilt.server.client import Object, condition, holds
+from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text
 
 _TEST_EVENTS = frozenset({"test", "test-success", "test-failure"})
 
@@ -72,14 +72,14 @@ def _pod(obj: Object) -> Unready | None:
     return None if phase == "Succeeded" or holds(obj, "Ready") else Unready(trouble_of(obj))
 
 
-CHECKS: dict[api.Kind, Callable[[Object], Unready | None]] = {
-    api.HELM_RELEASE: _flux,
-    api.KUSTOMIZATION: _flux,
-    api.DEPLOYMENT: _deployment,
-    api.STATEFUL_SET: _stateful_set,
-    api.DAEMON_SET: _daemon_set,
-    api.JOB: _job,
-    api.POD: _pod,
+CHECKS: dict[client.Kind, Callable[[Object], Unready | None]] = {
+    client.HELM_RELEASE: _flux,
+    client.KUSTOMIZATION: _flux,
+    client.DEPLOYMENT: _deployment,
+    client.STATEFUL_SET: _stateful_set,
+    client.DAEMON_SET: _daemon_set,
+    client.JOB: _job,
+    client.POD: _pod,
 }
 
 _BY_NAME = {kind.name: check for kind, check in CHECKS.items()}
@@ -103,15 +103,15 @@ def counts(obj: Object) -> bool:
     if _TEST_EVENTS.intersection(hook_events(obj) or ()):
         return False
     if obj["kind"] in ("Job", "Pod"):
-        return not api.controller_of(obj) and not dig(obj, "metadata", "deletionTimestamp")
+        return not client.controller_of(obj) and not dig(obj, "metadata", "deletionTimestamp")
     return True
 
 
 def workload_of(pod: Object) -> str:
     """``Kind/name`` of the object that a chart wrote to get `pod`."""
-    owner = api.controller_of(pod)
+    owner = client.controller_of(pod)
     if not owner:
-        return api.label_of(pod)
+        return client.label_of(pod)
     revision = dig_text(pod, "metadata", "labels", "pod-template-hash")
     if owner["kind"] == "ReplicaSet" and revision:
         return f"Deployment/{owner['name'].removesuffix(f'-{revision}')}"
@@ -121,9 +121,9 @@ def workload_of(pod: Object) -> str:
 def troubled_pod(obj: Object, pods: Iterable[Object]) -> str:
     """What is wrong with one of `obj`'s pods; empty if none has trouble."""
     for pod in pods:
-        same_place = api.namespace_of(pod) == api.namespace_of(obj)
-        if same_place and pod is not obj and workload_of(pod) == api.label_of(obj) and _pod(pod):
-            return f"pod {api.name_of(pod)}: {trouble_of(pod)}"
+        same_place = client.namespace_of(pod) == client.namespace_of(obj)
+        if same_place and pod is not obj and workload_of(pod) == client.label_of(obj) and _pod(pod):
+            return f"pod {client.name_of(pod)}: {trouble_of(pod)}"
     return ""
 
 

@@ -12,18 +12,18 @@ from lightkube.operators import not_equal
 
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import lazy
-from chartquilt.base.yamlread import dig_map, dig_text
-from chartquilt.cluster import api
-from chartquilt.cluster.api import Object
 from chartquilt.render.kustomize import FluxObject
 from chartquilt.render.release import Release
 from chartquilt.render.values import Values
+from chartquilt.server import client
+from chartquilt.server.client import Object
+from chartquilt.yaml.data import dig_map, dig_text
 
 _FLUX_VERSIONS = ("v2", "v2beta2", "v2beta1")
 
 
 @dataclass(frozen=True)
-class Record:
+class HelmRecord:
     """One revision of a Helm release."""
 
     name: str
@@ -40,34 +40,34 @@ class Record:
             return dig_map(json.loads(gzip.decompress(packed)))
         except (binascii.Error, OSError, EOFError, ValueError):
             raise ChartquiltError(
-                f"Helm's record {self.namespace}/{api.name_of(self.secret)} cannot be read"
+                f"Helm's record {self.namespace}/{client.name_of(self.secret)} cannot be read"
             ) from None
 
 
 def latest_records(
-    cluster: api.Cluster, namespace: str | None, name: str | None = None
-) -> list[Record]:
+    cluster: client.Cluster, namespace: str | None, name: str | None = None
+) -> list[HelmRecord]:
     """The last revision of each release that is not uninstalled."""
     wanted = {"owner": "helm", "status": not_equal("superseded")} | ({"name": name} if name else {})
     records = []
-    for secret in cluster.find(api.SECRET, namespace, wanted):
+    for secret in cluster.find(client.SECRET, namespace, wanted):
         labels = dig_map(secret, "metadata", "labels")
         if dig_text(labels, "version").isdecimal():
             release, status = dig_text(labels, "name"), dig_text(labels, "status")
-            where = api.namespace_of(secret)
-            records.append(Record(release, where, int(labels["version"]), status, secret))
+            where = client.namespace_of(secret)
+            records.append(HelmRecord(release, where, int(labels["version"]), status, secret))
     latest = {(r.namespace, r.name): r for r in sorted(records, key=lambda r: r.revision)}
     return [record for record in latest.values() if record.status != "uninstalled"]
 
 
-def record_of(cluster: api.Cluster, release: Release) -> Record | None:
+def record_of(cluster: client.Cluster, release: Release) -> HelmRecord | None:
     return next(iter(latest_records(cluster, release.target_namespace, release.helm_name)), None)
 
 
-def flux_releases(cluster: api.Cluster, namespace: str | None = None) -> list[Release]:
+def flux_releases(cluster: client.Cluster, namespace: str | None = None) -> list[Release]:
     """The cluster's HelmReleases, in the newest version that it serves. They have no chart."""
     for version in _FLUX_VERSIONS:
-        kind = replace(api.HELM_RELEASE, api_version=f"helm.toolkit.fluxcd.io/{version}")
+        kind = replace(client.HELM_RELEASE, api_version=f"helm.toolkit.fluxcd.io/{version}")
         if found := cluster.find(kind, namespace):
             return [Release(FluxObject(one, ""), None, Values({}, (), ()), False) for one in found]
     return []

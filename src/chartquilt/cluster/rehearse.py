@@ -10,21 +10,24 @@ from functools import partial
 
 from chartquilt.base.errors import ChartquiltError, together
 from chartquilt.base.text import count
-from chartquilt.base.yamlread import dig_text
-from chartquilt.cluster import api, needs, readiness
-from chartquilt.cluster.api import Object
+from chartquilt.cluster import needs, readiness
 from chartquilt.cluster.apply import Installer, enabled, submit
-from chartquilt.cluster.furnish import furnish
 from chartquilt.cluster.helm import Helm, helm_for
 from chartquilt.cluster.kubelet import StandIn, standing_in
-from chartquilt.cluster.plane import KUBERNETES_VERSION, Plane, control_plane
-from chartquilt.cluster.schedule import Outcome
+from chartquilt.cluster.prepare import prepare_cluster
+from chartquilt.cluster.schedule import ReleaseOutcome
 from chartquilt.cluster.stall import WORKLOADS, Standstill
-from chartquilt.render.app import App, render_app
+from chartquilt.render.installation import Installation, render_app
 from chartquilt.render.release import Release
+from chartquilt.server import client
+from chartquilt.server.client import Object
+from chartquilt.server.plane import KUBERNETES_VERSION, Plane, control_plane
+from chartquilt.yaml.data import dig_text
 
 
-def rehearse(app: App, old: App | None, write: Callable[[str], None]) -> list[Outcome]:
+def rehearse(
+    app: Installation, old: Installation | None, write: Callable[[str], None]
+) -> list[ReleaseOutcome]:
     """Install `old`, if given, then `app`, then remove it.
 
     The timeline goes to `write`. The result is what went wrong; the first such step is the last.
@@ -34,10 +37,9 @@ def rehearse(app: App, old: App | None, write: Callable[[str], None]) -> list[Ou
     width = max((len(r.name) for one in apps for r in enabled(one)), default=0)
     timeline = Timeline(write, width)
     with control_plane() as plane, standing_in(plane.cluster, app.external) as stand_in:
-        furnish(plane.cluster, stand_in, apps)
-        setting = (
-            f"Kubernetes {KUBERNETES_VERSION}, {count(len(plane.cluster.find(api.NODE)), 'node')}"
-        )
+        prepare_cluster(plane.cluster, stand_in, apps)
+        nodes = count(len(plane.cluster.find(client.NODE)), "node")
+        setting = f"Kubernetes {KUBERNETES_VERSION}, {nodes}"
         timeline.note("", f"control plane ready: {setting}, Helm {app.target.helm}")
         for one in apps:
             _check_manifests(plane.cluster, one)
@@ -55,7 +57,7 @@ def rehearse(app: App, old: App | None, write: Callable[[str], None]) -> list[Ou
         )
 
 
-def _check_manifests(cluster: api.Cluster, app: App) -> None:
+def _check_manifests(cluster: client.Cluster, app: Installation) -> None:
     """A dry run: a HelmRelease that really existed would make its release Flux's."""
     off = {release.manifest.member for release in app.releases if release.disabled}
     problems = []
@@ -81,7 +83,7 @@ class Timeline:
             head = f"{time.monotonic() - self._start:6.1f} s  {release:{self._width}}  "
             self._write("".join([f"{head}{text}\n", *(f"{'':10}  {d}\n" for d in details)]))
 
-    def outcome(self, outcome: Outcome) -> None:
+    def outcome(self, outcome: ReleaseOutcome) -> None:
         self.note(outcome.release, outcome.state, outcome.details)
 
 
@@ -89,7 +91,7 @@ class Run:
     """The steps of a rehearsal. Each gives the outcomes that are bad."""
 
     def __init__(
-        self, plane: Plane, stand_in: StandIn, timeline: Timeline, apps: Sequence[App]
+        self, plane: Plane, stand_in: StandIn, timeline: Timeline, apps: Sequence[Installation]
     ) -> None:
         self._plane = plane
         self._stand_in = stand_in
@@ -105,19 +107,19 @@ class Run:
         }
         self._ready: set[tuple[str, int]] = set()
 
-    def apply(self, app: App) -> list[Outcome]:
-        self._timeline.note("", f"applying {app.bundle.name}")
+    def apply(self, app: Installation) -> list[ReleaseOutcome]:
+        self._timeline.note("", f"applying {app.application.name}")
         with self._installer() as installer:
             bad = [outcome for outcome in installer.apply(app) if not outcome.ok]
             still = self._settle()
         judged = {outcome.release for outcome in bad}
         for name in sorted(set(map(self._release_of, still.unready)) - judged):
             lines = ("Helm succeeds, but these never start:", *self._waits(name, still))
-            bad.append(Outcome(name, "stalled", lines))
+            bad.append(ReleaseOutcome(name, "stalled", lines))
             self._timeline.outcome(bad[-1])
         return bad
 
-    def remove(self, releases: Sequence[Release]) -> list[Outcome]:
+    def remove(self, releases: Sequence[Release]) -> list[ReleaseOutcome]:
         with self._installer() as installer:
             return [outcome for outcome in installer.remove(releases) if not outcome.ok]
 
@@ -125,7 +127,7 @@ class Run:
     def _installer(self) -> Iterator[Installer]:
         cluster, timeline = self._plane.cluster, self._timeline
 
-        def stalls(helm: Helm, names: Collection[str]) -> list[Outcome]:
+        def stalls(helm: Helm, names: Collection[str]) -> list[ReleaseOutcome]:
             releases = [self._releases[name] for name in names]
             logs = [helm.logs.get(f"{r.target_namespace}/{r.helm_name}") for r in releases]
             still = self._look()
@@ -165,29 +167,29 @@ class Run:
             if version not in self._ready and "deletionTimestamp" not in obj["metadata"]:
                 self._ready.add(version)
                 state = "finished" if obj["kind"] == "Job" else "ready"
-                self._timeline.note(self._release_of(obj), f"  {api.label_of(obj)} {state}")
+                self._timeline.note(self._release_of(obj), f"  {client.label_of(obj)} {state}")
 
     def _release_of(self, obj: Object) -> str:
-        if maker := self._makers.get((api.namespace_of(obj), api.label_of(obj))):
+        if maker := self._makers.get((client.namespace_of(obj), client.label_of(obj))):
             return maker[0].name
         # A name with a random part differs from the one that we rendered.
         owner = dig_text(obj, "metadata", "annotations", "meta.helm.sh/release-name")
         return next((r.name for r in self._releases.values() if r.helm_name == owner), "")
 
-    def _stalled(self, release: str, awaited: Object | None, still: Standstill) -> Outcome:
-        first = f"Helm waits for {api.label_of(awaited)}" if awaited else "Helm does not go on"
-        return Outcome(release, "stalled", (first, *self._waits(release, still)))
+    def _stalled(self, release: str, awaited: Object | None, still: Standstill) -> ReleaseOutcome:
+        first = f"Helm waits for {client.label_of(awaited)}" if awaited else "Helm does not go on"
+        return ReleaseOutcome(release, "stalled", (first, *self._waits(release, still)))
 
     def _waits(self, release: str, still: Standstill) -> Iterator[str]:
-        for obj in sorted(still.unready, key=api.label_of):
+        for obj in sorted(still.unready, key=client.label_of):
             if self._release_of(obj) != release:
                 continue
             causes = still.causes(obj)
             for cause in causes:
-                origin = self._origin(cause, api.namespace_of(obj))
-                yield f"{api.label_of(obj)} waits for {cause.what}, which {cause.why}{origin}"
+                origin = self._origin(cause, client.namespace_of(obj))
+                yield f"{client.label_of(obj)} waits for {cause.what}, which {cause.why}{origin}"
             if not causes and (unready := readiness.unready(obj)):
-                yield f"{api.label_of(obj)}: {unready.reason}"
+                yield f"{client.label_of(obj)}: {unready.reason}"
 
     def _origin(self, cause: needs.Unmet, namespace: str) -> str:
         if cause.why != needs.ABSENT:

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from dataclasses import dataclass
 from typing import Literal
 
 from chartquilt.base.errors import ChartquiltError
 
 Done = Literal["installed", "upgraded", "unchanged", "removed", "absent"]
-State = Done | Literal["failed", "stalled", "not started"]
+ReleaseState = Done | Literal["failed", "stalled", "not started"]
 
 _TICK_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ReleaseOutcome:
     release: str
-    state: State
+    state: ReleaseState
     details: tuple[str, ...] = ()
 
     @property
@@ -26,7 +27,7 @@ class Outcome:
         return self.state not in ("failed", "stalled", "not started")
 
 
-Stalls = Callable[[Collection[str]], list[Outcome]]
+Stalls = Callable[[Collection[str]], list[ReleaseOutcome]]
 """Given the releases in progress: an outcome for each once none can move, and nothing till then."""
 
 
@@ -34,18 +35,18 @@ def side_by_side(
     after: Mapping[str, Collection[str]],
     work: Callable[[str], Done],
     stop: Callable[[], None],
-    report: Callable[[Outcome], None],
+    report: Callable[[ReleaseOutcome], None],
     stalls: Stalls | None = None,
-) -> list[Outcome]:
+) -> list[ReleaseOutcome]:
     """Do `work` on each key of `after`, once it has succeeded on those that the key lists.
 
     There is no limit on how many run at once, since two releases may wait for each other's pods.
     `stop` makes all `work` end early.
     """
-    outcomes: dict[str, Outcome] = {}
-    running: dict[str, Future[Outcome]] = {}
+    outcomes: dict[str, ReleaseOutcome] = {}
+    running: dict[str, Future[ReleaseOutcome]] = {}
 
-    def note(outcome: Outcome) -> None:
+    def note(outcome: ReleaseOutcome) -> None:
         running.pop(outcome.release, None)
         outcomes[outcome.release] = outcome
         report(outcome)
@@ -58,7 +59,7 @@ def side_by_side(
             while True:
                 for name in after:
                     if name not in outcomes and name not in running and not awaited(name):
-                        running[name] = pool.submit(_attempt, work, name)
+                        running[name] = pool.submit(copy_context().run, _attempt, work, name)
                 if not running:
                     break
                 done = wait(running.values(), _TICK_SECONDS, FIRST_COMPLETED).done
@@ -72,12 +73,12 @@ def side_by_side(
             stop()
             raise
     for name in [name for name in after if name not in outcomes]:
-        note(Outcome(name, "not started", (f"it waits for {', '.join(awaited(name))}",)))
+        note(ReleaseOutcome(name, "not started", (f"it waits for {', '.join(awaited(name))}",)))
     return [outcomes[name] for name in after]
 
 
-def _attempt(work: Callable[[str], Done], name: str) -> Outcome:
+def _attempt(work: Callable[[str], Done], name: str) -> ReleaseOutcome:
     try:
-        return Outcome(name, work(name))
+        return ReleaseOutcome(name, work(name))
     except ChartquiltError as error:
-        return Outcome(name, "failed", tuple(map(str.strip, str(error).splitlines())))
+        return ReleaseOutcome(name, "failed", tuple(map(str.strip, str(error).splitlines())))

@@ -11,12 +11,13 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from chartquilt.base.yamlread import dig, dig_text
-from chartquilt.cluster import api, needs, readiness
-from chartquilt.cluster.api import Object
-from chartquilt.cluster.children import tail
-from chartquilt.cluster.mirror import View
-from chartquilt.flux.workloads import pod_spec, uses
+from chartquilt.base.children import tail
+from chartquilt.cluster import needs, readiness
+from chartquilt.cluster.mirror import Snapshot
+from chartquilt.kube.workloads import pod_spec, uses
+from chartquilt.server import client
+from chartquilt.server.client import Object
+from chartquilt.yaml.data import dig, dig_text
 
 WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "Job", "Pod")
 
@@ -33,7 +34,9 @@ _WATCHES = re.compile(
 class Standstill:
     """One view of the cluster, and why each workload in it is not ready."""
 
-    def __init__(self, view: View, unmet: Callable[[Object, View], list[needs.Unmet]]) -> None:
+    def __init__(
+        self, view: Snapshot, unmet: Callable[[Object, Snapshot], list[needs.Unmet]]
+    ) -> None:
         self._view = view
         self._unmet = unmet
         self.unready = [
@@ -59,7 +62,7 @@ class Standstill:
         if not _POLLS.search(line) and not _WATCHES.search(line):
             return None
         words = {word.rstrip(".") for word in re.findall(r"[\w.-]+", line)}
-        named = (o for o in self.unready if api.name_of(o) in words)
+        named = (o for o in self.unready if client.name_of(o) in words)
         return next((o for o in named if o["kind"].lower() in line.lower()), None)
 
     def causes(self, workload: Object) -> list[needs.Unmet]:
@@ -67,9 +70,9 @@ class Standstill:
         found = [
             unmet
             for pod in self._view.all("Pod")
-            if api.namespace_of(pod) == api.namespace_of(workload)
+            if client.namespace_of(pod) == client.namespace_of(workload)
             and dig(pod, "status", "phase") == "Pending"
-            and readiness.workload_of(pod) == api.label_of(workload)
+            and readiness.workload_of(pod) == client.label_of(workload)
             for unmet in self._unmet(pod, self._view)
         ]
         return list(dict.fromkeys(found or self._refusals(workload)))
@@ -80,7 +83,7 @@ class Standstill:
 
     def _refusals(self, workload: Object) -> Iterator[needs.Unmet]:
         """Why the server does not accept the workload's pods."""
-        namespace = api.namespace_of(workload)
+        namespace = client.namespace_of(workload)
         for use in uses(pod_spec(workload)):
             if use.kind == "ServiceAccount" and not self._view.get(use.kind, namespace, use.name):
                 yield needs.Unmet(f"ServiceAccount/{use.name}", needs.ABSENT)
@@ -89,8 +92,8 @@ class Standstill:
             for event in self._view.all("Event")
             if dig(event, "involvedObject", "uid") == workload["metadata"]["uid"]
         ]
-        if api.holds(workload, "ReplicaFailure"):
-            messages.append(dig_text(api.condition(workload, "ReplicaFailure"), "message"))
+        if client.holds(workload, "ReplicaFailure"):
+            messages.append(dig_text(client.condition(workload, "ReplicaFailure"), "message"))
         if messages and "service account" not in messages[-1]:
             yield needs.Unmet(
                 "its pod", f"is refused: {messages[-1].partition(': ')[2] or messages[-1]}"

@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from chartquilt.base import progress
-from chartquilt.base.yamlread import dig_text
-from chartquilt.cluster import api, readiness, records
-from chartquilt.cluster.api import Object
+from chartquilt.cluster import readiness, records
 from chartquilt.render.release import Release
+from chartquilt.server import client
+from chartquilt.server.client import Object
+from chartquilt.yaml.data import dig_text
 
 _POLL_SECONDS = 1.0
 _NAMED = 3
@@ -60,14 +61,14 @@ class Scope:
         if self.namespace:
             return True
         if obj["kind"] == "HelmRelease":
-            identity = api.namespace_of(obj), api.name_of(obj)
+            identity = client.namespace_of(obj), client.name_of(obj)
             return any((r.namespace, r.name) == identity for r in self.releases)
         owner = dig_text(obj, "metadata", "annotations", "meta.helm.sh/release-name")
         return not owner or any(r.helm_name == owner for r in self.releases)
 
 
 def wait(
-    cluster: api.Cluster, scope: Scope, seconds: float, show: Callable[[Survey], None]
+    cluster: client.Cluster, scope: Scope, seconds: float, show: Callable[[Survey], None]
 ) -> Survey:
     """Look until all is ready, something has failed for good, or `seconds` are over."""
     deadline = time.monotonic() + seconds
@@ -75,7 +76,7 @@ def wait(
     while True:
         try:
             last = survey(cluster, scope)
-        except api.Unreachable as error:
+        except client.Unreachable as error:
             last = replace(last, error=error.message)
         left = deadline - time.monotonic()
         if last.state != "waiting" or left <= 0:
@@ -99,13 +100,13 @@ def live_progress() -> Callable[[Survey], None]:
     return show
 
 
-def survey(cluster: api.Cluster, scope: Scope) -> Survey:
+def survey(cluster: client.Cluster, scope: Scope) -> Survey:
     # Releases are read first: all that a finished one has made is then in the lists that follow.
     flux = [r for name in scope.namespaces for r in records.flux_releases(cluster, name)]
     plain = list(_plain_releases(cluster, scope, flux))
     found = [release.manifest.body for release in flux]
     for kind in readiness.CHECKS:
-        if kind is not api.HELM_RELEASE:
+        if kind is not client.HELM_RELEASE:
             found += [obj for name in scope.namespaces for obj in cluster.find(kind, name)]
     pods = [obj for obj in found if obj["kind"] == "Pod"]
     judged = [_judge(obj, pods) for obj in found if scope.has(obj) and readiness.counts(obj)]
@@ -128,11 +129,11 @@ def _judge(obj: Object, pods: list[Object]) -> Item | None:
     if unready is None:
         return None
     reason = "; ".join(filter(None, [unready.reason, readiness.troubled_pod(obj, pods)]))
-    return Item(api.namespace_of(obj), api.label_of(obj), reason, unready.failed)
+    return Item(client.namespace_of(obj), client.label_of(obj), reason, unready.failed)
 
 
 def _plain_releases(
-    cluster: api.Cluster, scope: Scope, flux: Sequence[Release]
+    cluster: client.Cluster, scope: Scope, flux: Sequence[Release]
 ) -> Iterator[Item | None]:
     """For each release that Flux does not manage, what Helm's record says; None if it is ready."""
     managed = {(release.namespace, release.name) for release in flux}

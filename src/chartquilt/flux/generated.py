@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from chartquilt.base import scalars, yamlread
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.yamlread import dig, dig_list
-from chartquilt.flux.confighash import ConfigHashes
 from chartquilt.flux.named_tokens import NO_VERSION
-from chartquilt.flux.postrenderers import post_renderer
-from chartquilt.flux.yamledit import with_value
-from chartquilt.project.config import Release
+from chartquilt.flux.postrender.confighash import ConfigHashes
+from chartquilt.flux.postrender.patches import post_renderer
+from chartquilt.project.config import ReleaseSettings
+from chartquilt.yaml import read as yamlread, scalars
+from chartquilt.yaml.data import dig, dig_list
+from chartquilt.yaml.edit import with_value
 
 if TYPE_CHECKING:
     from chartquilt.flux.jinja import Templates
@@ -33,7 +33,7 @@ def release_files(
     templates: Templates,
     variables: Mapping[str, Any],
     name: str,
-    release: Release,
+    release: ReleaseSettings,
     hashes: ConfigHashes,
 ) -> dict[str, str]:
     """The kustomization and the HelmRelease of one release, by their names in its folder."""
@@ -61,7 +61,7 @@ def join_root(text: str, file: str, folders: list[str]) -> str:
     return with_value(text, file, ["resources"], resources, scalars.kustomize)
 
 
-def _with_settings(text: str, file: str, release: Release, hashes: ConfigHashes) -> str:
+def _with_settings(text: str, file: str, release: ReleaseSettings, hashes: ConfigHashes) -> str:
     """Settings are laid over the template's output, so a user's template gets them for free."""
     ours = post_renderer(release.node_selector, release.pod_labels, hashes)
     if not release.spec and not ours:

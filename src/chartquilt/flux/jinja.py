@@ -11,10 +11,10 @@ from typing import Any
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from chartquilt.base import scalars, yamlwrite
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
 from chartquilt.base.text import decode
 from chartquilt.base.tree import Tree
+from chartquilt.yaml import scalars, write as yamlwrite
 
 SUFFIX = ".j2"
 

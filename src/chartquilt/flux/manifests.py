@@ -8,27 +8,27 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from chartquilt.base import scalars, yamlread
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import decode, encoding_of
 from chartquilt.base.tokens import replace_tokens
 from chartquilt.base.tree import Tree
 from chartquilt.flux import generated, named_tokens
-from chartquilt.flux.confighash import ConfigHashes
-from chartquilt.flux.images import ImageRecord, rewrite_images
-from chartquilt.flux.inputs import ManifestInputs, read_inputs
+from chartquilt.flux.image_records import ImageRecord, rewrite_images
+from chartquilt.flux.inputs import ManifestInputs
+from chartquilt.flux.postrender.confighash import ConfigHashes
 from chartquilt.project.project import Project
+from chartquilt.yaml import read as yamlread, scalars
+from chartquilt.yaml.data import dig_text
 
 if TYPE_CHECKING:
     from chartquilt.flux.jinja import Templates
 
-__all__ = ["ManifestInputs", "Manifests", "Origin", "read_inputs", "write_manifests"]
 
 _YAML = (".yaml", ".yml")
 
 
 @dataclass(frozen=True)
-class Origin:
+class ManifestOrigin:
     """Where a person changes a manifest."""
 
     file: str
@@ -40,7 +40,7 @@ class Origin:
 class Manifests:
     tree: Tree
     """Relative to fluxcd-manifests/."""
-    origins: Mapping[str, Origin]
+    origins: Mapping[str, ManifestOrigin]
 
 
 def write_manifests(
@@ -66,7 +66,7 @@ def write_manifests(
         named_tokens.APP_VERSION: app_version,
         named_tokens.HELM_REPO: helm_repo,
     }
-    draft = _Draft(project, inputs, variables, named)
+    draft = _ManifestSet(project, inputs, variables, named)
     draft.add_handwritten()
     if project.config.releases:
         draft.add_releases(hashes)
@@ -79,7 +79,7 @@ def write_manifests(
     return Manifests(Tree.of(draft.others | files), draft.origins)
 
 
-class _Draft:
+class _ManifestSet:
     """The manifests so far, with the tokens replaced that are the same in every file."""
 
     def __init__(
@@ -96,7 +96,7 @@ class _Draft:
         self.texts: dict[str, str] = {}
         self.marks: dict[str, bytes] = {}
         self.others: dict[str, bytes] = {}
-        self.origins: dict[str, Origin] = {}
+        self.origins: dict[str, ManifestOrigin] = {}
         self._templates: Templates | None = None
 
     @property
@@ -111,15 +111,15 @@ class _Draft:
     def in_project(self, *parts: str) -> str:
         return self.project.label(self.project.root.joinpath(*parts))
 
-    def setting(self, *keys: str) -> Origin:
-        return Origin(self.project.file.name, self.project.nodes.line_of(*keys))
+    def setting(self, *keys: str) -> ManifestOrigin:
+        return ManifestOrigin(self.project.file.name, self.project.nodes.line_of(*keys))
 
     def label(self, path: str) -> str:
         """The name under which a line of the manifest `path` means something."""
         origin = self.origins[path]
         return origin.file if origin.line is None else f"fluxcd-manifests/{path}"
 
-    def add(self, path: str, data: bytes, origin: Origin) -> None:
+    def add(self, path: str, data: bytes, origin: ManifestOrigin) -> None:
         if path in self.origins:
             raise ChartquiltError(
                 f"gives {path}, and so does {self.origins[path].file}",
@@ -143,17 +143,17 @@ class _Draft:
         if path not in self.texts:
             return ""
         data = yamlread.load(self.texts[path], self.label(path), scalars.as_typed)
-        return yamlread.dig_text(data, *keys)
+        return dig_text(data, *keys)
 
     def add_handwritten(self) -> None:
         for path, (data, _) in self.inputs.handwritten.items():
             label = self.in_project(self.project.config.manifests or "", path)
             if not path.endswith(".j2"):
-                self.add(path, data, Origin(label))
+                self.add(path, data, ManifestOrigin(label))
                 continue
             output = self.templates.render_file(data, label, self.variables).encode()
             line = None if output.count(b"\n") == data.count(b"\n") else 1
-            self.add(path.removesuffix(".j2"), output, Origin(label, line))
+            self.add(path.removesuffix(".j2"), output, ManifestOrigin(label, line))
 
     def add_releases(self, hashes: Mapping[str, ConfigHashes]) -> None:
         config = self.project.config
@@ -204,7 +204,11 @@ class _Draft:
             self.add(f"{name}/{file}", text.encode(), origin)
         static = f"{name}/{name}-static-overrides.yaml"
         if release.values:
-            self.add(static, self.inputs.values[name].data, Origin(self.in_project(release.values)))
+            self.add(
+                static,
+                self.inputs.values[name].data,
+                ManifestOrigin(self.in_project(release.values)),
+            )
         else:
             # StarlingX looks keys up in this file, so it must hold a map.
             self.add(static, b"{}\n", origin)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Mapping
 
-from chartquilt.base import yamlnodes, yamlwrite
-from chartquilt.base.yamlnodes import Node
+from chartquilt.yaml import nodes as yamlnodes, write as yamlwrite
+from chartquilt.yaml.nodes import Node
 
 APP_NAME = "APP_REPLACE_NAME"
 APP_VERSION = "APP_REPLACE_VERSION"

@@ -8,7 +8,7 @@ from itertools import groupby
 from chartquilt.base import cache
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import Tree
-from chartquilt.patches.files import Change, Draft
+from chartquilt.patches.files import AppliedSection, Draft
 from chartquilt.patches.model import Mismatch, Section
 from chartquilt.patches.parse import parse_patch
 from chartquilt.patches.series import Entry, Series
@@ -27,7 +27,7 @@ class Step:
     entry: Entry
     before: Tree
     after: Tree
-    changes: tuple[Change, ...]
+    changes: tuple[AppliedSection, ...]
 
     @property
     def touched(self) -> tuple[str, ...]:

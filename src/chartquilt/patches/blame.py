@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from chartquilt.patches.apply import Patched
-    from chartquilt.patches.files import Change
+    from chartquilt.patches.files import AppliedSection
     from chartquilt.patches.series import Entry
 
 
@@ -52,7 +52,7 @@ def touching(patched: Patched, path: str) -> tuple[Blame, ...]:
     return tuple(reversed(found.values()))
 
 
-def _history(patched: Patched, path: str) -> Iterator[tuple[Entry, Change]]:
+def _history(patched: Patched, path: str) -> Iterator[tuple[Entry, AppliedSection]]:
     """The changes that made the final file, last first, through renames and copies."""
     for step in reversed(patched.steps):
         position = len(step.changes)

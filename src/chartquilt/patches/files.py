@@ -16,7 +16,7 @@ _MOVES = (Operation.RENAME, Operation.COPY)
 
 
 @dataclass(frozen=True)
-class Change:
+class AppliedSection:
     """One section, applied. It read `origin` as the patch's first `seen` changes left it."""
 
     section: Section
@@ -79,7 +79,7 @@ class Draft:
 
     def __init__(self, tree: Tree, strip: int, fuzz: int) -> None:
         self.tree, self.strip, self.fuzz = tree, strip, fuzz
-        self.changes: list[Change] = []
+        self.changes: list[AppliedSection] = []
         self.written: dict[str, File | None] = {}
 
     def get(self, path: str) -> File | None:
@@ -153,7 +153,7 @@ class Draft:
             raise Mismatch(message, line=section.line)
         else:
             self.written[path] = None
-        self.changes.append(Change(section, path, origin if file else None, seen, placed))
+        self.changes.append(AppliedSection(section, path, origin if file else None, seen, placed))
 
     def finish(self) -> Tree:
         files = {path: file for path, file in self.written.items() if file}

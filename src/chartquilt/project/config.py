@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
+from chartquilt.base.tools import numbers
+
 
 def _says(description: str, pattern: str | None = None) -> Meta:
     return Meta(description=description, pattern=pattern)
@@ -18,28 +20,84 @@ class _Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, re
     pass
 
 
-class App(_Section, frozen=True, kw_only=True):
-    """The application that the tarball holds."""
+class CommitCounter(_Section, frozen=True, kw_only=True):
+    """Counts the commits that touch a folder, and its uncommitted files."""
 
-    name: Annotated[Text, _says("The application's name, and the start of the tarball's.")]
-    version: Annotated[Text, _says("The application's version, as typed.")]
+    path: Annotated[Text, _says("The folder.")]
+    since: Annotated[Text | None, _says("Count only the commits after this one.")] = None
+
+
+class Revision(_Section, frozen=True, kw_only=True):
+    """The number that {revision} stands for: add, plus what each entry of commits counts."""
+
+    add: Annotated[int, Meta(ge=0, description="A number to add.")] = 0
+    commits: Annotated[tuple[CommitCounter, ...], _says("The folders to count in.")] = ()
+
+
+class Plugin(_Section, frozen=True, kw_only=True):
+    """A Python project that is built into a wheel."""
+
+    path: Annotated[Text, _says("Its folder.")]
+    version: Annotated[Text | None, _says("The wheel's version; may hold {revision}.")] = None
+    revision: Revision | None = None
+
+
+class AppSettings(_Section, frozen=True, kw_only=True):
+    """The application. A StarlingX tarball needs its name and version."""
+
+    name: Annotated[Text, _says("The application's name, and the start of the tarball's.")] = ""
+    version: Annotated[Text, _says("The application's version; may hold {revision}.")] = ""
+    revision: Revision | None = None
     namespace: Annotated[Text | None, _says("Default: the application's name.")] = None
     metadata: Annotated[Text | None, _says("StarlingX metadata to start from.")] = None
-    plugins: Annotated[tuple[Text, ...], _says("Wheels to bundle; globs are allowed.")] = ()
+    plugins: Annotated[
+        tuple[Text | Plugin, ...], _says("Wheels or globs to bundle, and Python projects to build.")
+    ] = ()
 
 
-class Target(_Section, frozen=True, kw_only=True):
+_Kubernetes = Annotated[
+    str, _says("A Kubernetes version, such as 1.32.", r"^v?1\.\d{1,3}(\.\d{1,3})?$")
+]
+
+
+class TargetSettings(_Section, frozen=True, kw_only=True):
     """What the application is checked against."""
 
-    kubernetes: (
-        Annotated[str, _says("A Kubernetes version, such as 1.32.", r"^v?1\.\d{1,3}(\.\d{1,3})?$")]
-        | None
-    ) = None
+    kubernetes: _Kubernetes | tuple[_Kubernetes, ...] | None = None
     helm: Annotated[Literal[3, 4], _says("Helm's major version.")] = 4
     flux: Annotated[str, _says("A Flux version, such as 2.8.8.", r"^v?2(\.\d{1,3}){1,2}$")] = (
         "2.8.8"
     )
     nodes: Annotated[int, Meta(ge=1, description="The number of nodes in the cluster.")] = 2
+    profile: Annotated[Text | None, _says("The profile whose values every install gets.")] = None
+    objects: Annotated[
+        tuple[Text, ...], _says("Files of objects that the cluster already has; globs are allowed.")
+    ] = ()
+    variables: Annotated[
+        dict[Text, str], _says("Flux postBuild variables that the repository does not hold.")
+    ] = {}
+
+    @property
+    def versions(self) -> list[str]:
+        """The versions of Kubernetes, oldest first and without a leading v."""
+        given = (self.kubernetes,) if isinstance(self.kubernetes, str) else self.kubernetes or ()
+        return sorted({version.removeprefix("v") for version in given}, key=numbers)
+
+    @property
+    def oldest(self) -> str | None:
+        """The oldest version of Kubernetes; a single one is as typed."""
+        is_one = isinstance(self.kubernetes, str)
+        return str(self.kubernetes) if is_one else next(iter(self.versions), None)
+
+
+class ChecksSettings(_Section, frozen=True, kw_only=True):
+    """How the application is checked."""
+
+    server: Annotated[bool, _says("Let a real API server judge every object, as --server.")] = False
+    explore: Annotated[bool, _says("Reach the patched lines that never run, as --explore.")] = False
+    severity: Annotated[
+        dict[Text, Literal["ignore", "warning", "error"]], _says("What a rule's findings count as.")
+    ] = {}
 
 
 class Source(_Section, frozen=True, kw_only=True):
@@ -55,11 +113,17 @@ class Source(_Section, frozen=True, kw_only=True):
     helm: Annotated[Text | None, _says("A Helm repository's or OCI registry's URL.")] = None
     chart: Annotated[Text | None, _says("With helm: the chart's name.")] = None
     chart_version: Annotated[Text | None, _says("With helm: a version or constraint.")] = None
-    patches: Annotated[Text | None, _says("A quilt series file, or a folder of patches.")] = None
+    patches: Annotated[
+        Text | None, _says("A quilt series file, a folder of patches, or a glob.")
+    ] = None
+    strip: Annotated[int, Meta(ge=0, le=99, description="The patches' default -pN.")] = 1
     fuzz: Annotated[int, Meta(ge=0, le=3, description="Context lines that a hunk may ignore.")] = 0
     copy: Annotated[
         dict[Text, Text],
         _says("After patching: new path to a project's file or folder, or to source:PATH."),
+    ] = {}
+    append: Annotated[
+        dict[Text, Text], _says("After copy: a path, and the project's file to add at its end.")
     ] = {}
     rename: Annotated[dict[Text, Text], _says("After patching: old path to new path.")] = {}
     exclude: Annotated[tuple[Text, ...], _says("After patching: globs to leave out.")] = ()
@@ -68,9 +132,11 @@ class Source(_Section, frozen=True, kw_only=True):
         Text | None, _says("The version to stamp on the charts; {version} is each chart's own.")
     ] = None
     app_version: Annotated[Text | None, _says("The appVersion to stamp on the charts.")] = None
+    revision: Revision | None = None
+    chart_names: Annotated[dict[Text, Text], _says("A chart's name, and its new one.")] = {}
 
 
-class Release(_Section, frozen=True, kw_only=True):
+class ReleaseSettings(_Section, frozen=True, kw_only=True):
     """One HelmRelease, written from the templates."""
 
     chart: Annotated[Text | None, _says("The chart's name. Default: the release's.")] = None
@@ -97,17 +163,25 @@ class Config(_Section, frozen=True, kw_only=True):
     """A chartquilt project. Paths are relative to this file."""
 
     format: Annotated[Literal[1], _says("The version of this file's format.")] = 1
-    app: App
-    target: Target = field(default_factory=Target)
+    output: Annotated[Literal["starlingx", "flux", "charts"], _says("What a build writes.")] = (
+        "starlingx"
+    )
+    repository: Annotated[
+        Text | None, _says("Where generated Flux manifests find the charts, and publish puts them.")
+    ] = None
+    app: AppSettings = field(default_factory=AppSettings)
+    checks: ChecksSettings = field(default_factory=ChecksSettings)
+    target: TargetSettings = field(default_factory=TargetSettings)
     tokens: Annotated[
         dict[Text, str], _says("Literal text to replace in values, manifests and metadata.")
     ] = {}
-    sources: Annotated[dict[Text, Source], _says("Where the charts come from, by name.")]
-    releases: Annotated[dict[Text, Release], _says("HelmReleases to write, by name.")] = {}
+    sources: Annotated[dict[Text, Source], _says("Where the charts come from, by name.")] = {}
+    releases: Annotated[dict[Text, ReleaseSettings], _says("HelmReleases to write, by name.")] = {}
     manifests: Annotated[Text | None, _says("A hand-written Flux tree.")] = None
     templates: Annotated[Text | None, _says("Your versions of the built-in templates.")] = None
     profiles: Annotated[
-        dict[Text, dict[Text, Text]], _says("Further values to check with, by release.")
+        dict[Text, dict[Text, Text] | Text],
+        _says("Further values to check with: by release, or a folder."),
     ] = {}
     external: Annotated[
         tuple[Annotated[str, _says("Kind/name, such as Secret/ceph-etc.", r"^[^/]+/.+$")], ...],
@@ -117,4 +191,4 @@ class Config(_Section, frozen=True, kw_only=True):
 
     @property
     def namespace(self) -> str:
-        return self.app.namespace or self.app.name
+        return self.app.namespace or self.app.name or "default"

@@ -8,11 +8,12 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from chartquilt.base import disk, yamlwrite
+from chartquilt.base import disk
 from chartquilt.base.errors import UsageError
 from chartquilt.project.config import Text
 from chartquilt.project.project import Project
 from chartquilt.project.reader import read_typed
+from chartquilt.yaml import write as yamlwrite
 
 FILE_NAME = "chartquilt.lock"
 COMMIT = r"[0-9a-f]{40}([0-9a-f]{24})?"
@@ -20,14 +21,14 @@ COMMIT = r"[0-9a-f]{40}([0-9a-f]{24})?"
 _HEADER = "# Written by chartquilt. Commit this file; `chartquilt lock` moves its pins.\n"
 
 Sha256 = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z", description="It takes 64 hex digits.")]
-Commit = Annotated[str, Meta(pattern=rf"^{COMMIT}\Z", description="It takes a whole commit id.")]
+CommitId = Annotated[str, Meta(pattern=rf"^{COMMIT}\Z", description="It takes a whole commit id.")]
 
 
 class GitPin(Struct, frozen=True, order=True):
     source: Text
     repository: Text
     ref: Text
-    commit: Commit
+    commit: CommitId
 
 
 class ArchivePin(Struct, frozen=True, order=True):

@@ -11,11 +11,11 @@ from pathlib import Path
 from chartquilt.base import disk
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean, together
 from chartquilt.base.tree import Tree
-from chartquilt.base.yamlnodes import Node
-from chartquilt.base.yamlread import KeyPath, spell_path
 from chartquilt.project import journal
 from chartquilt.project.config import Config, Source
 from chartquilt.project.reader import read_typed
+from chartquilt.yaml.data import KeyPath, spell_path
+from chartquilt.yaml.nodes import Node
 
 FILE_NAME = "chartquilt.yaml"
 
@@ -29,6 +29,8 @@ class Project:
     file: Path
     config: Config
     nodes: Node
+    at: tuple[Path, str] | None = None
+    """For a project that was laid out from git: its folder in the checkout, and the commit."""
 
     @property
     def root(self) -> Path:
@@ -127,10 +129,10 @@ def parse_project(data: bytes, file: Path) -> Project:
 
 def _problems(project: Project) -> Iterator[ChartquiltError]:
     config = project.config
-    if not config.releases and not config.manifests:
-        yield project.error(("releases",), "or manifests is required")
-    if not config.sources:
-        yield project.error(("sources",), "must name at least one source")
+    yield from _missing_settings(project)
+    if (profile := config.target.profile) is not None and profile not in config.profiles:
+        hint = did_you_mean(profile, config.profiles)
+        yield project.error(("target", "profile"), f"names {profile}, which is no profile{hint}")
     for name, source in config.sources.items():
         if not _FOLDER_NAME.fullmatch(name):
             yield project.error(("sources", name), "needs a name of letters, digits and . _ + -")
@@ -138,6 +140,25 @@ def _problems(project: Project) -> Iterator[ChartquiltError]:
     for name in config.releases:
         if "/" in name or name in (".", "..", "base") or not name.isprintable():
             yield project.error(("releases", name), "cannot be the name of a release's folder")
+
+
+def _missing_settings(project: Project) -> Iterator[ChartquiltError]:
+    """What the chosen output needs, each with what to write."""
+    config, output = project.config, project.config.output
+    if output == "starlingx":
+        sample = "write app: {name: my-app, version: 1.0-0}, or for charts alone output: charts"
+        lacking = [("app", key) for key in ("name", "version") if not getattr(config.app, key)]
+        for keys in lacking if project.nodes.find("app") else [("app",)]:
+            yield project.error(keys, "is required", next=sample)
+    if output != "charts" and not config.releases and not config.manifests:
+        sample = "write releases: {my-chart: {}} or manifests: FOLDER, or else output: charts"
+        yield project.error(("releases",), "or manifests is required", next=sample)
+    if not config.sources and output != "flux":
+        sample = "write sources: {upstream: {path: FOLDER}}"
+        yield project.error(("sources",), "must name at least one source", next=sample)
+    if output == "flux" and config.releases and not config.repository:
+        sample = "write repository: oci://HOST/PATH, where the charts will be published"
+        yield project.error(("repository",), "is required with releases", next=sample)
 
 
 def _source_problems(project: Project, name: str, source: Source) -> Iterator[ChartquiltError]:

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
-from chartquilt.base import scalars, yamlnodes, yamlread
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean, together
 from chartquilt.base.text import decode
-from chartquilt.base.yamlnodes import Node
-from chartquilt.base.yamlread import KeyPath
+from chartquilt.yaml import nodes as yamlnodes, read as yamlread, scalars
+from chartquilt.yaml.data import KeyPath, dig, dig_map, spell_path
+from chartquilt.yaml.nodes import Node
 
 T = TypeVar("T")
 
@@ -48,7 +48,7 @@ class _Reader:
         self.problems: list[ChartquiltError] = []
 
     def refuse(self, path: KeyPath, problem: str) -> None:
-        message = f"{yamlread.spell_path(path) or 'the file'} {problem}"
+        message = f"{spell_path(path) or 'the file'} {problem}"
         self.problems.append(UsageError(message, file=self.file, line=self.root.line_of(*path)))
 
     def read(self, typed: Any, free: Any, kind: inspect.Type, path: KeyPath, hint: str = "") -> Any:
@@ -57,7 +57,9 @@ class _Reader:
                 hint = (kind.extra_json_schema or {}).get("description", hint)
                 return self.read(typed, free, kind.type, path, hint)
             case inspect.UnionType():
-                return None if typed is None else self.read(typed, free, kind.types[0], path, hint)
+                if typed is None and kind.includes_none:
+                    return None
+                return self.read(typed, free, _of_shape(typed, kind), path, hint)
             case inspect.AnyType():
                 return free
             case inspect.StructType() | inspect.DictType():
@@ -70,7 +72,7 @@ class _Reader:
                 if typed is not None and not isinstance(typed, list):
                     return self.refuse(path, "must be a list, such as [a, b]")
                 return [
-                    self.read(item, yamlread.dig(free, index), kind.item_type, (*path, index))
+                    self.read(item, dig(free, index), kind.item_type, (*path, index))
                     for index, item in enumerate(typed or [])
                 ]
         if isinstance(typed, dict | list):
@@ -106,6 +108,8 @@ class _Reader:
     def scalar(self, text: str, kind: inspect.Type, path: KeyPath, hint: str) -> Any:
         value = scalars.helm(text)
         match kind:
+            case inspect.LiteralType() if text in kind.values:
+                return text
             case inspect.BoolType() if not isinstance(value, bool):
                 self.refuse(path, f"must be true or false, not {text!r}")
             case inspect.LiteralType() if type(value) is not int or value not in kind.values:
@@ -123,7 +127,19 @@ class _Reader:
         return value
 
 
+def _of_shape(typed: Any, union: inspect.UnionType) -> inspect.Type:
+    """The member that is a map, a list or a single value as `typed` is; else the first."""
+    maps, lists = (inspect.StructType, inspect.DictType), (inspect.VarTupleType,)
+    for member in union.types:
+        bare = member.type if isinstance(member, inspect.Metadata) else member
+        shape = isinstance(bare, maps), isinstance(bare, lists)
+        wanted = isinstance(typed, dict), isinstance(typed, list)
+        if shape == wanted and not isinstance(bare, inspect.NoneType):
+            return member
+    return union.types[0]
+
+
 def _twin(free: Any, key: str) -> Any:
     """The entry of `free` that was typed as `key`, which YAML may have read as a number."""
-    entries = yamlread.dig_map(free)
+    entries = dig_map(free)
     return entries[key] if key in entries else entries.get(scalars.spell(scalars.kustomize(key)))

@@ -10,6 +10,18 @@ import msgspec
 from chartquilt.project.config import Config
 from chartquilt.project.project import KINDS
 
+_SOURCES = {"sources": {"type": "object", "minProperties": 1}}
+_RELEASES = [{"required": ["releases"]}, {"required": ["manifests"]}]
+_NEEDED_BY_OUTPUT = {
+    "starlingx": {
+        "required": ["app", "sources"],
+        "properties": {"app": {"type": "object", "required": ["name", "version"]}, **_SOURCES},
+        "anyOf": _RELEASES,
+    },
+    "flux": {"anyOf": _RELEASES, "dependencies": {"releases": ["repository"]}},
+    "charts": {"required": ["sources"], "properties": _SOURCES},
+}
+
 
 def schema_text() -> str:
     _, sections = msgspec.json.schema_components([Config], ref_template="#/definitions/{name}")
@@ -20,16 +32,22 @@ def schema_text() -> str:
         key: [kind] for kind, keys in KINDS.items() for key in keys
     }
     top = sections.pop("Config")
-    top["properties"]["sources"] |= {"type": "object", "minProperties": 1}
     schema = {
         # Draft 7 is the newest that every YAML editor understands.
         "$schema": "http://json-schema.org/draft-07/schema#",
         **top,
         "title": "chartquilt.yaml",
-        "anyOf": [{"required": ["releases"]}, {"required": ["manifests"]}],
+        "allOf": [
+            {"if": _output_is(name), "then": needs} for name, needs in _NEEDED_BY_OUTPUT.items()
+        ],
         "definitions": sections,
     }
     return json.dumps(schema, indent=2) + "\n"
+
+
+def _output_is(name: str) -> dict[str, Any]:
+    required = [] if name == Config().output else ["output"]
+    return {"properties": {"output": {"const": name}}, "required": required}
 
 
 def _as_read(node: Any) -> Any:
@@ -38,7 +56,10 @@ def _as_read(node: Any) -> Any:
         return node
     result = {key: _as_read(value) for key, value in node.items() if key != "propertyNames"}
     if "anyOf" in result:
-        given = _as_read(result.pop("anyOf")[0])
+        options = [_as_read(option) for option in result.pop("anyOf")]
+        given = options[0]
+        if options[1:] != [{"type": "null"}] or "type" not in given:
+            return {"anyOf": options, **result}
         return {**given, **result, "type": list(dict.fromkeys([*given["type"], "null"]))}
     if result.get("type") == "string":
         result["type"] = ["string", "number", "boolean"]

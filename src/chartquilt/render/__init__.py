@@ -1,1 +1,1 @@
-"""Real kustomize and Helm turn a bundle into the objects of each release."""
+"""Real kustomize and Helm turn an application into the objects of each release."""

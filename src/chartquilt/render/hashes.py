@@ -4,22 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from chartquilt.application import Application
 from chartquilt.base import progress
-from chartquilt.bundle.read import read_bundle
-from chartquilt.flux import workloads
-from chartquilt.flux.confighash import ConfigHashes, config_hashes
+from chartquilt.flux.postrender.confighash import ConfigHashes, config_hashes
+from chartquilt.kube import workloads
 from chartquilt.project import config
-from chartquilt.render.app import Rendered, read_app, render_app
+from chartquilt.render.installation import Rendered, read_app, render_app
 from chartquilt.render.target import resolve_target
-from chartquilt.render.values import merge
+from chartquilt.yaml.data import merge
 
 
-def hashes_of(
-    tarball: bytes, target: config.Target, names: Collection[str]
+def config_hashes_of(
+    application: Application, target: config.TargetSettings, names: Collection[str]
 ) -> dict[str, ConfigHashes]:
-    """The hashes of the releases called `names` in a tarball that has none yet."""
-    bundle = read_bundle(tarball, "application.tgz")
-    app = read_app(bundle, resolve_target(target, bundle.metadata))
+    """The hashes of the releases called `names` in an application that has none yet."""
+    app = read_app(application, resolve_target(target, application.metadata))
     present = [release.name for release in app.releases if release.name in names]
     app = render_app(app, present, fixed=True)
     if not all(map(_has_all_it_uses, app.renders)):

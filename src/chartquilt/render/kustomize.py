@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from chartquilt.base import cache, disk, process, scalars, tools, yamlread, yamlwrite
+from chartquilt.application import MANIFESTS
+from chartquilt.base import cache, tools
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import LINK, Tree
-from chartquilt.base.yamlread import dig, dig_list, dig_map, dig_text
-from chartquilt.bundle.read import MANIFESTS
+from chartquilt.flux.kustomize import KustomizeError, kustomize
+from chartquilt.yaml import read as yamlread, scalars, write as yamlwrite
+from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text
 
 KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
@@ -61,21 +63,6 @@ def build_manifests(manifests: Tree) -> FluxTree:
     return cache.memo(key, FluxTree, lambda: _build_all(manifests))
 
 
-def kustomize(files: Tree) -> list[dict[str, Any]]:
-    """The objects that the kustomization at the root of `files` gives."""
-    with disk.scratch() as folder:
-        disk.write_tree(files, folder)
-        result = process.run([tools.kustomize().path, "build", "."], cwd=folder, check=False)
-        problem = result.stderr.replace(f"{folder.resolve()}/", "").replace(f"{folder}/", "")
-    if result.status:
-        raise Refused(" ".join(problem.rpartition("Error: ")[2].split()))
-    return [doc.data for doc in yamlread.load_all(result.stdout, "kustomize", scalars.kustomize)]
-
-
-class Refused(ChartquiltError):
-    """kustomize's verdict on its input, as against a failure to run it."""
-
-
 def read_kustomization(manifests: Tree, folder: str) -> dict[str, Any]:
     """The kustomization in `folder`; empty where it is missing or unreadable."""
     for name in KUSTOMIZATIONS:
@@ -116,7 +103,7 @@ def _build(manifests: Tree, folder: str, settings: dict[str, Any]) -> FluxTree:
         objects = kustomize(
             files.prefixed(MANIFESTS).changed(Tree.of({KUSTOMIZATIONS[0]: yamlwrite.dump(wrapper)}))
         )
-    except Refused as refusal:
+    except KustomizeError as refusal:
         return FluxTree(failures=(_failure(refusal.message, start, manifests),))
     return FluxTree(tuple(_with_origin(body, start) for body in objects))
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from chartquilt.base import yamlwrite
-from chartquilt.render.app import Rendered
+from chartquilt.render.installation import Rendered
+from chartquilt.yaml import write as yamlwrite
 
 
 def as_yaml(rendered: Rendered) -> str:

@@ -7,13 +7,13 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from chartquilt.application import Application
 from chartquilt.base import semver
 from chartquilt.base.errors import UsageError, did_you_mean
-from chartquilt.base.yamlread import dig, dig_list, dig_map, dig_text
-from chartquilt.bundle.chart import BundledChart
-from chartquilt.bundle.read import Bundle
+from chartquilt.charts.packaged import PackagedChart
 from chartquilt.render.kustomize import FluxObject, FluxTree
-from chartquilt.render.values import Layer, Values, gather_values
+from chartquilt.render.values import Layer, Values, merge_values
+from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text
 
 Action = Literal["install", "upgrade"]
 
@@ -23,11 +23,11 @@ _LONGEST_NAME = 53
 @dataclass(frozen=True)
 class Release:
     manifest: FluxObject
-    chart: BundledChart | None
-    """None where the bundle has no chart of that name and version."""
+    chart: PackagedChart | None
+    """None where the application has no chart of that name and version."""
     values: Values
     disabled: bool
-    """Whether the application's metadata lists it under ``disabled_charts``."""
+    """Whether it is installed only once a user turns it on."""
     text: bytes = field(default=b"", repr=False)
     """The file that holds `manifest`."""
 
@@ -95,20 +95,20 @@ class Release:
         return dig(self.spec, action, "disableHooks") is not True
 
 
-def find_releases(
-    bundle: Bundle, flux: FluxTree, profile: Mapping[str, Layer]
+def read_releases(
+    application: Application, flux: FluxTree, profile: Mapping[str, Sequence[Layer]]
 ) -> tuple[Release, ...]:
     stores = {(found.kind, found.namespace, found.name): found for found in flux.objects}
-    disabled = dig_list(bundle.metadata, "disabled_charts")
+    disabled = application.disabled
     releases = []
     for found in flux.objects:
         if found.kind == "HelmRelease":
             wanted = dig_map(found.body, "spec", "chart", "spec")
             name, version = dig_text(wanted, "chart"), dig_text(wanted, "version") or "*"
-            values = gather_values(found, stores, bundle.manifests, profile.get(found.name))
-            chart = _pick(bundle.charts, name, version)
+            values = merge_values(found, stores, application.manifests, profile.get(found.name, ()))
+            chart = _pick(application.charts, name, version)
             is_off = name in disabled or found.name in disabled
-            file = bundle.files.get(found.member)
+            file = application.files.get(found.member)
             releases.append(Release(found, chart, values, is_off, file.data if file else b""))
     return tuple(releases)
 
@@ -119,7 +119,7 @@ def require_releases(names: Iterable[str], known: Collection[str]) -> None:
             raise UsageError(f"there is no release {name!r}{did_you_mean(name, known)}")
 
 
-def _pick(charts: Sequence[BundledChart], name: str, version: str) -> BundledChart | None:
+def _pick(charts: Sequence[PackagedChart], name: str, version: str) -> PackagedChart | None:
     """Flux takes the version that is spelt the same, else the newest that satisfies it."""
     versions = {chart.version: chart for chart in charts if name and chart.name == name}
     return versions.get(semver.best(versions, version) or "")

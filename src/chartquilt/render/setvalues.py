@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.yamlread import KeyPath, dig, dig_map
+from chartquilt.yaml.data import KeyPath, dig, dig_map
 
 _ASSIGNMENT = re.compile(
     r"((?:\\.|[^\\=,])*)=(?:\{((?:\\.|[^\\}])*)\}|((?:\\.|[^\\,])*))(?:,|\Z)", re.DOTALL

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from chartquilt.base import tools
-from chartquilt.base.yamlread import dig_text
-from chartquilt.bundle.metadata import DEFAULT_KUBERNETES
+from chartquilt.base.errors import UsageError
+from chartquilt.kube.apis import DEFAULT_KUBERNETES
 from chartquilt.project import config
+from chartquilt.project.objects import object_files
+from chartquilt.project.project import Project
+from chartquilt.yaml import read as yamlread
+from chartquilt.yaml.data import dig_list, dig_text
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,10 @@ class Target:
     helm: int
     flux: str
     nodes: int
+    objects: tuple[dict[str, Any], ...] = field(default=(), repr=False, hash=False)
+    """What the cluster already holds."""
+    variables: dict[str, str] = field(default_factory=dict, hash=False)
+    """Flux's postBuild variables that the repository does not hold."""
 
     def post_renders_hooks(self, spec: dict[str, Any]) -> bool:
         """Whether Flux passes hooks through the post-renderers of a HelmRelease with `spec`."""
@@ -27,8 +36,34 @@ class Target:
         return (2, 8, 0) <= version <= (2, 8, 5)
 
 
-def resolve_target(given: config.Target, metadata: dict[str, Any]) -> Target:
+def resolve_target(given: config.TargetSettings, metadata: dict[str, Any]) -> Target:
     minimum = tools.numbers(dig_text(metadata, "supported_k8s_version", "minimum"))
     fallback = ".".join(map(str, minimum[:3])) if len(minimum) > 1 else DEFAULT_KUBERNETES
-    kubernetes = (given.kubernetes or fallback).removeprefix("v")
-    return Target(kubernetes, given.helm, given.flux.removeprefix("v"), given.nodes)
+    kubernetes = (given.versions or [fallback])[0].removeprefix("v")
+    return Target(
+        kubernetes, given.helm, given.flux.removeprefix("v"), given.nodes, variables=given.variables
+    )
+
+
+def project_targets(project: Project | None, metadata: dict[str, Any]) -> tuple[Target, ...]:
+    """The project's target, once for each of its versions of Kubernetes."""
+    if project is None:
+        return (resolve_target(config.TargetSettings(), metadata),)
+    given = project.config.target
+    objects = tuple(o for file in object_files(project).items() for o in _objects_in(*file))
+    first = replace(resolve_target(given, metadata), objects=objects)
+    return tuple(replace(first, kubernetes=version) for version in given.versions) or (first,)
+
+
+def _objects_in(label: str, data: bytes) -> Iterator[dict[str, Any]]:
+    for document in yamlread.load_all(data, label):
+        is_list = dig_text(document.data, "kind").endswith("List") and "items" in document.data
+        for body in dig_list(document.data, "items") if is_list else [document.data]:
+            paths = ("apiVersion",), ("kind",), ("metadata", "name")
+            if not all(dig_text(body, *path) for path in paths):
+                raise UsageError(
+                    "an object of target.objects needs apiVersion, kind and metadata.name",
+                    file=label,
+                    line=document.line,
+                )
+            yield body

@@ -5,35 +5,28 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
-from chartquilt.base import cache, disk, tools, yamlread, yamlwrite
+from chartquilt.base import cache, disk, tools
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.helm import run_helm, without_schemas
 from chartquilt.base.process import Result
 from chartquilt.base.tree import File, Tree
-from chartquilt.base.yamlread import dig, dig_list, dig_map
-from chartquilt.bundle.chart import BundledChart, all_files
+from chartquilt.charts.packaged import PackagedChart, all_files
 from chartquilt.charts.read import LoadedChart, pack
-from chartquilt.flux.workloads import hook_events
-from chartquilt.render import rewrite
-from chartquilt.render.helm import run_helm, without_schemas
-from chartquilt.render.helpers import is_helper, unused_helpers
+from chartquilt.gotemplate import rewrite
+from chartquilt.gotemplate.helpers import is_helper, unused_helpers
+from chartquilt.kube.hooks import HOOK_EVENTS, hook_events
+from chartquilt.kube.resource import Resource, read_resources
 from chartquilt.render.release import Release
-from chartquilt.render.resource import Resource, read_resources
 from chartquilt.render.target import Target
-from chartquilt.render.values import merge, parse_layer
+from chartquilt.render.values import parse_layer
+from chartquilt.yaml import read as yamlread, write as yamlwrite
+from chartquilt.yaml.data import dig, dig_list, dig_map, merge
 
 EXCERPT = "the output breaks at: "
-HOOK_EVENTS = frozenset(
-    [
-        f"{when}-{what}"
-        for when in ("pre", "post")
-        for what in ("install", "upgrade", "rollback", "delete")
-    ]
-    + ["test", "test-success"]
-)
 
 
 @dataclass(frozen=True)
-class Output:
+class HelmOutput:
     resources: tuple[Resource, ...] = ()
     dropped: tuple[Resource, ...] = ()
     """Hooks with an unknown event, which Helm leaves out without failing."""
@@ -86,15 +79,17 @@ def request_for(release: Release, target: Target, apis: tuple[str, ...], *, fixe
     )
 
 
-def output_key(chart: BundledChart, request: Request) -> str:
+def output_key(chart: PackagedChart, request: Request) -> str:
     return cache.key("template", tools.helm(request.helm).version, chart.digest, request)
 
 
-def template(chart: BundledChart, request: Request, *, fresh: bool = False) -> Output:
+def template(chart: PackagedChart, request: Request, *, fresh: bool = False) -> HelmOutput:
     """`fresh` runs Helm again, to see what varies between two runs."""
     if fresh:
         return _render(chart, request, fresh)
-    return cache.memo(output_key(chart, request), Output, lambda: _render(chart, request, fresh))
+    return cache.memo(
+        output_key(chart, request), HelmOutput, lambda: _render(chart, request, fresh)
+    )
 
 
 def with_values_files(files: Tree, names: tuple[str, ...]) -> Tree:
@@ -108,12 +103,12 @@ def with_values_files(files: Tree, names: tuple[str, ...]) -> Tree:
     return files.changed({"values.yaml": File(yamlwrite.dump(values).encode())}) if names else files
 
 
-def _render(chart: BundledChart, request: Request, fresh: bool) -> Output:
+def _render(chart: PackagedChart, request: Request, fresh: bool) -> HelmOutput:
     whole = all_files(chart.loaded)
     try:
         files = with_values_files(whole, request.values_files)
     except ChartquiltError as error:
-        return Output(error=str(error))
+        return HelmOutput(error=str(error))
     if request.apis:
         files = rewrite.limit_apis(files, len(request.apis))
     files = without_schemas(files, all=request.skip_schema)
@@ -125,24 +120,26 @@ def _render(chart: BundledChart, request: Request, fresh: bool) -> Output:
     result = _helm(archive, request)
     if result.status:
         cause = _cause(result.stderr)
-        return Output(error=cause if request.fixed else cause + _excerpt(cause, archive, request))
+        return HelmOutput(
+            error=cause if request.fixed else cause + _excerpt(cause, archive, request)
+        )
     return _output(result, chart.name, files, request)
 
 
-def _fixed(name: str, files: Tree, request: Request, fresh: bool) -> Output | None:
+def _fixed(name: str, files: Tree, request: Request, fresh: bool) -> HelmOutput | None:
     """None where Helm fails: a stand-in may not suit every use, so the real chart must decide."""
     unused = unused_helpers(files, request.values)
     helpers = Tree({path: file for path, file in files.items() if is_helper(path)})
     for left_out in (unused, Tree()) if unused and _parse(helpers, request.helm) else (Tree(),):
         lean = rewrite.fix_functions(files.changed({}, removed=left_out), request.values)
 
-        def run(lean: Tree = lean) -> Output:
+        def run(lean: Tree = lean) -> HelmOutput:
             result = _helm(pack(name, lean, level=1), request)
-            failed = Output(error=_cause(result.stderr))
+            failed = HelmOutput(error=_cause(result.stderr))
             return failed if result.status else _output(result, name, lean, request)
 
         key = cache.key("fixed", tools.helm(request.helm).version, lean, request)
-        output = run() if fresh else cache.memo(key, Output, run)
+        output = run() if fresh else cache.memo(key, HelmOutput, run)
         if not output.error:
             return output
         if not _lacks(output.error, left_out):
@@ -172,13 +169,13 @@ def _parse(helpers: Tree, helm: int) -> bool:
     return cache.memo(cache.key("helpers parse", tools.helm(helm).version, helpers), bool, run)
 
 
-def _output(result: Result, name: str, files: Tree, request: Request) -> Output:
+def _output(result: Result, name: str, files: Tree, request: Request) -> HelmOutput:
     try:
         resources = _read(result, request)
         dropped = _dropped(name, files, request) if "unknown hook" in result.stderr else ()
     except ChartquiltError as error:
-        return Output(error=f"the output of {name}/{error.file} is {error.message}")
-    return Output(resources, dropped)
+        return HelmOutput(error=f"the output of {name}/{error.file} is {error.message}")
+    return HelmOutput(resources, dropped)
 
 
 def _helm(archive: bytes, request: Request, *extra: str) -> Result:

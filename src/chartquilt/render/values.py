@@ -6,19 +6,19 @@ import base64
 import binascii
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import msgspec
 
+from chartquilt.application import MANIFESTS
 from chartquilt.base.errors import ChartquiltError, did_you_mean
 from chartquilt.base.tree import Tree
-from chartquilt.base.yamlread import KeyPath, dig, dig_list, dig_map, dig_text
-from chartquilt.bundle.chart import read_values
-from chartquilt.bundle.read import MANIFESTS
+from chartquilt.charts.packaged import read_values
 from chartquilt.render import setvalues
 from chartquilt.render.kustomize import FluxObject, read_kustomization
+from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, dig_text, merge
 
 # YAML forbids these raw, or takes them for line ends; JSON leaves them as they are.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -66,15 +66,6 @@ class Values:
         return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode()
 
 
-def merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    """Maps merge; lists, scalars and nulls replace."""
-    merged = dict(base)
-    for key, value in over.items():
-        both = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = merge(base[key], value) if both else value
-    return merged
-
-
 def parse_layer(text: bytes, file: str) -> dict[str, Any]:
     try:
         documents = read_values(text)
@@ -85,8 +76,8 @@ def parse_layer(text: bytes, file: str) -> dict[str, Any]:
     return documents[0].data if documents else {}
 
 
-def gather_values(
-    release: FluxObject, stores: Stores, manifests: Tree, profile: Layer | None
+def merge_values(
+    release: FluxObject, stores: Stores, manifests: Tree, profile: Sequence[Layer]
 ) -> Values:
     """`profile` stands where deploy-time overrides do: after valuesFrom, before inline values."""
     inline = dig_map(release.body, "spec", "values")
@@ -120,7 +111,7 @@ def gather_values(
             )
     file_of_release = manifests.get(release.member.removeprefix(f"{MANIFESTS}/"))
     own = file_of_release.data if file_of_release else b""
-    for last in (profile, Layer("inline", release.member, inline, own) if inline else None):
+    for last in (*profile, Layer("inline", release.member, inline, own) if inline else None):
         if last:
             layers.append(last)
             data = merge(data, last.data)

@@ -10,10 +10,10 @@ from typing import Any
 from chartquilt.review import lines
 from chartquilt.review.fields import differences, field_at, folds
 from chartquilt.review.mask import Masker
-from chartquilt.review.model import Change, Field, Kind, Origin
+from chartquilt.review.model import Change, ChangeKind, Field, Origin
 from chartquilt.review.route import Cause
-from chartquilt.review.shape import Key, Objects, Path, plain, spell
-from chartquilt.review.track import Step, Track
+from chartquilt.review.shape import FieldPath, Key, Objects, plain, spell
+from chartquilt.review.track import Track, Transition
 from chartquilt.review.view import VALUES
 
 
@@ -26,17 +26,17 @@ class Suspect:
     after: Any
 
 
-Blame = Callable[[Key, Path], list[Suspect]]
+Attribution = Callable[[Key, FieldPath], list[Suspect]]
 
 
-def blame_on(causes: tuple[Cause, ...]) -> Blame:
+def blame_on(causes: tuple[Cause, ...]) -> Attribution:
     return lambda _key, _path: [Suspect(causes, None, None)]
 
 
-def blame_along(track: Track, steps: Sequence[Step]) -> Blame:
+def blame_along(track: Track, steps: Sequence[Transition]) -> Attribution:
     """Every step that changed the field; for the empty path, that made or removed the object."""
 
-    def blame(key: Key, path: Path) -> list[Suspect]:
+    def blame(key: Key, path: FieldPath) -> list[Suspect]:
         found = []
         for step in steps:
             old, new = step.before.everything.get(key), step.after.everything.get(key)
@@ -49,7 +49,7 @@ def blame_along(track: Track, steps: Sequence[Step]) -> Blame:
 
 
 def changes_between(
-    release: str | None, old: Objects, new: Objects, blame: Blame, masker: Masker
+    release: str | None, old: Objects, new: Objects, blame: Attribution, masker: Masker
 ) -> tuple[list[Change], Counter[str]]:
     """The changes, and how many version labels and checksums were folded."""
     changes, folded = [], Counter[str]()
@@ -96,7 +96,7 @@ def _change(
     fields: list[Field],
     masker: Masker,
 ) -> Change:
-    kind: Kind = "added" if old is None else "removed" if new is None else "changed"
+    kind: ChangeKind = "added" if old is None else "removed" if new is None else "changed"
     origin = _origin(causes)
     source = next((cause.source for cause in causes if cause.origin == origin), None)
     patches = patches_of(sorted(causes, key=lambda cause: cause.position))
@@ -109,7 +109,7 @@ def _change(
 
 def _field(
     key: Key,
-    path: Path,
+    path: FieldPath,
     old: Any,
     new: Any,
     suspects: list[Suspect],
@@ -139,7 +139,9 @@ def _field(
     return replace(field, hunks=lines.hunks(old_text, new_text, behind))
 
 
-def _sifted(track: Track, causes: tuple[Cause, ...], key: Key, path: Path) -> tuple[Cause, ...]:
+def _sifted(
+    track: Track, causes: tuple[Cause, ...], key: Key, path: FieldPath
+) -> tuple[Cause, ...]:
     """Where an old patch does not fit the new upstream, no state lies between the two.
 
     The patch is then to blame if it does something else to the field than it did before.
@@ -155,7 +157,7 @@ def _sifted(track: Track, causes: tuple[Cause, ...], key: Key, path: Path) -> tu
     return tuple(kept) or upstream
 
 
-def _doings(track: Track, cause: Cause, key: Key, path: Path) -> Iterator[object]:
+def _doings(track: Track, cause: Cause, key: Key, path: FieldPath) -> Iterator[object]:
     """What the patch does to the field on each side; None where that is not known."""
     for side, entry in ((track.old, cause.old), (track.new, cause.new)):
         stack = side.state.get(cause.source or "")

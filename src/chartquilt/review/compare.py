@@ -9,11 +9,10 @@ from dataclasses import dataclass, replace
 from chartquilt.base import parallel
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
 from chartquilt.base.once import lazy
-from chartquilt.base.yamlread import dig_text
-from chartquilt.bundle.chart import with_subcharts
-from chartquilt.checks.finding import Finding
-from chartquilt.checks.order.plan import PlannedRelease, make_plan
-from chartquilt.flux import workloads
+from chartquilt.charts.packaged import with_subcharts
+from chartquilt.checks.findings import Finding
+from chartquilt.kube import workloads
+from chartquilt.order.plan import PlannedRelease, make_plan
 from chartquilt.render.release import require_releases
 from chartquilt.review import effects, inventory, upgrade
 from chartquilt.review.attribute import blame_along, blame_on, changes_between, patches_of
@@ -21,13 +20,14 @@ from chartquilt.review.mask import Masker, credentials_in, credentials_of, mask_
 from chartquilt.review.model import Change, Folded, PatchReview, Restart, Review, Unrendered
 from chartquilt.review.route import Cause, find_route
 from chartquilt.review.shape import Key, plain
-from chartquilt.review.sides import Side, around_patch, open_sides
-from chartquilt.review.track import Step, Track
+from chartquilt.review.side import Side, around_patch, open_sides
+from chartquilt.review.track import Track, Transition
 from chartquilt.review.upgrade import Upgrade
+from chartquilt.yaml.data import dig_text
 
 
 @dataclass(frozen=True)
-class Request:
+class DiffRequest:
     old: str | None = None
     new: str | None = None
     patch: str | None = None
@@ -38,7 +38,7 @@ class Request:
     source: str | None = None
 
 
-def review(config: str | None, request: Request) -> Review:
+def review(config: str | None, request: DiffRequest) -> Review:
     """`config` is a task's ``--config``."""
     try:
         return _review(config, request)
@@ -46,7 +46,7 @@ def review(config: str | None, request: Request) -> Review:
         raise (error if request.show_secrets else mask_error(error)) from None
 
 
-def _review(config: str | None, request: Request) -> Review:
+def _review(config: str | None, request: DiffRequest) -> Review:
     if request.source is not None and request.patch is None:
         raise UsageError("--source goes only with --patch")
     with ExitStack() as stack:
@@ -60,10 +60,10 @@ def _review(config: str | None, request: Request) -> Review:
 
 
 class _Comparison:
-    def __init__(self, old: Side, new: Side, request: Request) -> None:
+    def __init__(self, old: Side, new: Side, request: DiffRequest) -> None:
         self.old, self.new, self.request = old, new, request
         self.profile = request.profile
-        self.profiles = tuple(dict.fromkeys((*old.subject.profiles, *new.subject.profiles)))
+        self.profiles = tuple(dict.fromkeys((*old.workspace.profiles, *new.workspace.profiles)))
         if self.profile is not None and self.profile not in self.profiles:
             hint = did_you_mean(self.profile, self.profiles)
             raise UsageError(f"there is no profile {self.profile!r}{hint}")
@@ -83,7 +83,7 @@ class _Comparison:
         files = inventory.file_changes(pairs, causes, self.masker) if self.request.files else ()
         changed = {one.release or "" for one in changes} | {one.release for one in folded}
         return Review(
-            application=dig_text(self.new.subject.bundle.metadata, "app_name"),
+            application=dig_text(self.new.workspace.application.metadata, "app_name"),
             old=self.old.label,
             new=self.new.label,
             profile=self.profile,
@@ -118,7 +118,7 @@ class _Comparison:
         found = parallel.each(lambda c: effects.judge(c, self.moved, others), causes, "patches")
         return dict(zip(causes, found, strict=True))
 
-    def _steps(self, track: Track) -> list[Step]:
+    def _steps(self, track: Track) -> list[Transition]:
         """Its steps, and what patches do to it that shows only at the end of the series."""
         late = [cause for cause, verdict in self.verdicts.items() if verdict.indirect]
         late = [cause for cause in late if effects.reached(cause, [track])]
@@ -129,7 +129,7 @@ class _Comparison:
         ]
         return sorted(steps, key=lambda step: step.causes[-1].position or len(self.route))
 
-    def _narrowed(self, step: Step) -> Step:
+    def _narrowed(self, step: Transition) -> Transition:
         """A run of patches, less those that change nothing when they are left out."""
         idle = [cause for cause, verdict in self.verdicts.items() if verdict.effect == "none"]
         causes = tuple(cause for cause in step.causes if cause not in idle)
@@ -171,7 +171,7 @@ class _Comparison:
             views = [
                 track.view(frame) for frame in (track.start, *(leg.frame for leg in track.legs))
             ]
-            steps = [Step(leg.causes, *views[i : i + 2]) for i, leg in enumerate(track.legs)]
+            steps = [Transition(leg.causes, *views[i : i + 2]) for i, leg in enumerate(track.legs)]
             manifests = views[0].manifests, views[-1].manifests, blame_along(track, steps)
             changes += changes_between(track.name, *manifests, self.masker)[0]
             own, counts = changes_between(track.name, one.old, one.new, one.blame, self.masker)
@@ -221,9 +221,9 @@ class _Comparison:
             yield from upgrade.lost_claims(one)
             yield from upgrade.rollouts(one, configuration, rehashed=rehashed)
         if not (self.old.states or self.new.states):
-            bundles = self.old.subject.bundle, self.new.subject.bundle
-            for chart, finding in upgrade.reused_versions(*bundles):
-                users = [track.name for track in self.tracks if track.end.bundled == chart]
+            applications = self.old.workspace.application, self.new.workspace.application
+            for chart, finding in upgrade.reused_versions(*applications):
+                users = [track.name for track in self.tracks if track.end.packaged == chart]
                 if users or not self.request.releases:
                     yield replace(finding, release=users[0] if users else None)
 
@@ -247,7 +247,7 @@ class _Comparison:
         pairs = inventory.pair_charts(self.old, self.new)
         if not self.request.releases:
             return pairs
-        used = (frame.bundled for track in self.tracks for frame in (track.start, track.end))
+        used = (frame.packaged for track in self.tracks for frame in (track.start, track.end))
         loaded = (chart.loaded for chart in used if chart and not chart.error)
         names = {part.name for chart in loaded for _, part in with_subcharts(chart)}
         return [pair for pair in pairs if pair.name in names]
@@ -263,8 +263,8 @@ def _known_credentials(tracks: Sequence[Track], upgrades: Sequence[Upgrade]) -> 
     names: set[str] = set()
     for frame in (frame for track in tracks for frame in (track.start, track.end)):
         known.update(credentials_in(frame.release and frame.release.values.data))
-        if frame.bundled and not frame.bundled.error:
-            known.update(credentials_in(frame.bundled.defaults))
+        if frame.packaged and not frame.packaged.error:
+            known.update(credentials_in(frame.packaged.defaults))
     for one in upgrades:
         for key, body in (*one.old.items(), *one.new.items()):
             known.update(credentials_of(body) if key.kind == "Secret" else ())

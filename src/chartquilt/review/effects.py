@@ -9,7 +9,7 @@ from chartquilt.base.text import count
 from chartquilt.review.fields import differences
 from chartquilt.review.model import Effect
 from chartquilt.review.route import Cause
-from chartquilt.review.track import Step, Track
+from chartquilt.review.track import Track, Transition
 from chartquilt.review.view import View
 
 
@@ -77,7 +77,7 @@ def _left_out(cause: Cause, track: Track) -> Verdict:
     return Verdict("unknown")
 
 
-def steps_left_out(cause: Cause, track: Track) -> Iterator[Step]:
+def steps_left_out(cause: Cause, track: Track) -> Iterator[Transition]:
     """The whole new series with only this patch as it was, against the whole new series."""
     side, source = track.new, cause.source or ""
     if side.states is None:
@@ -93,7 +93,7 @@ def steps_left_out(cause: Cause, track: Track) -> Iterator[Step]:
     if after and not after.error:
         stack = replace(whole[source], entries=tuple(entries))
         before = track.view_at(side, {**whole, source: stack})
-        yield from [Step((cause,), before, after)] if before else []
+        yield from [Transition((cause,), before, after)] if before else []
 
 
 def _changed(before: View, after: View) -> Iterator[bool]:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from chartquilt.review.shape import Keyed, Path, Pick, value_at
+from chartquilt.review.shape import FieldPath, Keyed, Pick, value_at
 
 ORDER = "(order)"
 """The last step of a path that stands for the order of a keyed list."""
@@ -16,7 +16,7 @@ _CHECKSUM_KEY = re.compile(r"(?i)checksum|hash|digest|sha\d")
 _CHECKSUM = re.compile(r"(sha\d+:)?[0-9a-f]{8,}|[\w+/-]{27,}={0,2}")
 
 
-def differences(old: Any, new: Any, path: Path = ()) -> Iterator[Path]:
+def differences(old: Any, new: Any, path: FieldPath = ()) -> Iterator[FieldPath]:
     """Maps are entered even where one side lacks them; an item of a list comes or goes whole."""
     if old is new:
         return
@@ -36,7 +36,7 @@ def differences(old: Any, new: Any, path: Path = ()) -> Iterator[Path]:
         yield path
 
 
-def field_at(body: Any, path: Path) -> Any:
+def field_at(body: Any, path: FieldPath) -> Any:
     if path[-1:] == (ORDER,) and isinstance(items := value_at(body, path[:-1]), Keyed):
         return [pick.value for pick in items]
     return value_at(body, path)
@@ -51,7 +51,7 @@ def reordered(old: Any, new: Any) -> bool:
     return any(reordered(item, new.get(key)) for key, item in old.items())
 
 
-def folds(path: Path, old: Any, new: Any) -> Literal["version", "checksum"] | None:
+def folds(path: FieldPath, old: Any, new: Any) -> Literal["version", "checksum"] | None:
     """A label or annotation that comes or goes is a change of its own."""
     if len(path) < 3 or path[-3] != "metadata" or None in (old, new):
         return None
@@ -68,7 +68,7 @@ def _moved(old: Keyed, new: dict[Any, Any]) -> bool:
     return [key for key in old if key in new] != [key for key in new if key in old]
 
 
-def _is_item(path: Path) -> bool:
+def _is_item(path: FieldPath) -> bool:
     return bool(path) and isinstance(path[-1], Pick | int)
 
 
@@ -77,7 +77,7 @@ def _pair_up(old: Any, new: Any) -> bool:
     return lists and any(isinstance(i, dict) or "\n" in str(i) for i in (*old, *new))
 
 
-def _order_counts(path: Path, items: dict[Any, Any]) -> bool:
+def _order_counts(path: FieldPath, items: dict[Any, Any]) -> bool:
     """Init containers run in turn, and ``$(NAME)`` sees only the variables before it."""
     refers = any("$(" in str(value_at(item, ("value",))) for item in items.values())
     return path[-1] == "initContainers" or (path[-1] == "env" and refers)

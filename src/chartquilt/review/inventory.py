@@ -9,20 +9,20 @@ from dataclasses import dataclass
 
 from chartquilt.base.cache import sha256
 from chartquilt.base.tree import Tree
-from chartquilt.base.yamlread import dig_text
-from chartquilt.bundle.chart import BundledChart, all_files
 from chartquilt.charts.chart import Chart
-from chartquilt.flux import workloads
+from chartquilt.charts.packaged import PackagedChart, all_files
+from chartquilt.kube import workloads
 from chartquilt.review import lines
 from chartquilt.review.attribute import patches_of
 from chartquilt.review.mask import Masker
-from chartquilt.review.model import Bump, FileChange, Kind, Node
+from chartquilt.review.model import Bump, ChangeKind, FileChange, OrderNode
 from chartquilt.review.route import Cause
 from chartquilt.review.shape import Key, Objects, as_text, plain, shape_object, shape_values
-from chartquilt.review.sides import Side
+from chartquilt.review.side import Side
 from chartquilt.review.upgrade import Upgrade
+from chartquilt.yaml.data import dig_text
 
-AnyChart = Chart | BundledChart
+AnyChart = Chart | PackagedChart
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,9 @@ def file_changes(
             shown = [text and masker.text(text) for text in (before, after)]
             marked = lines.mark_changed(before, after, *shown)
             hunks = lines.hunks(*lines.texts_of(before, after, shown[0], marked))
-            kind: Kind = "added" if before is None else "removed" if after is None else "changed"
+            kind: ChangeKind = (
+                "added" if before is None else "removed" if after is None else "changed"
+            )
             origins = [c.origin(path) for c in (pair.old, pair.new) if isinstance(c, Chart)]
             writers = (
                 cause
@@ -112,10 +114,12 @@ def application_objects(side: Side, profile: str | None, *, plugins: bool) -> Ob
         for found in app.flux.objects
         if found.kind != "HelmRelease" and (found.kind, found.namespace, found.name) not in values
     }
-    metadata = {key: value for key, value in app.bundle.metadata.items() if key != "build_date"}
+    metadata = {
+        key: value for key, value in app.application.metadata.items() if key != "build_date"
+    }
     objects[Key("Application", None, "metadata.yaml")] = shape_values(metadata)
     if plugins:
-        wheels = app.bundle.files.under("plugins").items()
+        wheels = app.application.files.under("plugins").items()
         digests = {posixpath.basename(path): sha256(file.data)[:12] for path, file in wheels}
         objects[Key("Application", None, "plugins")] = digests
     return objects
@@ -123,7 +127,7 @@ def application_objects(side: Side, profile: str | None, *, plugins: bool) -> Ob
 
 def install_order(
     old: Side, new: Side, profile: str | None, changed: Collection[str]
-) -> list[Node]:
+) -> list[OrderNode]:
     before, after = old.releases(profile), new.releases(profile)
     names = {(r.namespace, r.name): name for name, r in (*before.items(), *after.items())}
     nodes = []
@@ -132,16 +136,16 @@ def install_order(
             tuple(names[on] for on in side[name].depends_on if on in names) if name in side else ()
             for side in (before, after)
         )
-        kind: Kind | None = "changed" if name in changed else None
+        kind: ChangeKind | None = "changed" if name in changed else None
         kind = "added" if name not in before else "removed" if name not in after else kind
-        nodes.append(Node(name, needs, needed, kind, release.disabled))
+        nodes.append(OrderNode(name, needs, needed, kind, release.disabled))
     return nodes
 
 
 def _charts(side: Side) -> list[AnyChart]:
     if side.states:
         return [chart for chart in side.charts.values() if isinstance(chart, Chart)]
-    return [chart for chart in side.subject.bundle.charts if not chart.error]
+    return [chart for chart in side.workspace.application.charts if not chart.error]
 
 
 def _same_folder(one: AnyChart, other: AnyChart) -> bool:
@@ -155,7 +159,7 @@ def _same_version(one: AnyChart, other: AnyChart) -> bool:
 
 
 def _files(chart: AnyChart | None) -> Tree:
-    if isinstance(chart, BundledChart):
+    if isinstance(chart, PackagedChart):
         return all_files(chart.loaded)
     return chart.files if chart else Tree()
 

@@ -8,34 +8,34 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
 
-from chartquilt.base import yamlwrite
 from chartquilt.review.credentials import HIDDEN
 from chartquilt.review.mask import CHANGED
-from chartquilt.review.model import Hunk, Line
+from chartquilt.review.model import DiffHunk, DiffLine
+from chartquilt.yaml import write as yamlwrite
 
 _CONTEXT = 2
 _NO_NEWLINE = " (no newline at the end)"
 
 
 @dataclass(frozen=True)
-class Text:
+class MaskedText:
     """`shown` has a line for each of `true`."""
 
     true: list[str]
     shown: list[str]
 
 
-def text_of(true: Any, shown: Any) -> Text:
+def text_of(true: Any, shown: Any) -> MaskedText:
     """The lines of a text, or of any other value as YAML."""
     lines, masked = _lines(true), _lines(shown)
-    return Text(lines if len(lines) == len(masked) else masked, masked)
+    return MaskedText(lines if len(lines) == len(masked) else masked, masked)
 
 
 def mark_changed(old: Any, new: Any, old_shown: Any, new_shown: Any) -> Any:
     """`new_shown`, which says so where only its masked part differs from the old."""
     if isinstance(old, str) and isinstance(new, str) and "\n" in old + new:
-        before = Text(old.split("\n"), old_shown.split("\n"))
-        after = Text(new.split("\n"), new_shown.split("\n"))
+        before = MaskedText(old.split("\n"), old_shown.split("\n"))
+        after = MaskedText(new.split("\n"), new_shown.split("\n"))
         for tag, start, end, new_start, new_end in _matcher(before, after).get_opcodes():
             for index in range(new_start, new_end) if tag == "replace" else ():
                 if after.shown[index] in before.shown[start:end]:
@@ -50,26 +50,28 @@ def mark_changed(old: Any, new: Any, old_shown: Any, new_shown: Any) -> Any:
 
 
 def hunks(
-    old: Text, new: Text, blame: Callable[[set[tuple[str, str]]], tuple[str, ...]] = lambda _: ()
-) -> tuple[Hunk, ...]:
+    old: MaskedText,
+    new: MaskedText,
+    blame: Callable[[set[tuple[str, str]]], tuple[str, ...]] = lambda _: (),
+) -> tuple[DiffHunk, ...]:
     """`blame` names the patches behind a set of true lines, each with its sign."""
     result = []
     for group in _matcher(old, new).get_grouped_opcodes(_CONTEXT):
-        lines: list[Line] = []
+        lines: list[DiffLine] = []
         signed = set()
         for tag, start, end, new_start, new_end in group:
             olds, news = range(start, end), range(new_start, new_end)
             if tag == "equal":
                 lines += _context(old, new, olds, news)
                 continue
-            lines += [Line("-", old.shown[i], i + 1, None) for i in olds]
-            lines += [Line("+", new.shown[i], None, i + 1) for i in news]
+            lines += [DiffLine("-", old.shown[i], i + 1, None) for i in olds]
+            lines += [DiffLine("+", new.shown[i], None, i + 1) for i in news]
             signed |= {("-", old.true[i]) for i in olds} | {("+", new.true[i]) for i in news}
-        result.append(Hunk(tuple(lines), blame(signed)))
+        result.append(DiffHunk(tuple(lines), blame(signed)))
     return tuple(result)
 
 
-def texts_of(old: Any, new: Any, old_shown: Any, new_shown: Any) -> tuple[Text, Text]:
+def texts_of(old: Any, new: Any, old_shown: Any, new_shown: Any) -> tuple[MaskedText, MaskedText]:
     """Both sides, with a difference in nothing but the final newline made visible."""
     before, after = text_of(old, old_shown), text_of(new, new_shown)
     if before.true == after.true and old != new:
@@ -87,14 +89,14 @@ def line_balance(old: Any, new: Any) -> Mapping[tuple[str, str], int]:
     return gone | {("+", line): number for line, number in (after - before).items()}
 
 
-def _context(old: Text, new: Text, olds: range, news: range) -> Iterator[Line]:
+def _context(old: MaskedText, new: MaskedText, olds: range, news: range) -> Iterator[DiffLine]:
     for i, j in zip(olds, news, strict=True):
         # One side alone may show a line to be a credential.
         text = old.shown[i] if HIDDEN in old.shown[i] else new.shown[j]
-        yield Line(" ", text, i + 1, j + 1)
+        yield DiffLine(" ", text, i + 1, j + 1)
 
 
-def _matcher(old: Text, new: Text) -> SequenceMatcher[str]:
+def _matcher(old: MaskedText, new: MaskedText) -> SequenceMatcher[str]:
     # Without its shortcut for frequent lines, difflib takes minutes over very long texts.
     return SequenceMatcher(None, old.true, new.true, autojunk=len(new.true) > 3000)
 

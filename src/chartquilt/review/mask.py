@@ -10,7 +10,6 @@ from typing import Any
 from urllib.parse import quote
 
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.yamlread import dig_map
 from chartquilt.review.credentials import (
     HIDDEN,
     is_credential,
@@ -19,7 +18,8 @@ from chartquilt.review.credentials import (
     mask_words,
     names_password,
 )
-from chartquilt.review.shape import Keyed, Path, Pick, Truth, plain
+from chartquilt.review.shape import FieldPath, Keyed, Pick, Truth, plain
+from chartquilt.yaml.data import dig_map
 
 CHANGED = "(masked, changed)"
 
@@ -49,7 +49,7 @@ class Masker:
             text = text.replace(secret, "\0")
         return _mask_text(text.replace("\0", HIDDEN))
 
-    def value(self, kind: str, path: Path, value: Any) -> Any:
+    def value(self, kind: str, path: FieldPath, value: Any) -> Any:
         """The shaped `value` at `path` in an object of `kind`, as plain data."""
         if not self.active or value is None or isinstance(value, Truth):
             return plain(value)
@@ -81,7 +81,7 @@ def mask_error(error: ChartquiltError) -> ChartquiltError:
     return error
 
 
-def credentials_in(value: Any, path: Path = ()) -> Iterator[str]:
+def credentials_in(value: Any, path: FieldPath = ()) -> Iterator[str]:
     """The one-line values that stand under the name of a credential."""
     if isinstance(value, dict):
         for key, item in value.items():
@@ -106,7 +106,7 @@ def _forms(secret: str) -> tuple[str, ...]:
     return secret, quote(data, safe=""), base64.b64encode(data).decode()
 
 
-def _named(key: Any, name: Any) -> Path:
+def _named(key: Any, name: Any) -> FieldPath:
     """In a pair of name and value, the value stands under that name."""
     return (name, key) if key == "value" and isinstance(name, str) else (key,)
 
@@ -115,7 +115,7 @@ def _flag(item: Any) -> str | None:
     return item if isinstance(item, str) and re.fullmatch(r"--?[\w-]+", item) else None
 
 
-def _is_secret(kind: str, path: Path, value: str) -> bool:
+def _is_secret(kind: str, path: FieldPath, value: str) -> bool:
     names = [s.value if isinstance(s, Pick) else s for s in path if not isinstance(s, int)]
     if kind == "Secret" and len(names) == 2 and names[0] == "data":
         return _is_opaque(names[1], value)

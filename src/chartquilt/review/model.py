@@ -5,16 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from chartquilt.checks.finding import Finding
-from chartquilt.checks.order.plan import PlannedRelease
+from chartquilt.checks.findings import Finding
+from chartquilt.order.plan import PlannedRelease
 
 Origin = Literal["patch", "upstream", "values", "manifest"]
-Kind = Literal["added", "removed", "changed"]
+ChangeKind = Literal["added", "removed", "changed"]
 Effect = Literal["changes", "none", "unknown"]
 
 
 @dataclass(frozen=True)
-class Line:
+class DiffLine:
     """`old` and `new` are its numbers on the sides that have it."""
 
     sign: Literal[" ", "-", "+"]
@@ -24,8 +24,8 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Hunk:
-    lines: tuple[Line, ...]
+class DiffHunk:
+    lines: tuple[DiffLine, ...]
     patches: tuple[str, ...] = ()
 
     @property
@@ -40,7 +40,7 @@ class Field:
     new: Any
     origin: Origin
     patches: tuple[str, ...]
-    hunks: tuple[Hunk, ...]
+    hunks: tuple[DiffHunk, ...]
     is_text: bool
     """Whether it holds several lines of text, so that line numbers mean something."""
 
@@ -50,12 +50,12 @@ class Change:
     release: str | None
     namespace: str | None
     object: str
-    change: Kind
+    change: ChangeKind
     origin: Origin
     source: str | None
     patches: tuple[str, ...]
     fields: tuple[Field, ...]
-    whole: tuple[Hunk, ...] = ()
+    whole: tuple[DiffHunk, ...] = ()
     """An added or removed object, as YAML."""
 
 
@@ -101,7 +101,7 @@ class Bump:
 class PatchReview:
     source: str
     name: str
-    change: Kind
+    change: ChangeKind
     subject: str
     effect: Effect
     note: str
@@ -114,19 +114,19 @@ class PatchReview:
 @dataclass(frozen=True)
 class FileChange:
     file: str
-    change: Kind
+    change: ChangeKind
     patches: tuple[str, ...]
-    hunks: tuple[Hunk, ...]
+    hunks: tuple[DiffHunk, ...]
 
 
 @dataclass(frozen=True)
-class Node:
+class OrderNode:
     """A release in the install order. `needs` and `needed` are the new and old ``dependsOn``."""
 
     name: str
     needs: tuple[str, ...]
     needed: tuple[str, ...]
-    change: Kind | None
+    change: ChangeKind | None
     disabled: bool
 
 
@@ -145,7 +145,7 @@ class Review:
     images: tuple[Bump, ...]
     patches: tuple[PatchReview, ...]
     files: tuple[FileChange, ...]
-    order: tuple[Node, ...]
+    order: tuple[OrderNode, ...]
     stages: tuple[PlannedRelease, ...]
     """The order within each release that differs, on the new side."""
 

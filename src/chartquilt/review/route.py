@@ -12,8 +12,8 @@ from difflib import SequenceMatcher
 from chartquilt.charts.chart import Chart
 from chartquilt.patches.parse import parse_patch
 from chartquilt.patches.series import Entry
-from chartquilt.review.model import Kind, Origin
-from chartquilt.review.sides import Side
+from chartquilt.review.model import ChangeKind, Origin
+from chartquilt.review.side import Side
 from chartquilt.review.states import Charts, Stack
 
 
@@ -34,7 +34,7 @@ class Cause:
         return entry.name if entry else None
 
     @property
-    def change(self) -> Kind:
+    def change(self) -> ChangeKind:
         return "changed" if self.old and self.new else "added" if self.new else "removed"
 
     @property
@@ -56,20 +56,20 @@ class Cause:
 
 
 @dataclass(frozen=True)
-class Stop:
+class Waypoint:
     cause: Cause
     charts: Charts | None
     """None where the old patches that are left do not fit the new ones so far."""
 
 
-def find_route(old: Side, new: Side) -> list[Stop]:
+def find_route(old: Side, new: Side) -> list[Waypoint]:
     """Empty where a side is a tarball, which has no series."""
     if old.states is None or new.states is None:
         return []
     state = {name: old.state.get(name, stack) for name, stack in new.state.items()}
     tokens = [side.build.project.config.tokens for side in (old.states, new.states)]
     settings = Cause("upstream" if tokens[0] == tokens[1] else "values")
-    stops = [Stop(settings, new.states.charts(state))]
+    stops = [Waypoint(settings, new.states.charts(state))]
     for name, goal in new.state.items():
         touched = _touched(old, name), _touched(new, name)
         for cause, stack in _moves(name, state[name], goal):
@@ -77,7 +77,7 @@ def find_route(old: Side, new: Side) -> list[Stop]:
                 paths = touched[0].get(cause.old, ()) + touched[1].get(cause.new, ())
                 cause = replace(cause, touched=frozenset(paths))
             state[name] = stack
-            stops.append(Stop(replace(cause, position=len(stops)), new.states.charts(state)))
+            stops.append(Waypoint(replace(cause, position=len(stops)), new.states.charts(state)))
     return stops
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from chartquilt.base.cache import sha256
-from chartquilt.base.yamlread import dig_map, dig_text, spell_path
+from chartquilt.yaml.data import dig_map, dig_text, spell_path
 
 _BY_NAME = ("containers", "initContainers", "ephemeralContainers", "env", "volumes")
 _LIST_KEYS = {
@@ -58,7 +58,7 @@ class Truth(enum.Enum):
     NO = False
 
 
-Path = tuple[str | int | Pick, ...]
+FieldPath = tuple[str | int | Pick, ...]
 Objects = dict[Key, Any]
 
 
@@ -97,7 +97,7 @@ def plain(value: Any) -> Any:
     return value.value if isinstance(value, Truth) else value
 
 
-def value_at(value: Any, path: Path) -> Any:
+def value_at(value: Any, path: FieldPath) -> Any:
     for step in path:
         if isinstance(value, dict):
             value = value.get(step)
@@ -108,7 +108,7 @@ def value_at(value: Any, path: Path) -> Any:
     return value
 
 
-def spell(path: Path) -> str:
+def spell(path: FieldPath) -> str:
     """``spec.containers[name=api].env[name=DEBUG].value``."""
     text = ""
     for step in path:

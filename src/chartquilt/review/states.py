@@ -16,7 +16,7 @@ from chartquilt.charts.assemble import assemble, chart_folders
 from chartquilt.charts.chart import Chart
 from chartquilt.patches.apply import Step, apply_patch
 from chartquilt.patches.series import Entry
-from chartquilt.pipeline import Build
+from chartquilt.pipeline import Pipeline
 
 Slot = tuple[str, str]
 """A source's name and a chart's folder in it. A patch may rename the chart, but not this."""
@@ -33,13 +33,13 @@ class Stack:
     entries: tuple[Entry, ...]
 
 
-State = Mapping[str, Stack]
+SeriesState = Mapping[str, Stack]
 
 
 class States:
     """The charts that the settings of `build` give, for whatever its sources hold."""
 
-    def __init__(self, build: Build) -> None:
+    def __init__(self, build: Pipeline) -> None:
         self.build = build
         self._guard = threading.RLock()
         self._steps = {
@@ -53,7 +53,7 @@ class States:
         self._charts[tuple(id(patched.tree) for patched in build.patched.values())] = self._last
 
     @lazy
-    def whole(self) -> State:
+    def whole(self) -> SeriesState:
         return {
             name: Stack(patched.upstream, self.build.series[name].entries)
             for name, patched in self.build.patched.items()
@@ -74,7 +74,7 @@ class States:
                 steps.append(self._steps[id(tree), entry])
         return steps
 
-    def charts(self, state: State) -> Charts | None:
+    def charts(self, state: SeriesState) -> Charts | None:
         """None where the patches do not apply. A source that `state` lacks is taken whole."""
         trees = {}
         for name, own in self.whole.items():

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 
 from chartquilt.base.once import lazy
 from chartquilt.charts.chart import Chart
-from chartquilt.review.route import Cause, Stop
-from chartquilt.review.sides import Side
-from chartquilt.review.states import Charts, State, same_chart
+from chartquilt.review.route import Cause, Waypoint
+from chartquilt.review.side import Side
+from chartquilt.review.states import Charts, SeriesState, same_chart
 from chartquilt.review.view import Frame, Shapes, View
 
 _VALUES, _MANIFEST = Cause("values"), Cause("manifest")
@@ -24,7 +24,7 @@ class Leg:
 
 
 @dataclass(frozen=True)
-class Step:
+class Transition:
     """Between two states that render. It has several causes where those between do not."""
 
     causes: tuple[Cause, ...]
@@ -37,7 +37,7 @@ class Track:
     name: str
     old: Side
     new: Side
-    route: Sequence[Stop]
+    route: Sequence[Waypoint]
     profile: str | None
     _views: dict[str, View] = field(default_factory=dict, repr=False)
     _shapes: Shapes = field(default_factory=dict, repr=False)
@@ -60,14 +60,14 @@ class Track:
         return legs
 
     @lazy
-    def steps(self) -> list[Step]:
-        steps: list[Step] = []
+    def steps(self) -> list[Transition]:
+        steps: list[Transition] = []
         before, causes = self.view(self.start), list[Cause]()
         for leg in self.legs:
             after = self.view(leg.frame)
             causes += leg.causes
             if not after.error:
-                steps += [] if before.error else [Step(tuple(causes), before, after)]
+                steps += [] if before.error else [Transition(tuple(causes), before, after)]
                 before, causes = after, []
         return steps
 
@@ -80,7 +80,7 @@ class Track:
         missing = f"the bundle has no chart {release.chart_name} {release.chart_version}"
         return Frame(app, release, release.chart or missing)
 
-    def view_at(self, side: Side, state: State) -> View | None:
+    def view_at(self, side: Side, state: SeriesState) -> View | None:
         """The release at another state of one side's series; None where that does not apply."""
         charts = side.states.charts(state) if side.states else None
         return None if charts is None else self.view(self.frame(side, charts))

@@ -7,19 +7,20 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from chartquilt.application import Application
 from chartquilt.base.archive import read_archive
-from chartquilt.base.yamlread import dig, dig_list, dig_map, dig_text
-from chartquilt.bundle.chart import BundledChart
-from chartquilt.bundle.read import Bundle
-from chartquilt.checks.finding import Finding, Severity
-from chartquilt.flux import workloads
-from chartquilt.flux.confighash import ANNOTATION
-from chartquilt.review.attribute import Blame, patches_of
+from chartquilt.charts.packaged import PackagedChart
+from chartquilt.checks.findings import Finding, Severity
+from chartquilt.flux.postrender.confighash import ANNOTATION
+from chartquilt.kube import workloads
+from chartquilt.kube.hooks import hook_events
+from chartquilt.review.attribute import Attribution, patches_of
 from chartquilt.review.fields import differences, field_at, folds, reordered
 from chartquilt.review.model import Restart
 from chartquilt.review.noise import is_fresh
 from chartquilt.review.route import Cause
-from chartquilt.review.shape import Key, Objects, Path, plain, spell, value_at
+from chartquilt.review.shape import FieldPath, Key, Objects, plain, spell, value_at
+from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text
 
 _ROLLING = ("Deployment", "DaemonSet", "StatefulSet")
 _DATA = ("data", "binaryData")
@@ -59,7 +60,7 @@ class Upgrade:
     release: str
     old: Objects
     new: Objects
-    blame: Blame
+    blame: Attribution
     disabled: bool
     numbered: bool = False
     """Whether the chart puts the release's revision, which we render as 1, in a name."""
@@ -87,7 +88,7 @@ class Upgrade:
             patches=patches_of(sorted(causes, key=lambda cause: cause.position)),
         )
 
-    def causes(self, key: Key, paths: list[Path]) -> list[Cause]:
+    def causes(self, key: Key, paths: list[FieldPath]) -> list[Cause]:
         return [c for path in paths for suspect in self.blame(key, path) for c in suspect.causes]
 
 
@@ -98,7 +99,7 @@ def immutable_fields(upgrade: Upgrade) -> Iterator[Finding]:
             continue
         frozen = _DATA if plain(old.get("immutable")) is True else ()
         for name in (*_IMMUTABLE.get(key.kind, ()), *frozen):
-            at: Path = tuple(name.split("."))
+            at: FieldPath = tuple(name.split("."))
             before, after = value_at(old, at), value_at(new, at)
             paths = [p for p in differences(before, after, at) if not _is_default(old, new, p)]
             if paths or reordered(before, after):
@@ -169,7 +170,7 @@ def rollouts(
             yield upgrade.finding("stale-config", "warning", key, message, causes)
 
 
-def reused_versions(old: Bundle, new: Bundle) -> Iterator[tuple[BundledChart, Finding]]:
+def reused_versions(old: Application, new: Application) -> Iterator[tuple[PackagedChart, Finding]]:
     earlier = {(chart.name, chart.version): chart for chart in old.charts if not chart.error}
     for chart in new.charts:
         twin = earlier.get((chart.name, chart.version))
@@ -181,24 +182,24 @@ def reused_versions(old: Bundle, new: Bundle) -> Iterator[tuple[BundledChart, Fi
             yield chart, Finding(message, "version-reuse", file=chart.member)
 
 
-def _content(chart: BundledChart) -> bytes:
+def _content(chart: PackagedChart) -> bytes:
     """StarlingX compares the members' contents, joined in the archive's order."""
     archive = read_archive(chart.data, chart.member)
     return b"".join(archive.tree[name].data for name in archive.members if name in archive.tree)
 
 
 def _is_hook(body: Any) -> bool:
-    return workloads.hook_events(body) is not None
+    return hook_events(body) is not None
 
 
-def _is_default(old: Any, new: Any, path: Path) -> bool:
+def _is_default(old: Any, new: Any, path: FieldPath) -> bool:
     default = _DEFAULTS.get(str(path[-1]))
     return default is not None and all(value_at(one, path) in (None, default) for one in (old, new))
 
 
 def _changed_reads(
     key: Key, body: Any, configuration: Mapping[Key, Upgrade]
-) -> list[tuple[Key, Path]]:
+) -> list[tuple[Key, FieldPath]]:
     """The changed keys of ConfigMaps and Secrets that the workload's pods get."""
     spec = workloads.pod_spec(plain(body))
     found = []

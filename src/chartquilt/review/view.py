@@ -11,18 +11,17 @@ import msgspec
 
 from chartquilt.base import cache
 from chartquilt.base.once import lazy
-from chartquilt.base.yamlread import dig_list, dig_text
-from chartquilt.bundle.chart import BundledChart, all_files, describe_chart
-from chartquilt.charts.chart import Chart, archive
+from chartquilt.charts.chart import Chart
+from chartquilt.charts.packaged import PackagedChart, all_files, package
 from chartquilt.charts.read import LoadedChart
-from chartquilt.flux.confighash import ANNOTATION
-from chartquilt.render import rewrite
-from chartquilt.render.app import App, Rendered, render_app
+from chartquilt.flux.postrender.confighash import ANNOTATION
+from chartquilt.gotemplate import rewrite
+from chartquilt.kube.resource import Resource
+from chartquilt.render.installation import Installation, Rendered, render_app
 from chartquilt.render.release import Release
-from chartquilt.render.resource import Resource
-from chartquilt.render.values import merge
 from chartquilt.review.noise import steady_objects
 from chartquilt.review.shape import Key, Objects, shape_object, shape_values
+from chartquilt.yaml.data import dig_list, dig_text, merge
 
 VALUES = "Values"
 """The kind of the object that stands for a release's merged overrides."""
@@ -48,23 +47,23 @@ class View:
 
 @dataclass(frozen=True)
 class Frame:
-    app: App
+    app: Installation
     release: Release | None
-    chart: Chart | BundledChart | str | None
+    chart: Chart | PackagedChart | str | None
     """None where it does not exist yet. A text says why it cannot be had."""
 
     @lazy
-    def bundled(self) -> BundledChart | None:
+    def packaged(self) -> PackagedChart | None:
         if isinstance(self.chart, Chart):
-            return describe_chart(f"charts/{self.chart.file_name}", archive(self.chart))
-        return self.chart if isinstance(self.chart, BundledChart) else None
+            return package(self.chart)
+        return self.chart if isinstance(self.chart, PackagedChart) else None
 
     @lazy
     def key(self) -> str:
         """Frames with one key have the same objects."""
         if self.release is None:
             return ""
-        chart = self.bundled.digest if self.bundled else self.chart
+        chart = self.packaged.digest if self.packaged else self.chart
         values = self.release.values
         problems = [problem.message for problem in values.problems]
         return cache.key(chart, self._manifest, values.file, problems, self.app.target)
@@ -85,7 +84,7 @@ class Frame:
         if self.release is None:
             return View()
         manifests = self._manifests(self.release)
-        if self.bundled is None:
+        if self.packaged is None:
             return View(manifests, error=self.chart if isinstance(self.chart, str) else None)
         rendered = self.render()
         objects = _shaped(rendered.resources, shapes)
@@ -97,24 +96,24 @@ class Frame:
 
     def refers_to(self, names: Collection[str]) -> bool:
         """Whether a template or a value spells out one of these ConfigMaps or Secrets."""
-        if self.release is None or self.bundled is None or self.bundled.error:
+        if self.release is None or self.packaged is None or self.packaged.error:
             return False
-        values = _texts([self.release.values.data, self.bundled.defaults])
-        found = {*self.bundled.study(_references, list[str]), *values}
+        values = _texts([self.release.values.data, self.packaged.defaults])
+        found = {*self.packaged.cached(_references, list[str]), *values}
         return not found.isdisjoint(names)
 
     def names_by_revision(self) -> bool:
-        chart = self.bundled
-        return chart is not None and not chart.error and chart.study(_names_by_revision, bool)
+        chart = self.packaged
+        return chart is not None and not chart.error and chart.cached(_names_by_revision, bool)
 
     def _may_vary(self) -> bool:
-        assert self.bundled is not None
+        assert self.packaged is not None
         assert self.release is not None
-        return self.bundled.study(_may_vary, bool) or rewrite.may_vary(self.release.values.file)
+        return self.packaged.cached(_may_vary, bool) or rewrite.may_vary(self.release.values.file)
 
     def render(self, *, fresh: bool = False) -> Rendered:
         assert self.release is not None
-        release = replace(self.release, chart=self.bundled)
+        release = replace(self.release, chart=self.packaged)
         others = (other for other in self.app.releases if other.name != release.name)
         app = replace(self.app, releases=(release, *others))
         return render_app(app, [release.name], fixed=True, fresh=fresh).renders[0]

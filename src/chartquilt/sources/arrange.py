@@ -17,7 +17,7 @@ _OWN = "source:"
 
 
 @dataclass(frozen=True)
-class Origin:
+class FileOrigin:
     path: str
     in_project: bool = False
     """Whether `path` is a file of the project rather than of the patched source."""
@@ -26,7 +26,7 @@ class Origin:
 @dataclass(frozen=True)
 class Arranged:
     tree: Tree
-    moved: dict[str, Origin]
+    moved: dict[str, FileOrigin]
     """Where each copied or renamed file came from."""
 
     def origin(self, path: str) -> str:
@@ -35,7 +35,7 @@ class Arranged:
 
 
 # A file or folder on its way: by path below it, which is "" for a single file.
-_Parcel = dict[str, tuple[File, Origin]]
+_Parcel = dict[str, tuple[File, FileOrigin]]
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Arrangement:
         source = self.project.config.sources[self.name]
         if not (source.copy or source.rename or source.exclude):
             return Arranged(tree, {})
-        files = {path: (file, Origin(path)) for path, file in tree.items()}
+        files = {path: (file, FileOrigin(path)) for path, file in tree.items()}
         for target, given in source.copy.items():
             at = "copy", target
             parcel = self.supplied.get(target) or self._take(files, given.removeprefix(_OWN), at)
@@ -67,7 +67,7 @@ class Arrangement:
             self._put(files, parcel, old, new, ("rename", old))
         for path in self._excluded(files, source.exclude):
             del files[path]
-        moved = {path: origin for path, (_, origin) in files.items() if origin != Origin(path)}
+        moved = {path: origin for path, (_, origin) in files.items() if origin != FileOrigin(path)}
         return Arranged(Tree({path: file for path, (file, _) in files.items()}), moved)
 
     def _error(self, at: tuple[str, str | int], problem: str) -> UsageError:
@@ -135,7 +135,7 @@ def _read(project: Project, given: str, keys: tuple[str, ...]) -> _Parcel:
     if not files:
         raise project.error(keys, f"names {given}, which holds no file")
     return {
-        below: (file, Origin(project.label(path / below), in_project=True))
+        below: (file, FileOrigin(project.label(path / below), in_project=True))
         for below, file in files.items()
     }
 

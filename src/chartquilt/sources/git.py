@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import io
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,26 +10,10 @@ from pathlib import Path
 
 from chartquilt.base import cache, disk, download, limits, process, progress, settings
 from chartquilt.base.errors import ChartquiltError, did_you_mean
-from chartquilt.base.tree import EXECUTABLE, LINK, REGULAR, File, Tree, inside
+from chartquilt.base.git import MODES, batch_request, read_batch, run_git
+from chartquilt.base.tree import REGULAR, File, Tree, inside
 
-OTHER_REPOSITORY = dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR"))
-"""Git sets these for a hook, from which we may be run. They would point git elsewhere."""
-
-_ENVIRONMENT: dict[str, str | None] = {
-    **OTHER_REPOSITORY,
-    **dict.fromkeys(("GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")),
-    **dict.fromkeys(("GIT_NAMESPACE", "GIT_SHALLOW_FILE")),
-    "GIT_NO_REPLACE_OBJECTS": "1",
-    "GIT_TERMINAL_PROMPT": "0",
-    "LC_ALL": "C",
-}
-_OPTIONS = (
-    f"core.hooksPath={os.devnull}",
-    "maintenance.auto=false",
-    "http.lowSpeedLimit=1",
-    "http.lowSpeedTime=120",
-)
-_MODES = {b"100755": EXECUTABLE, b"120000": LINK}
+_SLOW_SERVER = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "120"}
 _BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 
 
@@ -114,23 +96,18 @@ class _Repository:
         return bool(self.remote)
 
     def git(self, *arguments: str, input: bytes = b"", check: bool = True) -> process.Result:
-        protocols = "file" if settings.current().offline else "file:git:http:https:ssh"
-        options = [part for option in _OPTIONS for part in ("-c", option)]
-        env = _ENVIRONMENT | {
-            "GIT_ALLOW_PROTOCOL": protocols,
-            "GIT_CEILING_DIRECTORIES": str(self.folder.parent),
-        }
-        if self.is_copy:
-            # The address may hold a password, and a command line is shown.
-            options += ["--git-dir=.", "--config-env=remote.chartquilt.url=CHARTQUILT_REMOTE"]
-            env["CHARTQUILT_REMOTE"] = self.remote
-        result = process.run(
-            ["git", *options, *arguments],
+        # The address may hold a password, and a command line is shown.
+        remote = ["--git-dir=.", "--config-env=remote.chartquilt.url=CHARTQUILT_REMOTE"]
+        result = run_git(
+            self.folder,
+            *(remote if self.is_copy else []),
+            *arguments,
             input=input,
-            cwd=self.folder,
-            env=env,
-            timeout=download.TOTAL_SECONDS,
             check=False,
+            config=_SLOW_SERVER,
+            env={"CHARTQUILT_REMOTE": self.remote or None},
+            search_above=False,
+            timeout=download.TOTAL_SECONDS,
         )
         if check and result.status:
             said = re.sub(r"\w+://\S+", lambda url: download.public(url[0]), result.stderr)
@@ -172,13 +149,12 @@ class _Repository:
         if sum(int(size) for _, _, size, _ in blobs) > limits.ARCHIVE_BYTES:
             most = limits.ARCHIVE_BYTES // limits.MIB
             raise ChartquiltError(f"commit {commit} holds more than the limit of {most} MiB")
-        wanted = b"".join(blob + b"\n" for _, blob, _, _ in blobs)
-        stream = io.BytesIO(self.git("cat-file", "--batch", "--buffer", input=wanted).stdout)
-        files = {}
-        for mode, _, size, name in blobs:
-            stream.readline()
-            files[_path(name)] = File(stream.read(int(size)), _MODES.get(mode, REGULAR))
-            stream.read(1)
+        ids = [blob.decode() for _, blob, _, _ in blobs]
+        output = self.git("cat-file", "--batch", "--buffer", input=batch_request(ids)).stdout
+        rows = zip(blobs, read_batch(output, ids, self.folder), strict=True)
+        files = {
+            _path(name): File(data, MODES.get(mode, REGULAR)) for (mode, *_, name), data in rows
+        }
         return Tree(files)
 
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from chartquilt.base import cache, scalars, yamlread
+from chartquilt.base import cache
 from chartquilt.base.archive import read_archive
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.yaml import read as yamlread, scalars
+from chartquilt.yaml.data import dig_text
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,6 @@ def version_of(archive: bytes, label: str) -> str:
     for path, file in read_archive(archive, label).tree.items():
         if path.partition("/")[2] == "Chart.yaml":
             about = yamlread.load(file.data, f"{label}/{path}", scalars.as_typed)
-            if version := yamlread.dig_text(about, "version"):
+            if version := dig_text(about, "version"):
                 return version
     raise ChartquiltError("the archive holds no Chart.yaml with a version", file=label)

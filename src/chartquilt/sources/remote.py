@@ -6,13 +6,13 @@ from chartquilt.base import settings
 from chartquilt.base.download import public
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.sources.registry import Registry
-from chartquilt.sources.repository import Repository
+from chartquilt.sources.repository import HelmRepository
 
 
-def connect(address: str, helm: int) -> Repository | Registry:
+def connect(address: str, helm: int) -> HelmRepository | Registry:
     if settings.current().offline:
         raise ChartquiltError(
             f"--offline forbids asking {public(address)} for a chart that the lock does not pin",
             next="run chartquilt lock without --offline",
         )
-    return Registry(address, helm) if address.startswith("oci://") else Repository(address)
+    return Registry(address, helm) if address.startswith("oci://") else HelmRepository(address)

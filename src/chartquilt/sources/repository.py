@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from chartquilt.base import download, scalars, semver, yamlread
+from chartquilt.base import download, semver
 from chartquilt.base.download import Tls, public
 from chartquilt.base.errors import ChartquiltError, did_you_mean
-from chartquilt.base.yamlread import dig_list, dig_map, dig_text
 from chartquilt.sources.pulled import Pulled
+from chartquilt.yaml import read as yamlread, scalars
+from chartquilt.yaml.data import dig_list, dig_map, dig_text
 
 
-class Repository:
+class HelmRepository:
     """`address` is a URL, or ``@name`` or ``alias:name`` for one that Helm knows."""
 
     def __init__(self, address: str) -> None:
@@ -73,7 +74,7 @@ class Repository:
         headers = {"Authorization": login} if login and trusted else None
         try:
             return download.download(url, headers=headers, tls=tls)
-        except download.Refused as error:
+        except download.Unauthorized as error:
             error.next = f"helm repo add NAME {public(self._url)} --username USER --force-update"
             raise
 

@@ -20,8 +20,8 @@ def init(starlingx: str | None = None, config: str | None = None) -> None:
     """Start a project in this folder. No file is overwritten."""
     from chartquilt.base.tree import Tree
     from chartquilt.project.project import FILE_NAME
-    from chartquilt.workflow.adopt.starlingx import adopt
-    from chartquilt.workflow.adopt.start import starter, write_new
+    from chartquilt.project.start import starter, write_new
+    from chartquilt.starlingx.adopt.application import adopt
 
     file = Path(config or FILE_NAME)
     if config and (file.is_dir() or config.endswith("/")):

@@ -16,7 +16,7 @@ from chartquilt.base.text import count
 from chartquilt.tasks.command import choice, command, emit
 
 if TYPE_CHECKING:
-    from chartquilt.flux.images import ImageRecord
+    from chartquilt.flux.image_records import ImageRecord
 
 _IMAGE_RECORD = "A file or URL that lists images to use, one a line. The last record wins."
 
@@ -73,12 +73,13 @@ def build_helm_charts(
             "--package is not used: charts come from sources, not from Debian packages",
             next="list them under sources.<name>.charts in chartquilt.yaml",
         )
-    from chartquilt.base import disk, settings
-    from chartquilt.bundle import version
-    from chartquilt.pipeline import Build, Options
+    from chartquilt.base import settings
+    from chartquilt.outputs.output import Options
+    from chartquilt.pipeline import Pipeline
+    from chartquilt.project import version
     from chartquilt.project.project import load_project
-    from chartquilt.subject import Subject
     from chartquilt.tasks.validate import as_text
+    from chartquilt.workspace import Workspace
 
     project = load_project(config)
     full = version.app_version(
@@ -88,29 +89,28 @@ def build_helm_charts(
         label=_last(label),
     )
     options = Options(
-        _last(app), full, _records(image_record), _split(patch_dependency), _split(ignore)
+        _last(app), full, _records(image_record), _split(patch_dependency), _split(ignore), True
     )
-    build = Build(project, options)
-    subject, tarball = Subject(build), build.tarball
+    build = Pipeline(project, options)
+    workspace, application = Workspace(build), build.application
     for pattern in options.ignore:
         if not any(map(Options(ignore=(pattern,)).ignores, build.charts)):
             progress.warn(f"--ignore {pattern} matches no chart")
     if settings.current().verbose:
-        progress.say("\n".join(subject.bundle.members))
-    report = subject.report(strict=strict) if validate else None
+        progress.say("\n".join(f"./{path}" for path in application.files))
+    report = workspace.report(strict=strict) if validate else None
     if report:
         progress.show(as_text(report, progress.in_colour()))
     rejected = report is not None and report.fails()
-    path = project.output(*["rejected"] * rejected, build.file_name)
     if not rejected:
         build.sources.finish()
-    disk.write_atomic(path, tarball)
+    path = build.output.write(application, rejected=rejected)
+    assert path is not None
     if timings:
         _show_timings(time.perf_counter() - start)
     if rejected:
         progress.say(f"error: the tarball is rejected; it is at {shown(path)}")
         return 1
-    project.output("rejected", build.file_name).unlink(missing_ok=True)
     emit(f"{shown(path)}\n")
     return 0
 
@@ -145,12 +145,13 @@ def patch_apply(config: str | None = None, source: str | None = None) -> None:
 def manifests(config: str | None = None, image_record: Sequence[str] = ()) -> None:
     """Write the FluxCD manifests to build/fluxcd-manifests/."""
     from chartquilt.base import disk
-    from chartquilt.pipeline import Build, Options
+    from chartquilt.outputs.output import Options
+    from chartquilt.pipeline import Pipeline
     from chartquilt.project.project import load_project
 
     project = load_project(config)
     folder = project.output("fluxcd-manifests")
-    build = Build(project, Options(images=_records(image_record)))
+    build = Pipeline(project, Options(images=_records(image_record)))
     disk.replace_folder(build.manifests.tree, folder)
     build.sources.finish()
     emit(f"{shown(folder)}\n")
@@ -172,7 +173,7 @@ def _split(values: Iterable[str]) -> tuple[str, ...]:
 
 def _records(given: Iterable[str]) -> ImageRecord:
     from chartquilt.base.download import download, public
-    from chartquilt.flux.images import parse_records
+    from chartquilt.flux.image_records import parse_records
 
     def read(name: str) -> tuple[str, bytes]:
         if name.startswith(("http://", "https://")):

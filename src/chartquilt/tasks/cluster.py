@@ -16,9 +16,9 @@ from chartquilt.tasks.command import choice, command, emit, pairs
 from chartquilt.tasks.validate import PROFILE, TARBALL
 
 if TYPE_CHECKING:
-    from chartquilt.cluster.api import Cluster
-    from chartquilt.cluster.schedule import Outcome
+    from chartquilt.cluster.schedule import ReleaseOutcome
     from chartquilt.cluster.wait import Survey
+    from chartquilt.server.client import Cluster
 
 _CLUSTER = {
     "kubeconfig": "The cluster's kubeconfig file. This or --context is required.",
@@ -43,13 +43,13 @@ def rehearse(
     profile: str | None = None,
 ) -> int:
     """Install and remove the application on a throw-away control plane. No container runs."""
-    from chartquilt.bundle.read import open_bundle
     from chartquilt.cluster.rehearse import rehearse
-    from chartquilt.subject import Subject
+    from chartquilt.starlingx.tarball import open_tarball
+    from chartquilt.workspace import Workspace
 
-    subject = Subject.open(config, tarball)
-    old = Subject(bundle=open_bundle(from_), project=subject.project) if from_ else None
-    bad = rehearse(subject.app(profile), old.app(profile) if old else None, _write)
+    workspace = Workspace.open(config, tarball)
+    old = Workspace(tarball=open_tarball(from_), project=workspace.project) if from_ else None
+    bad = rehearse(workspace.app(profile), old.app(profile) if old else None, _write)
     _require_success(bad)
     return 0
 
@@ -65,10 +65,10 @@ def apply(
     """Install or upgrade the enabled releases with plain Helm, as Flux would."""
     from chartquilt.cluster.apply import Installer
     from chartquilt.cluster.helm import helm_for
-    from chartquilt.subject import Subject
+    from chartquilt.workspace import Workspace
 
     with _connect(kubeconfig, context) as cluster:
-        app = Subject.open(config, tarball).app(profile)
+        app = Workspace.open(config, tarball).app(profile)
         with helm_for(cluster.access, app.target.helm) as helm:
             _require_success(Installer(cluster, helm, _begin, _report).apply(app))
 
@@ -85,10 +85,10 @@ def remove(
     from chartquilt.cluster import records
     from chartquilt.cluster.apply import Installer, enabled, refuse_flux
     from chartquilt.cluster.helm import helm_for
-    from chartquilt.subject import Subject
+    from chartquilt.workspace import Workspace
 
     with _connect(kubeconfig, context) as cluster:
-        app = Subject.open(config, tarball).app()
+        app = Workspace.open(config, tarball).app()
         releases = enabled(app)
         if not yes:
             refuse_flux(cluster, releases)
@@ -120,14 +120,14 @@ def wait(
     """Wait until the application's releases and workloads are ready."""
     from chartquilt.cluster.apply import enabled
     from chartquilt.cluster.wait import Scope, live_progress, wait
-    from chartquilt.subject import Subject
+    from chartquilt.workspace import Workspace
 
     choice("--format", format, ("text", "json"))
     seconds = _seconds(timeout)
     if namespace and tarball:
         raise UsageError("--namespace and --tarball both say what to wait for; give one")
     with _connect(kubeconfig, context) as cluster:
-        releases = () if namespace else enabled(Subject.open(config, tarball).app())
+        releases = () if namespace else enabled(Workspace.open(config, tarball).app())
         scope = Scope(releases, _namespace(namespace))
         survey = wait(cluster, scope, 0 if once else seconds, live_progress())
     if format == "json":
@@ -158,23 +158,25 @@ def migrate(
     timeout: str = "5m",
 ) -> None:
     """Move a running release to other nodes, and change nothing else."""
-    from chartquilt.cluster.migrate import Move, migrate
-    from chartquilt.project.config import Target
+    from chartquilt.cluster.migrate import Migration, migrate
+    from chartquilt.project.config import TargetSettings
     from chartquilt.project.project import find_config
-    from chartquilt.subject import Subject
+    from chartquilt.workspace import Workspace
 
     if not release or not node_selector:
         raise UsageError("cluster.migrate needs --release R and --node-selector KEY=VALUE")
     selector = pairs("--node-selector", node_selector)
-    move = Move(release, _namespace(namespace), selector, _seconds(timeout))
+    move = Migration(release, _namespace(namespace), selector, _seconds(timeout))
     with _connect(kubeconfig, context) as cluster:
-        app = Subject.open(config, tarball).app() if tarball or find_config(config) else None
-        _write(migrate(cluster, move, app, app.target.helm if app else Target().helm) + "\n")
+        app = Workspace.open(config, tarball).app() if tarball or find_config(config) else None
+        _write(
+            migrate(cluster, move, app, app.target.helm if app else TargetSettings().helm) + "\n"
+        )
 
 
 def _connect(kubeconfig: str | None, context: str | None) -> Cluster:
-    from chartquilt.cluster.api import Cluster
-    from chartquilt.cluster.kubeconfig import find_access
+    from chartquilt.server.client import Cluster
+    from chartquilt.server.kubeconfig import find_access
 
     return Cluster(find_access(kubeconfig, context))
 
@@ -217,11 +219,11 @@ def _begin(release: str, doing: str) -> None:
     progress.say(f"{doing} {release}")
 
 
-def _report(outcome: Outcome) -> None:
+def _report(outcome: ReleaseOutcome) -> None:
     _write(f"{outcome.release}: {outcome.state}\n" + "".join(f"  {d}\n" for d in outcome.details))
 
 
-def _require_success(outcomes: Sequence[Outcome]) -> None:
+def _require_success(outcomes: Sequence[ReleaseOutcome]) -> None:
     states: dict[str, list[str]] = {}
     for outcome in outcomes:
         if not outcome.ok:

@@ -17,7 +17,7 @@ from invoke.tasks import Task
 from chartquilt.base import progress, settings
 from chartquilt.base.errors import ChartquiltError, UsageError
 
-Body = Callable[..., int | None]
+TaskBody = Callable[..., int | None]
 
 _CONFIG_HELP = "The project's chartquilt.yaml. Default: the nearest in this folder or above it."
 _SETTINGS: dict[str, tuple[object, str]] = {
@@ -35,7 +35,7 @@ class Command(Task[Callable[..., None]]):
     def __init__(
         self,
         full_name: str,
-        body: Body,
+        body: TaskBody,
         flags: Mapping[str, str],
         short: Mapping[str, str],
         positional: Iterable[str],
@@ -78,7 +78,7 @@ class Command(Task[Callable[..., None]]):
             options["names"].append(self.short[name])
         return options
 
-    def perform(self, body: Body, context: Context, arguments: dict[str, Any]) -> int | None:
+    def perform(self, body: TaskBody, context: Context, arguments: dict[str, Any]) -> int | None:
         arguments["config"] = _config(context, arguments.get("config"))
         changes = {name: arguments[name] for name in _SETTINGS if arguments.get(name)}
         from chartquilt.base import cache
@@ -98,7 +98,7 @@ def command(
     short: Mapping[str, str] | None = None,
     positional: Iterable[str] = (),
     builds: bool = True,
-) -> Callable[[Body], Command]:
+) -> Callable[[TaskBody], Command]:
     """Declare the task `name`. The function's parameters are its flags, and `flags` their help.
 
     A parameter that defaults to ``()`` may be repeated. One called ``config`` receives

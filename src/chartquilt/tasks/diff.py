@@ -46,14 +46,14 @@ def diff(
     """Show what a change does to the objects that reach the cluster, and which patch did what."""
     from chartquilt.base import disk
     from chartquilt.review import formats
-    from chartquilt.review.compare import Request, review
+    from chartquilt.review.compare import DiffRequest, review
 
     choice("--format", format, formats.FORMATS)
     if output is not None and Path(output).is_dir():
         raise UsageError(f"--output names {output or '.'}, which is a folder")
     if output is not None and not Path(output).is_absolute():
         disk.refuse_links(Path(), Path(output))
-    request = Request(old, new, patch, release, profile, files, show_secrets, source)
+    request = DiffRequest(old, new, patch, release, profile, files, show_secrets, source)
     result = review(config, request)
     text = formats.write(result, format, colour=output is None and progress.in_colour(sys.stdout))
     if output is None:

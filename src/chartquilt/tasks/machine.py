@@ -17,11 +17,11 @@ def doctor(config: str | None = None) -> int:
 
     from chartquilt import __version__
     from chartquilt.base import cache, process, tools
-    from chartquilt.project.config import Target
+    from chartquilt.project.config import TargetSettings
     from chartquilt.project.project import find_config, load_project
 
     file = find_config(config)
-    target = load_project(config).config.target if file else Target()
+    target = load_project(config).config.target if file else TargetSettings()
     rows = [("chartquilt", f"{__version__} on Python {platform.python_version()}")]
     rows += [("project", str(file or "none")), ("cache", str(cache.folder()))]
     rows += [("tools", str(tools.folder()))]

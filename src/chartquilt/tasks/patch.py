@@ -13,8 +13,8 @@ from chartquilt.tasks.build import shown
 from chartquilt.tasks.command import command, emit
 
 if TYPE_CHECKING:
-    from chartquilt.workflow.series.export import Plan
-    from chartquilt.workflow.series.rebase import Summary
+    from chartquilt.series.export import SeriesUpdate
+    from chartquilt.series.rebase import Summary
 
 _SOURCE = {"source": "The source. May be left out where only one has patches."}
 _CONFLICT = {
@@ -26,8 +26,8 @@ _CONFLICT = {
 @command("patch.status", {"source": "Show only this source. Default: each that has patches."})
 def status(config: str | None = None, source: str | None = None) -> None:
     """Show each patch's state, subject, charts and offsets."""
-    from chartquilt.workflow.series.status import describe
-    from chartquilt.workflow.series.worktree import held_project
+    from chartquilt.series.status import describe
+    from chartquilt.series.worktree import held_project
 
     with held_project(config) as project:
         sources = project.config.sources
@@ -52,8 +52,8 @@ def edit(
     fresh: bool = False,
 ) -> None:
     """Open a git work tree with a commit per patch at build/edit/<source>/, and print its path."""
-    from chartquilt.workflow.series import edit
-    from chartquilt.workflow.series.worktree import held_project
+    from chartquilt.series import edit
+    from chartquilt.series.worktree import held_project
 
     _at_most_one({"--continue": continue_, "--skip": skip, "--fresh": fresh})
     with held_project(config) as project:
@@ -68,8 +68,8 @@ def edit(
 @command("patch.save", _SOURCE)
 def save(config: str | None = None, source: str | None = None) -> None:
     """Write the work tree's commits back as patches. An untouched patch keeps its bytes."""
-    from chartquilt.workflow.series import edit
-    from chartquilt.workflow.series.worktree import held_project
+    from chartquilt.series import edit
+    from chartquilt.series.worktree import held_project
 
     with held_project(config) as project:
         plan = edit.save(project, project.patched_source(source))
@@ -85,8 +85,8 @@ def save(config: str | None = None, source: str | None = None) -> None:
 )
 def drop(patch: str | None = None, config: str | None = None, source: str | None = None) -> None:
     """Remove a patch from the series, and name the patches that depended on it."""
-    from chartquilt.workflow.series import status
-    from chartquilt.workflow.series.worktree import held_project
+    from chartquilt.series import status
+    from chartquilt.series.worktree import held_project
 
     with held_project(config) as project:
         name = project.patched_source(source)
@@ -119,8 +119,8 @@ def rebase(
     abort: bool = False,
 ) -> int:
     """Move the series to a new upstream. The pin and the patches change together, or not at all."""
-    from chartquilt.workflow.series import rebase
-    from chartquilt.workflow.series.worktree import held_project
+    from chartquilt.series import rebase
+    from chartquilt.series.worktree import held_project
 
     _at_most_one({"--dry-run": dry_run, "--continue": continue_, "--skip": skip, "--abort": abort})
     if not (to or continue_ or skip or abort):
@@ -149,12 +149,12 @@ def _print(lines: Iterable[str]) -> None:
     emit("".join(f"{printable(line)}\n" for line in lines))
 
 
-def _print_files(plan: Plan) -> None:
+def _print_files(plan: SeriesUpdate) -> None:
     _print(f"{verb} {file}" for verb, file in plan.report)
 
 
 def _print_summary(summary: Summary) -> None:
-    from chartquilt.workflow.series.rebase import CLEAN
+    from chartquilt.series.rebase import CLEAN
 
     for remark in summary.remarks:
         if remark.verdict != CLEAN:

@@ -26,13 +26,13 @@ def plan(
     tarball: str | None = None,
 ) -> int:
     """Show the install order: releases, hooks, and what waits for what."""
-    from chartquilt.checks.order.plan import make_plan, narrowed
-    from chartquilt.checks.order.views import FORMATS
-    from chartquilt.render.app import render_app
-    from chartquilt.subject import Subject
+    from chartquilt.order.plan import make_plan, narrowed
+    from chartquilt.order.views import FORMATS
+    from chartquilt.render.installation import render_app
+    from chartquilt.workspace import Workspace
 
     choice("--format", format, FORMATS)
-    app = render_app(Subject.open(config, tarball).app(profile))
+    app = render_app(Workspace.open(config, tarball).app(profile))
     whole = make_plan(app)
     emit(FORMATS[format](narrowed(whole, release) if release else whole))
     problems = [failure.message for failure in app.flux.failures]

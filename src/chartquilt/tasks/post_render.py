@@ -28,10 +28,10 @@ def post_render(
     helm_plugin: bool = False,
 ) -> None:
     """Act as a Helm post-renderer, from standard input to standard output."""
-    from chartquilt.flux import filter
+    from chartquilt.flux.postrender import filter
 
     if helm_plugin:
-        from chartquilt.flux.helm_plugin import plugin_folder
+        from chartquilt.flux.postrender.plugin import plugin_folder
 
         emit(f"{plugin_folder()}\n")
         return

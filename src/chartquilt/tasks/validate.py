@@ -10,7 +10,7 @@ from chartquilt.base import progress
 from chartquilt.tasks.command import choice, command, emit
 
 if TYPE_CHECKING:
-    from chartquilt.checks.finding import Report
+    from chartquilt.checks.findings import Report
 
 TARBALL = "Any StarlingX application tarball. Default: the project as it stands."
 PROFILE = "A profile from chartquilt.yaml, whose values are added."
@@ -32,10 +32,10 @@ def validate(
 ) -> int:
     """Check for all that would break the upload or the install, under every profile."""
     from chartquilt.checks import formats
-    from chartquilt.subject import Subject
+    from chartquilt.workspace import Workspace
 
     choice("--format", format, formats.FORMATS)
-    report = Subject.open(config, tarball).report(strict=strict)
+    report = Workspace.open(config, tarball).report(strict=strict)
     if format == "text":
         emit(as_text(report, progress.in_colour(sys.stdout)))
     else:
@@ -64,11 +64,11 @@ def render(
     tarball: str | None = None,
 ) -> int:
     """Print the objects that Flux would install, hooks included, as YAML."""
-    from chartquilt.render.app import render_app
+    from chartquilt.render.installation import render_app
     from chartquilt.render.listing import as_yaml
-    from chartquilt.subject import Subject
+    from chartquilt.workspace import Workspace
 
-    app = Subject.open(config, tarball).app(profile)
+    app = Workspace.open(config, tarball).app(profile)
     app = render_app(app, release or [one.name for one in app.releases if not one.disabled])
     problems = [failure.message for failure in app.flux.failures]
     for rendered in app.renders:

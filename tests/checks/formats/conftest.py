@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from chartquilt.checks.finding import Finding, Place, Report, Waived
+from chartquilt.checks.findings import Finding, Place, Report, Waived
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 
-from chartquilt.checks.finding import Place, Report
+from chartquilt.checks.findings import Place, Report
 from chartquilt.checks.formats.places import in_repository
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from chartquilt.checks.finding import Place
+from chartquilt.checks.findings import Place
 from chartquilt.checks.formats import sarif
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from chartquilt.base import yamlwrite
-from chartquilt.render.values import merge
+from chartquilt.yaml import write as yamlwrite
+from chartquilt.yaml.data import merge
 from support import apps
 from support.apps import obj
 

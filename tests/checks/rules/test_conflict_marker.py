@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from chartquilt.base.tree import File
-from chartquilt.subject import Subject
+from chartquilt.workspace import Workspace
 from support import apps
 
 OURS, MIDDLE, THEIRS = "<" * 7 + " HEAD", "=" * 7, ">" * 7 + " 1a2b3c (Fix)"
@@ -57,8 +57,10 @@ def test_a_library_s_conflict_is_reported_once(tmp_path):
 
 @pytest.mark.parametrize("member", ["metadata.yaml", "fluxcd-manifests/web/helmrelease.yaml"])
 def test_markers_in_a_tarball_s_metadata_and_manifests_are_found(tmp_path, member):
-    bundle = apps.subject(apps.project(tmp_path, {"web": {}})).bundle
+    bundle = apps.workspace(apps.project(tmp_path, {"web": {}})).application
     spoilt = File(b"a: 1\n" + CONFLICT.encode() + bundle.files[member].data)
-    report = Subject(bundle=replace(bundle, files=bundle.files.changed({member: spoilt}))).report()
+    report = Workspace(
+        bundle=replace(bundle, files=bundle.files.changed({member: spoilt}))
+    ).report()
     found = [(one.file, one.line) for one in report.findings if one.rule == "conflict-marker"]
     assert found == [(member, 2)]

@@ -14,7 +14,7 @@ CHARTS = {name: {"templates/a.yaml": apps.obj("ConfigMap", name)} for name in ("
 def bundle(tmp_path_factory):
     releases = {"db": {"dependsOn": ["web"]}, "web": {}}
     folder = apps.project(tmp_path_factory.mktemp("app"), CHARTS, releases=releases)
-    return apps.subject(folder).bundle
+    return apps.workspace(folder).application
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,9 @@ import re
 import pytest
 
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.yamlread import spell_path
-from chartquilt.checks.admission.objects import refusals
-from chartquilt.cluster.plane import KUBERNETES_VERSION, control_plane
-from chartquilt.render.values import merge
+from chartquilt.kube.admission.objects import refusals
+from chartquilt.server.plane import KUBERNETES_VERSION, control_plane
+from chartquilt.yaml.data import merge, spell_path
 from support import apps
 from support.apps import obj, workload
 

@@ -72,7 +72,7 @@ def test_a_fault_that_a_post_renderer_makes_is_laid_to_it(tmp_path, release, key
     project = apps.project(tmp_path, charts, releases={"web": release})
     (found,) = apps.findings(project)
     assert (found.object, found.edit.file) == ("Deployment/api", "chartquilt.yaml")
-    manifest = apps.subject(project).bundle.files[found.file].data.decode()
+    manifest = apps.workspace(project).application.files[found.file].data.decode()
     assert key in manifest.splitlines()[found.line - 1]
 
 

@@ -3,8 +3,9 @@ import zipfile
 
 import pytest
 
-from chartquilt.base import yamlread, yamlwrite
 from chartquilt.checks.rules.unused_value import unused_value
+from chartquilt.yaml import read as yamlread, write as yamlwrite
+from chartquilt.yaml.data import dig
 from support import apps
 
 HEAD = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Chart.Name }}\n"
@@ -124,7 +125,7 @@ def test_helm_prints_the_same_without_the_unread_paths(whole, tmp_path):
     def pruned(name):
         values = yamlread.load(OVERRIDES, "")
         for *parents, key in (path.split(".") for path in CASES[name][1].split()):
-            del yamlread.dig(values, *parents)[key]
+            del dig(values, *parents)[key]
         return yamlwrite.dump(values)
 
     before, after = (apps.rendered(one).renders for one in (whole, table(tmp_path, pruned)))

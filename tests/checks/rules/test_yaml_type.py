@@ -1,6 +1,6 @@
 import pytest
 
-from chartquilt.base import yamlread
+from chartquilt.yaml import read as yamlread
 from support import apps
 
 TEMPLATE = """\
@@ -69,7 +69,7 @@ def test_helm_reads_the_scalars_as_the_warnings_say(tmp_path):
 
 def test_inline_values_are_read_as_kustomize_reads_them(tmp_path):
     apps.project(tmp_path, {"web": CHART})
-    tree = apps.subject(tmp_path).bundle.manifests
+    tree = apps.workspace(tmp_path).application.manifests
     files = {f"manifests/{path}": file.data for path, file in tree.items()}
     files["manifests/web/helmrelease.yaml"] += (
         b"  values:\n    switch: off\n    mode: off\n    day: 2024-01-02\n"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 
-from chartquilt.checks.finding import Report
+from chartquilt.checks.findings import Report
 
 FORMATS = ("text", "json", "junit", "sarif", "github")
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from chartquilt.base.text import printable
-from chartquilt.checks.finding import Finding, Report
+from chartquilt.checks.findings import Finding, Report
 from chartquilt.checks.formats.places import full_message, in_repository
 
 _MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})

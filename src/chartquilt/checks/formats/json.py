@@ -6,7 +6,7 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from chartquilt.checks.finding import Finding, Report
+from chartquilt.checks.findings import Finding, Report
 
 _KEYS = ("rule", "severity", "message", "profile", "release", "namespace", "object")
 _HOME_KEYS = ("source", "file", "line", "patches", "edit")
@@ -23,4 +23,6 @@ def write(report: Report) -> str:
 
 def as_json(finding: Finding) -> dict[str, Any]:
     fields = asdict(finding)
-    return {key: fields[key] for key in _KEYS + _HOME_KEYS}
+    return {
+        key: fields[key] for key in _KEYS + _HOME_KEYS + ("values",) * (finding.values is not None)
+    }

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from chartquilt.base.errors import place
-from chartquilt.checks.finding import Finding, Report
+from chartquilt.checks.findings import Finding, Report
 from chartquilt.checks.formats.places import full_message, in_repository, subject
 
 # XML 1.0 cannot hold these, not even as character references.

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from chartquilt.base.errors import place
-from chartquilt.checks.finding import Finding, Place, Report
+from chartquilt.checks.findings import Finding, Place, Report
 
 
 def in_repository(report: Report, edit: Place | None) -> Place | None:

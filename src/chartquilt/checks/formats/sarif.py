@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from chartquilt import __version__
-from chartquilt.checks.finding import Finding, Place, Report
+from chartquilt.checks.findings import Finding, Place, Report
 from chartquilt.checks.formats.places import full_message, in_repository
 from chartquilt.project.project import FILE_NAME
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from chartquilt.base.errors import place
 from chartquilt.base.text import count, printable
-from chartquilt.checks.finding import Finding, Report
+from chartquilt.checks.findings import Finding, Report
 from chartquilt.checks.formats.places import subject
 
 _COLOURS = {"error": "1;31", "warning": "1;33"}

@@ -7,15 +7,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from chartquilt.bundle.chart import all_files
-from chartquilt.checks import locate
-from chartquilt.checks.finding import Finding, Severity, Spot
+from chartquilt.charts.packaged import all_files
+from chartquilt.checks import locator
+from chartquilt.checks.about import about_object
+from chartquilt.checks.findings import Finding, Location, Severity
+from chartquilt.checks.registry import rule
 from chartquilt.checks.repeats import some_of
-from chartquilt.checks.rule import about_object, rule
 from chartquilt.checks.runs import is_applied
-from chartquilt.flux.workloads import delete_policies, pod_spec
-from chartquilt.render.app import App, Rendered
-from chartquilt.render.resource import Resource
+from chartquilt.kube.hooks import delete_policies
+from chartquilt.kube.resource import Resource
+from chartquilt.kube.workloads import pod_spec
+from chartquilt.render.installation import Installation, Rendered
 
 _Made = tuple[Rendered, Resource]
 _NAME = "metadata", "name"
@@ -31,7 +33,7 @@ class _Clash:
 
 
 @rule("collision")
-def collision(app: App) -> Iterator[Finding]:
+def collision(app: Installation) -> Iterator[Finding]:
     """Two releases, or two templates of one, make the same object."""
     # Two templates that clash often do so in several objects, such as a Job and its account.
     by_templates: dict[object, list[_Clash]] = defaultdict(list)
@@ -42,10 +44,10 @@ def collision(app: App) -> Iterator[Finding]:
         main, *rest = sorted(clashes, key=lambda clash: not pod_spec(clash.second[1].body))
         also = f"\nthe same holds for {some_of(c.second[1].label for c in rest)}" if rest else ""
         finding = about_object(*main.second, _NAME, main.message + also, main.severity)
-        yield replace(finding, spots=(_spot(*main.second), _spot(*main.first)))
+        yield replace(finding, locations=(_location(*main.second), _location(*main.first)))
 
 
-def _clashes(app: App) -> Iterator[_Clash]:
+def _clashes(app: Installation) -> Iterator[_Clash]:
     makers: dict[tuple[str | None, ...], list[_Made]] = defaultdict(list)
     for rendered, resource in app.resources():
         # Helm skips a file of crds/ whose object exists.
@@ -62,16 +64,16 @@ def _clashes(app: App) -> Iterator[_Clash]:
                     break
 
 
-def _spot(rendered: Rendered, resource: Resource) -> Spot:
+def _location(rendered: Rendered, resource: Resource) -> Location:
     """Where a library's helper names the object, the place to edit is the template's call."""
-    spot = locate.in_templates(rendered.release, resource, _NAME)[0]
-    if not (spot.path or "").startswith("charts/") or spot.path == resource.template:
-        return spot
+    location = locator.in_templates(rendered.release, resource, _NAME)[0]
+    if not (location.path or "").startswith("charts/") or location.path == resource.template:
+        return location
     assert rendered.release.chart is not None
     file = all_files(rendered.release.chart.loaded).get(resource.template)
     lines = enumerate(file.data.split(b"\n") if file else (), 1)
     calls = [number for number, line in lines if _CALL.search(line) and b":=" not in line]
-    return replace(spot, path=resource.template, line=max(calls, default=None))
+    return replace(location, path=resource.template, line=max(calls, default=None))
 
 
 def _across(first: _Made, second: _Made) -> tuple[str, Severity] | None:

@@ -4,29 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from chartquilt.application import MANIFESTS, METADATA
 from chartquilt.base import cache
 from chartquilt.base.markers import Conflict, conflicts_in
-from chartquilt.bundle.chart import all_files
-from chartquilt.bundle.read import MANIFESTS, METADATA
+from chartquilt.charts.packaged import all_files
 from chartquilt.charts.read import LoadedChart
-from chartquilt.checks.finding import Finding, Spot
-from chartquilt.checks.rule import releases_beside, rule
-from chartquilt.render.app import App
+from chartquilt.checks.about import releases_beside
+from chartquilt.checks.findings import Finding, Location
+from chartquilt.checks.registry import rule
+from chartquilt.render.installation import Installation
 
 
 @rule("conflict-marker", renders=False)
-def conflict_marker(app: App) -> Iterator[Finding]:
+def conflict_marker(app: Installation) -> Iterator[Finding]:
     """A merge's conflict markers were left in a chart, the manifests or the metadata."""
-    for member, file in app.bundle.files.items():
+    for member, file in app.application.files.items():
         if member == METADATA or member.startswith(f"{MANIFESTS}/"):
             users = [release.name for release in releases_beside(app, member)]
             for marker, lines in conflicts_in(member, file.data):
-                yield _finding(marker, [Spot(member, line) for line in lines], users)
+                yield _finding(marker, [Location(member, line) for line in lines], users)
     found = [
         (chart, *fault)
-        for chart in app.bundle.charts
+        for chart in app.application.charts
         if not chart.error
-        for fault in chart.study(_in_chart, list[tuple[str, str, Conflict]])
+        for fault in chart.cached(_in_chart, list[tuple[str, str, Conflict]])
     ]
     # A library's file is reported once, however many charts embed it.
     seen = set()
@@ -34,14 +35,14 @@ def conflict_marker(app: App) -> Iterator[Finding]:
         if (identity, lines[0]) not in seen:
             seen.add((identity, lines[0]))
             users = [release.name for release in app.releases if release.chart is chart]
-            yield _finding(marker, [Spot(chart.member, line, path) for line in lines], users)
+            yield _finding(marker, [Location(chart.member, line, path) for line in lines], users)
 
 
-def _finding(marker: str, spots: list[Spot], releases: list[str]) -> Finding:
+def _finding(marker: str, locations: list[Location], releases: list[str]) -> Finding:
     return Finding(
         f"a merge left the conflict marker {marker} here; keep one side and delete the markers",
         release=releases[0] if len(releases) == 1 else None,
-        spots=tuple(spots),
+        locations=tuple(locations),
     )
 
 

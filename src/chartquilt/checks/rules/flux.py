@@ -10,22 +10,24 @@ from contextlib import suppress
 
 from chartquilt.base import cache, tools
 from chartquilt.base.errors import ChartquiltError, did_you_mean
-from chartquilt.base.yamlread import KeyPath, dig_map, dig_text, spell_path
-from chartquilt.bundle.chart import read_values
-from chartquilt.checks import locate, schemas
-from chartquilt.checks.admission.objects import metadata_refusals
-from chartquilt.checks.finding import Finding, Spot
-from chartquilt.checks.rule import about_manifest, about_release, rule
-from chartquilt.render import apis
-from chartquilt.render.app import App
+from chartquilt.charts.packaged import read_values
+from chartquilt.checks import locator
+from chartquilt.checks.about import about_manifest, about_release
+from chartquilt.checks.findings import Finding, Location
+from chartquilt.checks.registry import rule
+from chartquilt.flux.crds import flux_crds
+from chartquilt.kube import apis, schemas
+from chartquilt.kube.admission.objects import metadata_refusals
+from chartquilt.render.installation import Installation
 from chartquilt.render.kustomize import Failure, FluxObject
 from chartquilt.render.release import Release
+from chartquilt.yaml.data import KeyPath, dig_map, dig_text, spell_path
 
 _CHART = "spec", "chart", "spec"
 
 
 @rule("flux", renders=False)
-def flux(app: App) -> Iterator[Finding]:
+def flux(app: Installation) -> Iterator[Finding]:
     """The manifests do not build, break Flux's schemas, or name what the bundle lacks."""
     yield from (_failure(app, failure) for failure in app.flux.failures)
     yield from _schemas(app)
@@ -37,32 +39,36 @@ def flux(app: App) -> Iterator[Finding]:
     yield from _dependencies(app)
 
 
-def _failure(app: App, failure: Failure) -> Finding:
+def _failure(app: Installation, failure: Failure) -> Finding:
     # For a key that stands twice, kustomize names no file, and counts lines in a copy of its own.
     twice = re.search(r'mapping key "(.*?)" already defined', failure.message)
-    if twice and (spot := _repeated(app, posixpath.dirname(failure.member), twice[1])):
-        return Finding(f"kustomize build fails: the key {twice[1]} stands twice", spots=(spot,))
+    if twice and (location := _repeated(app, posixpath.dirname(failure.member), twice[1])):
+        return Finding(
+            f"kustomize build fails: the key {twice[1]} stands twice", locations=(location,)
+        )
     line = re.search(r"\bline (\d+).* in File: ", failure.message)
-    return Finding(failure.message, spots=(Spot(failure.member, int(line[1]) if line else None),))
+    return Finding(
+        failure.message, locations=(Location(failure.member, int(line[1]) if line else None),)
+    )
 
 
-def _repeated(app: App, folder: str, key: str) -> Spot | None:
-    for name, file in app.bundle.files.under(folder).items():
+def _repeated(app: Installation, folder: str, key: str) -> Location | None:
+    for name, file in app.application.files.under(folder).items():
         with suppress(ChartquiltError):
             for document in read_values(file.data):
                 lines = [one.line for one in document.duplicates if one.path[-1] == key]
                 if lines and dig_text(document.data, "kind"):
-                    return Spot(f"{folder}/{name}", lines[0])
+                    return Location(f"{folder}/{name}", lines[0])
     return None
 
 
-def _schemas(app: App) -> Iterator[Finding]:
+def _schemas(app: Installation) -> Iterator[Finding]:
     if not app.flux.objects:
         return
     target, version = app.target, tools.flux(app.target.flux).version
 
     def check() -> list[list[schemas.Violation]]:
-        custom = dict(apis.defined_by([*apis.flux_crds(target.flux), *app.crds]))
+        custom = dict(apis.defined_by([*flux_crds(target.flux), *app.crds]))
         return [_violations(found, custom, target.kubernetes) for found in app.flux.objects]
 
     key = cache.key("flux schemas", version, target.kubernetes, app.flux)
@@ -75,7 +81,7 @@ def _schemas(app: App) -> Iterator[Finding]:
                 yield _about(app, found, violation.path, violation.message)
 
 
-def _metadata(app: App) -> Iterator[Finding]:
+def _metadata(app: Installation) -> Iterator[Finding]:
     """Names and labels that the API server refuses; a namespace once, not for all that is in it."""
     seen = set()
     for found in app.flux.objects:
@@ -86,13 +92,13 @@ def _metadata(app: App) -> Iterator[Finding]:
                 yield _about(app, found, one.path, f"{spell_path(one.path)} {problem}")
 
 
-def _about(app: App, found: FluxObject, path: KeyPath, message: str) -> Finding:
+def _about(app: Installation, found: FluxObject, path: KeyPath, message: str) -> Finding:
     return Finding(
         message,
         release=found.name if found.kind == "HelmRelease" else None,
         namespace=found.namespace or None,
         object=f"{found.kind}/{found.name}",
-        spots=(locate.in_manifests(app.bundle, found, path),),
+        locations=(locator.in_manifests(app.application, found, path),),
     )
 
 
@@ -116,15 +122,15 @@ def _violations(
     return []
 
 
-def _chart(app: App, release: Release) -> Iterator[Finding]:
+def _chart(app: Installation, release: Release) -> Iterator[Finding]:
     name, wanted = release.chart_name, release.chart_version
     if bool(release.spec.get("chart")) == bool(release.spec.get("chartRef")):
         yield about_manifest(app, release, ("spec",), "exactly one of chart and chartRef is needed")
     if not name:
         return
-    versions = [chart.version for chart in app.bundle.charts if chart.name == name]
+    versions = [chart.version for chart in app.application.charts if chart.name == name]
     if not versions:
-        hint = did_you_mean(name, [chart.name for chart in app.bundle.charts])
+        hint = did_you_mean(name, [chart.name for chart in app.application.charts])
         message = f"the bundle has no chart {name}{hint}"
         if name in app.ignored:
             message = f"--ignore leaves this release without its chart {name}"
@@ -152,15 +158,15 @@ def _chart(app: App, release: Release) -> Iterator[Finding]:
         yield about_manifest(app, release, (*_CHART, "sourceRef", "name"), message)
 
 
-def _values(app: App, release: Release) -> Iterator[Finding]:
+def _values(app: Installation, release: Release) -> Iterator[Finding]:
     for problem in release.values.problems:
         if problem.member:
-            yield about_release(release, Spot(problem.member, problem.line), problem.message)
+            yield about_release(release, Location(problem.member, problem.line), problem.message)
         elif problem.missing not in app.external:
             yield about_manifest(app, release, problem.path, problem.message)
 
 
-def _names(app: App, release: Release) -> Iterator[Finding]:
+def _names(app: Installation, release: Release) -> Iterator[Finding]:
     storage = release.storage_namespace, release.helm_name
     first = next(r for r in app.releases if (r.storage_namespace, r.helm_name) == storage)
     if first is not release and not first.disabled:
@@ -168,7 +174,7 @@ def _names(app: App, release: Release) -> Iterator[Finding]:
         yield about_manifest(app, release, ("spec", "releaseName"), message)
 
 
-def _dependencies(app: App) -> Iterator[Finding]:
+def _dependencies(app: Installation) -> Iterator[Finding]:
     releases = {(release.namespace, release.name): release for release in app.releases}
     for release in app.releases:
         for index, (namespace, name) in enumerate(release.depends_on):

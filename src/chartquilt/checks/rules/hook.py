@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterator
 
 from chartquilt.base.errors import did_you_mean
-from chartquilt.base.yamlread import dig_map
-from chartquilt.checks.finding import Finding
+from chartquilt.checks.about import about_object, each_release
+from chartquilt.checks.findings import Finding
+from chartquilt.checks.registry import rule
 from chartquilt.checks.repeats import fold_repeats
-from chartquilt.checks.rule import about_object, each_release, rule
-from chartquilt.flux.workloads import DELETE_POLICY, HOOK, WEIGHT, delete_policies
-from chartquilt.render.app import App, Rendered
-from chartquilt.render.resource import Resource
-from chartquilt.render.template import HOOK_EVENTS
+from chartquilt.kube.hooks import DELETE_POLICY, HOOK, HOOK_EVENTS, WEIGHT, delete_policies
+from chartquilt.kube.resource import Resource
+from chartquilt.render.installation import Installation, Rendered
+from chartquilt.yaml.data import dig_map
 
 _KEYS = HOOK, WEIGHT, DELETE_POLICY, f"{HOOK}-output-log-policy"
 _POLICIES = "before-hook-creation", "hook-succeeded", "hook-failed"
@@ -25,7 +25,7 @@ _HELM_2_EVENTS = {
 
 
 @rule("hook")
-def hook(app: App) -> list[Finding]:
+def hook(app: Installation) -> list[Finding]:
     """A hook has an unknown event, a weight that is no integer, or a misspelt delete policy."""
     return each_release(app, _hooks)
 

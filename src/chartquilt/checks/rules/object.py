@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from chartquilt.base.yamlread import spell_path
-from chartquilt.checks.admission.objects import refusals
-from chartquilt.checks.finding import Finding
+from chartquilt.checks.about import about_object, each_release
+from chartquilt.checks.findings import Finding
+from chartquilt.checks.registry import rule
 from chartquilt.checks.repeats import fold_repeats
-from chartquilt.checks.rule import about_object, each_release, rule
 from chartquilt.checks.runs import is_applied
-from chartquilt.render.app import App, Rendered
+from chartquilt.kube.admission.objects import refusals
+from chartquilt.render.installation import Installation, Rendered
+from chartquilt.yaml.data import spell_path
 
 
 @rule("object")
-def object_rule(app: App) -> list[Finding]:
+def object_rule(app: Installation) -> list[Finding]:
     """The API server would refuse an object that its schema allows."""
     kubernetes = app.target.kubernetes
 

@@ -5,21 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from chartquilt.base.yamlread import dig, dig_list, dig_map
-from chartquilt.checks.finding import Finding
+from chartquilt.checks.about import about_manifest, each_release
+from chartquilt.checks.findings import Finding
+from chartquilt.checks.registry import rule
 from chartquilt.checks.repeats import some_of
-from chartquilt.checks.rule import about_manifest, each_release, rule
 from chartquilt.checks.runs import is_applied
-from chartquilt.flux.confighash import ANNOTATION
-from chartquilt.flux.workloads import pod_spec
-from chartquilt.render.app import App, Rendered
-from chartquilt.render.kustomize import Refused
-from chartquilt.render.postrender import post_render_objects
-from chartquilt.render.resource import Resource
+from chartquilt.flux.kustomize import KustomizeError
+from chartquilt.flux.postrender.apply import post_render_objects
+from chartquilt.flux.postrender.confighash import ANNOTATION
+from chartquilt.kube.resource import Resource
+from chartquilt.kube.workloads import pod_spec
+from chartquilt.render.installation import Installation, Rendered
+from chartquilt.yaml.data import dig, dig_list, dig_map
 
 
 @rule("post-render")
-def post_render(app: App) -> list[Finding]:
+def post_render(app: Installation) -> list[Finding]:
     """A post-renderer would change hook Jobs, but the target's Flux keeps hooks from it."""
 
     def check(rendered: Rendered) -> Iterator[Finding]:
@@ -55,7 +56,7 @@ def _changed(hooks: list[Resource], spec: dict[str, Any]) -> list[Resource]:
     hooks = list({(hook.namespace, hook.label): hook for hook in hooks}.values())
     try:
         after = post_render_objects([hook.body for hook in hooks], {"postRenderers": renderers})
-    except Refused:
+    except KustomizeError:
         return []  # The patch does not fit these hooks, so it is not meant for them.
     results = [_essence(body) for body in after]
     return [hook for hook in hooks if _essence(hook.body) not in results]

@@ -9,16 +9,17 @@ from typing import Any
 
 from chartquilt.base import cache
 from chartquilt.base.errors import did_you_mean
-from chartquilt.base.yamlread import KeyPath, dig, dig_list, dig_map, dig_text
-from chartquilt.checks.admission.forms import PORT_NAME, items
-from chartquilt.checks.finding import Finding
-from chartquilt.checks.order.selectors import selects
+from chartquilt.checks.about import about_object, each_release
+from chartquilt.checks.findings import Finding
+from chartquilt.checks.registry import rule
 from chartquilt.checks.repeats import fold_repeats
-from chartquilt.checks.rule import about_object, each_release, rule
 from chartquilt.checks.runs import is_applied, is_test
-from chartquilt.flux.workloads import containers, pod_labels, pod_spec, pod_template_path, uses
-from chartquilt.render.app import App, Rendered
-from chartquilt.render.resource import Resource
+from chartquilt.kube.admission.forms import PORT_NAME, items
+from chartquilt.kube.resource import Resource
+from chartquilt.kube.selectors import selects
+from chartquilt.kube.workloads import containers, pod_labels, pod_spec, pod_template_path, uses
+from chartquilt.render.installation import Installation, Rendered
+from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, dig_text
 
 _Faults = Iterator[tuple[str, Finding]]
 
@@ -41,7 +42,7 @@ class _Pods:
 
 
 @dataclass(frozen=True)
-class _Supply:
+class _Provided:
     """What all releases offer, by namespace. A disabled one counts, as it may be turned on."""
 
     pods: dict[str | None, list[_Pods]]
@@ -74,9 +75,9 @@ class _Supply:
 
 
 @rule("reference", profiles_quiet=True)
-def reference(app: App) -> list[Finding]:
+def reference(app: Installation) -> list[Finding]:
     """A Service or affinity term selects no pod, or a pod asks for a key that is not there."""
-    supply = _supply(app)
+    providers = _provided(app)
 
     def check(rendered: Rendered) -> Iterator[Finding]:
         return fold_repeats(
@@ -84,23 +85,23 @@ def reference(app: App) -> list[Finding]:
             for resource in rendered.resources
             if is_applied(rendered.release, resource)
             for kind in (_service, _affinity, _keys)
-            for fault in kind(supply, rendered, resource)
+            for fault in kind(providers, rendered, resource)
         )
 
-    return each_release(app, check, cache.key(supply))
+    return each_release(app, check, cache.key(providers))
 
 
-def _supply(app: App) -> _Supply:
+def _provided(app: Installation) -> _Provided:
     unrendered = [
         (release.target_namespace, release.chart_name if release.disabled else "")
         for release in (rendered.release for rendered in app.renders if rendered.error)
     ]
-    supply = _Supply({}, {}, unrendered, sorted(app.external))
+    providers = _Provided({}, {}, unrendered, sorted(app.external))
     for rendered, resource in app.resources():
         body, label, only_for = resource.body, resource.label, _only_for(rendered)
         if resource.kind in ("Secret", "ConfigMap"):
             for field in ("data", "stringData", "binaryData"):
-                supply.keys.setdefault((resource.namespace, label, only_for), []).extend(
+                providers.keys.setdefault((resource.namespace, label, only_for), []).extend(
                     dig_map(body, field)
                 )
         elif (spec := pod_spec(body)) and not is_test(resource):
@@ -108,10 +109,10 @@ def _supply(app: App) -> _Supply:
             labels = pod_labels(body)
             # Where a workload misses its own pods, the object rule says so, and that is enough.
             meant = labels | dig_map(body, "spec", "selector", "matchLabels")
-            supply.pods.setdefault(resource.namespace, []).extend(
+            providers.pods.setdefault(resource.namespace, []).extend(
                 _Pods(label, one, ports, only_for) for one in [labels] + [meant] * (meant != labels)
             )
-    return supply
+    return providers
 
 
 def _only_for(rendered: Rendered) -> str:
@@ -127,17 +128,20 @@ def _spelt(selector: dict[str, Any]) -> str:
     return ", ".join(terms)
 
 
-def _service(supply: _Supply, rendered: Rendered, service: Resource) -> _Faults:
-    if (service.kind, service.api_version) != ("Service", "v1") or service.label in supply.external:
+def _service(providers: _Provided, rendered: Rendered, service: Resource) -> _Faults:
+    if (service.kind, service.api_version) != (
+        "Service",
+        "v1",
+    ) or service.label in providers.external:
         return
     spec, at = dig_map(service.body, "spec"), ("spec", "selector")
     if not dig_map(spec, "selector") or spec.get("type") == "ExternalName":
         return
     selector = {"matchLabels": spec["selector"]}
-    pods = supply.selected(selector, service.namespace)
+    pods = providers.selected(selector, service.namespace)
     if pods == []:
         message = f"no pod has the labels that it selects: {_spelt(selector)}"
-        message += supply.nearest(spec["selector"], service.namespace)
+        message += providers.nearest(spec["selector"], service.namespace)
         yield message, about_object(rendered, service, at, message, "warning", value=False)
     names = [name for one in pods or () for name in one.ports]
     counts = any(one.only_for in ("", rendered.release.name) for one in pods or ())
@@ -164,7 +168,7 @@ def _terms(body: dict[str, Any], spec: KeyPath) -> Iterator[tuple[KeyPath, str]]
             yield (*term, "podAffinityTerm"), "it has no effect"
 
 
-def _affinity(supply: _Supply, rendered: Rendered, resource: Resource) -> _Faults:
+def _affinity(providers: _Provided, rendered: Rendered, resource: Resource) -> _Faults:
     template = pod_template_path(resource.body)
     for at, effect in _terms(resource.body, (*template, "spec")) if template is not None else ():
         term = dig_map(resource.body, *at)
@@ -173,26 +177,28 @@ def _affinity(supply: _Supply, rendered: Rendered, resource: Resource) -> _Fault
             continue
         namespaces = [str(one) for one in dig_list(term, "namespaces") or [resource.namespace]]
         own = selects(selector, pod_labels(resource.body))
-        if not own and all(supply.selected(selector, one) == [] for one in namespaces):
+        if not own and all(providers.selected(selector, one) == [] for one in namespaces):
             kind = at[len(template or ()) + 2]
             message = f"a {kind} term selects no pod, so {effect}: {_spelt(selector)}"
             path = *at, "labelSelector"
             yield message, about_object(rendered, resource, path, message, "warning", value=False)
 
 
-def _keys(supply: _Supply, rendered: Rendered, resource: Resource) -> _Faults:
+def _keys(providers: _Provided, rendered: Rendered, resource: Resource) -> _Faults:
     template = pod_template_path(resource.body)
     for use in uses(pod_spec(resource.body)) if template is not None else ():
         label = f"{use.kind}/{use.name}"
         # One that is made empty is there to be filled in later.
         owners = "", rendered.release.name
-        keys = [k for one in owners for k in supply.keys.get((resource.namespace, label, one), ())]
+        keys = [
+            k for one in owners for k in providers.keys.get((resource.namespace, label, one), ())
+        ]
         if (
             use.key
             and keys
             and use.key not in keys
             and not use.optional
-            and label not in supply.external
+            and label not in providers.external
         ):
             at = *(template or ()), "spec", *use.path, "key"
             message = f"{label} has no key {use.key}, so the pod cannot start"

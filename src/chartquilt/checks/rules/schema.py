@@ -7,16 +7,16 @@ from fnmatch import fnmatchcase
 
 from chartquilt.base import cache
 from chartquilt.base.errors import did_you_mean
-from chartquilt.checks import schemas
-from chartquilt.checks.finding import Finding
-from chartquilt.checks.rule import about_object, each_release, rule
-from chartquilt.render import apis
-from chartquilt.render.app import App, Rendered
-from chartquilt.render.resource import Resource
+from chartquilt.checks.about import about_object, each_release
+from chartquilt.checks.findings import Finding
+from chartquilt.checks.registry import rule
+from chartquilt.kube import apis, schemas
+from chartquilt.kube.resource import Resource
+from chartquilt.render.installation import Installation, Rendered
 
 
 @rule("schema")
-def schema(app: App) -> list[Finding]:
+def schema(app: Installation) -> list[Finding]:
     """An object has an unknown field, lacks a required one, or holds a value of the wrong type."""
     kubernetes = app.target.kubernetes
     custom = dict(apis.defined_by(app.crds))
@@ -42,7 +42,7 @@ def schema(app: App) -> list[Finding]:
 
 
 def _unknown(
-    app: App, rendered: Rendered, resource: Resource, custom: Mapping[apis.Api, object]
+    app: Installation, rendered: Rendered, resource: Resource, custom: Mapping[apis.Api, object]
 ) -> Iterator[Finding]:
     version, kind = api = resource.api_version, resource.kind
     kubernetes = app.target.kubernetes

@@ -9,12 +9,13 @@ from typing import Any
 import msgspec
 
 from chartquilt.base.limits import MIB
-from chartquilt.base.yamlread import dig_map
 from chartquilt.charts.read import in_subchart
-from chartquilt.checks import locate
-from chartquilt.checks.finding import Finding, Spot
-from chartquilt.checks.rule import about_object, about_release, each_release, releases_beside, rule
-from chartquilt.render.app import App, Rendered
+from chartquilt.checks import locator
+from chartquilt.checks.about import about_object, about_release, each_release, releases_beside
+from chartquilt.checks.findings import Finding, Location
+from chartquilt.checks.registry import rule
+from chartquilt.render.installation import Installation, Rendered
+from chartquilt.yaml.data import dig_map
 
 _ANNOTATION_BYTES = 256 * 1024
 # The estimate comes within a few percent of Helm's record, less the rendered NOTES.txt, which
@@ -23,7 +24,7 @@ _NEAR = 0.9
 
 
 @rule("size")
-def size(app: App) -> Iterator[Finding]:
+def size(app: Installation) -> Iterator[Finding]:
     """A Secret, a ConfigMap, an overrides file or Helm's record of a release is too large."""
     yield from _manifests(app)
     yield from each_release(app, _release)
@@ -33,7 +34,7 @@ def _kib(size: float) -> str:
     return f"{-(-int(size) // 1024)} KiB"
 
 
-def _manifests(app: App) -> Iterator[Finding]:
+def _manifests(app: Installation) -> Iterator[Finding]:
     for found in app.flux.objects:
         if (size := len(msgspec.json.encode(found.body))) <= _ANNOTATION_BYTES:
             continue
@@ -52,7 +53,11 @@ def _manifests(app: App) -> Iterator[Finding]:
             release=own[0].name if len(own) == 1 else None,
             namespace=found.namespace or None,
             object=f"{found.kind}/{found.name}",
-            spots=(Spot(largest.file) if largest else locate.in_manifests(app.bundle, found, ()),),
+            locations=(
+                Location(largest.file)
+                if largest
+                else locator.in_manifests(app.application, found, ()),
+            ),
         )
 
 
@@ -105,8 +110,8 @@ def _record(rendered: Rendered) -> Iterator[Finding]:
             f"it holds the chart's files, of which {largest} weighs most, and all objects; "
             "list what the chart does not need in .helmignore, or split the release"
         )
-        spot = Spot(chart.member, None, largest)
-        yield about_release(release, spot, message, "error" if size > MIB else "warning")
+        location = Location(chart.member, None, largest)
+        yield about_release(release, location, message, "error" if size > MIB else "warning")
 
 
 def _stored(size: int) -> int:

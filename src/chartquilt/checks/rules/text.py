@@ -6,16 +6,17 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
+from chartquilt.application import MANIFESTS, METADATA
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import encoding_of
-from chartquilt.base.yamlread import spell_path
-from chartquilt.bundle.chart import read_values, with_subcharts
-from chartquilt.bundle.read import MANIFESTS, METADATA
+from chartquilt.charts.packaged import read_values, with_subcharts
 from chartquilt.charts.read import LoadedChart
-from chartquilt.checks import locate
-from chartquilt.checks.finding import Finding, Spot
-from chartquilt.checks.rule import each_release, releases_beside, rule
-from chartquilt.render.app import App, Rendered
+from chartquilt.checks import locator
+from chartquilt.checks.about import each_release, releases_beside
+from chartquilt.checks.findings import Finding, Location
+from chartquilt.checks.registry import rule
+from chartquilt.render.installation import Installation, Rendered
+from chartquilt.yaml.data import spell_path
 
 _TOKEN = re.compile(
     r"@[A-Z][A-Z0-9_]+@"
@@ -33,22 +34,22 @@ class _Fault:
 
 
 @rule("token", renders=False)
-def token(app: App) -> Iterator[Finding]:
+def token(app: Installation) -> Iterator[Finding]:
     """A token was left in values, manifests or metadata."""
     for member in _members(app):
-        for fault in _tokens(app.bundle.files[member].data):
-            spots = (Spot(member, fault.line),)
-            yield Finding(fault.message, release=_owner(app, member), spots=spots)
+        for fault in _tokens(app.application.files[member].data):
+            locations = (Location(member, fault.line),)
+            yield Finding(fault.message, release=_owner(app, member), locations=locations)
     yield from (finding for finding, _ in _in_charts(app, _chart_tokens))
 
 
 @rule("duplicate-key")
-def duplicate_key(app: App) -> Iterator[Finding]:
+def duplicate_key(app: Installation) -> Iterator[Finding]:
     """A key stands twice in one map: Helm takes the last, Flux and StarlingX refuse the file."""
     for member in _members(app):
-        for fault in _duplicates(app.bundle.files[member].data):
-            spots = (Spot(member, fault.line),)
-            yield Finding(fault.message, release=_owner(app, member), spots=spots)
+        for fault in _duplicates(app.application.files[member].data):
+            locations = (Location(member, fault.line),)
+            yield Finding(fault.message, release=_owner(app, member), locations=locations)
     for finding, path in _in_charts(app, _chart_duplicates):
         # StarlingX reads only the values of a release's own chart.
         yield replace(finding, severity="warning") if path != "values.yaml" else finding
@@ -56,8 +57,8 @@ def duplicate_key(app: App) -> Iterator[Finding]:
         for layer in release.values.layers:
             for fault in _duplicates(layer.text) if layer.kind in ("profile", "embedded") else ():
                 line = fault.line if layer.kind == "profile" else None
-                spot = Spot(layer.file, line, in_project=layer.kind == "profile")
-                yield Finding(fault.message, release=release.name, spots=(spot,))
+                location = Location(layer.file, line, in_project=layer.kind == "profile")
+                yield Finding(fault.message, release=release.name, locations=(location,))
     yield from each_release(app, _rendered_duplicates)
 
 
@@ -70,31 +71,31 @@ def _rendered_duplicates(rendered: Rendered) -> Iterator[Finding]:
                 release=rendered.release.name,
                 namespace=resource.namespace,
                 object=resource.label,
-                spots=locate.in_templates(rendered.release, resource, path, value=False)[:2],
+                locations=locator.in_templates(rendered.release, resource, path, value=False)[:2],
             )
 
 
-def _members(app: App) -> list[str]:
+def _members(app: Installation) -> list[str]:
     return [
         path
-        for path in app.bundle.files
+        for path in app.application.files
         if path == METADATA
         or (path.startswith(f"{MANIFESTS}/") and path.endswith((".yaml", ".yml")))
     ]
 
 
-def _owner(app: App, member: str) -> str | None:
+def _owner(app: Installation, member: str) -> str | None:
     """The one release in whose folder `member` lies."""
     releases = releases_beside(app, member)
     return releases[0].name if len(releases) == 1 else None
 
 
 def _in_charts(
-    app: App, question: Callable[[LoadedChart], list[_Fault]]
+    app: Installation, question: Callable[[LoadedChart], list[_Fault]]
 ) -> Iterator[tuple[Finding, str]]:
     """Each fault in a chart's values, once however many charts embed that one."""
-    charts = [chart for chart in app.bundle.charts if not chart.error]
-    faults = [(chart, fault) for chart in charts for fault in chart.study(question, list[_Fault])]
+    charts = [chart for chart in app.application.charts if not chart.error]
+    faults = [(chart, fault) for chart in charts for fault in chart.cached(question, list[_Fault])]
     seen = set()
     for chart, fault in sorted(faults, key=lambda pair: len(pair[1].path)):
         name = f"{chart.name}/{fault.path}".split("/")[-2]
@@ -102,9 +103,9 @@ def _in_charts(
             seen.add((name, fault.line, fault.message))
             users = [release.name for release in app.releases if release.chart is chart]
             lines = filter(None, [fault.line, fault.earlier])
-            spots = tuple(Spot(chart.member, line, fault.path) for line in lines)
+            locations = tuple(Location(chart.member, line, fault.path) for line in lines)
             release = users[0] if len(users) == 1 else None
-            yield Finding(fault.message, release=release, spots=spots), fault.path
+            yield Finding(fault.message, release=release, locations=locations), fault.path
 
 
 def _values_files(chart: LoadedChart) -> Iterator[tuple[str, bytes]]:
@@ -142,7 +143,7 @@ def _duplicates(data: bytes) -> Iterator[_Fault]:
     except ChartquiltError:
         return  # Whichever program reads the file reports that.
     for duplicate in (duplicate for document in documents for duplicate in document.duplicates):
-        parents = [root.find(*duplicate.path[:-1]) for root in locate.roots_of(data)]
+        parents = [root.find(*duplicate.path[:-1]) for root in locator.roots_of(data)]
         keys = [key for parent in parents if parent for key, _ in parent.pairs]
         lines = [k.line for k in keys if k.text == duplicate.path[-1] and k.line < duplicate.line]
         earlier = max(lines, default=None)

@@ -13,30 +13,31 @@ from typing import Any
 from chartquilt.base import cache, limits
 from chartquilt.base.errors import nearest
 from chartquilt.base.text import decode
-from chartquilt.base.yamlread import dig, dig_map, spell_path
-from chartquilt.checks import locate
-from chartquilt.checks.finding import Finding
-from chartquilt.checks.reads.chart import Reads, chart_reads
-from chartquilt.checks.reads.unread import Path, unread
-from chartquilt.checks.rule import about_release, each_release, rule
-from chartquilt.render.app import App, Rendered
+from chartquilt.charts.reads import chart_reads
+from chartquilt.checks import locator
+from chartquilt.checks.about import about_release, each_release
+from chartquilt.checks.findings import Finding
+from chartquilt.checks.registry import rule
+from chartquilt.gotemplate.reads.unread import Keys, Reads, unread
+from chartquilt.render.installation import Installation, Rendered
 from chartquilt.render.values import Layer
+from chartquilt.yaml.data import dig, dig_map, spell_path
 
 _ANCHOR = re.compile(rb"&\0?\w")
 _WHEEL = re.compile(r"plugins/.*\.whl")
 _DOTTED = re.compile(rb"""["']([\w-]++(?:\.[\w-]++)++)["']""")
 
 
-def _study_charts(app: App) -> None:
+def _analyse_charts(app: Installation) -> None:
     for release in app.releases:
         if release.chart and release.values.data:
             chart_reads(release.chart, release.values.data)
 
 
-@rule("unused-value", prepare=_study_charts)
-def unused_value(app: App) -> list[Finding]:
+@rule("unused-value", prepare=_analyse_charts)
+def unused_value(app: Installation) -> list[Finding]:
     """An override sets a key that the chart never reads."""
-    wheels = [file.data for path, file in app.bundle.files.items() if _WHEEL.fullmatch(path)]
+    wheels = [file.data for path, file in app.application.files.items() if _WHEEL.fullmatch(path)]
     wanted = cache.memo(cache.key("plugin paths", wheels), list[str], lambda: _named_in(wheels))
     return each_release(app, lambda rendered: _unused(rendered, wanted), wanted)
 
@@ -71,7 +72,7 @@ def _unused(rendered: Rendered, for_plugins: list[str]) -> Iterator[Finding]:
                 continue
             hint = _hint(path, known, release.values.data, reads)
             message = f"the chart {release.chart.name} never reads {spell_path(path)}{hint}"
-            yield about_release(release, locate.in_layer(layer, path), message, "warning")
+            yield about_release(release, locator.in_layer(layer, path), message, "warning")
 
 
 def _repeats(given: Any, default: Any) -> bool:
@@ -81,7 +82,7 @@ def _repeats(given: Any, default: Any) -> bool:
     return bool(given == default)
 
 
-def _hint(path: Path, siblings: list[str], values: dict[str, Any], reads: Reads) -> str:
+def _hint(path: Keys, siblings: list[str], values: dict[str, Any], reads: Reads) -> str:
     """A key that is spelt much the same, else the one place a level off where this key is read."""
     given = dig_map(values, *path[:-1])
     if match := nearest(path[-1], [key for key in siblings if key not in given]):
@@ -95,9 +96,9 @@ def _hint(path: Path, siblings: list[str], values: dict[str, Any], reads: Reads)
     return f"; did you mean {spell_path(moved.pop())}?" if len(moved) == 1 else ""
 
 
-def _holds_anchor(layer: Layer, path: Path) -> bool:
+def _holds_anchor(layer: Layer, path: Keys) -> bool:
     """A key may be there only to hold what other keys refer to."""
-    for root in locate.roots_of(layer.text)[:1] if _ANCHOR.search(layer.text) else ():
+    for root in locator.roots_of(layer.text)[:1] if _ANCHOR.search(layer.text) else ():
         prefix = ("spec", "values") if layer.kind == "inline" else ()
         parent = root.find(*prefix, *path[:-1])
         if parent and (entry := parent.entry(path[-1])):

@@ -11,18 +11,19 @@ from typing import Any
 
 import msgspec
 
-from chartquilt.base import scalars
 from chartquilt.base.text import decode
-from chartquilt.base.yamlnodes import Node
-from chartquilt.base.yamlread import KeyPath, dig, dig_map, spell_path
-from chartquilt.bundle.chart import BundledChart
-from chartquilt.checks import locate
-from chartquilt.checks.finding import Finding
-from chartquilt.checks.reads.chart import chart_reads
-from chartquilt.checks.reads.unread import unread
-from chartquilt.checks.rule import about_release, each_release, rule
-from chartquilt.render.app import App, Rendered
+from chartquilt.charts.packaged import PackagedChart
+from chartquilt.charts.reads import chart_reads
+from chartquilt.checks import locator
+from chartquilt.checks.about import about_release, each_release
+from chartquilt.checks.findings import Finding
+from chartquilt.checks.registry import rule
+from chartquilt.gotemplate.reads.unread import unread
+from chartquilt.render.installation import Installation, Rendered
 from chartquilt.render.values import Layer
+from chartquilt.yaml import scalars
+from chartquilt.yaml.data import KeyPath, dig, dig_map, spell_path
+from chartquilt.yaml.nodes import Node
 
 _DATE = r"\d{4}-\d\d-\d\d"
 # Most files have no such word, and then need not be parsed.
@@ -35,7 +36,7 @@ _REWRITES = "StarlingX rewrites static overrides"
 
 
 @rule("yaml-type")
-def yaml_type(app: App) -> list[Finding]:
+def yaml_type(app: Installation) -> list[Finding]:
     """A scalar in overrides changes its type or value on the way to Helm."""
     return each_release(app, _release)
 
@@ -50,17 +51,17 @@ def _release(rendered: Rendered) -> Iterator[Finding]:
             problem = _key(node, layer) if is_key else _value(node, layer, default, rendered)
             if problem and _is_read(release.chart, release.values.data, path):
                 message = f"{spell_path(path)}: {problem}"
-                yield about_release(release, locate.in_layer(layer, path), message, "warning")
+                yield about_release(release, locator.in_layer(layer, path), message, "warning")
 
 
-def _is_read(chart: BundledChart, values: dict[str, Any], path: KeyPath) -> bool:
+def _is_read(chart: PackagedChart, values: dict[str, Any], path: KeyPath) -> bool:
     return not any(path[: len(top)] == top for top in unread(values, chart_reads(chart, values)))
 
 
 def _scalars(layer: Layer) -> Iterator[tuple[KeyPath, Node, bool]]:
     """Each suspect key and value, once however many aliases it has."""
     text = decode(layer.text, layer.file)
-    roots = locate.roots_of(layer.text) if _SUSPECT.search(text) else []
+    roots = locator.roots_of(layer.text) if _SUSPECT.search(text) else []
     root = (
         roots[0].find("spec", "values")
         if roots and layer.kind == "inline"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from chartquilt.review.model import Kind, Node
+from chartquilt.review.model import ChangeKind, OrderNode
 
 HEIGHT = 32
 _ROW, _GAP, _LANE, _CHARACTER = 76, 14, 12, 7.3
@@ -14,7 +14,7 @@ _ROW, _GAP, _LANE, _CHARACTER = 76, 14, 12, 7.3
 
 @dataclass(frozen=True)
 class Box:
-    node: Node
+    node: OrderNode
     x: int
     y: int
     width: int
@@ -25,39 +25,39 @@ class Box:
 
 
 @dataclass(frozen=True)
-class Edge:
+class Arrow:
     first: str
     then: str
-    change: Kind | None
+    change: ChangeKind | None
     path: str
 
 
 @dataclass(frozen=True)
-class Graph:
+class Drawing:
     boxes: tuple[Box, ...]
-    edges: tuple[Edge, ...]
+    edges: tuple[Arrow, ...]
     width: int
     height: int
     box_height: int = HEIGHT
 
 
-Link = tuple[str, str]
+Ends = tuple[str, str]
 
 
-def lay_out(nodes: Sequence[Node]) -> Graph:
+def lay_out(nodes: Sequence[OrderNode]) -> Drawing:
     """A line that passes a row gets a lane in it, so that it runs behind no box."""
     waves = _waves(nodes)
     row_of = {node.name: row for row, wave in enumerate(waves) for node in wave}
     links = _links(nodes)
     # Both are measured from the drawing's middle.
     middles: dict[str, float] = {}
-    lanes: dict[Link, list[float]] = {link: [] for link in links}
+    lanes: dict[Ends, list[float]] = {link: [] for link in links}
     width = 0
     for row, wave in enumerate(waves):
         tips = {
             link: (lanes[link] or [middles[link[0]]])[-1] for link in links if link[0] in middles
         }
-        places: list[tuple[float, int, str | Link]] = [
+        places: list[tuple[float, int, str | Ends]] = [
             (tip, _LANE, link) for link, tip in tips.items() if row_of[link[1]] > row
         ]
         for node in wave:
@@ -78,20 +78,20 @@ def lay_out(nodes: Sequence[Node]) -> Graph:
         for n in nodes
     }
     edges = tuple(
-        Edge(
+        Arrow(
             *link,
             change,
             _path(boxes[link[0]], boxes[link[1]], [round(x + width / 2) for x in lanes[link]]),
         )
         for link, change in links.items()
     )
-    return Graph(tuple(boxes.values()), edges, width, max(len(waves) - 1, 0) * _ROW + HEIGHT)
+    return Drawing(tuple(boxes.values()), edges, width, max(len(waves) - 1, 0) * _ROW + HEIGHT)
 
 
-def _links(nodes: Sequence[Node]) -> dict[Link, Kind | None]:
+def _links(nodes: Sequence[OrderNode]) -> dict[Ends, ChangeKind | None]:
     """One that follows from the others is left out, unless it comes or goes."""
     needs = {node.name: node.needs for node in nodes}
-    links: dict[Link, Kind | None] = {}
+    links: dict[Ends, ChangeKind | None] = {}
     for node in nodes:
         implied: set[str] = set()
         todo = [further for on in node.needs for further in needs[on]]
@@ -107,7 +107,7 @@ def _links(nodes: Sequence[Node]) -> dict[Link, Kind | None]:
     return links
 
 
-def _waves(nodes: Sequence[Node]) -> list[list[Node]]:
+def _waves(nodes: Sequence[OrderNode]) -> list[list[OrderNode]]:
     """Releases in a cycle never become ready; they share the last wave."""
     waves, left = [], list(nodes)
     while left:
@@ -120,7 +120,7 @@ def _waves(nodes: Sequence[Node]) -> list[list[Node]]:
     return waves
 
 
-def _width(node: Node) -> int:
+def _width(node: OrderNode) -> int:
     return round(len(node.name) * _CHARACTER) + 28
 
 

@@ -15,7 +15,7 @@ from markupsafe import Markup
 
 from chartquilt.base.text import count, printable
 from chartquilt.review.formats import graph, words
-from chartquilt.review.model import Hunk, Line, Review
+from chartquilt.review.model import DiffHunk, DiffLine, Review
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def _slug(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9.-]", lambda match: f"_{ord(match[0]):x}_", name)
 
 
-def _rows(hunk: Hunk) -> Iterator[tuple[Cell | None, Cell | None]]:
+def _rows(hunk: DiffHunk) -> Iterator[tuple[Cell | None, Cell | None]]:
     """Side by side: each removed line faces the added line that took its place."""
     for same, group in groupby(hunk.lines, lambda line: line.sign == " "):
         lines = list(group)
@@ -88,7 +88,7 @@ def _rows(hunk: Hunk) -> Iterator[tuple[Cell | None, Cell | None]]:
             yield _cell(old, new) if old else None, _cell(new, old) if new else None
 
 
-def _cell(line: Line, facing: Line | None) -> Cell:
+def _cell(line: DiffLine, facing: DiffLine | None) -> Cell:
     parts = line.text, "", ""
     if facing:
         ours, theirs = (re.findall(r"\w+|.", one.text, re.DOTALL) for one in (line, facing))

@@ -9,7 +9,7 @@ import msgspec
 
 from chartquilt.checks.formats.json import as_json
 from chartquilt.review.formats.words import hunk_lines
-from chartquilt.review.model import Change, Field, FileChange, Hunk, PatchReview, Review
+from chartquilt.review.model import Change, DiffHunk, Field, FileChange, PatchReview, Review
 
 
 def write(review: Review) -> str:
@@ -53,5 +53,5 @@ def _file(file: FileChange) -> dict[str, Any]:
     return own | {"diff": _diff(file.hunks)}
 
 
-def _diff(hunks: tuple[Hunk, ...]) -> list[str]:
+def _diff(hunks: tuple[DiffHunk, ...]) -> list[str]:
     return [text if role == "@" else role + text for role, text in hunk_lines(hunks, numbered=True)]

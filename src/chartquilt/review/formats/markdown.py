@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from chartquilt.base.text import count, printable
-from chartquilt.checks.finding import Finding
+from chartquilt.checks.findings import Finding
 from chartquilt.review.formats import words
 from chartquilt.review.model import Review
 
@@ -19,7 +19,7 @@ _BLOCK_LINES = 80
 _LINE = 300
 _NOTE_BYTES = 2_500
 
-Block = list[str]
+Fenced = list[str]
 
 
 def write(review: Review) -> str:
@@ -68,7 +68,7 @@ def _list(items: Sequence[str]) -> str:
     return "\n".join([*shown, *([f"- and {rest} more, cut to fit"] if rest else [])])
 
 
-def _block(lines: Iterable[tuple[str, str]]) -> Block:
+def _block(lines: Iterable[tuple[str, str]]) -> Fenced:
     block = []
     for role, text in lines:
         if role in words.SIGNS:
@@ -79,9 +79,9 @@ def _block(lines: Iterable[tuple[str, str]]) -> Block:
     return block if rest <= 1 else [*block[:_BLOCK_LINES], f"# {rest} more lines, cut to fit"]
 
 
-def _fit(groups: dict[str, list[Block]], room: int) -> dict[str, list[Block]]:
+def _fit(groups: dict[str, list[Fenced]], room: int) -> dict[str, list[Fenced]]:
     """Each group in turn takes its next block, so that one large release crowds out no other."""
-    kept: dict[str, list[Block]] = {name: [] for name in groups}
+    kept: dict[str, list[Fenced]] = {name: [] for name in groups}
     for index in range(max(map(len, groups.values()), default=0)):
         for name, blocks in groups.items():
             if index < len(blocks):
@@ -110,7 +110,7 @@ def _fold(name: str, label: str, body: str) -> str:
     return f"<details><summary>{shown}: {label}</summary>\n\n{body}\n\n</details>\n"
 
 
-def _fenced(blocks: list[Block]) -> str:
+def _fenced(blocks: list[Fenced]) -> str:
     text = "\n\n".join("\n".join(block) for block in blocks)
     fence = "`" * max(3, len(_longest_ticks(text)) + 1)
     return f"{fence}diff\n{text}\n{fence}"

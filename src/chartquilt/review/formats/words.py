@@ -9,9 +9,9 @@ from chartquilt.base.text import count
 from chartquilt.review.model import (
     Bump,
     Change,
+    DiffHunk,
     Field,
     FileChange,
-    Hunk,
     PatchReview,
     Review,
     Unrendered,
@@ -127,7 +127,7 @@ def file_lines(file: FileChange) -> Iterator[tuple[str, str]]:
     yield from hunk_lines(file.hunks, numbered=True)
 
 
-def hunk_lines(hunks: Sequence[Hunk], *, numbered: bool) -> Iterator[tuple[str, str]]:
+def hunk_lines(hunks: Sequence[DiffHunk], *, numbered: bool) -> Iterator[tuple[str, str]]:
     for index, hunk in enumerate(hunks):
         if numbered or index:
             patches = f"  ({', '.join(hunk.patches)})" if hunk.patches else ""

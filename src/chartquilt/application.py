@@ -1,0 +1,78 @@
+"""The application: what a build makes, what a tarball holds, and what every later step reads."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.once import lazy
+from chartquilt.base.tree import File, Tree
+from chartquilt.charts.packaged import PackagedChart
+from chartquilt.yaml import read as yamlread, scalars
+from chartquilt.yaml.data import dig_map
+
+if TYPE_CHECKING:
+    from chartquilt.charts.chart import Chart
+    from chartquilt.flux.manifests import Manifests
+    from chartquilt.patches.apply import Patched
+    from chartquilt.project.project import Project
+    from chartquilt.sources.arrange import Arranged
+
+METADATA = "metadata.yaml"
+MANIFESTS = "fluxcd-manifests"
+PLUGINS = "plugins"
+
+
+@dataclass(frozen=True)
+class Application:
+    """Charts, the Flux manifests that install them, and the metadata and plugins beside them."""
+
+    name: str
+    """What reports call it: for StarlingX, the tarball's file name."""
+    charts: tuple[PackagedChart, ...] = field(default=(), repr=False)
+    manifests: Tree = field(default_factory=Tree, repr=False)
+    metadata_file: bytes | None = field(default=None, repr=False)
+    plugins: Tree = field(default_factory=Tree, repr=False)
+    disabled: frozenset[str] = frozenset()
+    """The names of the charts and releases that are not installed unless a user turns them on."""
+
+    @lazy
+    def metadata(self) -> dict[str, Any]:
+        return parse_metadata(self.metadata_file)
+
+    @lazy
+    def files(self) -> Tree:
+        """Every part under one path, its member name, by which findings point at it."""
+        files = {chart.member: File(chart.data) for chart in self.charts}
+        if self.metadata_file is not None:
+            files[METADATA] = File(self.metadata_file)
+        return Tree(
+            {**files, **self.manifests.prefixed(MANIFESTS), **self.plugins.prefixed(PLUGINS)}
+        )
+
+    @property
+    def digest(self) -> str:
+        return self.files.digest
+
+
+def parse_metadata(file: bytes | None) -> dict[str, Any]:
+    """The metadata as PyYAML reads it; empty where it is missing or unreadable."""
+    try:
+        return dig_map(yamlread.load(file or b"", METADATA, scalars.python))
+    except ChartquiltError:
+        return {}
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """How a project's build made its application."""
+
+    project: Project
+    patched: Mapping[str, Patched]
+    arranged: Mapping[str, Arranged]
+    charts: Sequence[Chart]
+    manifests: Manifests
+    metadata: bytes | None
+    """The project's own metadata file, before keys were filled in."""

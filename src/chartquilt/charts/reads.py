@@ -1,0 +1,147 @@
+"""What one chart reads of its values: in its templates, its subcharts' and Chart.yaml."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from chartquilt.base import cache
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.charts.packaged import PackagedChart, read_values
+from chartquilt.charts.read import LoadedChart
+from chartquilt.gotemplate.parser import Unknowable
+from chartquilt.gotemplate.reads.data import UNKNOWN, VALUES, Memory, Value, ValueKey, ValuePath
+from chartquilt.gotemplate.reads.unread import Reads
+from chartquilt.gotemplate.reads.walk import Walk
+from chartquilt.yaml.data import dig_list, dig_map, dig_text
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A chart or subchart, under the name that it has in this release."""
+
+    chart: LoadedChart
+    folder: str
+    values: ValuePath
+    context: Value
+
+
+def chart_reads(chart: PackagedChart, overrides: dict[str, Any]) -> Reads:
+    """`overrides` matter only for the templates in them, which ``tpl`` may run."""
+    texts = sorted(set(_templates_in(overrides)))
+
+    def analyse() -> Reads:
+        try:
+            return _reads(chart.loaded, texts)
+        except (Unknowable, RecursionError):
+            return Reads(frozenset(), frozenset([()]))
+
+    return cache.memo(cache.key("reads", chart.digest, texts), Reads, analyse)
+
+
+def _reads(chart: LoadedChart, texts: Collection[str]) -> Reads:
+    memory = Memory()
+    parts = _parts(memory, chart, chart.name, (VALUES,))
+    files = {
+        f"{part.folder}/{path}": file.data.decode(errors="replace")
+        for part in parts
+        for path, file in part.chart.files.items()
+        if path.startswith("templates/")
+    }
+    walk = Walk(memory, files)
+    for part in parts:
+        _render(walk, part)
+    if walk.contexts:
+        walk.run_as_tpl({*texts, *(text for part in parts for text in _texts(part.chart))})
+    memory.settle()
+    found = memory.reached, memory.taken
+    return Reads(*(frozenset(p[1:] for p in places if p[0] == VALUES) for places in found))
+
+
+def _parts(memory: Memory, chart: LoadedChart, folder: str, values: ValuePath) -> list[_Part]:
+    """`chart` first, then all below it."""
+    parts: list[_Part] = []
+    subcharts: dict[ValueKey, Value] = {}
+    for subchart in chart.subcharts:
+        entries = dig_list(chart.metadata, "dependencies")
+        for entry in [e for e in entries if dig_text(e, "name") == subchart.name] or [{}]:
+            name = dig_text(entry, "alias") or subchart.name
+            below = _parts(memory, subchart, f"{folder}/charts/{name}", (*values, name))
+            subcharts[name] = below[0].context
+            parts += below
+            memory.write(
+                frozenset([(*values, name)]), ("global",), frozenset([(*values, "global")])
+            )
+            memory.taken.update(_switches(entry, values, name))
+    if schema := chart.files.get("values.schema.json"):
+        memory.reached.update(_required(_parsed(schema.data), values))
+    context: dict[ValueKey, Value] = dict.fromkeys(
+        ["Chart", "Release", "Files", "Capabilities", "Template"], UNKNOWN
+    )
+    context |= {"Values": frozenset([values]), "Subcharts": memory.make(subcharts)}
+    return [_Part(chart, folder, values, memory.make(context)), *parts]
+
+
+def _switches(dependency: dict[str, Any], values: ValuePath, name: str) -> Iterator[ValuePath]:
+    for path in filter(None, dig_text(dependency, "condition").split(",")):
+        yield (*values, *path.strip().split("."))
+    for tag in dig_list(dependency, "tags"):
+        yield VALUES, "tags", tag
+    for imported in dig_list(dependency, "import-values"):
+        path = f"exports.{imported}" if isinstance(imported, str) else dig_text(imported, "child")
+        yield (*values, name, *filter(None, path.split(".")))
+
+
+def _parsed(data: bytes) -> Any:
+    try:
+        return next((document.data for document in read_values(data)), None)
+    except ChartquiltError:
+        return None
+
+
+def _required(schema: Any, place: ValuePath) -> Iterator[ValuePath]:
+    for key in dig_list(schema, "required"):
+        yield (*place, str(key))
+    for key, inner in dig_map(schema, "properties").items():
+        yield from _required(inner, (*place, key))
+
+
+def _render(walk: Walk, part: _Part) -> None:
+    base = f"{part.folder}/templates"
+    paths = [path for path in walk.files if path.startswith(f"{base}/")]
+    paths = [path for path in paths if not posixpath.basename(path).startswith("_")]
+    # A chart's templates share one context, so what one sets there the others may read.
+    for _ in range(2):
+        for path in paths:
+            # Helpers want only the folder of the name; without the rest they are followed once.
+            name = f"{posixpath.dirname(path)}/\0"
+            fields: dict[ValueKey, Value] = {
+                "Name": frozenset([name]),
+                "BasePath": frozenset([base]),
+            }
+            walk.template = walk.memory.make(fields)
+            walk.run(walk.files[path], part.context)
+        if not any(one in part.context for one in walk.memory.stale):
+            break
+
+
+def _texts(chart: LoadedChart) -> Iterator[str]:
+    """What ``tpl`` may be given from the chart's values and files."""
+    for path, file in chart.files.items():
+        if b"{{" in file.data and not re.match(r"templates/|charts/|README", path):
+            is_values = re.fullmatch(r"values.*\.ya?ml", path)
+            yield from _templates_in(
+                _parsed(file.data) if is_values else file.data.decode(errors="replace")
+            )
+
+
+def _templates_in(data: Any) -> Iterator[str]:
+    if isinstance(data, str):
+        if "{{" in data:
+            yield data
+    elif isinstance(data, dict | list):
+        for item in [*data, *data.values()] if isinstance(data, dict) else data:
+            yield from _templates_in(item)

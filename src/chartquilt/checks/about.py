@@ -1,0 +1,84 @@
+"""What rules share: findings about an object or a release, and a cached run over the releases."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from chartquilt.base import cache
+from chartquilt.checks import locator
+from chartquilt.checks.findings import Finding, Location, Severity
+from chartquilt.kube.resource import Resource
+from chartquilt.render.installation import Installation, Rendered
+from chartquilt.render.release import Release
+from chartquilt.yaml.data import KeyPath
+
+
+def about_object(
+    rendered: Rendered,
+    resource: Resource,
+    path: KeyPath,
+    message: str,
+    severity: Severity = "error",
+    *,
+    value: bool = True,
+) -> Finding:
+    """A finding at `path` in an object. Without `value`, the key is at fault, not what it holds."""
+    return Finding(
+        message,
+        severity=severity,
+        release=rendered.release.name,
+        namespace=resource.namespace,
+        object=resource.label,
+        locations=locator.in_templates(rendered.release, resource, path, value=value)[:1],
+    )
+
+
+def about_release(
+    release: Release, location: Location, message: str, severity: Severity = "error"
+) -> Finding:
+    return Finding(
+        message,
+        severity=severity,
+        release=release.name,
+        namespace=release.namespace,
+        locations=(location,),
+    )
+
+
+def about_manifest(
+    app: Installation, release: Release, path: KeyPath, message: str, severity: Severity = "error"
+) -> Finding:
+    """A finding at `path` in a HelmRelease."""
+    return Finding(
+        message,
+        severity=severity,
+        release=release.name,
+        namespace=release.namespace,
+        object=f"HelmRelease/{release.name}",
+        locations=(locator.in_manifests(app.application, release.manifest, path),),
+    )
+
+
+def releases_beside(app: Installation, member: str) -> list[Release]:
+    """The releases whose HelmRelease lies in the folder of `member`."""
+    folder = member.rpartition("/")[0]
+    return [r for r in app.releases if r.manifest.member.rpartition("/")[0] == folder]
+
+
+def each_release(
+    app: Installation, check: Callable[[Rendered], Iterable[Finding]], *inputs: object
+) -> list[Finding]:
+    """Run `check` on every release that rendered, through the cache.
+
+    It may read the release, its resources and `inputs`, and nothing else of the application.
+    """
+    findings: list[Finding] = []
+    for rendered in app.renders:
+        if not rendered.error:
+            about = rendered.key, locator.searched(rendered.release)
+            key = cache.key(check.__module__, check.__qualname__, about, inputs)
+            known = cache.recall(key, list[Finding])
+            if known is None:
+                cache.remember(key, known := list(check(rendered)))
+            findings += known
+    return findings

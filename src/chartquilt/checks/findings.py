@@ -1,0 +1,78 @@
+"""Findings, and the report that every output format is a view of."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Severity = Literal["error", "warning"]
+
+
+@dataclass(frozen=True)
+class Location:
+    """A place in the application. `provenance` follows it back to the source and the patch."""
+
+    member: str
+    line: int | None = None
+    path: str | None = None
+    """The file within `member`, where that is a chart."""
+    in_project: bool = False
+    """`member` is not in the application but a file of the project, such as a profile's."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """A file of the project, relative to chartquilt.yaml."""
+
+    file: str
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A rule gives `message`, `severity`, its subject and `locations`. The run adds the rest."""
+
+    message: str
+    """One sentence; further lines hold steps or cures."""
+    rule: str = ""
+    severity: Severity = "error"
+    profile: str | None = None
+    release: str | None = None
+    namespace: str | None = None
+    object: str | None = None
+    locations: tuple[Location, ...] = ()
+    """The places at fault. The first that a patch wrote, else the first, becomes `file`."""
+    source: str | None = None
+    file: str | None = None
+    line: int | None = None
+    patches: tuple[str, ...] | None = None
+    edit: Place | None = None
+    values: dict[str, Any] | None = field(default=None, hash=False)
+    """For a finding that only exploring shows: the smallest values that give it."""
+
+
+@dataclass(frozen=True)
+class Waived:
+    finding: Finding
+    reason: str
+
+
+@dataclass(frozen=True)
+class Report:
+    subject: str
+    """The tarball's name."""
+    findings: tuple[Finding, ...]
+    waived: tuple[Waived, ...] = ()
+    rules: tuple[tuple[str, str], ...] = ()
+    """The id and summary of each rule that ran."""
+    releases: tuple[str, ...] = ()
+    root: str | None = None
+    """The project's folder, to which each `edit` is relative."""
+    strict: bool = False
+    """Whether warnings count as failures."""
+
+    def count(self, severity: Severity) -> int:
+        return sum(finding.severity == severity for finding in self.findings)
+
+    def fails(self) -> bool:
+        return bool(self.findings if self.strict else self.count("error"))

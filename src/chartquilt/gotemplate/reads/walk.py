@@ -1,0 +1,198 @@
+"""Follow templates, and the helpers that they include, noting what they read."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+
+from chartquilt.gotemplate.parser import (
+    Assign,
+    Body,
+    Branch,
+    Call,
+    Constant,
+    Expression,
+    FieldAccess,
+    Unknowable,
+    parse,
+)
+from chartquilt.gotemplate.reads.data import NOTHING, UNKNOWN, Memory, Value, holds, keys_of
+from chartquilt.gotemplate.reads.functions import FUNCTIONS, opaque
+
+Variables = dict[str, list[Value]]
+"""The dot and the variables. Each is a cell, so that ``=`` in a block is seen outside it."""
+
+_DEFINE = re.compile(r"""\{\{-?\s*(?:define|block)\s+["`]([^"`]+)""")
+_TEMPLATE_FIELDS = ("Template", "Name"), ("Template", "BasePath")
+_PASSES = 6
+_MOST_CALLS = 20_000
+
+
+@lru_cache(maxsize=2048)
+def _defined_in(text: str) -> list[str]:
+    return _DEFINE.findall(text)
+
+
+class Walk:
+    """`files` are the templates of a chart and its subcharts, by the names that Helm gives them."""
+
+    def __init__(self, memory: Memory, files: Mapping[str, str]) -> None:
+        self.memory = memory
+        self.files = files
+        self.definers: dict[str, set[str]] = defaultdict(set)
+        for text in files.values():
+            for name in _defined_in(text):
+                self.definers[name].add(text)
+        self.template: Value = NOTHING
+        """``.Template``, which is the same however the context was handed on."""
+        self.contexts: set[tuple[Value, Value, bool]] = set()
+        """Each dot of ``tpl``, its `template`, and whether the text may be spelt by a template."""
+        self._calls: set[tuple[str, Value, Value]] = set()
+        self._forgotten = 0
+        self._stack: list[str] = [""]
+
+    def run(self, text: str, dot: Value) -> None:
+        template = parse(text)
+        for name in template.defines:
+            self.definers[name].add(text)
+        self._body(template.body, {".": [dot], "$": [dot]})
+
+    def run_as_tpl(self, texts: Iterable[str]) -> None:
+        """Follow each of `texts`, and what the templates spell, wherever ``tpl`` may get it."""
+        done: set[tuple[str, Value, Value, bool]] = set()
+        known = set(texts)
+        while todo := {(t, *c) for t in known | self.memory.code for c in self.contexts} - done:
+            done |= todo
+            for text, dot, self.template, takes_spelt in todo:
+                spelt = text not in known
+                if spelt and not takes_spelt:
+                    continue
+                if spelt and (text.count("{{") != text.count("}}") or "%" in text):
+                    self.memory.take(dot)  # It is a piece of a template that is put together.
+                try:
+                    self.run(text, dot)
+                except Unknowable:
+                    if spelt or "Values" in text or "include" in text:
+                        self.memory.take(dot)
+
+    def _body(self, body: Body, scope: Variables) -> None:
+        for statement in body:
+            if isinstance(statement, Branch):
+                self._branch(statement, scope.copy())
+            elif isinstance(statement, Assign):
+                self._assign(statement, self._value(statement.value, scope), scope)
+            elif (value := self._value(statement, scope)) is not UNKNOWN:
+                self.memory.take(value)
+
+    def _branch(self, branch: Branch, scope: Variables) -> None:
+        head = branch.head
+        if branch.keyword == "range":
+            self._range(branch, scope)
+        elif value := self._value(head, scope):
+            self._body(
+                branch.body, scope | {".": [value]} if branch.keyword == "with" else scope.copy()
+            )
+        self._body(branch.otherwise, scope)
+
+    def _range(self, branch: Branch, scope: Variables) -> None:
+        head = branch.head
+        names = head.variables if isinstance(head, Assign) else ()
+        over = self._value(head.value if isinstance(head, Assign) else head, scope)
+        if isinstance(head, Assign) and not head.declares:
+            self._assign(head, self.memory.get(over, (None,)) | UNKNOWN, scope)
+        for done in range(_PASSES):
+            before, surprises = [cell[0] for cell in scope.values()], len(self.memory.stale)
+            if not (item := self.memory.get(over, (None,))):
+                return
+            own = {name: [UNKNOWN] for name in names} | {n: [item] for n in (".", *names[-1:])}
+            self._body(branch.body, scope | own)
+            changed = [c for c, old in zip(scope.values(), before, strict=True) if c[0] != old]
+            if not changed and surprises == len(self.memory.stale):
+                return
+            # A variable that is still growing may end anywhere below where it has been.
+            for cell in changed if done else ():
+                self.memory.take(cell[0])
+                cell[0] |= UNKNOWN
+            if done > 1 and surprises == len(self.memory.stale):
+                return
+        raise Unknowable
+
+    def _value(self, expression: Expression, scope: Variables) -> Value:
+        if type(expression) is Constant:
+            return expression.value
+        if type(expression) is FieldAccess:
+            base, keys = expression.base, expression.keys
+            if isinstance(base, str):
+                value = scope[base][0] if base in scope else UNKNOWN
+            else:
+                value = self._value(base, scope)
+            if not keys:
+                return value
+            value = self.memory.get(value, keys)
+            if "Template" in keys and keys[-2:] in _TEMPLATE_FIELDS:
+                self.memory.take(value)
+                return self.memory.get(self.template, keys[-1:])
+            return value
+        if type(expression) is Call:
+            arguments = [
+                one.value if type(one) is Constant else self._value(one, scope)
+                for one in expression.arguments
+            ]
+            return self._call(expression, arguments)
+        assert type(expression) is Assign
+        return self._assign(expression, self._value(expression.value, scope), scope)
+
+    def _assign(self, assign: Assign, value: Value, scope: Variables) -> Value:
+        for name in assign.variables:
+            if assign.declares or name not in scope:
+                scope[name] = [value]
+            else:
+                scope[name][0] |= value
+        return value
+
+    def _call(self, call: Call, arguments: list[Value]) -> Value:
+        name = call.name
+        if name == "include" and len(arguments) == 2:
+            self._include(*arguments)
+        elif name == "tpl" and len(arguments) == 2:
+            self._tpl(*arguments)
+        else:
+            self.memory.site = call, self._stack[-1]
+            try:
+                return FUNCTIONS.get(name, opaque)(self.memory, arguments)
+            except (IndexError, TypeError, ValueError):
+                # The number of arguments is wrong, in a branch that Helm does not take.
+                return opaque(self.memory, arguments)
+        return UNKNOWN
+
+    def _tpl(self, text: Value, dot: Value) -> None:
+        self.memory.take(text)
+        self.contexts.add((dot, self.template, not all(isinstance(one, tuple) for one in text)))
+
+    def _include(self, names: Value, dot: Value) -> None:
+        for made in self.memory.stale[self._forgotten :]:
+            self._calls = {call for call in self._calls if not holds(call[1], made)}
+            self._forgotten += 1
+        for name in keys_of(names):
+            call = name or "", dot, self.template
+            if call in self._calls:
+                continue
+            if len(self._calls) > _MOST_CALLS:
+                raise Unknowable
+            bodies = self._bodies(name) if name else []
+            if name is None or not bodies or name in self._stack:
+                self.memory.take(names | dot)
+                continue
+            self._calls.add(call)
+            self._stack.append(name)
+            for body in bodies:
+                self._body(body, {".": [dot], "$": [dot]})
+            self._stack.pop()
+
+    def _bodies(self, name: str) -> list[Body]:
+        """Every definition of `name`, whichever of them wins."""
+        if name in self.files:
+            return [parse(self.files[name]).body]
+        return [parse(text).defines.get(name, []) for text in self.definers.get(name, ())]

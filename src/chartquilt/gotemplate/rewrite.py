@@ -1,0 +1,125 @@
+"""Changes to the copy of a chart that is rendered. The bundled chart is never touched.
+
+Each keeps a template's line numbers.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import cache, lru_cache
+from importlib import resources
+
+from chartquilt.base.tree import File, Tree
+from chartquilt.gotemplate.lexer import command_end, is_template, rewrite
+
+_Edit = tuple[re.Pattern[str], Callable[[list[str]], None]]
+"""What an action must hold to be changed, and the change to its tokens."""
+
+HIDDEN_HOOK = "helm.sh/hidden-hook"
+
+_CONSTANTS = {
+    "now": '(toDate "2006-01-02" "2000-01-01")',
+    "uuidv4": '(print "00000000-0000-4000-8000-000000000000")',
+}
+_RANDOM_TEXT = ("randAlphaNum", "randAlpha", "randAscii", "randNumeric", "randBytes")
+_CERTIFICATES = ("genCA", "genSelfSignedCert", "genSignedCert")
+# Each call becomes: list "name" ARGUMENTS | include "chartquilt.<helper>" | <conversion>.
+_CALLS = {
+    **dict.fromkeys(_RANDOM_TEXT, 'random"'),
+    **dict.fromkeys(("htpasswd", "bcrypt", "encryptAES", "genPrivateKey"), 'derived"'),
+    **dict.fromkeys(_CERTIFICATES, 'certificate" | fromJson'),
+    **dict.fromkeys([f"{name}WithKey" for name in _CERTIFICATES], 'certificate" | fromJson'),
+    "buildCustomCert": 'custom" | fromJson',
+    "values": 'values" | fromJsonArray',
+    "randInt": 'number" | int',
+    "ago": 'ago"',
+}
+_RENAMED = {"shuffle": "toString"}
+_VARYING = "|".join([*_CONSTANTS, *_CALLS, *_RENAMED, "keys"])
+_VARYING_FOR_TPL = re.compile(
+    rf"\{{\{{[^}}]*\b({'|'.join([*_CONSTANTS, *_RANDOM_TEXT])})\b".encode()
+)
+_VARYING_CALL = re.compile(rf"\{{\{{[^}}]{{0,2000}}?(?<![\w.$])({_VARYING})\b".encode())
+_API_VERSIONS = re.compile(r"(\$\w*)?((?:\.(?!Values\b)\w+)*?\.APIVersions)\b(.*)")
+
+
+def may_vary(text: bytes) -> bool:
+    """Whether a template, or a value that reaches ``tpl``, names a varying function."""
+    return _VARYING_CALL.search(text) is not None
+
+
+def fix_functions(files: Tree, values: bytes) -> Tree:
+    """Give the functions that use chance, the clock or the order of a map a fixed result.
+
+    The result still depends on every argument, so a real change stays visible.
+    """
+    texts = [values, *(file.data for path, file in files.items() if not is_template(path))]
+    fixed = _rewritten(files, _fixing(any(_VARYING_FOR_TPL.search(text) for text in texts)))
+    if fixed is files:
+        return files
+    helpers = resources.files(__package__).joinpath("fixed.tpl").read_bytes()
+    return fixed.changed({"templates/_chartquilt.tpl": File(helpers)})
+
+
+@cache
+def _fixing(through_tpl: bool) -> _Edit:
+    calls = _CALLS | ({"tpl": 'tpl"'} if through_tpl else {})
+
+    def change(tokens: list[str]) -> None:
+        written = list(tokens)
+        for index, token in enumerate(written):
+            name, dot, method = token.partition(".")
+            if name in _CONSTANTS:
+                tokens[index] = tokens[index].replace(token, _CONSTANTS[name] + dot + method, 1)
+            elif token in _RENAMED:
+                tokens[index] = tokens[index].replace(token, _RENAMED[token], 1)
+            elif token in calls:
+                tokens[index] = tokens[index].replace(token, f'list "{token}"', 1)
+                tokens[command_end(written, index)] += f' | include "chartquilt.{calls[token]} '
+            elif token == "keys":
+                tokens[command_end(written, index)] += " | sortAlpha "
+
+    words = _VARYING + ("|tpl" if "tpl" in calls else "")
+    return re.compile(rf"(?<![\w.$])({words})\b"), change
+
+
+def limit_apis(files: Tree, count: int) -> Tree:
+    """Let templates see only the last `count` APIs: those that ``--api-versions`` appends.
+
+    ``helm template`` always starts the list with every API that Kubernetes ever had.
+    """
+    return _rewritten(files, _limiting(count))
+
+
+@cache
+def _limiting(count: int) -> _Edit:
+    def change(tokens: list[str]) -> None:
+        for index, token in enumerate(tokens):
+            match = _API_VERSIONS.fullmatch(token)
+            if match and (index == 0 or not tokens[index - 1].endswith(")")):
+                apis = (match[1] or "") + match[2]
+                tokens[index] = f"(slice {apis} (sub (len {apis}) {count})){match[3]}"
+
+    return re.compile(r"\.APIVersions\b"), change
+
+
+def hide_hooks(text: bytes) -> bytes:
+    """Rename the hook annotation, so that Helm prints the objects that it would drop."""
+    return re.sub(rb"helm\.sh/hook(?![\w-])", HIDDEN_HOOK.encode(), text)
+
+
+def _rewritten(files: Tree, edit: _Edit) -> Tree:
+    changed = {
+        path: File(data)
+        for path, file in files.items()
+        if is_template(path) and (data := _edited(file.data, edit)) != file.data
+    }
+    return files.changed(changed) if changed else files
+
+
+# A library's templates come again in every chart, and at every state of a series.
+@lru_cache(maxsize=4096)
+def _edited(data: bytes, edit: _Edit) -> bytes:
+    text = data.decode("latin-1")
+    return rewrite(text, *edit).encode("latin-1") if edit[0].search(text) else data

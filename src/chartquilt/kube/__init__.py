@@ -1,0 +1,1 @@
+"""What Kubernetes objects mean: workloads, hooks, selectors, quantities, images and schemas."""

@@ -1,0 +1,96 @@
+"""The objects that Helm prints, each with the template that made it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from chartquilt.kube.apis import CLUSTER_KINDS
+from chartquilt.kube.hooks import HOOK, hook_events
+from chartquilt.yaml import read as yamlread, scalars
+from chartquilt.yaml.data import KeyPath, dig_list, dig_text
+
+_SEPARATOR = re.compile(r"\n---[ \t]*\r?(?=\n)")
+_SOURCE = re.compile(r"\s*# Source: [^/\n]*/(.*)")
+
+
+@dataclass(frozen=True)
+class Resource:
+    body: dict[str, Any] = field(repr=False)
+    namespace: str | None
+    """Its own or else its release's; None for a kind that has none."""
+    template: str
+    """The path in the chart, such as ``templates/job.yaml`` or ``charts/db/crds/a.yaml``."""
+    duplicates: tuple[KeyPath, ...] = ()
+    """The keys that the template wrote twice."""
+    post_rendered: tuple[KeyPath, ...] = ()
+    """The fields that a post-renderer or the common metadata set or removed."""
+
+    def is_post_rendered(self, path: KeyPath) -> bool:
+        return any(path[: len(top)] == top for top in self.post_rendered)
+
+    @property
+    def api_version(self) -> str:
+        return dig_text(self.body, "apiVersion")
+
+    @property
+    def kind(self) -> str:
+        return dig_text(self.body, "kind")
+
+    @property
+    def name(self) -> str:
+        return dig_text(self.body, "metadata", "name")
+
+    @property
+    def label(self) -> str:
+        """``Kind/name``."""
+        return f"{self.kind}/{self.name}"
+
+    @property
+    def hooks(self) -> tuple[str, ...] | None:
+        """Its hook events, or None for an ordinary object."""
+        return hook_events(self.body)
+
+    @property
+    def is_templated(self) -> bool:
+        """False for a file under ``crds/``, which Helm installs first and as it is."""
+        return not re.match(r"(charts/[^/]+/)*crds/", self.template)
+
+
+def read_resources(output: str, namespace: str, *, hooks_post_rendered: bool) -> Iterator[Resource]:
+    """Read ``helm template`` output.
+
+    Flux passes every release through kustomize, to label it, so scalars mean what kustomize
+    takes them for. Hooks that it leaves out are read by Helm's rules.
+    """
+    template = ""
+    for part in _SEPARATOR.split(f"\n{output}"):
+        text = f"{part}\n"
+        if source := _SOURCE.match(text):
+            template = source[1].strip()
+        maybe_hook = not hooks_post_rendered and HOOK in text
+        documents = yamlread.load_all(text, template) if maybe_hook else []
+        if all(hook_events(document.data) is None for document in documents):
+            documents = yamlread.load_all(text, template, scalars.kustomize)
+        for document in documents:
+            duplicates = tuple(duplicate.path for duplicate in document.duplicates)
+            yield from _unlisted(document.data, namespace, template, duplicates)
+
+
+def namespace_of(body: dict[str, Any], default: str) -> str | None:
+    if dig_text(body, "kind") in CLUSTER_KINDS:
+        return None
+    return dig_text(body, "metadata", "namespace") or default
+
+
+def _unlisted(
+    body: Any, namespace: str, template: str, duplicates: tuple[KeyPath, ...]
+) -> Iterator[Resource]:
+    if dig_text(body, "kind").endswith("List") and "items" in body:
+        for index, item in enumerate(dig_list(body, "items")):
+            own = tuple(path[2:] for path in duplicates if path[:2] == ("items", index))
+            yield from _unlisted(item, namespace, template, own)
+    elif isinstance(body, dict) and body:
+        yield Resource(body, namespace_of(body, namespace), template, duplicates)

@@ -1,0 +1,194 @@
+"""Strict validation against Kubernetes' schemas and those of CustomResourceDefinitions."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from chartquilt.base.errors import did_you_mean
+from chartquilt.kube import apis
+from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, spell_path
+
+_METADATA = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"
+# The schemas call these required, but the API server does without.
+_OPTIONAL = {"io.k8s.api.apps.v1.StatefulSetSpec": "serviceName"}
+_TYPE_NAMES = {"object": "a map", "array": "a list", "integer": "an integer"}
+
+
+@dataclass(frozen=True)
+class Violation:
+    path: KeyPath
+    message: str
+    of_value: bool
+    """False where a key is unknown or missing."""
+
+
+def check_builtin(body: apis.Object, kubernetes: str, definition: str) -> list[Violation]:
+    return list(_violations(_builtin(kubernetes, definition), body))
+
+
+def check_custom(body: apis.Object, schema: apis.Object, kubernetes: str) -> list[Violation]:
+    compiled = _custom(msgspec.json.encode(schema))
+    metadata = _violations(_builtin(kubernetes, _METADATA), body.get("metadata"), ("metadata",))
+    return [*metadata, *(_violations(compiled, _without_nulls(body, schema)) if compiled else ())]
+
+
+_Compiled = tuple[Any, dict[str, Any]]
+
+
+@functools.cache
+def _builtin(kubernetes: str, definition: str) -> _Compiled:
+    """A validator over just the definitions that one kind reaches, which compiles far sooner."""
+    import jsonschema_rs
+
+    everything = apis.definitions(kubernetes)
+    reached: dict[str, Any] = {}
+
+    def trim(schema: dict[str, Any]) -> dict[str, Any]:
+        if "$ref" in schema:
+            name = schema["$ref"].rpartition("/")[2]
+            if name not in reached:
+                reached[name] = {}
+                reached[name] = whole = trim(everything[name])
+                whole["required"] = [
+                    k for k in whole.get("required", ()) if k != _OPTIONAL.get(name)
+                ]
+            return {"$ref": schema["$ref"]}
+        if "oneOf" in schema:
+            return {"type": sorted({t for option in schema["oneOf"] for t in option["type"]})}
+        return _mapped(
+            {k: v for k, v in schema.items() if k not in ("description", "format")}, trim
+        )
+
+    root = trim({"$ref": f"#/$defs/{definition}"}) | {"$defs": reached}
+    return jsonschema_rs.Draft202012Validator(root), root
+
+
+@functools.lru_cache(maxsize=64)
+def _custom(encoded: bytes) -> _Compiled | None:
+    import jsonschema_rs
+
+    given = dig_map(_without_references(msgspec.json.decode(encoded)))
+    schema = _strict(given | {"x-kubernetes-embedded-resource": True})
+    try:
+        return jsonschema_rs.Draft4Validator(schema, validate_formats=False), schema
+    except ValueError:
+        return None  # The CRD itself is at fault, or uses a pattern that only Go reads.
+
+
+def _strict(schema: dict[str, Any]) -> dict[str, Any]:
+    """A CRD's schema as JSON Schema, closed wherever the server would prune unknown fields."""
+    result = _mapped(schema, _strict)
+    properties = dig_map(result, "properties")
+    if schema.get("x-kubernetes-embedded-resource") and properties:
+        result["properties"] = properties | {"apiVersion": {}, "kind": {}, "metadata": {}}
+    if properties and not schema.get("x-kubernetes-preserve-unknown-fields"):
+        result.setdefault("additionalProperties", False)
+    if schema.get("x-kubernetes-int-or-string"):
+        result["type"] = ["integer", "string"] + ["null"] * bool(schema.get("nullable"))
+    elif schema.get("nullable") and isinstance(schema.get("type"), str):
+        result["type"] = [schema["type"], "null"]
+    required = [
+        k for k in dig_list(schema, "required") if dig(properties, str(k), "default") is None
+    ]
+    result.pop("required", None)
+    return result | ({"required": required} if required else {})
+
+
+def _without_references(schema: Any) -> Any:
+    """The server refuses these keywords in a CRD, and a validator would go and fetch them."""
+    if isinstance(schema, list):
+        return [_without_references(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        key: _without_references(value)
+        for key, value in schema.items()
+        if not (key in ("$ref", "$schema", "id", "description") and isinstance(value, str))
+    }
+
+
+def _mapped(schema: dict[str, Any], change: Any) -> dict[str, Any]:
+    result = dict(schema)
+    for key in ("items", "additionalProperties"):
+        if isinstance(schema.get(key), dict):
+            result[key] = change(schema[key])
+    if isinstance(schema.get("properties"), dict):
+        result["properties"] = {k: change(dig_map(v)) for k, v in schema["properties"].items()}
+    return result
+
+
+def _without_nulls(data: Any, schema: Any) -> Any:
+    """Before it validates a custom resource, the server drops each null that is not nullable."""
+    if isinstance(data, list):
+        return [_without_nulls(item, dig(schema, "items")) for item in data]
+    if not isinstance(data, dict):
+        return data
+    kept = {}
+    for key, value in data.items():
+        own = dig(schema, "properties", key) or dig(schema, "additionalProperties")
+        # One that stays needs no checking, but it does meet `required`.
+        if value is not None or (dig(own, "nullable") and key in dig_list(schema, "required")):
+            kept[key] = _without_nulls(value, own)
+    return kept
+
+
+def _violations(compiled: _Compiled, data: Any, start: KeyPath = ()) -> Iterator[Violation]:
+    validator, root = compiled
+    if validator.is_valid(data):
+        return
+    for error in validator.iter_errors(data):
+        inner = _path_in(data, error.instance_path)
+        path, schema = start + inner, _schema_at(root, inner)
+        keyword = error.schema_path[-1] if error.schema_path else None
+        name = spell_path(path) or "the object"
+        if keyword == "additionalProperties" and isinstance(error.instance, dict):
+            known = dig_map(schema, "properties")
+            for key in (key for key in error.instance if key not in known):
+                message = (
+                    f"{spell_path((*path, key))} is an unknown field{did_you_mean(key, known)}"
+                )
+                yield Violation((*path, key), message, False)
+        elif keyword == "required":
+            yield Violation(path, f"{spell_path((*path, error.kind.property))} is required", False)
+        elif keyword == "type" and "type" in schema:
+            yield Violation(path, f"{name} {_wrong_type(schema['type'], error.instance)}", True)
+        else:
+            yield Violation(path, f"{name}: {error.message[:300]}", True)
+
+
+def _path_in(data: Any, steps: list[str | int]) -> KeyPath:
+    """The validator gives a key that looks like a number as one."""
+    path: list[str | int] = []
+    for step in steps:
+        path.append(str(step) if isinstance(dig(data, *path), dict) else step)
+    return tuple(path)
+
+
+def _schema_at(root: dict[str, Any], path: KeyPath) -> dict[str, Any]:
+    def resolved(schema: Any) -> dict[str, Any]:
+        name = dig_map(schema).get("$ref", "").rpartition("/")[2]
+        return dig_map(root, "$defs", name) if name else dig_map(schema)
+
+    schema = resolved(root)
+    for step in path:
+        if isinstance(step, int):
+            schema = resolved(schema.get("items"))
+        else:
+            schema = resolved(dig(schema, "properties", step) or schema.get("additionalProperties"))
+    return schema
+
+
+def _wrong_type(wanted: str | list[str], value: Any) -> str:
+    names = [wanted] if isinstance(wanted, str) else [name for name in wanted if name != "null"]
+    allowed = " or ".join(_TYPE_NAMES.get(name, f"a {name}") for name in names)
+    if value is None:
+        return f"is empty, but must be {allowed}"
+    if isinstance(value, dict | list):
+        return f"must be {allowed}, not {'a map' if isinstance(value, dict) else 'a list'}"
+    shown = msgspec.json.encode(value).decode()[:60]
+    return f"must be {allowed}, not {shown}" + ("; quote it" if names == ["string"] else "")

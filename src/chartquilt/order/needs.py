@@ -1,0 +1,120 @@
+"""What a pod needs before it can start: kubernetes-entrypoint's variables, and what it uses."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from chartquilt.kube.workloads import containers, uses
+from chartquilt.yaml.data import KeyPath, dig_list, dig_map, dig_text
+
+LabelPairs = tuple[tuple[str, str], ...]
+
+_NAME_LISTS = {
+    "DEPENDENCY_JOBS": "Job",
+    "DEPENDENCY_SERVICE": "Service",
+    "DEPENDENCY_DAEMONSET": "DaemonSet",
+}
+_JSON_LISTS = {"DEPENDENCY_JOBS_JSON": "Job", "DEPENDENCY_POD_JSON": "Pod"}
+
+
+@dataclass(frozen=True)
+class Need:
+    """An object by name, or objects by labels.
+
+    A Job must have succeeded; by labels, there must be one and all must have. A Service must have
+    an endpoint. One pod of a DaemonSet, or one Pod with the labels, must be ready. Any other kind
+    must exist.
+    """
+
+    kind: str
+    namespace: str
+    name: str = ""
+    labels: LabelPairs = ()
+
+    @property
+    def label(self) -> str:
+        """``Job/db-sync`` or ``Pod/app=db,tier=1``, as `external` spells it."""
+        return f"{self.kind}/{self.name or ','.join(map('='.join, self.labels))}"
+
+
+@dataclass(frozen=True)
+class PodDependency:
+    need: Need
+    via: str
+    """A variable's name; else ``volume``, ``env`` or ``account``."""
+    path: KeyPath
+    """Within the pod spec."""
+    same_node: bool = False
+    """The pod that it waits for must run on its own node."""
+
+
+def declared(pod_spec: Any, namespace: str) -> tuple[PodDependency, ...]:
+    """The ``DEPENDENCY_*`` entries of every container of a pod in `namespace`."""
+    return tuple(
+        dependency
+        for at, container in containers(pod_spec)
+        for dependency in _of_container(container, at, namespace)
+    )
+
+
+def used(
+    pod_spec: Any, namespace: str, replaced: Collection[str] = ()
+) -> tuple[PodDependency, ...]:
+    """The objects without which the pod is not started. Volumes in `replaced` do not count."""
+    return tuple(
+        PodDependency(Need(use.kind, namespace, use.name), use.via, use.path)
+        for use in uses(pod_spec)
+        if not use.optional
+        and not (use.via == "volume" and dig_text(pod_spec, *use.path[:2], "name") in replaced)
+    )
+
+
+def labels_of(mapping: dict[str, Any]) -> LabelPairs:
+    return tuple(sorted((str(key), dig_text(mapping, key)) for key in mapping))
+
+
+def _of_container(container: Any, at: KeyPath, namespace: str) -> Iterator[PodDependency]:
+    entries = dig_list(container, "env")
+    places = {dig_text(entry, "name"): index for index, entry in enumerate(entries)}
+    values = {name: dig_text(entries, index, "value") for name, index in places.items()}
+    namespace = values.get("NAMESPACE") or namespace
+    if values.get("DEPENDENCY_JOBS_JSON"):
+        # kubernetes-entrypoint reads only one of the two.
+        values.pop("DEPENDENCY_JOBS", None)
+    for variable, text in values.items():
+        if variable in _NAME_LISTS:
+            found = _names(_NAME_LISTS[variable], text, namespace)
+        elif variable in _JSON_LISTS:
+            found = _entries(_JSON_LISTS[variable], text, namespace)
+        else:
+            continue
+        for need, same_node in found:
+            # Only the kubelet can fill in $(VARIABLE).
+            if "$(" not in need.namespace + need.label:
+                yield PodDependency(
+                    need, variable, (*at, "env", places[variable], "value"), same_node
+                )
+
+
+def _names(kind: str, text: str, namespace: str) -> Iterator[tuple[Need, bool]]:
+    for entry in text.split(","):
+        own, _, name = entry.rpartition(":")
+        if name and ":" not in own and not entry.startswith(":"):
+            yield Need(kind, own or namespace, name), kind == "DaemonSet"
+
+
+def _entries(kind: str, text: str, namespace: str) -> Iterator[tuple[Need, bool]]:
+    try:
+        entries = json.loads(text)
+    except (ValueError, RecursionError):
+        # kubernetes-entrypoint logs this and waits for nothing.
+        return
+    for entry in dig_list(entries):
+        name = dig_text(entry, "name") if kind == "Job" else ""
+        labels = () if name else labels_of(dig_map(entry, "labels"))
+        if name or labels:
+            need = Need(kind, dig_text(entry, "namespace") or namespace, name, labels)
+            yield need, entry.get("requireSameNode") is True

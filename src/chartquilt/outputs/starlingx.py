@@ -1,0 +1,92 @@
+"""``output: starlingx``: one application tarball."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chartquilt.base import cache, disk, progress
+from chartquilt.flux.inputs import read_inputs
+from chartquilt.flux.manifests import Manifests, write_manifests
+from chartquilt.outputs.output import Options, Output
+from chartquilt.project.version import build_time
+from chartquilt.starlingx import metadata, tarball
+from chartquilt.starlingx.plugins import read_plugins
+
+if TYPE_CHECKING:
+    from chartquilt.application import Application
+    from chartquilt.charts.chart import Chart
+    from chartquilt.charts.packaged import PackagedChart
+    from chartquilt.checks.registry import Rule
+    from chartquilt.flux.postrender.confighash import ConfigHashes
+    from chartquilt.project.project import Project
+    from chartquilt.sources.load import Sources
+
+
+class StarlingXOutput(Output):
+    def __init__(self, project: Project, options: Options, sources: Sources) -> None:
+        super().__init__(project, options, sources)
+        self.label = tarball.tarball_name(self.name, self.version)
+        self.manifest_inputs = read_inputs(project)
+        self.own_metadata = metadata.read_metadata(project)
+        self.plugins = read_plugins(project)
+        self.time = build_time(project)
+
+    @property
+    def inputs(self) -> object:
+        return self.manifest_inputs, self.own_metadata, self.plugins, self.time
+
+    def manifests(self, charts: Sequence[Chart], hashes: Mapping[str, ConfigHashes]) -> Manifests:
+        return write_manifests(
+            self.project,
+            self.manifest_inputs,
+            app_name=self.name,
+            app_version=self.version,
+            helm_repo=metadata.helm_repo(self.project, self.own_metadata),
+            charts={chart.name: chart.version for chart in charts},
+            images=self.options.images,
+            hashes=hashes,
+        )
+
+    def application(self, charts: Sequence[PackagedChart], manifests: Manifests) -> Application:
+        filled = metadata.write_metadata(
+            self.project,
+            self.own_metadata,
+            name=self.name,
+            version=self.version,
+            patch_dependencies=self.options.patch_dependencies,
+            build_time=self.time,
+        )
+        return tarball.application_of(self.label, charts, manifests.tree, filled, self.plugins)
+
+    def pack(self, application: Application) -> bytes:
+        """The tarball's bytes."""
+
+        def write() -> bytes:
+            return tarball.write_tarball(
+                metadata=application.metadata_file or b"",
+                charts={c.member.removeprefix("charts/"): c.data for c in application.charts},
+                manifests=application.manifests,
+                plugins=application.plugins,
+                build_time=self.time,
+            )
+
+        with progress.stage("tarball"):
+            return cache.memo(cache.key("tarball", application.digest, self.time), bytes, write)
+
+    def write(self, application: Application, *, rejected: bool) -> Path:
+        path = self.project.output(*["rejected"] * rejected, self.label)
+        disk.write_atomic(path, self.pack(application))
+        if not rejected:
+            self.project.output("rejected", self.label).unlink(missing_ok=True)
+        return path
+
+    @staticmethod
+    def rules() -> list[Rule]:
+        from chartquilt.checks.registry import rules_in
+
+        return rules_in("chartquilt.starlingx.rules")
+
+
+OUTPUT = StarlingXOutput

@@ -1,0 +1,72 @@
+"""The version and the date of a build."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+from chartquilt.base.errors import UsageError
+from chartquilt.base.git import run_git
+from chartquilt.base.text import decode
+from chartquilt.project.project import Project
+
+_ASSIGNMENT = re.compile(r"\s*(?:(?:export|readonly)\s+)?(VERSION|RELEASE)=(.*)")
+_YEAR_10000 = 253402300800
+
+
+def app_version(
+    project: Project, *, version: str | None, version_file: str | Path | None, label: str | None
+) -> str:
+    """`version`, else that of `version_file`, else the project's; then ``-<label>``."""
+    if not version:
+        version = _read_version(Path(version_file)) if version_file else project.config.app.version
+    return f"{version}-{label}" if label else version
+
+
+def build_time(project: Project) -> int | None:
+    """Seconds since 1970: SOURCE_DATE_EPOCH, else the project's last commit, else None."""
+    if epoch := os.environ.get("SOURCE_DATE_EPOCH", "").strip():
+        if not re.fullmatch(r"[0-9]{1,12}", epoch) or int(epoch) >= _YEAR_10000:
+            raise UsageError(f"SOURCE_DATE_EPOCH must be whole seconds since 1970, not {epoch!r}")
+        return int(epoch)
+    if shutil.which("git") is None:
+        return None
+    # Below the repository's root, a commit to another folder is not the project's.
+    paths = [] if (project.root / ".git").exists() else ["."]
+    last = "rev-list", "--max-count=1", "--timestamp", "HEAD", "--", *paths
+    result = run_git(project.root, *last, check=False)
+    return int(result.stdout.split()[0]) if result.status == 0 and result.stdout else None
+
+
+def _read_version(path: Path) -> str:
+    """``$VERSION-$RELEASE`` from a file of shell assignments."""
+    try:
+        text = decode(path.read_bytes(), str(path))
+    except OSError as error:
+        raise UsageError(f"--app-version-file: cannot read {path}: {error.strerror}") from None
+    found = {
+        match[1]: _literal(match[1], match[2], str(path), number)
+        for number, line in enumerate(text.splitlines(), 1)
+        if (match := _ASSIGNMENT.fullmatch(line))
+    }
+    if not found.get("VERSION"):
+        raise UsageError("sets no VERSION", file=str(path), next="add a line like VERSION=1.0")
+    return f"{found['VERSION']}-{found.get('RELEASE') or 0}"
+
+
+def _literal(name: str, value: str, file: str, line: int) -> str:
+    try:
+        words = shlex.split(re.sub(r"\s+#.*", "", value).strip().removesuffix(";"))
+    except ValueError:
+        words = None
+    if words is None or len(words) > 1 or re.search(r"[$`;|&<>()]", "".join(words)):
+        raise UsageError(
+            f"{name} must be plain text: the file is read, never run",
+            file=file,
+            line=line,
+            next="write the value out, or pass it with --app-version",
+        )
+    return "".join(words)

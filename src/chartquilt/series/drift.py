@@ -1,0 +1,139 @@
+"""What a new upstream changes behind patches that merged well."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.tree import Tree
+from chartquilt.checks.findings import Finding
+from chartquilt.checks.rules.unused_value import unused_value
+from chartquilt.kube.workloads import POD_KINDS, pod_template_path
+from chartquilt.patches.apply import Patched, Step
+from chartquilt.render.installation import Installation, render_app
+from chartquilt.series.lines import telling
+from chartquilt.series.renames import Renames, chart_of
+from chartquilt.series.trial import Trial
+from chartquilt.yaml.data import KeyPath, dig, spell_path
+
+_KIND = re.compile(rb"^kind: *[\"']?(%s)[\"']?\s*$" % "|".join(POD_KINDS).encode(), re.MULTILINE)
+_NEARLY_ALL = 0.8
+
+
+def find_drift(trial: Trial, old: Patched, tree: Tree, renames: Renames) -> tuple[str, ...]:
+    """One line for each thing to look at. `tree` is the new upstream with the patches."""
+    missed = {
+        (step.entry.name, path): f"{step.entry.name} misses the new {kind} in {path}"
+        for step in old.steps
+        for path, kind in _missed_templates(step, old, tree, renames)
+    }
+    drift = sorted(fault.message for fault in trial.new_faults(tree, old.tree))
+    try:
+        drift += _dead_overrides(trial, old.tree, tree)
+        for name, template, line in _missed_objects(trial, old, tree):
+            if not any(name == patch and path.endswith(template) for patch, path in missed):
+                drift.append(line)
+    except ChartquiltError:
+        pass  # The faults, or a warning, have said why the project does not build.
+    return (*drift, *missed.values())
+
+
+def _dead_overrides(trial: Trial, old: Tree, new: Tree) -> list[str]:
+    def unused(tree: Tree) -> dict[tuple[str | None, str], Finding]:
+        workspace = trial.workspace(tree)
+        apps = map(workspace.app, (None, *workspace.profiles))
+        found = (f for app in map(render_app, apps) for f in unused_value.check(app))
+        # What follows the first clause may be a suggestion, which changes with the chart.
+        return {(f.release, re.split("[;\n]", f.message)[0]): f for f in found}
+
+    before, after = unused(old), unused(new)
+    died = (finding for key, finding in after.items() if key not in before)
+    return [f"an override of {f.release} has died: {f.message.splitlines()[0]}" for f in died]
+
+
+def _workloads(tree: Tree, charts: set[str | None]) -> dict[str, str]:
+    """The templates of `charts` that hold a workload, with its kind."""
+    paths = (p for p in tree if "templates/" in p and chart_of(p, tree) in charts)
+    return {p: kind[1].decode() for p in paths if (kind := _KIND.search(tree[p].data))}
+
+
+def _added(step: Step) -> dict[str, set[str]]:
+    """By file, the keys of the lines that a patch adds."""
+    added: dict[str, set[str]] = {}
+    for change in step.changes:
+        lines = [x.text for one in change.placed for x in one.hunk.lines if x.sign == "+"]
+        keys = {re.split(r":\s", f"{line} ")[0].strip("\"' ") for line in telling(lines)}
+        added.setdefault(change.path, set()).update(keys)
+    return added
+
+
+def _missed_templates(
+    step: Step, old: Patched, tree: Tree, renames: Renames
+) -> Iterator[tuple[str, str]]:
+    """New workloads that lack a line which the patch gives to nearly all in their charts."""
+    added = _added(step)
+    edited = [p for p in added if p in step.before and _KIND.search(step.before[p].data)]
+    if len(edited) < 2:
+        return
+    former = {chart_of(path, step.before) for path in edited}
+    workloads = _workloads(step.before, former)
+    times = Counter(key for path in edited for key in added[path])
+    most = max(times.values(), default=0)
+    marks = [key for key, count in times.items() if count == most > 1]
+    kinds = {workloads[p] for p in edited if p in workloads and added[p].intersection(marks)}
+    for_all = most >= _NEARLY_ALL * len(workloads)
+    if not marks or most < _NEARLY_ALL * sum(kind in kinds for kind in workloads.values()):
+        return
+    charts = {chart_of(renames.follow(path), tree) for path in edited}
+    known = {renames.follow(path) for path in (*workloads, *_workloads(old.tree, former))}
+    for path, kind in _workloads(tree, charts).items():
+        lacks = any(mark.encode("latin-1") not in tree[path].data for mark in marks)
+        if path not in known and lacks and (for_all or kind in kinds):
+            yield path, kind
+
+
+def _missed_objects(trial: Trial, old: Patched, tree: Tree) -> Iterator[tuple[str, str, str]]:
+    """New workloads that lack a field which the series gives to all others, as by a helper."""
+    before, after = _pods(trial.rendered(old.tree)), _pods(trial.rendered(tree))
+    new = {key: pod for key, pod in after.items() if key not in before}
+    releases = {release for release, _ in new}
+    unpatched = _pods(trial.rendered(old.upstream, releases)) if new else {}
+    for (release, label), (template, fields) in new.items():
+        pairs = [
+            (before[k][1], pod[1])
+            for k, pod in unpatched.items()
+            if k[0] == release and k in before
+        ]
+        given = (
+            set.intersection(*(patched - plain for patched, plain in pairs)) if pairs[1:] else set()
+        )
+        for path in sorted(given - fields):
+            steps = (s for s in old.steps if any(path[-1] in keys for keys in _added(s).values()))
+            if step := next(steps, None):
+                name = step.entry.name
+                yield (
+                    name,
+                    template,
+                    f"{name} misses the new {label} of {release}: no {spell_path(path)}",
+                )
+                break
+
+
+def _pods(app: Installation) -> dict[tuple[str, str], tuple[str, set[KeyPath]]]:
+    """Each workload's template, and the fields of its pod, by release and object."""
+    pods = {}
+    for rendered, resource in app.resources():
+        if (path := pod_template_path(resource.body)) is not None:
+            fields = set(_fields(dig(resource.body, *path), ()))
+            pods[rendered.release.name, resource.label] = resource.template, fields
+    return pods
+
+
+def _fields(data: Any, path: KeyPath) -> Iterator[KeyPath]:
+    for key, value in data.items() if isinstance(data, dict) else ():
+        yield (*path, key)
+        for item in value if isinstance(value, list) else [value]:
+            yield from _fields(item, (*path, key))

@@ -1,0 +1,198 @@
+"""patch.edit and patch.save: a series becomes commits, and commits become a series."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from msgspec.structs import replace as changed
+
+from chartquilt.base import progress
+from chartquilt.base.errors import ChartquiltError, UsageError
+from chartquilt.base.tree import Tree
+from chartquilt.patches.apply import apply_patch, apply_series
+from chartquilt.patches.model import Mismatch
+from chartquilt.patches.series import Series, read_series
+from chartquilt.project.project import Project
+from chartquilt.series import conflict
+from chartquilt.series.export import SeriesUpdate, plan_series
+from chartquilt.series.mail import Message, read_message
+from chartquilt.series.merge import Outcome
+from chartquilt.series.reject import open_conflict
+from chartquilt.series.repository import Commit
+from chartquilt.series.session import Session, records_of
+from chartquilt.series.worktree import TAG, WorkTree
+from chartquilt.sources.load import load_source
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A source as the project has it now."""
+
+    series: Series
+    upstream: Tree
+    fuzz: int
+
+    @classmethod
+    def read(cls, project: Project, source: str) -> Inputs:
+        fuzz = project.config.sources[source].fuzz
+        return cls(read_series(project, source), load_source(project, source), fuzz)
+
+    def began(self, session: Session) -> bool:
+        return (session.series, session.upstream) == (self.series.digest, self.upstream.digest)
+
+    def messages(self) -> list[Message]:
+        """No two have the same date, as that is what identifies a commit that was reworded."""
+        messages, seen = [], set()
+        for message in map(read_message, self.series.entries):
+            seconds, zone = int(message.date.split()[0]), message.date.split()[1]
+            while seconds in seen:
+                seconds += 1
+            seen.add(seconds)
+            messages.append(replace(message, date=f"{seconds} {zone}"))
+        return messages
+
+    def start(self, work: WorkTree, base: Tree) -> Session:
+        id = work.store_upstream(base)
+        return Session(series=self.series.digest, upstream=self.upstream.digest, base=id, head=id)
+
+
+def edit(project: Project, source: str, *, fresh: bool = False) -> Path:
+    """Open the work tree, or bring it up to date. Unsaved work stays, or goes to a branch."""
+    work, inputs = WorkTree(project, source), Inputs.read(project, source)
+    session = work.session()
+    refuse_during_rebase(work, session)
+    if session and work.has_unsaved_work(session):
+        if not fresh:
+            _require_current(work, session, inputs)
+            then = work.command("edit", "--continue") if session.stop else work.command("save")
+            progress.say(f"{work.label} has unsaved work, and is left as it is; next: {then}")
+            return work.folder
+        work.shelve()
+    elif session and inputs.began(session) and not session.stop:
+        return work.folder
+    _apply_rest(work, inputs.start(work, inputs.upstream), inputs, inputs.upstream)
+    return work.folder
+
+
+def resume(project: Project, source: str, *, skip: bool = False) -> Path:
+    """Take the mended patch, or with `skip` drop it, and apply those that follow."""
+    work = WorkTree(project, source)
+    session = _opened(work)
+    if session.stop is None:
+        raise UsageError("no patch is in conflict", next=work.command("save"))
+    inputs = Inputs.read(project, source)
+    _require_current(work, session, inputs)
+    upstream, commits = conflict.resolved(work, session, skip=skip)
+    if all(commit.name != session.stop.record.name for commit in commits):
+        progress.say(f"{session.stop.record.name} now changes nothing; patch.save will remove it")
+    tree = commits[-1].after if commits else upstream
+    _apply_rest(work, changed(at_commits(session, commits), saved=False), inputs, tree)
+    return work.folder
+
+
+def save(project: Project, source: str) -> SeriesUpdate:
+    work = WorkTree(project, source)
+    if _opened(work).stop:
+        resume(project, source)
+    session, inputs = _opened(work), Inputs.read(project, source)
+    if session.series != inputs.series.digest:
+        if not work.has_unsaved_work(session):
+            progress.say(f"{work.label} is behind the series; update it: {work.command('edit')}")
+            return SeriesUpdate(inputs.series, ())
+        _require_current(work, session, inputs)
+    upstream, commits = conflict.resolved(work, session, skip=False)
+    require_finished(work, commits)
+    plan = plan_series(project, inputs.series, commits)
+    if upstream.digest != inputs.upstream.digest:
+        try:
+            apply_series(inputs.upstream, plan.series, inputs.fuzz)
+        except Mismatch:
+            _require_current(work, session, inputs)
+    saved = changed(session, head=work.head(), records=records_of(plan.commits), saved=True)
+    work.publish(changed(saved, series=plan.series.digest), plan.files)
+    return plan
+
+
+def at_commits(session: Session, commits: Sequence[Commit]) -> Session:
+    head = commits[-1].id if commits else session.base
+    return changed(session, head=head, records=records_of(commits), stop=None, checked_out=False)
+
+
+def advanced(
+    work: WorkTree,
+    session: Session,
+    commits: Sequence[Commit],
+    stopped_at: tuple[Outcome, Message] | None,
+) -> tuple[Session, list[Commit]]:
+    """`session` with further commits and the conflict after them, and those commits' ids."""
+    stored = work.store(commits, session.head)
+    head = stored[-1].id if stored else session.head
+    stop = work.store_conflict(*stopped_at, head) if stopped_at else None
+    records = session.records + records_of(stored)
+    return changed(session, head=head, records=records, stop=stop, checked_out=False), stored
+
+
+def require_finished(work: WorkTree, commits: Sequence[Commit]) -> None:
+    for commit in commits:
+        subject = commit.message.subject
+        if commit.name is None and subject.startswith(("fixup! ", "squash! ", "amend! ")):
+            raise ChartquiltError(
+                f"the commit {subject!r} is meant to be part of another",
+                file=work.label,
+                next=f"git rebase -i --autosquash {TAG}",
+            )
+
+
+def refuse_during_rebase(work: WorkTree, session: Session | None) -> None:
+    if session and session.move:
+        raise ChartquiltError(
+            f"a rebase of source {work.source} to {session.move.to} is under way",
+            next=f"{work.command('rebase', '--continue')}, or --abort",
+        )
+
+
+def refuse_unsaved(work: WorkTree) -> Session | None:
+    """For a change to the series that would leave the work tree's commits behind."""
+    session = work.session()
+    refuse_during_rebase(work, session)
+    if session and work.has_unsaved_work(session):
+        remedy = f"{work.command('save')}, or set it aside: {work.command('edit', '--fresh')}"
+        raise ChartquiltError("the work tree has unsaved work", file=work.label, next=remedy)
+    return session
+
+
+def _opened(work: WorkTree) -> Session:
+    session = work.session()
+    if session is None:
+        raise UsageError(f"there is no work tree at {work.label}", next=work.command("edit"))
+    refuse_during_rebase(work, session)
+    return session
+
+
+def _require_current(work: WorkTree, session: Session, inputs: Inputs) -> None:
+    if not inputs.began(session):
+        what = "upstream" if session.series == inputs.series.digest else "series"
+        raise ChartquiltError(
+            f"the {what} has changed since this work tree was made, and it has unsaved work",
+            file=work.label,
+            next=f"{work.command('edit', '--fresh')} puts that on a branch, for git cherry-pick",
+        )
+
+
+def _apply_rest(work: WorkTree, session: Session, inputs: Inputs, tree: Tree) -> None:
+    commits, stopped_at, done = [], None, session.done
+    for entry, message in list(zip(inputs.series.entries, inputs.messages(), strict=True))[done:]:
+        done += 1
+        try:
+            after = apply_patch(tree, entry, inputs.fuzz).after
+        except Mismatch:
+            stopped_at = open_conflict(tree, entry, inputs.fuzz), message
+            break
+        commits.append(Commit(entry.name, message, tree, after))
+        tree = after
+    session = changed(advanced(work, session, commits, stopped_at)[0], done=done)
+    work.publish(session)
+    if session.stop:
+        raise conflict.stopped(work, session.stop, "edit")

@@ -1,0 +1,211 @@
+"""Merge values files key by key. Each key keeps its own lines, comments included."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from chartquilt.base import text
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.patches.model import join_lines
+from chartquilt.series.lines import Clash, Lines, Pieces, git_merge, is_clean, refine
+from chartquilt.yaml import nodes as yamlnodes, read as yamlread, scalars
+from chartquilt.yaml.data import KeyPath, spell_path
+from chartquilt.yaml.nodes import Node
+
+_ABSENT = object()
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """A key: the comments above it, its lines from index `start` of the file, and its value."""
+
+    comments: Lines
+    lines: Lines
+    start: int
+    value: Node
+
+    @property
+    def whole(self) -> Lines:
+        return self.comments + self.lines
+
+    @property
+    def is_map(self) -> bool:
+        # An alias has its anchor's lines.
+        lines = [key.line - 1 - self.start for key, _ in self.value.pairs]
+        return bool(lines) and not self.value.style and 0 <= lines[0] <= lines[-1] < len(self.lines)
+
+    def split(self) -> tuple[Lines, dict[tuple[str, int], _Entry]]:
+        """The lines before the first child, and the children. A repeated key is counted."""
+        children, seen = [], Counter[str]()
+        end = len(self.lines)
+        for key, value in reversed(self.value.pairs) if self.is_map else ():
+            at = top = key.line - 1 - self.start
+            while top and _is_remark(self.lines[top - 1], key.column):
+                top -= 1
+            child = _Entry(self.lines[top:at], self.lines[at:end], self.start + at, value)
+            children.append(((key.text, seen[key.text]), child))
+            seen[key.text] += 1
+            end = top
+        return self.lines[:end], dict(reversed(children))
+
+
+def is_values_file(path: str) -> bool:
+    return path.endswith((".yaml", ".yml")) and "templates" not in path.split("/")
+
+
+def merge_by_key(base: Lines, upstream: Lines, patch: Lines) -> Pieces | None:
+    """None unless each side is one map in block style."""
+    roots, tails = [], []
+    for whole in (base, upstream, patch):
+        end = next((i for i, line in enumerate(whole) if line.rstrip() == "..."), len(whole))
+        lines = whole[:end]
+        tails.append(whole[end:])
+        try:
+            nodes = yamlnodes.compose(text.decode(join_lines(lines), ""), "")
+        except ChartquiltError:
+            return None
+        if len(nodes) != 1 or not _Entry([], lines, 0, nodes[0]).is_map:
+            return None
+        roots.append(_Entry([], lines, 0, nodes[0]))
+    return [*_merge(*roots), *(tails[2] if tails[1] == tails[0] else tails[1])]
+
+
+def _is_remark(line: str, column: int) -> bool:
+    return not line.strip() or (line.lstrip().startswith("#") and line.index("#") <= column)
+
+
+def _data(node: Node) -> Any:
+    if node.kind == "map":
+        return {key.text: _data(value) for key, value in node.pairs}
+    if node.kind == "list":
+        return [_data(item) for item in node.items]
+    return repr(node.text if node.style else scalars.helm(node.text))
+
+
+def _merge(base: _Entry | None, upstream: _Entry | None, patch: _Entry | None) -> Pieces:
+    old, theirs, ours = (entry.whole if entry else [] for entry in (base, upstream, patch))
+    if ours in (old, theirs):
+        return [*theirs]
+    if theirs == old:
+        return [*ours]
+    if not (upstream and patch):
+        survivor = upstream or patch
+        unchanged = base and survivor and _data(base.value) == _data(survivor.value)
+        return [] if unchanged else [Clash(old, theirs, ours)]
+    comments = _remarks(base.comments if base else [], upstream.comments, patch.comments)
+    was_map = base is None or base.is_map or _data(base.value) in ({}, "None")
+    if was_map and upstream.is_map and patch.is_map and _column(upstream) == _column(patch):
+        return [*comments, *_merge_maps(base, upstream, patch)]
+    return [*comments, *_merge_values(base, upstream, patch)]
+
+
+def _column(entry: _Entry) -> int:
+    return entry.value.pairs[0][0].column
+
+
+def _remarks(base: Lines, upstream: Lines, patch: Lines) -> Lines:
+    if upstream == base:
+        return patch
+    kept = [line for line in upstream if line in patch or line not in base]
+    return kept + [line for line in patch if line not in base and line not in upstream]
+
+
+def _merge_maps(base: _Entry | None, upstream: _Entry, patch: _Entry) -> Pieces:
+    old_head, old = base.split() if base else ([], {})
+    (their_head, theirs), (our_head, ours) = upstream.split(), patch.split()
+    order, at = list(theirs), 0
+    for key in ours:
+        if key in theirs:
+            at = order.index(key) + 1
+            continue
+        # The patch's key follows those that upstream added at the same point.
+        while at < len(order) and order[at] not in old and order[at] not in ours:
+            at += 1
+        order.insert(at, key)
+        at += 1
+    pieces: Pieces = [*(our_head if their_head == old_head else their_head)]
+    for key in order:
+        pieces += _merge(old.get(key), theirs.get(key), ours.get(key))
+    return pieces
+
+
+def _merge_values(base: _Entry | None, upstream: _Entry, patch: _Entry) -> Pieces:
+    theirs, ours = _data(upstream.value), _data(patch.value)
+    if theirs == ours:
+        return [*upstream.lines]
+    if base is None:
+        return [Clash([], upstream.lines, patch.lines)]
+    pieces = refine(git_merge(base.lines, upstream.lines, patch.lines))
+    old = _data(base.value)
+    if is_clean(pieces) or old not in (theirs, ours):
+        return pieces
+    return [*(patch if theirs == old else upstream).lines]
+
+
+def new_fault(merged: bytes, *sides: bytes) -> str | None:
+    """Why `merged` is worse YAML than the `sides` that it was made from."""
+    try:
+        known = [_duplicates(side) for side in sides]
+    except ChartquiltError:
+        return None
+    try:
+        found = _duplicates(merged)
+    except ChartquiltError as error:
+        return f"line {error.line or 1} is {error.message}"
+    new = [path for path, times in found.items() if all(times > side[path] for side in known)]
+    return f"it has the duplicate key {spell_path(new[0])}" if new else None
+
+
+def _duplicates(data: bytes) -> Counter[KeyPath]:
+    return Counter(duplicate.path for doc in _documents(data) for duplicate in doc.duplicates)
+
+
+# One patch's result is the next one's base.
+@lru_cache(maxsize=64)
+def _documents(data: bytes) -> list[yamlread.Document]:
+    return yamlread.load_all(data, "")
+
+
+def doubt(base: bytes, upstream: bytes, patch: bytes, merged: bytes) -> str | None:
+    """Why `merged` does not hold exactly upstream's changes to the values, and the patch's."""
+    if fault := new_fault(merged, upstream, patch):
+        return fault
+    try:
+        sides = [_documents(data) for data in (base, upstream, patch, merged)]
+    except ChartquiltError:
+        return None
+    if any(len(documents) != 1 for documents in sides):
+        return None
+    path = _first_wrong((), *(documents[0].data for documents in sides))
+    return None if path is None else f"both changed {spell_path(path) or 'the whole file'}"
+
+
+def _same(first: Any, second: Any) -> bool:
+    # For Python, true is 1.
+    return bool(first == second) and isinstance(first, bool) == isinstance(second, bool)
+
+
+def _first_wrong(
+    path: KeyPath, base: Any, upstream: Any, patch: Any, merged: Any
+) -> KeyPath | None:
+    if base == upstream == patch == merged:
+        return None
+    if all(isinstance(side, dict) for side in (upstream, patch, merged)):
+        sides = (base if isinstance(base, dict) else {}, upstream, patch, merged)
+        for key in upstream | patch | merged:
+            if wrong := _first_wrong((*path, key), *(side.get(key, _ABSENT) for side in sides)):
+                return wrong
+        return None
+    if _same(patch, base) or _same(patch, upstream):
+        return None if _same(merged, upstream) else path
+    if _same(upstream, base):
+        return None if _same(merged, patch) else path
+    # Lists and blocks of text have no keys: there the merge by lines has decided.
+    by_lines = (
+        isinstance(s, list) or (isinstance(s, str) and "\n" in s)
+        for s in (base, upstream, patch, merged)
+    )
+    return None if all(by_lines) else path

@@ -1,0 +1,203 @@
+"""Carry one patch from the old upstream to the new. What is doubtful is a conflict."""
+
+from __future__ import annotations
+
+import difflib
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from chartquilt.base.text import count
+from chartquilt.base.tree import LINK, File, Tree
+from chartquilt.patches.apply import Step
+from chartquilt.patches.model import Operation, join_lines, split_lines
+from chartquilt.series import keys, lines
+from chartquilt.series.lines import Lines, Pieces, telling
+from chartquilt.series.renames import Renames, chart_of
+from chartquilt.series.repository import with_files
+
+TAKEN = "upstream has taken this change"
+
+_NEARLY = 0.9
+_MOSTLY = 0.75
+
+
+@dataclass(frozen=True)
+class FileMerge:
+    """In a conflict, `result` has the patch's side and `marked` has both."""
+
+    path: str
+    base: File | None
+    upstream: File | None
+    patch: File | None
+    result: File | None
+    notes: tuple[str, ...] = ()
+    conflict: str | None = None
+    marked: File | None = None
+
+    def doubted(self, reason: str) -> FileMerge:
+        return replace(self, conflict=reason, marked=self.result)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One patch, merged onto `onto`."""
+
+    name: str
+    onto: Tree
+    files: tuple[FileMerge, ...]
+    hint: str | None = None
+
+    @property
+    def conflicts(self) -> list[FileMerge]:
+        return [file for file in self.files if file.conflict]
+
+    def tree(self, *, marked: bool = False) -> Tree:
+        files = {f.path: f.marked if marked and f.conflict else f.result for f in self.files}
+        return with_files(self.onto, files)
+
+
+def merge_patch(step: Step, onto: Tree, renames: Renames) -> Outcome:
+    name = step.entry.name
+    moves = {
+        change.path: change.origin
+        for change in step.changes
+        if change.section.operation is Operation.RENAME
+        and change.origin in step.before
+        and change.origin not in step.after
+        and change.path not in step.before
+        and renames.follow(change.origin or "") in onto
+        and renames.follow(change.path) not in onto
+    }
+    files = []
+    for old_path in step.touched:
+        path, origin = renames.follow(old_path), moves.get(old_path) or old_path
+        base, patch = step.before.get(origin), step.after.get(old_path)
+        upstream = onto.get(renames.follow(origin))
+        if old_path in moves.values():
+            # The patch renames it, and so takes upstream's edits along to the new name.
+            base = upstream
+        merged = merge_file(FileMerge(path, base, upstream, patch, None), name)
+        if path != old_path:
+            merged = replace(merged, notes=(f"upstream moved it from {old_path}", *merged.notes))
+        files.append(_with_room(merged, chart_of(old_path, step.before), onto))
+    outcome = Outcome(name, onto, tuple(files))
+    return replace(outcome, hint=_seems_taken(files)) if outcome.conflicts else outcome
+
+
+def _with_room(file: FileMerge, chart: str | None, onto: Tree) -> FileMerge:
+    """A new file needs its chart, and a path that is free."""
+    if file.base or file.upstream or not file.result:
+        return file
+    parents = [file.path[:at] for at, sign in enumerate(file.path) if sign == "/"]
+    if any(p in onto for p in parents) or any(p.startswith(f"{file.path}/") for p in onto):
+        return replace(file, result=None).doubted("upstream has a file or folder in its way")
+    if chart is not None and chart_of(file.path, onto) is None:
+        return file.doubted("upstream removed the chart that the patch adds it to")
+    return file
+
+
+def merge_file(file: FileMerge, name: str) -> FileMerge:
+    base, upstream, patch = file.base, file.upstream, file.patch
+    if upstream == base:
+        return replace(file, result=patch)
+    if patch in (base, upstream):
+        return replace(file, result=upstream, notes=(TAKEN,) if patch == upstream else ())
+    if upstream is None:
+        return replace(file, conflict="upstream deleted it, and the patch changes it", marked=patch)
+    if patch is None:
+        return replace(
+            file, conflict="upstream changed it, and the patch deletes it", marked=upstream
+        )
+    mode = upstream.mode if base and patch.mode == base.mode else patch.mode
+    old = base.data if base else b""
+    if upstream.data in (old, patch.data) or patch.data == old:
+        return replace(file, result=File(upstream.data if patch.data == old else patch.data, mode))
+    if any(side and (side.mode == LINK or b"\0" in side.data) for side in (base, upstream, patch)):
+        return replace(file, result=patch, marked=upstream, conflict="both changed what is no text")
+    return _merge_text(file, (old, upstream.data, patch.data), mode, name)
+
+
+def _merge_text(file: FileMerge, texts: tuple[bytes, ...], mode: int, name: str) -> FileMerge:
+    # The last newline is merged apart, or it would make a conflict of the last line.
+    unended = [bool(data) and not data.endswith(b"\n") for data in texts]
+    sides = [split_lines(data + b"\n" * lacks) for data, lacks in zip(texts, unended, strict=True)]
+    cut = unended[1] if unended[2] == unended[0] else unended[2]
+    if file.base:
+        pieces, how = _best_merge(file.path, sides)
+    else:
+        pieces, how = lines.clash(*sides), None
+    merged = lines.spell(pieces)
+    result = File(join_lines(merged).removesuffix(b"\n" * cut), mode)
+    if not lines.is_clean(pieces):
+        places = count(sum(isinstance(piece, lines.Clash) for piece in pieces), "place")
+        reason = f"both changed the same lines, in {places}" if file.base else "both added it"
+        marked = File(join_lines(lines.spell(pieces, name)), mode)
+        return replace(file, result=result, marked=marked, conflict=reason)
+    file = replace(file, result=result)
+    if doubt := _doubt(file.path, sides, merged):
+        return file.doubted(f"the merge is doubtful: {doubt}")
+    if result == file.upstream:
+        return replace(file, notes=(TAKEN,))
+    return replace(file, notes=tuple(note for note in (how, _partly_taken(sides, merged)) if note))
+
+
+def _best_merge(path: str, sides: list[Lines]) -> tuple[Pieces, str | None]:
+    """The merge, and how it went beyond git."""
+    pieces = lines.git_merge(*sides)
+    if keys.is_values_file(path):
+        if lines.is_clean(pieces) and not _doubt(path, sides, lines.spell(pieces)):
+            return pieces, None
+        if (by_key := keys.merge_by_key(*sides)) is not None:
+            return by_key, "merged by key"
+    if lines.is_clean(pieces):
+        return pieces, None
+    return lines.refine(pieces), "merged edits that touch but do not overlap"
+
+
+def _doubt(path: str, sides: list[Lines], merged: Lines) -> str | None:
+    if keys.is_values_file(path):
+        return keys.doubt(*map(join_lines, (*sides, merged)))
+    base, upstream, patch, result = map(telling, (*sides, merged))
+    for edit in lines.edits(sides[0], sides[2]):
+        added = telling(edit.added)
+        if len(added) > 1 and not lines.occurrences(added, base):
+            there, now = (lines.occurrences(added, side) for side in (upstream, result))
+            if there and now > max(there, lines.occurrences(added, patch)):
+                return "upstream added the patch's lines at another place, so they stand twice"
+    return None
+
+
+def _net(before: Lines, after: Lines) -> Counter[str]:
+    """The lines that come and those that go, each with its sign."""
+    old, new = Counter(before), Counter(after)
+    signed = (("+", new - old), ("-", old - new))
+    return Counter(sign + line for sign, side in signed for line in telling([*side.elements()]))
+
+
+def _partly_taken(sides: list[Lines], merged: Lines) -> str | None:
+    wanted = _net(sides[0], sides[2])
+    taken = (wanted - _net(sides[1], merged)).total()
+    return f"upstream has taken {taken} of the {wanted.total()} changed lines" if taken else None
+
+
+def _seems_taken(files: list[FileMerge]) -> str | None:
+    """Upstream may take a patch and then edit its lines. A person decides; this tells them."""
+    found = total = 0
+    for file in files:
+        base, upstream, patch = (
+            split_lines(side.data if side else b"")
+            for side in (file.base, file.upstream, file.patch)
+        )
+        theirs, ours = _net(base, upstream), _net(base, patch)
+        total += ours.total()
+        found += (ours & theirs).total() if file.upstream else 0
+        near = [line for line in theirs - ours if line[0] == "+"]
+        for line, times in (ours - theirs).items():
+            if len(line) > 40 and difflib.get_close_matches(line, near, 1, _NEARLY):
+                found += times
+    if total < 3 or found < _MOSTLY * total:
+        return None
+    return (
+        f"upstream seems to have taken this patch and changed it since: "
+        f"it has {found} of the {total} changed lines, or nearly"
+    )

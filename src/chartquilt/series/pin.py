@@ -1,0 +1,129 @@
+"""Move a source's pin: the edits to chartquilt.yaml and to the lock."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import msgspec
+
+from chartquilt.base import cache, text
+from chartquilt.base.download import download
+from chartquilt.base.errors import UsageError
+from chartquilt.base.tree import Tree
+from chartquilt.project import lock
+from chartquilt.project.project import Project, parse_project
+from chartquilt.series.listing import encode_like
+from chartquilt.sources import archives
+from chartquilt.sources.load import Sources
+from chartquilt.yaml import nodes as yamlnodes, write as yamlwrite
+
+
+class Move(msgspec.Struct, frozen=True):
+    """A source's new settings, and what they came to when the rebase began."""
+
+    to: str
+    settings: dict[str, str]
+    git: lock.GitPin | None = None
+    archive: lock.ArchivePin | None = None
+    chart: lock.ChartPin | None = None
+
+    @property
+    def pin(self) -> lock.Pin | None:
+        return self.git or self.archive or self.chart
+
+
+def find_move(project: Project, source: str, to: str) -> tuple[Move, Tree]:
+    """What ``--to`` means today, and the files there."""
+    move = Move(to, _settings(project, source, to))
+    sources = Sources(_moved(project, source, move), relock=True)
+    tree = sources.tree(source)
+    match sources.pins.get(source):
+        case lock.GitPin() as pin:
+            move = Move(to, move.settings, git=pin)
+        case lock.ArchivePin() as pin:
+            move = Move(to, move.settings, archive=pin)
+        case lock.ChartPin() as pin:
+            move = Move(to, move.settings, chart=pin)
+    return move, tree
+
+
+def load_moved(project: Project, source: str, move: Move) -> Tree:
+    sources = Sources(_moved(project, source, move), relock=True)
+    if move.pin:
+        sources.pins.use(move.pin)
+    return sources.tree(source)
+
+
+def plan_move(project: Project, source: str, move: Move) -> dict[Path, bytes | None]:
+    """The files that change with the pin."""
+    files: dict[Path, bytes | None] = {}
+    if (config := _config(project, source, move)) != project.file.read_bytes():
+        files[project.file] = config
+    locked = lock.read_lock(project)
+    others = frozenset(pin for pin in locked if pin.source != source)
+    floats = move.chart or (move.git and move.git.ref.lower() != move.git.commit)
+    if move.pin and move.pin not in locked and (floats or others != locked):
+        files[project.root / lock.FILE_NAME] = lock.lock_bytes(others | {move.pin})
+    return files
+
+
+def with_patches(project: Project, source: str, location: str) -> bytes:
+    """The configuration, with ``patches`` added to a source that had none."""
+    data = project.file.read_bytes()
+    content = text.decode(data, project.file.name)
+    node = project.nodes.find("sources", source)
+    assert node is not None
+    first = node.pairs[0][0]
+    newline = "\r\n" if "\r\n" in content else "\n"
+    separator = ", " if node.style == "flow" else newline + " " * first.column
+    setting = f"patches: {yamlwrite.quote(location)}{separator}"
+    changed = encode_like(data, content[: first.start] + setting + content[first.start :])
+    return _checked(project, source, changed, {"patches": location})
+
+
+def _settings(project: Project, source: str, to: str) -> dict[str, str]:
+    config = project.config.sources[source]
+    if config.git:
+        return {"ref": to}
+    if config.helm:
+        return {"chartVersion": to}
+    if config.archive and re.match(r"(?!file:)\w+://", to):
+        return {"archive": to, "sha256": archives.keep(download(to))}
+    name = unquote(urlsplit(to).path) if to.startswith("file://") else to
+    path = Path(os.path.abspath(name if os.path.exists(name) else project.root / name))
+    if not (os.path.isfile(path) if config.archive else os.path.isdir(path)):
+        kind = "an archive's URL or file" if config.archive else "a folder"
+        raise UsageError(f"--to takes {kind} for source {source}, and {to} is none")
+    stays = os.path.isabs(name) and not path.is_relative_to(project.root)
+    label = (to if config.archive else name) if stays else project.label(path)
+    if config.archive:
+        return {"archive": label, "sha256": cache.sha256(path.read_bytes())}
+    return {"path": label}
+
+
+def _moved(project: Project, source: str, move: Move) -> Project:
+    return parse_project(_config(project, source, move), project.file)
+
+
+def _config(project: Project, source: str, move: Move) -> bytes:
+    data = project.file.read_bytes()
+    nodes = [(project.nodes.find("sources", source, k), v) for k, v in move.settings.items()]
+    edits = [(node, value) for node, value in nodes if node and node.text != value]
+    changed = yamlnodes.replace_scalars(text.decode(data, project.file.name), edits)
+    return _checked(project, source, encode_like(data, changed), move.settings)
+
+
+def _checked(project: Project, source: str, data: bytes, settings: dict[str, str]) -> bytes:
+    """`data`, if it differs from the configuration in `settings` alone."""
+    wanted = msgspec.to_builtins(project.config)
+    wanted["sources"][source] |= settings
+    if msgspec.to_builtins(parse_project(data, project.file).config) != wanted:
+        raise project.error(
+            ("sources", source),
+            "shares its settings through a YAML anchor, so they cannot change alone",
+            next=f"write out {' and '.join(settings)} in this source",
+        )
+    return data

@@ -1,0 +1,196 @@
+"""git on a repository of our own, cut off from the user's configuration, hooks and attributes."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from chartquilt.base import disk, process
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.git import MODES, batch_request, read_batch, run_git
+from chartquilt.base.tree import File, Tree
+from chartquilt.series.mail import Message, as_text
+
+# These also go into the repository, so that the user's own git leaves every byte alone.
+_SETTINGS = {
+    "core.autocrlf": "false",
+    "core.attributesFile": os.devnull,
+    "core.fsmonitor": "false",
+    "core.hooksPath": os.devnull,
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+}
+_ATTRIBUTES = b"* -text -eol -filter -ident -working-tree-encoding !merge !diff\n"
+_EXCLUDE = b".DS_Store\n*.orig\n*.rej\n*~\n.*.sw?\n"
+_HERE = ("--git-dir=.git", "--work-tree=.")
+_COMMITTER = "chartquilt <chartquilt@chartquilt.invalid>"
+_RAW = re.compile(rb":\d+ (\d+) \w+ (\w+) \w+\0([^\0]+)\0|([0-9a-f]+)\0")
+
+
+@dataclass(frozen=True)
+class Commit:
+    """A patch as a change between trees. `name` is None until the series has it."""
+
+    name: str | None
+    message: Message
+    before: Tree
+    after: Tree
+    id: str = ""
+
+
+def differing(before: Tree, after: Tree) -> list[str]:
+    old, new = dict(before.items()), dict(after.items())
+    return sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
+
+
+def with_files(tree: Tree, files: dict[str, File | None]) -> Tree:
+    kept = {path: file for path, file in files.items() if file}
+    return tree.changed(kept, removed=files.keys() - kept.keys())
+
+
+def run(
+    folder: Path, *arguments: str, input: bytes = b"", check: bool = True, index: Path | None = None
+) -> process.Result:
+    """Run git in `folder`, where it finds no repository but ``folder/.git``."""
+    return run_git(
+        folder,
+        *arguments,
+        input=input,
+        check=check,
+        config=_SETTINGS,
+        env={"GIT_INDEX_FILE": str(index) if index else None},
+        search_above=False,
+        as_user=False,
+    )
+
+
+@dataclass(frozen=True)
+class Repository:
+    folder: Path
+
+    @property
+    def private(self) -> Path:
+        return self.folder / ".git"
+
+    def git(self, *arguments: str, input: bytes = b"", check: bool = True) -> process.Result:
+        return run(self.folder, *_HERE, *arguments, input=input, check=check)
+
+    def ask(self, *arguments: str) -> str:
+        """The answer of a command that fails where there is none."""
+        result = self.git(*arguments, check=False)
+        return "" if result.status else result.text.strip()
+
+    def create(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        run(self.folder, "init", "-q", "--template=", "--object-format=sha1")
+        (self.private / "info").mkdir(exist_ok=True)
+        (self.private / "info/attributes").write_bytes(_ATTRIBUTES)
+        (self.private / "info/exclude").write_bytes(_EXCLUDE)
+        with open(self.private / "config", "a", encoding="utf-8") as config:
+            for name, value in _SETTINGS.items():
+                section, _, key = name.partition(".")
+                config.write(f"[{section}]\n\t{key} = {value}\n")
+
+    def store(self, commits: Sequence[Commit], parent: str | None) -> list[str]:
+        """Add `commits`, one upon the other, and return their ids. No branch moves."""
+        stream = [b"reset refs/chartquilt/work\n"]
+        for mark, commit in enumerate(commits, 1):
+            message = commit.message
+            text = message.text.encode()
+            head = (
+                f"commit refs/chartquilt/work\nmark :{mark}\n"
+                f"author {message.author} {message.date}\ncommitter {_COMMITTER} {message.date}\n"
+            )
+            stream += [head.encode(), b"data %d\n%s\n" % (len(text), text)]
+            stream += [f"from {parent}\n".encode()] if parent and mark == 1 else []
+            paths = differing(commit.before, commit.after)
+            stream += [b"D %s\n" % _quoted(path) for path in paths if path not in commit.after]
+            for path in filter(commit.after.__contains__, paths):
+                data, mode = commit.after[path]
+                stream += [b"M %o inline %s\ndata %d\n" % (mode, _quoted(path), len(data)), data]
+            stream.append(b"\nget-mark :%d\n" % mark)
+        if not commits:
+            return []
+        quick = ("-c", "pack.compression=1", "-c", "fastimport.unpackLimit=0")
+        result = self.git(*quick, "fast-import", "--quiet", "--force", input=b"".join(stream))
+        return result.text.split()
+
+    def history(self, tip: str) -> list[Commit]:
+        """Every commit up to `tip`, first to last, with its trees."""
+        rows = [
+            r.split() for r in self.git("rev-list", "--reverse", "--parents", tip).text.split("\n")
+        ]
+        if merges := [row[0] for row in rows if len(row) > 2]:
+            raise ChartquiltError(
+                f"commit {merges[0][:12]} is a merge, and a series is a straight line",
+                next="straighten the branch with: git rebase upstream",
+            )
+        ids = [row[0] for row in rows if row]
+        flags = ("--stdin", "--root", "--always", "-r", "-z", "--no-renames", "--no-abbrev")
+        listing = self.git("diff-tree", *flags, input=batch_request(ids)).stdout
+        commits, tree = [], Tree()
+        for id, raw, files in zip(ids, self._objects(ids), self._changes(listing), strict=True):
+            before, tree = tree, with_files(tree, files)
+            commits.append(Commit(None, _message(raw), before, tree, id))
+        return commits
+
+    def changed_to(self, tree: Tree, commit: str, other: str) -> Tree:
+        """The files of `other`, given that `tree` holds those of `commit`."""
+        flags = ("-r", "-z", "--no-renames", "--no-abbrev")
+        (files,) = self._changes(b"0\0" + self.git("diff-tree", *flags, commit, other).stdout)
+        return with_files(tree, files)
+
+    def snapshot(self) -> str:
+        """The id of a tree with the files as they are on disk. The index stays as it is."""
+        with disk.scratch() as folder:
+            if (self.private / "index").exists():
+                shutil.copy2(self.private / "index", folder / "index")
+            run(self.folder, *_HERE, "add", "--all", index=folder / "index")
+            return run(self.folder, *_HERE, "write-tree", index=folder / "index").text.strip()
+
+    def _changes(self, listing: bytes) -> list[dict[str, File | None]]:
+        rows = _RAW.findall(listing)
+        blobs = list({blob.decode() for mode, blob, _, _ in rows if mode in MODES})
+        contents = dict(zip(blobs, self._objects(blobs), strict=True))
+        changes: list[dict[str, File | None]] = []
+        for mode, blob, name, commit in rows:
+            path = name.decode(errors="replace")
+            if commit:
+                changes.append({})
+            elif path.encode() != name or mode == b"160000":
+                raise ChartquiltError(
+                    f"a patch cannot hold {path}: it is a submodule, or its name is not UTF-8",
+                    next="take it out of the commit",
+                )
+            else:
+                changes[-1][path] = (
+                    File(contents[blob.decode()], MODES[mode]) if int(mode) else None
+                )
+        return changes
+
+    def _objects(self, ids: Sequence[str]) -> list[bytes]:
+        output = self.git("cat-file", "--batch", "--buffer", input=batch_request(ids)).stdout
+        return read_batch(output, ids, self.folder)
+
+
+@contextmanager
+def scratch() -> Iterator[Repository]:
+    with disk.scratch() as folder:
+        repository = Repository(folder)
+        repository.create()
+        yield repository
+
+
+def _quoted(path: str) -> bytes:
+    return b'"%s"' % re.sub(rb'["\\\x00-\x1f]', lambda m: b"\\%03o" % m[0][0], path.encode())
+
+
+def _message(raw: bytes) -> Message:
+    head, _, text = as_text(raw).partition("\n\n")
+    author = re.search(r"^author (.*>) (\d+ [+-]\d{4})$", head, re.MULTILINE)
+    return Message(author[1], author[2], text) if author else Message(text=text)

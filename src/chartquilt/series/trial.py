@@ -1,0 +1,120 @@
+"""Build and render the project with a tree in place of one source, to try a merge."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+
+from chartquilt.base import progress
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.tree import Tree
+from chartquilt.patches.apply import Step
+from chartquilt.pipeline import Pipeline
+from chartquilt.project.project import Project
+from chartquilt.render.installation import Installation, render_app
+from chartquilt.series.merge import FileMerge, Outcome
+from chartquilt.sources.load import Sources
+from chartquilt.workspace import Workspace
+from chartquilt.yaml.data import spell_path
+
+
+@dataclass(frozen=True)
+class RenderFault:
+    """A release that does not render, or a key that it renders twice. No release: no build."""
+
+    release: str
+    duplicate: str = ""
+    message: str = field(default="", compare=False)
+
+
+class Trial:
+    def __init__(self, project: Project, source: str) -> None:
+        self.project, self.source = project, source
+        self._sources = Sources(project)
+        self._workspaces: dict[str, Workspace] = {}
+        self._warned = False
+
+    def workspace(self, tree: Tree) -> Workspace:
+        if tree.digest not in self._workspaces:
+            build = Pipeline(self.project, trees={self.source: tree}, sources=self._sources)
+            self._workspaces = {
+                **dict([*self._workspaces.items()][-3:]),
+                tree.digest: Workspace(build),
+            }
+        return self._workspaces[tree.digest]
+
+    def rendered(self, tree: Tree, only: Collection[str] | None = None) -> Installation:
+        app = self.workspace(tree).app()
+        names = [release.name for release in app.releases]
+        return render_app(app, None if only is None else [name for name in names if name in only])
+
+    def faults(self, tree: Tree, among: Collection[RenderFault] | None = None) -> set[RenderFault]:
+        """Every fault, or those of the releases that `among` are about."""
+        try:
+            app = self.rendered(tree, None if among is None else {f.release for f in among})
+        except ChartquiltError as error:
+            return {
+                RenderFault("", message=f"the project does not build: {str(error).splitlines()[0]}")
+            }
+        faults = set()
+        for rendered in app.renders:
+            name = rendered.release.name
+            if rendered.error:
+                cause = " ".join(rendered.error.split())[:300]
+                faults.add(RenderFault(name, message=f"release {name} does not render: {cause}"))
+            for resource in rendered.resources:
+                for path in resource.duplicates:
+                    key = f"{spell_path(path)} in {resource.label}"
+                    message = (
+                        f"release {name} has the duplicate key {key}, from {resource.template}"
+                    )
+                    faults.add(RenderFault(name, key, message))
+        return faults
+
+    def new_faults(self, tree: Tree, *others: Tree) -> set[RenderFault]:
+        """The faults of `tree` that none of `others` has."""
+        faults = self.faults(tree)
+        unbuilt = next((fault for fault in faults if not fault.release), None)
+        for other in others:
+            faults -= self.faults(other, faults) if faults else set()
+        if unbuilt and not faults and not self._warned:
+            self._warned = True
+            progress.warn(f"the merges are not rendered, as {unbuilt.message}")
+        return faults
+
+    def new_duplicates(self, tree: Tree, *others: Tree) -> list[str]:
+        return sorted(fault.message for fault in self.new_faults(tree, *others) if fault.duplicate)
+
+    def doubt_breaking(self, outcomes: list[Outcome], steps: Sequence[Step]) -> list[Outcome]:
+        """Make a conflict of each merge after which a fault stands that the old series lacked."""
+        clean = max((i + 1 for i, o in enumerate(outcomes) if not o.conflicts), default=0)
+        if not any(map(_was_merged, (f for outcome in outcomes[:clean] for f in outcome.files))):
+            return outcomes
+        trees = [outcome.tree() for outcome in outcomes[:clean]]
+        outcomes = list(outcomes)
+        for fault in self.new_faults(trees[-1], steps[clean - 1].after, outcomes[0].onto):
+            # Only a patch that merged a file can be at fault, so only those are tried.
+            suspects = [i for i in range(clean) if any(map(_was_merged, outcomes[i].files))]
+            at = bisect_left(suspects, True, key=lambda i: self._shows(trees[i], fault))
+            if at == len(suspects) or outcomes[index := suspects[at]].conflicts:
+                continue
+            if not self._shows(outcomes[index].onto, fault):
+                outcomes[index] = _doubted(outcomes[index], fault)
+        return outcomes
+
+    def _shows(self, tree: Tree, fault: RenderFault) -> bool:
+        return fault in self.faults(tree, [fault])
+
+
+def _was_merged(file: FileMerge) -> bool:
+    return file.upstream not in (file.base, file.result)
+
+
+def _doubted(outcome: Outcome, fault: RenderFault) -> Outcome:
+    merged = list(filter(_was_merged, outcome.files))
+    named = [f for f in merged if "/".join(f.path.split("/")[-2:]) in fault.message] or merged
+    reason = f"the merge is doubtful: {fault.message}"
+    return replace(
+        outcome, files=tuple(f.doubted(reason) if f in named else f for f in outcome.files)
+    )

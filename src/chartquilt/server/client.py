@@ -1,0 +1,223 @@
+"""The API server, through lightkube. Objects go in and out as plain dicts."""
+
+from __future__ import annotations
+
+import re
+import ssl
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+import lightkube
+from lightkube.core import resource
+from lightkube.core.resource_registry import resource_registry
+from lightkube.generic_resource import GenericGlobalResource, GenericNamespacedResource
+from lightkube.types import PatchType
+
+from chartquilt.base.download import is_loopback
+from chartquilt.base.errors import ChartquiltError, UsageError
+from chartquilt.server.kubeconfig import Access
+from chartquilt.yaml.data import dig_list, dig_map, dig_text
+
+Object = dict[str, Any]
+
+_SECONDS = 30
+_VERBS = ["delete", "get", "global_list", "global_watch", "list", "patch", "post", "watch"]
+# The server reports an unknown field, or a value that it cannot decode, as an internal error.
+_UNREADABLE = re.compile("typed patch object|unable to convert unstructured object")
+
+
+@dataclass(frozen=True)
+class Kind:
+    api_version: str
+    name: str
+    plural: str
+    namespaced: bool = True
+
+
+CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
+CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
+CRD = Kind(
+    "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False
+)
+DAEMON_SET = Kind("apps/v1", "DaemonSet", "daemonsets")
+DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
+ENDPOINTS = Kind("v1", "Endpoints", "endpoints")
+EVENT = Kind("v1", "Event", "events")
+HELM_RELEASE = Kind("helm.toolkit.fluxcd.io/v2", "HelmRelease", "helmreleases")
+JOB = Kind("batch/v1", "Job", "jobs")
+KUSTOMIZATION = Kind("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "kustomizations")
+NAMESPACE = Kind("v1", "Namespace", "namespaces", False)
+NODE = Kind("v1", "Node", "nodes", False)
+POD = Kind("v1", "Pod", "pods")
+SECRET = Kind("v1", "Secret", "secrets")
+SERVICE = Kind("v1", "Service", "services")
+SERVICE_ACCOUNT = Kind("v1", "ServiceAccount", "serviceaccounts")
+STATEFUL_SET = Kind("apps/v1", "StatefulSet", "statefulsets")
+_REVIEW = Kind("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews", False)
+
+
+class Unreachable(ChartquiltError):
+    """The server gave no answer, or one that says to try again."""
+
+
+class Refused(ChartquiltError):
+    """The server answered, and said no."""
+
+    def __init__(self, message: str, *, code: int = 0) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def name_of(obj: Object) -> str:
+    return dig_text(obj, "metadata", "name")
+
+
+def namespace_of(obj: Object) -> str:
+    return dig_text(obj, "metadata", "namespace")
+
+
+def label_of(obj: Object) -> str:
+    """``Kind/name``."""
+    return f"{dig_text(obj, 'kind')}/{name_of(obj)}"
+
+
+def controller_of(obj: Object) -> Object:
+    """The reference to the object that controls `obj`; empty if none does."""
+    owners = dig_list(obj, "metadata", "ownerReferences")
+    return next((owner for owner in owners if owner.get("controller")), {})
+
+
+def condition(obj: Object, kind: str) -> Object:
+    """The status condition of that type; empty if there is none."""
+    found = dig_list(obj, "status", "conditions")
+    return next((one for one in found if dig_text(one, "type") == kind), {})
+
+
+def holds(obj: Object, kind: str) -> bool:
+    return condition(obj, kind).get("status") == "True"
+
+
+class Cluster:
+    def __init__(self, access: Access) -> None:
+        self.access = access
+        # Like Helm, we reach a server on loopback without any proxy.
+        local = is_loopback(urlsplit(access.server).hostname or "")
+        try:
+            self._client: Any = lightkube.Client(
+                access.config,
+                timeout=httpx2.Timeout(_SECONDS),
+                field_manager="chartquilt",
+                trust_env=not local,
+            )
+        except (lightkube.ConfigError, httpx2.InvalidURL, OSError, ValueError) as error:
+            raise UsageError(
+                f"context {access.context!r} cannot be used: {error}", file=str(access.files[0])
+            ) from None
+
+    def __enter__(self) -> Cluster:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    def find(
+        self, kind: Kind, namespace: str | None = None, labels: Mapping[str, Any] | None = None
+    ) -> list[Object]:
+        """The objects in `namespace`, or in all; none of a kind that the server lacks."""
+        where = (namespace or "*") if kind.namespaced else None
+        with self._answer(absent_is_fine=True):
+            found = self._client.list(_class(kind), namespace=where, labels=labels)
+            return [{"apiVersion": kind.api_version, "kind": kind.name, **one} for one in found]
+        return []
+
+    def watch(self, kind: Kind, fields: Mapping[str, Any]) -> Iterator[tuple[str, Object]]:
+        """What exists, as ``ADDED`` events, and then each change."""
+        where = "*" if kind.namespaced else None
+        with self._answer():
+            yield from self._client.watch(_class(kind), namespace=where, fields=fields)
+
+    def apply(self, kind: Kind, obj: Object, *, dry_run: bool = False) -> None:
+        """Server-side apply, which refuses fields that the kind does not have."""
+        body = {"apiVersion": kind.api_version, "kind": kind.name, **obj}
+        self._patch(_class(kind), obj, body, PatchType.APPLY, force=True, dry_run=dry_run)
+
+    def merge(self, kind: Kind, obj: Object, change: Object, part: str | None = None) -> None:
+        """Merge `change` into `obj`, or into its subresource `part`, unless `obj` is outdated."""
+        version = {"resourceVersion": dig_text(obj, "metadata", "resourceVersion")}
+        body = {**change, "metadata": dig_map(change, "metadata") | version}
+        self._patch(_class(kind, part), obj, body, PatchType.MERGE)
+
+    def bind(self, pod: Object, node: str) -> None:
+        identity = {"name": name_of(pod), "uid": pod["metadata"]["uid"]}
+        binding = _class(POD, "binding")(
+            apiVersion="v1", kind="Binding", metadata=identity, target={"name": node}
+        )
+        with self._answer():
+            self._client.create(binding, name_of(pod), namespace=namespace_of(pod))
+
+    def may_create(self, kind: Kind, namespace: str, account: str) -> bool:
+        """Whether the server's RBAC lets a ServiceAccount create `kind` in its own namespace."""
+        action = {"verb": "create", "resource": kind.plural, "namespace": namespace}
+        user = f"system:serviceaccount:{namespace}:{account}"
+        review = _class(_REVIEW)(spec={"user": user, "resourceAttributes": action})
+        with self._answer():
+            return self._client.create(review)["status"]["allowed"] is True
+
+    def delete_now(self, kind: Kind, obj: Object) -> None:
+        where = namespace_of(obj) or None
+        with self._answer(absent_is_fine=True):
+            self._client.delete(_class(kind), name_of(obj), namespace=where, grace_period=0)
+
+    def kind_of(self, obj: Object) -> Kind | None:
+        """`obj`'s kind, if it is Kubernetes' own or one of the cluster's CRDs."""
+        version, name = dig_text(obj, "apiVersion"), dig_text(obj, "kind")
+        try:
+            known = resource_registry.load(version, name)
+        except (lightkube.LoadResourceError, AttributeError, ValueError):
+            for spec in (crd["spec"] for crd in self.find(CRD)):
+                if (spec["group"], spec["names"]["kind"]) == (version.partition("/")[0], name):
+                    return Kind(version, name, spec["names"]["plural"], spec["scope"] != "Cluster")
+            return None
+        namespaced = issubclass(known, resource.NamespacedResource)
+        return Kind(version, name, known._api_info.plural, namespaced)
+
+    def _patch(self, cls: type, obj: Object, body: Object, how: PatchType, **flags: bool) -> None:
+        where = namespace_of(obj) or "default"
+        with self._answer():
+            self._client.patch(cls, name_of(obj), body, namespace=where, patch_type=how, **flags)
+
+    @contextmanager
+    def _answer(self, *, absent_is_fine: bool = False) -> Iterator[None]:
+        server = self.access.server
+        try:
+            yield
+        except lightkube.ApiError as error:
+            code, message = error.status.code or 0, (error.status.message or "").strip()
+            if code == 429 or (code >= 500 and not _UNREADABLE.search(message)):
+                raise Unreachable(f"{server} is not available: {message}") from None
+            if code == 401:
+                message = f"{server} does not accept the user of context {self.access.context!r}"
+            if code != 404 or not absent_is_fine:
+                raise Refused(message or f"{server} answers {code}", code=code) from None
+        except (httpx2.HTTPError, ssl.SSLError) as error:
+            failure = ChartquiltError if "CERTIFICATE_VERIFY" in str(error) else Unreachable
+            raise failure(f"cannot reach {server}: {error or type(error).__name__}") from None
+        except lightkube.ConfigError as error:
+            raise UsageError(f"context {self.access.context!r} cannot be used: {error}") from None
+        except ValueError as error:
+            raise ChartquiltError(f"{server} does not answer as Kubernetes does: {error}") from None
+
+
+@cache
+def _class(kind: Kind, part: str | None = None) -> type:
+    """A lightkube resource class that leaves objects as dicts, and stays out of its registry."""
+    group, _, version = kind.api_version.rpartition("/")
+    definition = resource.ResourceDef(group, version, kind.name)
+    info = resource.ApiInfo(definition, kind.plural, _VERBS, definition if part else None, part)
+    base = GenericNamespacedResource if kind.namespaced else GenericGlobalResource
+    return type(kind.name, (base,), {"_api_info": info})

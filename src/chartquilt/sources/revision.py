@@ -1,0 +1,113 @@
+"""The project as a git revision has it, laid out in a scratch folder. The checkout is only read."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from msgspec import structs
+
+from chartquilt.base import disk, progress
+from chartquilt.base.errors import ChartquiltError, UsageError
+from chartquilt.base.git import run_git
+from chartquilt.base.tree import Tree
+from chartquilt.project.config import Config
+from chartquilt.project.project import Project, parse_project
+from chartquilt.sources import git
+
+
+def project_at(file: Path, revision: str, scratch: Path) -> Project:
+    """The project of the configuration `file`, at `revision`.
+
+    `scratch` mirrors the file system, so that every relative path leads where it did.
+    """
+    top = _repository(file.parent, revision)
+    commit = _commit(top, revision)
+    files = git.tree_of(str(top), commit, top)
+    name = file.relative_to(top).as_posix()
+    if name not in files or files.resolve(name) not in files:
+        raise UsageError(f"revision {revision} has no {name}", next="name a later revision")
+    scratch = scratch.resolve()
+    project = parse_project(files[files.resolve(name)].data, _mirrored(file, scratch))
+    named = sorted({Path(os.path.normpath(file.parent / n)) for n in _named(project.config)})
+    series = (file.parent / s.patches for s in project.config.sources.values() if s.patches)
+    folders = [Path(os.path.normpath(path.parent)) for path in series if not path.is_dir()]
+    disk.write_tree(_below(files, top, [file.parent, *named, *folders]), _mirrored(top, scratch))
+    for path in sorted({*named, *(f for f in folders if not f.is_relative_to(top))}):
+        if _borrow(path, file.parent, scratch) and path.is_relative_to(top):
+            shown = os.path.relpath(path, file.parent)
+            progress.say(f"{shown} is not in revision {revision}, and is taken as it stands")
+    # Wheels are built, not committed, and no object depends on them.
+    app = structs.replace(project.config.app, plugins=())
+    return replace(
+        project, config=structs.replace(project.config, app=app), at=(file.parent, commit)
+    )
+
+
+def _repository(folder: Path, revision: str) -> Path:
+    result = run_git(folder, "rev-parse", "--show-toplevel", check=False)
+    if result.status:
+        raise UsageError(
+            f"there is no tarball {revision}, and no git repository that could have that revision",
+            details=result.stderr.strip().splitlines()[:1],
+        )
+    return Path(os.fsdecode(result.stdout.removesuffix(b"\n"))).resolve()
+
+
+def _commit(top: Path, revision: str) -> str:
+    problem = UsageError(
+        f"{revision!r} is not a tarball, a git revision or upstream",
+        next="in a shallow clone, fetch the revision first",
+    )
+    if not revision.isprintable():
+        raise problem
+    try:
+        return git.commit_of(str(top), revision, top)
+    except ChartquiltError as error:
+        problem.details = (error.message,)
+        raise problem from None
+
+
+def _named(config: Config) -> Iterator[str]:
+    """Every relative path that the configuration gives."""
+    names = [config.app.metadata, config.manifests, config.templates]
+    for source in config.sources.values():
+        names += [source.path, source.git, source.archive, source.patches, *source.copy.values()]
+    names += [release.values for release in config.releases.values()]
+    for profile in config.profiles.values():
+        names += [profile] if isinstance(profile, str) else profile.values()
+    for name in filter(None, names):
+        if ":" not in name.partition("/")[0] and not os.path.isabs(name):
+            yield name
+
+
+def _below(files: Tree, top: Path, places: list[Path]) -> Tree:
+    if any(top.is_relative_to(place) for place in places):
+        return files
+    inside = (place.relative_to(top).as_posix() for place in places if place.is_relative_to(top))
+    prefixes = tuple(f"{place}/" for place in inside)
+    return Tree({path: file for path, file in files.items() if f"{path}/".startswith(prefixes)})
+
+
+def _mirrored(path: Path, scratch: Path) -> Path:
+    return scratch / path.relative_to(path.anchor)
+
+
+def _borrow(path: Path, root: Path, scratch: Path) -> bool:
+    """Take from the disk what git does not hold: a download, a submodule, a folder elsewhere."""
+    place = _mirrored(path, scratch)
+    if os.path.lexists(place) or not path.exists() or not place.resolve().is_relative_to(scratch):
+        return False
+    place.parent.mkdir(parents=True, exist_ok=True)
+    if not path.is_relative_to(root):
+        place.symlink_to(path)
+    elif not path.resolve().is_relative_to(root):
+        return False
+    elif path.is_dir():
+        shutil.copytree(path, place, symlinks=True)
+    else:
+        shutil.copy(path, place)
+    return True

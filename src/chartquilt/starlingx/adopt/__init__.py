@@ -1,0 +1,1 @@
+"""Write a chartquilt.yaml from a StarlingX application's Debian packages."""

@@ -1,0 +1,109 @@
+"""From a recipe's moves to a source's settings: where a chart lies, and what is put into it.
+
+Rules files shuffle a chart into a staging folder before they package it. Those moves are traced
+back and dropped, so that the settings name the chart where the patches do.
+"""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from chartquilt.base.tree import inside
+from chartquilt.starlingx.adopt.makefile import RecipeLine
+from chartquilt.starlingx.adopt.recipe import FileMove, Packaging
+
+
+@dataclass
+class Layout:
+    folder: str
+    copy: dict[str, str] = field(default_factory=dict)
+    rename: dict[str, str] = field(default_factory=dict)
+    exclude: list[str] = field(default_factory=list)
+    unknown: list[RecipeLine] = field(default_factory=list)
+
+
+def lay_out(
+    chart: Packaging, moves: Sequence[FileMove], supplied: Callable[[str], str | None]
+) -> Layout:
+    """`supplied` gives the project's file that lies at a path before the recipe starts."""
+    folder, others = _trace(chart.folder, moves[: chart.moves])
+    layout = Layout(folder)
+    for move in _reaching(folder, others):
+        _add(layout, move, supplied(move.source))
+    return layout
+
+
+def _trace(folder: str, moves: Sequence[FileMove]) -> tuple[str, list[FileMove]]:
+    """The chart's first place, and the other moves as if it had stayed there."""
+    later: list[FileMove] = []
+    for move in reversed(moves):
+        if move.target and move.target != move.source and _within(folder, move.target):
+            later = [_before(other, move) for other in later]
+            folder = _back(folder, move)
+        else:
+            later.insert(0, move)
+    return folder, later
+
+
+def _within(path: str, place: str) -> bool:
+    """Whether `path` is `place`, which may end in a glob, or lies below it."""
+    parts, pattern = _parts(path), _parts(place)
+    return len(parts) >= len(pattern) and all(map(fnmatchcase, parts, pattern))
+
+
+def _parts(path: str) -> list[str]:
+    return [] if path == "." else path.split("/")
+
+
+def _back(path: str, move: FileMove) -> str:
+    if not move.target or not _within(path, move.target):
+        return path
+    globbed = "*" in move.source
+    start = posixpath.dirname(move.source) if globbed else move.source
+    rest = _parts(path)[len(_parts(move.target)) - globbed :]
+    return posixpath.normpath(posixpath.join(start or ".", *rest))
+
+
+def _before(other: FileMove, move: FileMove) -> FileMove:
+    target = other.target and _back(other.target, move)
+    return FileMove(other.step, _back(other.source, move), target, other.keeps)
+
+
+def _reaching(folder: str, moves: Sequence[FileMove]) -> list[FileMove]:
+    """The moves that change the chart, or something that is later put into it."""
+    needed: list[str] = []
+    found: list[FileMove] = []
+    for move in reversed(moves):
+        changed = [move.target] if move.keeps else [move.target, move.source]
+        touches = any(path and _within(path, folder) for path in changed)
+        feeds = move.target and any(_within(move.target, place) for place in needed)
+        if touches or feeds:
+            found.insert(0, move)
+            needed.append(move.source)
+    return found
+
+
+def _add(layout: Layout, move: FileMove, own: str | None) -> None:
+    source, target = move.source, move.target
+    leaves = not move.keeps and _within(source, layout.folder)
+    if inside(source) is None or inside(target or "") is None or target in layout.copy:
+        layout.unknown.append(move.step)
+    elif target is None or (leaves and not _within(target, layout.folder)):
+        layout.exclude.append(source)
+    elif "*" in source:
+        _add_glob(layout, move, target, own)
+    elif leaves:
+        layout.rename[source] = target
+    else:
+        layout.copy[target] = own or f"source:{source}"
+
+
+def _add_glob(layout: Layout, move: FileMove, target: str, own: str | None) -> None:
+    into = posixpath.dirname(target) or "."
+    if "*" not in posixpath.dirname(move.source) and into not in layout.copy and not own:
+        layout.copy[into] = f"source:{move.source}"
+    else:
+        layout.unknown.append(move.step)

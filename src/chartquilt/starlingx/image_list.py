@@ -1,0 +1,163 @@
+"""Every image of an application, and whether StarlingX would find it to download."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.charts.read import LoadedChart
+from chartquilt.render.installation import Installation
+from chartquilt.render.release import Release
+from chartquilt.render.values import parse_layer
+from chartquilt.starlingx.images import finds_defaults, images_in
+from chartquilt.yaml.data import KeyPath, dig_list, dig_map, dig_text, merge, spell_path
+
+_REFERENCE = re.compile(r"(?!.*://)\w[\w.:/-]*(:\w[\w.-]*|@sha256:[0-9a-f]{64})")
+
+
+@dataclass(frozen=True)
+class ImageUse:
+    release: str | None
+    """None for an object that stands among the manifests."""
+    object: str | None
+    """``Kind/name`` of a rendered object, or else None beside a path in `value`."""
+    value: str | None
+
+
+@dataclass(frozen=True)
+class Image:
+    reference: str
+    downloaded: bool
+    uses: tuple[ImageUse, ...]
+
+
+def list_images(app: Installation) -> list[Image]:
+    """The images of a rendered application, in the order of their references."""
+    downloaded = {_canonical(image) for release in app.releases for image in _downloads(release)}
+    uses: dict[str, dict[ImageUse, None]] = {}
+    for image, use in _uses(app):
+        uses.setdefault(image, {})[use] = None
+    return [Image(i, _canonical(i) in downloaded, tuple(uses[i])) for i in sorted(uses)]
+
+
+def as_text(images: Sequence[Image]) -> str:
+    """A line for each image; a mark is a comment, so that the list stays easy to cut."""
+    lines = []
+    for image in images:
+        first, more = image.uses[0], len(image.uses) - 1
+        where = f"{first.release or 'manifests'}, {first.object or f'value {first.value}'}"
+        mark = f"  # not found by StarlingX: {where}{f' and {more} more' if more else ''}"
+        lines.append(f"{image.reference}{'' if image.downloaded else mark}\n")
+    return "".join(lines)
+
+
+def as_json(images: Sequence[Image]) -> str:
+    rows = [
+        {"image": one.reference, "downloaded": one.downloaded, "uses": [vars(u) for u in one.uses]}
+        for one in images
+    ]
+    return json.dumps({"format": 1, "images": rows}, indent=2) + "\n"
+
+
+def _uses(app: Installation) -> Iterator[tuple[str, ImageUse]]:
+    for rendered, resource in app.resources():
+        for image in _of_containers(resource.body):
+            yield image, ImageUse(rendered.release.name, resource.label, None)
+    for found in app.flux.objects:
+        for image in () if found.kind == "HelmRelease" else _of_containers(found.body):
+            yield image, ImageUse(None, f"{found.kind}/{found.name}", None)
+    for release in app.releases:
+        defaults = release.chart.cached(_all_defaults, dict[str, Any]) if release.chart else {}
+        values = merge(defaults, release.values.data)
+        for path, image in (*images_in(_searched(release)), *_of_values(values)):
+            yield image, ImageUse(release.name, None, spell_path(path))
+
+
+def _downloads(release: Release) -> list[str]:
+    return [image for _, image in images_in(_searched(release))]
+
+
+def _searched(release: Release) -> dict[str, Any]:
+    """The values in which StarlingX looks: never a subchart's, nor those within a HelmRelease."""
+    chart = release.chart
+    values = {}
+    if chart and finds_defaults(release.name, chart.name, chart.version):
+        values = chart.defaults
+    for layer in release.values.layers:
+        if layer.kind == "profile" or layer.file.endswith("static-overrides.yaml"):
+            values = merge(values, layer.data)
+    return values
+
+
+def _all_defaults(chart: LoadedChart) -> dict[str, Any]:
+    """The chart's values over those of its subcharts."""
+    subcharts: dict[str, Any] = {}
+    for subchart in chart.subcharts:
+        declared = dig_list(chart.metadata, "dependencies")
+        aliases = [dig_text(d, "alias") for d in declared if dig_text(d, "name") == subchart.name]
+        for alias in aliases or [""]:
+            subcharts[alias or subchart.name] = _all_defaults(subchart)
+    try:
+        return merge(subcharts, parse_layer(chart.files["values.yaml"].data, "values.yaml"))
+    except (KeyError, ChartquiltError):
+        return subcharts
+
+
+def _maps(data: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
+    if isinstance(data, dict):
+        yield path, data
+        for key, value in data.items():
+            yield from _maps(value, (*path, key))
+    elif isinstance(data, list):
+        for index, value in enumerate(data):
+            yield from _maps(value, (*path, index))
+
+
+def _of_containers(body: Any) -> Iterator[str]:
+    """At any depth, since custom resources keep their pods where they like."""
+    for _, holder in _maps(body):
+        for container in dig_list(holder, "initContainers") + dig_list(holder, "containers"):
+            if image := dig_text(container, "image"):
+                yield image
+
+
+def _of_values(values: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
+    """StarlingX's shapes, and also within lists, under keys such as initImage, and short names."""
+    shared = dig_map(values, "global")
+    registry = dig_text(shared, "imageRegistry") or dig_text(shared, "image", "registry")
+    for path, holder in _maps(values):
+        if not path or isinstance(path[-1], int):
+            yield from images_in(holder, path)
+        elif _names_image(path[-1]):
+            continue
+        for key in filter(_names_image, holder):
+            if _REFERENCE.fullmatch(image := _spell(holder, key, registry)):
+                yield (*path, key), image
+
+
+def _names_image(key: str) -> bool:
+    return key.lower().endswith("image")
+
+
+def _spell(holder: dict[str, Any], key: str, registry: str) -> str:
+    parts = dig_map(holder, key)
+    if not parts:
+        text, tag = dig_text(holder, key), dig_text(holder, "tag") or dig_text(holder, "imageTag")
+        return text if key != "image" or _REFERENCE.fullmatch(text) else f"{text}:{tag}"
+    repository, name = dig_text(parts, "repository"), dig_text(parts, "image")
+    host = dig_text(parts, "registry") or ("" if repository else registry)
+    whole = f"{host}/{repository or name}:{dig_text(parts, 'tag')}"
+    return whole.removeprefix("/") if repository or name else ""
+
+
+def _canonical(reference: str) -> str:
+    """One spelling for the references that a registry takes for the same tag."""
+    name, _, digest = reference.partition("@")
+    name = name.removeprefix("docker.io/").removeprefix("library/")
+    if ":" in name.rpartition("/")[2]:
+        return name
+    return f"{name}@{digest}" if digest else f"{name}:latest"

@@ -1,0 +1,1 @@
+"""The rules that apply under ``output: starlingx``, and to any tarball."""

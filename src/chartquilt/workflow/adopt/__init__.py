@@ -1,1 +1,0 @@
-"""Start a project: from nothing, or from a StarlingX application's Debian packages."""

@@ -1,0 +1,171 @@
+"""What a task works on: an application, with the project that adds a target and profiles to it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from chartquilt.application import Application, Provenance
+from chartquilt.base import cache, parallel, progress, settings, tools
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.once import lazy
+from chartquilt.checks.findings import Report
+from chartquilt.outputs.output import output_type
+from chartquilt.pipeline import Pipeline
+from chartquilt.project.config import ChecksSettings, TargetSettings
+from chartquilt.project.profiles import profile_files
+from chartquilt.project.project import Project, find_config, load_project
+
+if TYPE_CHECKING:
+    from chartquilt.render.installation import Installation
+    from chartquilt.render.target import Target
+    from chartquilt.starlingx.tarball import Tarball
+
+
+class Workspace:
+    """The application that `build` makes, or else that of `tarball`, perhaps with a `project`."""
+
+    def __init__(
+        self,
+        build: Pipeline | None = None,
+        *,
+        tarball: Tarball | None = None,
+        project: Project | None = None,
+    ) -> None:
+        self.build = build
+        self.project = build.project if build else project
+        self._tarball = tarball
+
+    @classmethod
+    def open(cls, config_file: str | None, tarball: str | None = None) -> Workspace:
+        """From a task's ``--config`` and ``--tarball``."""
+        if tarball is None:
+            return cls(Pipeline(load_project(config_file)))
+        from chartquilt.starlingx.tarball import open_tarball
+
+        opened = open_tarball(tarball)
+        project = load_project(config_file) if find_config(config_file) else None
+        if project and not config_file and not _describes(project, opened.application):
+            progress.say(f"{project.file} is for another application, and is not applied")
+            project = None
+        return cls(tarball=opened, project=project)
+
+    @property
+    def application(self) -> Application:
+        source = self.build or self._tarball
+        assert source is not None
+        return source.application
+
+    @lazy
+    def targets(self) -> tuple[Target, ...]:
+        """One for each version of Kubernetes."""
+        from chartquilt.render.target import project_targets
+
+        return project_targets(self.project, self.application.metadata)
+
+    @property
+    def target(self) -> Target:
+        """The first, which every task but validation works with alone."""
+        return self.targets[0]
+
+    @property
+    def profiles(self) -> tuple[str, ...]:
+        """The profiles that add to the values which every install gets."""
+        config = self.project.config if self.project else None
+        return tuple(p for p in config.profiles if p != config.target.profile) if config else ()
+
+    def app(self, profile: str | None = None, target: Target | None = None) -> Installation:
+        """The releases under `profile`; `render.installation.render_app` renders them."""
+        from chartquilt.render.installation import read_app
+        from chartquilt.render.profiles import with_profiles
+
+        config = self.project.config if self.project else None
+        external = config.external if config else ()
+        app = read_app(self.application, target or self.target, external=external)
+        app = with_profiles(app, self.project, profile, strict=self.build is not None)
+        if self.build and self.build.options.ignore:
+            ignored = filter(self.build.options.ignores, self.build.charts)
+            app = replace(app, ignored=frozenset(chart.name for chart in ignored))
+        return app
+
+    def report(
+        self, *, strict: bool = False, server: bool = False, explore: bool = False
+    ) -> Report:
+        """Every finding, under the plain values and each profile."""
+        from chartquilt.checks.installed import has_installed_rules
+
+        checks = self.project.config.checks if self.project else ChecksSettings()
+        check = partial(self._check, server or checks.server, explore or checks.explore)
+        # Another package's rule may read anything, so no key can stand for its findings.
+        if self.build is None or has_installed_rules():
+            report = check()
+        else:
+            more = *self._report_inputs(self.build.project), check.args
+            known = cache.recall(self.build.key(*more), Report)
+            report = known or check()
+            if known is None:
+                cache.remember(self.build.key(*more), report)
+        return replace(report, root=str(self.project.root) if self.project else None, strict=strict)
+
+    def provenance(self) -> Provenance | None:
+        """For a tarball from elsewhere, that of the project as it stands, if it builds offline."""
+        if self.build or self.project is None:
+            return self.build.provenance if self.build else None
+        try:
+            with settings.override(offline=True):
+                return Pipeline(self.project).provenance
+        except ChartquiltError as error:
+            progress.warn(
+                f"findings name no patches, as the project does not build: {error.message}"
+            )
+            return None
+
+    def _report_inputs(self, project: Project) -> tuple[object, ...]:
+        from chartquilt.project.objects import object_files
+
+        target: TargetSettings = project.config.target
+        used = tools.helm(target.helm), tools.kustomize(), tools.flux(target.flux)
+        profiles = [profile_files(project, name) for name in project.config.profiles]
+        # Findings point at lines of the configuration, so its layout is an input too.
+        layout = project.file.name, project.nodes
+        return "report", [tool.version for tool in used], profiles, object_files(project), layout
+
+    def _check(self, server: bool, explore: bool) -> Report:
+        from chartquilt.checks.linting import lint_charts
+
+        # Linting is Helm's longest job, so it begins while the rest is still being read.
+        with progress.stage("validation"):
+            judge = partial(self._judge, self.provenance(), server, explore)
+            lint = partial(lint_charts, self.application, self.target.helm)
+            return parallel.beside(judge, lint, "validating")
+
+    def _judge(self, provenance: Provenance | None, server: bool, explore: bool) -> Report:
+        from chartquilt.checks.registry import rules_with
+        from chartquilt.checks.run import run_checks
+        from chartquilt.checks.series import series_findings
+
+        notes = (
+            series_findings(provenance, self.build.series) if self.build and provenance else None
+        )
+        rules = rules_with((self.build.output if self.build else output_type("starlingx")).rules())
+        if self._tarball:
+            from chartquilt.starlingx.rules.archive import archive_rule
+
+            rules.append(archive_rule(self._tarball))
+        apps = [
+            replace(self.app(name, target), provenance=provenance, server=server, explore=explore)
+            for target in self.targets
+            for name in (None, *self.profiles)
+        ]
+        return run_checks(apps, rules, self.project, notes)
+
+
+def _describes(project: Project, application: Application) -> bool:
+    """Whether `application` has the project's name or, as after ``--app``, just its releases."""
+    if application.metadata.get("app_name") == project.config.app.name:
+        return True
+    folders = {
+        path.split("/")[0] for path in application.manifests if path.endswith("/helmrelease.yaml")
+    }
+    return bool(folders) and folders == set(project.config.releases)

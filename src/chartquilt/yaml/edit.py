@@ -1,0 +1,89 @@
+"""Set a value in a YAML file, and leave its comments and layout as they are."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.yaml import nodes as yamlnodes, read as yamlread, scalars, write as yamlwrite
+from chartquilt.yaml.data import dig
+from chartquilt.yaml.nodes import Node
+
+
+def with_value(
+    text: str, file: str, path: Sequence[str], value: Any, dialect: scalars.Dialect
+) -> str:
+    """`text` with `value` at `path` in its first document, which is a map or is empty.
+
+    None removes the key. Where the layout allows no edit in place, as with an anchor that is
+    used elsewhere, the file is written anew from its data.
+    """
+    first, *others = [doc.data for doc in yamlread.load_all(text, file, dialect)] or [{}]
+    if dig(first, *path) == value:
+        return text
+    wanted = [data_with(first, path, value), *others]
+    with suppress(ChartquiltError):
+        edited = _edit(text, yamlnodes.compose(text, file, was_read=True), path, wanted[0])
+        if [doc.data for doc in yamlread.load_all(edited, file, dialect)] == wanted:
+            return edited
+    return "---\n".join(map(yamlwrite.dump, wanted))
+
+
+def data_with(data: Any, path: Sequence[str], value: Any) -> Any:
+    """A copy of `data` with `value` at `path`. None removes the key."""
+    if not path:
+        return value
+    result = dict(data) if isinstance(data, dict) else {}
+    result[path[0]] = data_with(result.get(path[0]), path[1:], value)
+    if result[path[0]] is None:
+        del result[path[0]]
+    return result
+
+
+def _edit(text: str, roots: list[Node], path: Sequence[str], data: Any) -> str:
+    if not roots:
+        return _splice(text, len(text), len(text), yamlwrite.dump(data), 0)
+    parent, (step, *rest) = roots[0], path
+    if not _is_block(parent, "map"):
+        return text
+    while rest and (child := parent.find(step)) and _is_block(child, "map"):
+        parent, data, (step, *rest) = child, data[step], rest
+    entry = yamlwrite.dump({step: data[step]}) if step in data else ""
+    column = parent.pairs[0][0].column
+    pair = parent.entry(step)
+    if pair is None:
+        end = _end(text, *parent.pairs[-1])
+        return _splice(text, end, end, entry, column)
+    key, old = pair
+    new = data.get(step)
+    if old.kind == "scalar" and isinstance(new, str):
+        return yamlnodes.replace_scalars(text, [(old, new)])
+    if _is_block(old, "list") and isinstance(new, list) and len(new) > len(old.items):
+        before = yamlread.load(" " * old.column + text[old.start : old.end], "", scalars.kustomize)
+        if before == new[: len(old.items)]:
+            end = _end(text, key, old)
+            dash = text.rindex("-", 0, old.items[0].start)
+            column = dash - text.rfind("\n", 0, dash) - 1
+            return _splice(text, end, end, yamlwrite.dump(new[len(old.items) :]), column)
+    return _splice(text, key.start - key.column, _end(text, key, old), entry, column)
+
+
+def _is_block(node: Node, kind: str) -> bool:
+    return node.kind == kind and node.style != "flow"
+
+
+def _end(text: str, key: Node, value: Node) -> int:
+    """Where the line after an entry starts. A block's own end lies past the comments after it."""
+    ends = [node.end for _, node in value.walk() if node.kind == "scalar" or node.style == "flow"]
+    newline = text.find("\n", max(key.end, *ends) - 1)
+    return len(text) if newline < 0 else newline + 1
+
+
+def _splice(text: str, start: int, end: int, lines: str, column: int) -> str:
+    before = text[:start]
+    lead = "\n" if before and not before.endswith("\n") else ""
+    new = lead + textwrap.indent(lines, " " * column)
+    return before + (new.replace("\n", "\r\n") if "\r\n" in text else new) + text[end:]

@@ -1,0 +1,136 @@
+"""The model against a step-by-step install, and at scale."""
+
+import sys
+
+import pytest
+from hypothesis import given, settings, strategies as st
+
+from chartquilt.checks.rules.order import install_deadlock, missing_dependency
+from chartquilt.order import graph
+from chartquilt.order.plan import make_plan
+from chartquilt.order.views import FORMATS
+from support.apps import rendered
+from support.order import NO_WAIT, POST, PRE, app_of, deployment, hook, job, made_up, service
+
+NAMES = "abcdef"
+
+
+@pytest.fixture(scope="module")
+def base(tmp_path_factory):
+    return rendered(app_of(tmp_path_factory.mktemp("base"), {"a": [job("a")]}))
+
+
+def installs(jobs, waits, chained):
+    """Play two releases through. `jobs` is {name: (release, phase, weight, needs)}."""
+    made, finished = set(), set()
+
+    def until(names):
+        while not finished >= set(names):
+            yield
+
+    def helm(release):
+        while release and chained and 0 in running:
+            yield
+        own = sorted((w, name, phase) for name, (r, phase, w, _) in jobs.items() if r == release)
+        for phase in (PRE, None, POST):
+            names = [name for _, name, when in own if when == phase]
+            for batch in [[name] for name in names] if phase else [names]:
+                made.update(batch)
+                yield from until(batch if phase or waits[release] else [])
+        del running[release]
+
+    running = {release: helm(release) for release in (0, 1)}
+    for _ in range(3 * len(jobs)):
+        for steps in list(running.values()):
+            next(steps, None)
+        finished |= {name for name in made if finished >= jobs[name][3]}
+    return finished == set(jobs)
+
+
+JOB = st.tuples(
+    st.integers(0, 1),
+    st.sampled_from([PRE, None, POST]),
+    st.integers(-1, 1),
+    st.sets(st.sampled_from(NAMES), max_size=2),
+)
+
+
+@settings(max_examples=150)
+@given(
+    st.fixed_dictionaries(dict.fromkeys(NAMES, JOB)),
+    st.tuples(st.booleans(), st.booleans()),
+    st.booleans(),
+    st.permutations(NAMES),
+)
+def test_a_deadlock_is_found_exactly_where_an_install_stalls(base, jobs, waits, chained, order):
+    # Jobs need only those before them in `order`, or nearly every sample would be a plain cycle.
+    jobs = {n: (*j[:3], j[3] & set(order[: order.index(n)])) for n, j in jobs.items()}
+    releases = {f"r{n}": ([], {} if waits[n] else dict(NO_WAIT)) for n in (0, 1)}
+    releases["r1"][1]["dependsOn"] = [{"name": "r0"}] if chained else []
+    for name, (release, phase, weight, needs) in jobs.items():
+        body = job(name, phase and hook(phase, weight), after=",".join(sorted(needs)))
+        releases[f"r{release}"][0].append(body)
+    app = made_up(base, releases)
+    assert (not list(install_deadlock.check(app))) == installs(jobs, waits, chained)
+    assert all(write(make_plan(app)) for write in FORMATS.values())
+
+
+@given(st.lists(st.lists(st.integers(0, 6), max_size=2), min_size=7, max_size=7))
+def test_the_shortest_loop_is_a_loop_and_none_is_shorter(rows):
+    links = dict(enumerate(rows))
+    reach, shortest = {node: {node} for node in links}, 0
+    for length in range(1, 8):
+        reach = {node: {to for at in ends for to in links[at]} for node, ends in reach.items()}
+        shortest = shortest or length * any(node in ends for node, ends in reach.items())
+    loop = graph.shortest_loop(links)
+    assert len(loop) == shortest
+    assert all(loop[n] in links[loop[n - 1]] for n in range(len(loop)))
+
+
+def chain(size, shape):
+    releases = {}
+    for n in range(size):
+        before = f"r{n - 1}" if n else f"r{size - 1}" if shape == "ring" else ""
+        needs = {"SERVICE": before, "JOBS": f"r{n}-sync" if shape == "each" else ""}
+        needs["DAEMONSET"] = f"r{n}-agent" if shape == "missing" else ""
+        objects = [
+            deployment(f"r{n}", needs=needs),
+            service(f"r{n}"),
+            job(f"r{n}-sync", hook(POST)),
+        ]
+        releases[f"r{n}"] = objects, {"dependsOn": [{"name": before}] if n else []}
+    return releases
+
+
+@pytest.mark.parametrize(
+    ("shape", "count"), [("sound", 0), ("ring", 1), ("each", 300), ("missing", 300)]
+)
+def test_work_grows_in_step_with_the_releases(base, shape, count):
+    def calls(size):
+        app, counted = made_up(base, chain(size, shape)), [0]
+
+        def tally(*_):
+            counted[0] += 1
+
+        sys.setprofile(tally)
+        try:
+            found = [*install_deadlock.check(app), *missing_dependency.check(app)]
+        finally:
+            sys.setprofile(None)
+        return counted[0], len(found)
+
+    (small, _), (large, found) = calls(30), calls(300)
+    assert found == count
+    assert large < 12 * small
+
+
+def test_a_graph_too_large_for_mermaid_shows_the_releases_alone(base):
+    text = FORMATS["mermaid"](make_plan(made_up(base, chain(300, "sound"))))
+    assert (text.count(" --> "), text.count("subgraph")) == (299, 0)
+
+
+def test_names_stay_text_in_every_view(base):
+    name = 'a"]<b>\x1b\nend'
+    plan = make_plan(made_up(base, {"r": ([job(name)], {})}))
+    assert '["Job/a#34;]#60;b#62;#27;#10;end (awaited)"]' in FORMATS["mermaid"](plan)
+    assert 'Job/a"]<b>\\x1b end' in FORMATS["tree"](plan)
