@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from chartquilt.base import progress
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import decode
+from chartquilt.kube.images import split_image
 from chartquilt.yaml import nodes as yamlnodes
 from chartquilt.yaml.nodes import Node
 
@@ -42,8 +43,8 @@ def rewrite_images(text: str, file: str, record: ImageRecord) -> str:
     edits: list[tuple[Node, str]] = []
     for root in yamlnodes.compose(text, file):
         maps = list(_maps(root, "", ""))
-        wishes = dict(wish for place in maps for wish in _wishes(*place, images))
-        edits += _edits(text, [pair for node, _, _ in maps for pair in node.pairs], wishes)
+        wanted = dict(one for place in maps for one in _replacements(*place, images))
+        edits += _edits(text, [pair for node, _, _ in maps for pair in node.pairs], wanted)
     return yamlnodes.replace_scalars(text, edits)
 
 
@@ -62,15 +63,8 @@ def _references(file: str, data: bytes) -> list[str]:
     return [line for line in lines if line]
 
 
-def _split(reference: str) -> tuple[str, str]:
-    """The repository, and what follows its colon. A colon before a slash starts a port."""
-    folder, slash, last = reference.rpartition("/")
-    name, _, tag = last.partition(":")
-    return folder + slash + name, tag
-
-
 def _name(reference: str) -> str:
-    return re.split("[:@]", reference.rpartition("/")[2])[0]
+    return split_image(reference).name
 
 
 def _maps(node: Node, parent: str, grandparent: str) -> Iterator[tuple[Node, str, str]]:
@@ -81,7 +75,7 @@ def _maps(node: Node, parent: str, grandparent: str) -> Iterator[tuple[Node, str
             yield from _maps(value, key.text, parent)
 
 
-def _wishes(
+def _replacements(
     node: Node, parent: str, grandparent: str, images: Mapping[str, str]
 ) -> Iterator[tuple[Node, str]]:
     """The keys of one map that get a new value, each with that value."""
@@ -95,10 +89,12 @@ def _wishes(
     key, old = entries[image_key]
     new = images[_name(old)]
     if tag_key in entries:
-        repository, tag = _split(new)
-        if tag:
-            yield entries[tag_key][0], tag
-        new = new if _split(old)[1] else repository
+        # The chart joins the two with a colon, which may also be the one within a digest.
+        version = new.removeprefix(split_image(new).repository).partition(":")[2]
+        if version:
+            yield entries[tag_key][0], version
+        if split_image(old).repository == old:
+            new = new.removesuffix(f":{version}")
     # A chart puts its registry before the repository, which would then have two.
     if parent == "image" and "registry" in entries and entries["registry"][1] and "/" in new:
         registry, _, new = new.partition("/")
@@ -107,13 +103,13 @@ def _wishes(
 
 
 def _edits(
-    text: str, pairs: list[tuple[Node, Node]], wishes: Mapping[Node, str]
+    text: str, pairs: list[tuple[Node, Node]], wanted: Mapping[Node, str]
 ) -> Iterator[tuple[Node, str]]:
     """The scalars to replace. A tag that two images share by an anchor is parted."""
-    written = {value: wishes[k] for k, value in pairs if k in wishes and value.start > k.start}
+    written = {value: wanted[k] for k, value in pairs if k in wanted and value.start > k.start}
     yield from ((value, new) for value, new in written.items() if new != value.text)
     for key, value in pairs:
-        wish = wishes.get(key, value.text if key.text in _TAG_KEYS else None)
+        new = wanted.get(key, value.text if key.text in _TAG_KEYS else None)
         alias = _ALIAS.match(text, key.end) if value.kind == "scalar" else None
-        if alias and wish is not None and wish != written.get(value, value.text):
-            yield replace(value, start=alias.start(1), end=alias.end(1), style=""), wish
+        if alias and new is not None and new != written.get(value, value.text):
+            yield replace(value, start=alias.start(1), end=alias.end(1), style=""), new
