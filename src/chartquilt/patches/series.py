@@ -10,9 +10,9 @@ from pathlib import Path
 
 from chartquilt.base import text
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean, together
+from chartquilt.patches.folder import SUFFIXES, files_below, glob_matches, lookalikes, split_glob
 from chartquilt.project.project import Project
 
-SUFFIXES = (".patch", ".diff")
 LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 _COMMENT = re.compile(r"(?:^|\s)#.*")
@@ -35,12 +35,27 @@ class Entry:
 
 @dataclass(frozen=True)
 class Series:
-    """`file` labels the series file; a folder of patches has none."""
+    """A source's patches, in order. `file` labels the series file; a folder or glob has none."""
 
     source: str
     file: str | None = None
     entries: tuple[Entry, ...] = ()
     unlisted: tuple[str, ...] = ()
+    """The labels of files in or below its folder that look like a patch and are not applied."""
+    glob: str | None = None
+    """The ``patches`` setting, where it is a glob."""
+
+    def why_unlisted(self, file: str) -> str:
+        """The warning about one of `unlisted`."""
+        if self.file:
+            return f"{file} is not in {self.file}"
+        if self.glob:
+            return f"{file} looks like a patch and is not applied: {self.glob} does not match it"
+        return (
+            f"{file} looks like a patch and is not applied: a folder gives only its own *.patch "
+            f"and *.diff files; set patches of source {self.source} to a glob such as "
+            "FOLDER/**/*.patch, or write a series file"
+        )
 
     @property
     def digest(self) -> str:
@@ -74,12 +89,22 @@ class Series:
         return matches[0]
 
 
+def glob_of(project: Project, source: str) -> str | None:
+    """Where ``patches`` is a glob: its part below the folder that `locate` gives."""
+    setting = project.config.sources[source].patches
+    if setting is None or os.path.lexists(project.root / setting):
+        return None
+    return split_glob(setting)[1] or None
+
+
 def locate(project: Project, source: str) -> Path | None:
-    """The source's series file, or its folder of patches where that holds no series file."""
+    """The source's series file, else its folder of patches, or the folder where its glob starts."""
     setting = project.config.sources[source].patches
     if setting is None:
         return None
     keys = ("sources", source, "patches")
+    if glob_of(project, source):
+        return project.path(split_glob(setting)[0], keys)
     path = project.path(setting, keys)
     return project.path(f"{setting}/series", keys) if (path / "series").is_file() else path
 
@@ -89,17 +114,29 @@ def read_series(project: Project, source: str) -> Series:
     path = locate(project, source)
     if path is None:
         return Series(source)
-    if path.is_dir():
-        found = (_entry(project, path, file.name, None, None) for file in _patch_files(path))
-        return Series(source, entries=tuple(found))
+    settings = project.config.sources[source]
+    if path.is_dir() or glob_of(project, source):
+        glob = settings.patches if glob_of(project, source) else None
+        found = [_entry(project, path, name, None, None) for name in _names(project, source, path)]
+        if glob and not found:
+            raise project.error(
+                ("sources", source, "patches"),
+                f"is the glob {glob}, which matches no file",
+                next="correct it, or remove the setting; ** reaches into subfolders",
+            )
+        unlisted = _unlisted(project, source, path, {entry.path for entry in found})
+        stripped = tuple(replace(entry, strip=settings.strip) for entry in found)
+        return Series(source, None, stripped, unlisted, glob)
     label = project.label(path)
     if path.suffix in SUFFIXES or not path.is_file():
-        raise project.error(("sources", source, "patches"), "must name a series file or a folder")
+        problem = "must name a series file, a folder or a glob"
+        raise project.error(("sources", source, "patches"), problem)
     entries: dict[Path, Entry] = {}
     problems = []
     for number, name, options in _listed(path, label):
         try:
-            entry = _with_options(_entry(project, path.parent, name, label, number), options, label)
+            entry = _entry(project, path.parent, name, label, number)
+            entry = _with_options(replace(entry, strip=settings.strip), options, label)
             if first := entries.get(entry.path):
                 message = f"{name} is listed twice, first at line {first.line}"
                 raise ChartquiltError(message, file=label, line=number, next="remove one line")
@@ -108,7 +145,16 @@ def read_series(project: Project, source: str) -> Series:
             problems.append(error)
     if problems:
         raise together(problems[:10])
-    return Series(source, label, tuple(entries.values()), _unlisted(project, path, set(entries)))
+    unlisted = _unlisted(project, source, path.parent, set(entries))
+    return Series(source, label, tuple(entries.values()), unlisted)
+
+
+def _names(project: Project, source: str, folder: Path) -> list[str]:
+    """The patches of a source that has no series file, relative to `folder` and in name order."""
+    if glob := glob_of(project, source):
+        names = (path.relative_to(folder).as_posix() for path in files_below(project, folder))
+        return sorted(name for name in names if glob_matches(glob, name))
+    return [path.name for path in _patch_files(folder) if not path.is_dir()]
 
 
 def _listed(path: Path, label: str) -> list[tuple[int, str, list[str]]]:
@@ -162,19 +208,30 @@ def _patch_files(folder: Path) -> list[Path]:
     return [folder / name for name in sorted(names)]
 
 
-def _unlisted(project: Project, series: Path, used: set[Path]) -> tuple[str, ...]:
-    folders = {series.parent} | {p.parent for p in used if p.is_relative_to(series.parent)}
-    left = {file for folder in folders for file in _patch_files(folder)} - used
-    left -= used_by_others(project, series) if left else set()
+def _unlisted(project: Project, source: str, folder: Path, used: set[Path]) -> tuple[str, ...]:
+    left = lookalikes(project, folder, used)
+    left -= used_by_other_sources(project, source) if left else set()
     return tuple(project.label(file) for file in sorted(left))
 
 
+def used_by_other_sources(project: Project, source: str) -> set[Path]:
+    """The patch files that any other series applies. Several series may share a folder."""
+    own = locate(project, source), glob_of(project, source)
+    others = (s for s in project.config.sources if (locate(project, s), glob_of(project, s)) != own)
+    return {path for other in others for path in _used_by(project, other)}
+
+
 def used_by_others(project: Project, own: Path) -> set[Path]:
-    """The patch files of every series but `own`. Several series may share a folder."""
-    used = set()
-    for source in project.config.sources:
-        other = locate(project, source)
-        if other and other != own and other.is_file():
-            listed = _listed(other, project.label(other))
-            used |= {Path(os.path.normpath(other.parent / name)) for _, name, _ in listed}
-    return used
+    """The patch files of every series but the one at `own`."""
+    others = (source for source in project.config.sources if locate(project, source) != own)
+    return {path for other in others for path in _used_by(project, other)}
+
+
+def _used_by(project: Project, source: str) -> list[Path]:
+    home = locate(project, source)
+    if home is None:
+        return []
+    if home.is_dir():
+        return [home / name for name in _names(project, source, home)]
+    listed = _listed(home, project.label(home)) if home.is_file() else []
+    return [Path(os.path.normpath(home.parent / name)) for _, name, _ in listed]
