@@ -8,6 +8,7 @@ releases, manifests -> flux ---+
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from chartquilt.application import Application, Provenance
@@ -64,8 +65,10 @@ class Pipeline:
         ]
         if any(release.config_hash for release in config.releases.values()):
             more += tools.helm(config.target.helm).version, tools.kustomize().version
-        files = self.output.inputs, self.sources.digest_of_lock()
-        return cache.key(config, self.options, sources, files, more)
+        files = self.output.inputs, self.output.version, self.sources.digest_of_lock()
+        # What these come to is among the output's inputs, so a build and a validation share a key.
+        options = replace(self.options, version=None, version_file=None, label=None, run_code=False)
+        return cache.key(config, options, sources, files, more)
 
     @lazy
     def patched(self) -> dict[str, Patched]:

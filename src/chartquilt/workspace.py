@@ -7,11 +7,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from chartquilt.application import Application, Provenance
-from chartquilt.base import cache, parallel, progress, settings, tools
+from chartquilt.base import cache, disk, parallel, progress, settings, tools
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import lazy
+from chartquilt.base.text import count
 from chartquilt.checks.findings import Report
-from chartquilt.outputs.output import output_type
+from chartquilt.outputs.output import Output, output_type
 from chartquilt.pipeline import Pipeline
 from chartquilt.project.config import ChecksSettings, TargetSettings
 from chartquilt.project.profiles import profile_files
@@ -56,6 +57,11 @@ class Workspace:
         source = self.build or self._tarball
         assert source is not None
         return source.application
+
+    @property
+    def output(self) -> type[Output]:
+        """A tarball is StarlingX's, whatever a project beside it says."""
+        return type(self.build.output) if self.build else output_type("starlingx")
 
     @lazy
     def targets(self) -> tuple[Target, ...]:
@@ -108,6 +114,26 @@ class Workspace:
                 cache.remember(self.build.key(*more), report)
         return replace(report, root=str(self.project.root) if self.project else None, strict=strict)
 
+    def new_since(self, revision: str, report: Report, *, server: bool, explore: bool) -> Report:
+        """`report` without the findings that the project had at a git `revision`."""
+        from chartquilt.checks.since import without_known
+        from chartquilt.sources.revision import project_at
+
+        assert self.project is not None
+        with disk.scratch() as folder:
+            old = project_at(self.project.file, revision, folder, flag="--since")
+            try:
+                before = Workspace(Pipeline(old)).report(server=server, explore=explore)
+            except ChartquiltError as error:
+                progress.warn(
+                    f"every finding is new, as {revision} does not build: {error.message}"
+                )
+                return report
+        new = without_known(report, before)
+        if known := len(report.findings) - len(new.findings):
+            progress.say(f"left out: {count(known, 'finding')} that {revision} had too")
+        return new
+
     def provenance(self) -> Provenance | None:
         """For a tarball from elsewhere, that of the project as it stands, if it builds offline."""
         if self.build or self.project is None:
@@ -148,7 +174,9 @@ class Workspace:
         notes = (
             series_findings(provenance, self.build.series) if self.build and provenance else None
         )
-        rules = rules_with((self.build.output if self.build else output_type("starlingx")).rules())
+        rules = rules_with(self.output.rules())
+        if self.build:
+            rules = [self.build.output.adapt(one) for one in rules]
         if self._tarball:
             from chartquilt.starlingx.rules.archive import archive_rule
 

@@ -7,13 +7,16 @@ import inspect
 import pkgutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.checks.findings import Finding
 from chartquilt.checks.installed import installed_rules
-from chartquilt.render.installation import Installation
 
-Check = Callable[[Installation], Iterable[Finding]]
+if TYPE_CHECKING:
+    from chartquilt.render.installation import Installation
+
+Check = Callable[["Installation"], Iterable[Finding]]
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ def series_findings(build: Provenance, series: Mapping[str, Series]) -> Iterator
     folders = {(c.source, f"{c.folder}/".removeprefix("./").lstrip("/")) for c in build.charts}
     for name, patched in build.patched.items():
         for file in series[name].unlisted:
-            yield _warning(name, None, Place(file), f"{file} is not in {series[name].file}")
+            yield _warning(name, None, Place(file), series[name].why_unlisted(file))
         for step in patched.steps:
             entry = step.entry
             # A deleted file is in no chart, and yet its deletion reaches the one that had it.

@@ -8,13 +8,16 @@ from __future__ import annotations
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chartquilt.flux.image_records import ImageRecord
+from chartquilt.base.download import download, public
+from chartquilt.base.errors import UsageError
+from chartquilt.flux.image_records import ImageRecord, parse_records
+from chartquilt.project.version import app_version
 
 if TYPE_CHECKING:
     from chartquilt.application import Application
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     from chartquilt.flux.manifests import Manifests
     from chartquilt.flux.postrender.confighash import ConfigHashes
     from chartquilt.project.project import Project
+    from chartquilt.render.installation import Installation
     from chartquilt.sources.load import Sources
 
 
@@ -38,6 +42,9 @@ class Options:
     ignore: tuple[str, ...] = ()
     run_code: bool = False
     """Whether the project's own code may run, as building a wheel needs."""
+    version_file: str | None = None
+    label: str | None = None
+    """Text to append to the version."""
 
     def ignores(self, chart: Chart) -> bool:
         """Patterns match the archive's name, as in build-helm-charts.sh, or the chart's."""
@@ -49,13 +56,17 @@ class Output(ABC):
 
     label: str
     """The application's name in reports."""
+    noun = "build"
+    """What a message calls the thing that is written."""
     own_metadata: bytes | None = None
     """The project's metadata file, where the output has one."""
 
     def __init__(self, project: Project, options: Options, sources: Sources) -> None:
         self.project, self.options, self.sources = project, options, sources
         self.name = options.name or project.config.app.name
-        self.version = options.version or project.config.app.version
+        self.version = app_version(
+            project, version=options.version, version_file=options.version_file, label=options.label
+        )
 
     @property
     @abstractmethod
@@ -71,13 +82,39 @@ class Output(ABC):
         """The application, with whatever the output adds to `charts` and `manifests`."""
 
     @abstractmethod
-    def write(self, application: Application, *, rejected: bool) -> Path | None:
-        """Write below ``build/``, and say where. What is `rejected` goes elsewhere, or nowhere."""
+    def write(self, application: Application, *, rejected: bool) -> Path:
+        """Write below ``build/``, and say where. What is `rejected` goes below ``rejected/``."""
 
     @staticmethod
     def rules() -> list[Rule]:
         """Its own rules. One with the id of a common rule takes that rule's place."""
         return []
+
+    @staticmethod
+    def downloads(app: Installation) -> Callable[[str], bool] | None:
+        """Whether the platform downloads an image before the install; None where nothing does."""
+        return None
+
+    def adapt(self, rule: Rule) -> Rule:
+        """`rule` as it applies to this project."""
+        return rule
+
+
+def read_image_records(names: Iterable[str]) -> ImageRecord:
+    """The records that ``--image-record`` names: files or URLs."""
+
+    def read(name: str) -> tuple[str, bytes]:
+        if name.startswith(("http://", "https://")):
+            name, data = public(name), download(name)
+        elif Path(name).is_file():
+            data = Path(name).read_bytes()
+        else:
+            raise UsageError(f"--image-record names {name}, which is no file or URL")
+        if not data.strip():
+            raise UsageError("the image record is empty", file=name)
+        return name, data
+
+    return parse_records(map(read, names))
 
 
 def output_type(name: str) -> type[Output]:

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from chartquilt.base import disk
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean, together
+from chartquilt.base.paths import ignore_output
 from chartquilt.base.tree import Tree
-from chartquilt.project import journal
+from chartquilt.project import journal, line_ends
 from chartquilt.project.config import Config, Source
 from chartquilt.project.reader import read_typed
 from chartquilt.yaml.data import KeyPath, spell_path
@@ -40,6 +41,7 @@ class Project:
         """A path below ``build/``. Its parents are no links, so it cannot lie elsewhere."""
         path = Path("build", *parts)
         disk.refuse_links(self.root, path.parent if parts else path)
+        ignore_output(self.root)
         return self.root / path
 
     def error(self, keys: KeyPath, problem: str, *, next: str | None = None) -> UsageError:
@@ -76,13 +78,14 @@ class Project:
         path = self.path(name, keys)
         if not path.is_file():
             raise self.error(keys, f"names {name}, which is not a file")
-        return path.read_bytes()
+        return line_ends.file_as_committed(path, path.read_bytes())
 
     def read_folder(self, name: str, keys: KeyPath) -> Tree:
         path = self.path(name, keys)
         if not path.is_dir():
             raise self.error(keys, f"names {name}, which is not a folder")
-        return disk.read_folder(path, skip=[self.root / "build", self.root / ".venv"])
+        tree = disk.read_folder(path, skip=[self.root / "build", self.root / ".venv"])
+        return line_ends.tree_as_committed(path, tree)
 
     def patched_source(self, name: str | None) -> str:
         """The source that ``--source`` means; it may be left out where one alone has patches."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,13 +20,14 @@ from chartquilt.project.project import Project, parse_project
 from chartquilt.sources import git
 
 
-def project_at(file: Path, revision: str, scratch: Path) -> Project:
+def project_at(file: Path, revision: str, scratch: Path, *, flag: str | None = None) -> Project:
     """The project of the configuration `file`, at `revision`.
 
     `scratch` mirrors the file system, so that every relative path leads where it did.
+    `flag` is the one that named the revision, where that takes nothing else.
     """
-    top = _repository(file.parent, revision)
-    commit = _commit(top, revision)
+    top = _repository(file.parent, revision, flag)
+    commit = _commit(top, revision, flag)
     files = git.tree_of(str(top), commit, top)
     name = file.relative_to(top).as_posix()
     if name not in files or files.resolve(name) not in files:
@@ -33,7 +35,9 @@ def project_at(file: Path, revision: str, scratch: Path) -> Project:
     scratch = scratch.resolve()
     project = parse_project(files[files.resolve(name)].data, _mirrored(file, scratch))
     named = sorted({Path(os.path.normpath(file.parent / n)) for n in _named(project.config)})
-    series = (file.parent / s.patches for s in project.config.sources.values() if s.patches)
+    series = (
+        file.parent / _before_glob(s.patches) for s in project.config.sources.values() if s.patches
+    )
     folders = [Path(os.path.normpath(path.parent)) for path in series if not path.is_dir()]
     disk.write_tree(_below(files, top, [file.parent, *named, *folders]), _mirrored(top, scratch))
     for path in sorted({*named, *(f for f in folders if not f.is_relative_to(top))}):
@@ -47,19 +51,24 @@ def project_at(file: Path, revision: str, scratch: Path) -> Project:
     )
 
 
-def _repository(folder: Path, revision: str) -> Path:
+def _repository(folder: Path, revision: str, flag: str | None) -> Path:
     result = run_git(folder, "rev-parse", "--show-toplevel", check=False)
     if result.status:
+        lacking = f"there is no tarball {revision}, and no git repository"
         raise UsageError(
-            f"there is no tarball {revision}, and no git repository that could have that revision",
+            f"{flag} needs a git repository"
+            if flag
+            else f"{lacking} that could have that revision",
             details=result.stderr.strip().splitlines()[:1],
         )
     return Path(os.fsdecode(result.stdout.removesuffix(b"\n"))).resolve()
 
 
-def _commit(top: Path, revision: str) -> str:
+def _commit(top: Path, revision: str, flag: str | None) -> str:
     problem = UsageError(
-        f"{revision!r} is not a tarball, a git revision or upstream",
+        f"{flag} names {revision!r}, which is no git revision"
+        if flag
+        else f"{revision!r} is not a tarball, a git revision or upstream",
         next="in a shallow clone, fetch the revision first",
     )
     if not revision.isprintable():
@@ -74,14 +83,22 @@ def _commit(top: Path, revision: str) -> str:
 def _named(config: Config) -> Iterator[str]:
     """Every relative path that the configuration gives."""
     names = [config.app.metadata, config.manifests, config.templates]
+    names += map(_before_glob, config.target.objects)
     for source in config.sources.values():
-        names += [source.path, source.git, source.archive, source.patches, *source.copy.values()]
+        names += [source.path, source.git, source.archive, _before_glob(source.patches or "")]
+        names += [*source.copy.values(), *source.append.values()]
     names += [release.values for release in config.releases.values()]
     for profile in config.profiles.values():
         names += [profile] if isinstance(profile, str) else profile.values()
     for name in filter(None, names):
         if ":" not in name.partition("/")[0] and not os.path.isabs(name):
             yield name
+
+
+def _before_glob(pattern: str) -> str:
+    """`pattern` up to the folder in which its first wildcard stands."""
+    fixed = re.split(r"[*?[]", pattern)[0]
+    return pattern if fixed == pattern else fixed.rpartition("/")[0] or "."
 
 
 def _below(files: Tree, top: Path, places: list[Path]) -> Tree:

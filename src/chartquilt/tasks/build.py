@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import resource
 import sys
 import time
-from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from chartquilt.base import progress
 from chartquilt.base.errors import UsageError
+from chartquilt.base.paths import shown
 from chartquilt.base.text import count
 from chartquilt.tasks.command import choice, command, emit
-
-if TYPE_CHECKING:
-    from chartquilt.flux.image_records import ImageRecord
+from chartquilt.tasks.validate import EXPLORE, SERVER, as_text
 
 _IMAGE_RECORD = "A file or URL that lists images to use, one a line. The last record wins."
 
@@ -33,8 +29,10 @@ _IMAGE_RECORD = "A file or URL that lists images to use, one a line. The last re
         "ignore": "A chart, or a pattern of chart archives, to leave out. Repeat, or use commas.",
         "os": "Accepted for build-helm-charts.sh's sake: debian.",
         "package": "Not used: list charts under sources in chartquilt.yaml.",
-        "validate": "Check the tarball. On unless turned off.",
-        "strict": "Reject the tarball for warnings too.",
+        "validate": "Check the application. On unless turned off.",
+        "strict": "Reject the build for warnings too.",
+        "server": SERVER,
+        "explore": EXPLORE,
         "timings": "Show where the time went.",
     },
     short={
@@ -60,11 +58,13 @@ def build_helm_charts(
     validate: bool = True,
     strict: bool = False,
     timings: bool = False,
-) -> int:
-    """Patch and package the charts, bundle them with the manifests, and validate the tarball.
+    server: bool = False,
+    explore: bool = False,
+) -> None:
+    """Patch and package the charts, add the manifests, and validate the application.
 
-    Writes build/<name>-<version>.tgz and prints its path last. A tarball with errors goes to
-    build/rejected/ instead.
+    Writes build/<name>-<version>.tgz, or what another output gives, and prints its path last.
+    A build with errors goes to build/rejected/ instead.
     """
     start = time.perf_counter()
     choice("--os", _last(os) or "debian", ["debian"])
@@ -73,46 +73,33 @@ def build_helm_charts(
             "--package is not used: charts come from sources, not from Debian packages",
             next="list them under sources.<name>.charts in chartquilt.yaml",
         )
-    from chartquilt.base import settings
-    from chartquilt.outputs.output import Options
-    from chartquilt.pipeline import Pipeline
-    from chartquilt.project import version
-    from chartquilt.project.project import load_project
-    from chartquilt.tasks.validate import as_text
-    from chartquilt.workspace import Workspace
+    from chartquilt import api
 
-    project = load_project(config)
-    full = version.app_version(
-        project,
-        version=_last(app_version),
-        version_file=_last(app_version_file),
-        label=_last(label),
-    )
-    options = Options(
-        _last(app), full, _records(image_record), _split(patch_dependency), _split(ignore), True
-    )
-    build = Pipeline(project, options)
-    workspace, application = Workspace(build), build.application
-    for pattern in options.ignore:
-        if not any(map(Options(ignore=(pattern,)).ignores, build.charts)):
-            progress.warn(f"--ignore {pattern} matches no chart")
-    if settings.current().verbose:
-        progress.say("\n".join(f"./{path}" for path in application.files))
-    report = workspace.report(strict=strict) if validate else None
-    if report:
-        progress.show(as_text(report, progress.in_colour()))
-    rejected = report is not None and report.fails()
-    if not rejected:
-        build.sources.finish()
-    path = build.output.write(application, rejected=rejected)
-    assert path is not None
+    rejection = None
+    try:
+        result = api.build(
+            config,
+            app=_last(app),
+            app_version=_last(app_version),
+            app_version_file=_last(app_version_file),
+            label=_last(label),
+            image_record=image_record,
+            patch_dependency=patch_dependency,
+            ignore=ignore,
+            validate=validate,
+            strict=strict,
+            server=server,
+            explore=explore,
+        )
+    except api.Rejected as error:
+        rejection, result = error, error.result
+    if result.report:
+        progress.show(as_text(result.report, progress.in_colour()))
     if timings:
         _show_timings(time.perf_counter() - start)
-    if rejected:
-        progress.say(f"error: the tarball is rejected; it is at {shown(path)}")
-        return 1
-    emit(f"{shown(path)}\n")
-    return 0
+    if rejection:
+        raise rejection
+    emit(f"{shown(result.path)}\n")
 
 
 @command("patch.apply", {"source": "Write only this source. Default: all."})
@@ -130,7 +117,7 @@ def patch_apply(config: str | None = None, source: str | None = None) -> None:
         series = read_series(project, name)
         patched = apply_series(sources.tree(name), series, project.config.sources[name].fuzz)
         for file in series.unlisted:
-            progress.warn(f"{file} is not in {series.file}")
+            progress.warn(series.why_unlisted(file))
         for step in patched.steps:
             for note in step.fuzzed:
                 progress.warn(f"{step.entry.file}:{note.line}: {note.message}")
@@ -145,48 +132,22 @@ def patch_apply(config: str | None = None, source: str | None = None) -> None:
 def manifests(config: str | None = None, image_record: Sequence[str] = ()) -> None:
     """Write the FluxCD manifests to build/fluxcd-manifests/."""
     from chartquilt.base import disk
-    from chartquilt.outputs.output import Options
+    from chartquilt.outputs.output import Options, read_image_records
     from chartquilt.pipeline import Pipeline
     from chartquilt.project.project import load_project
 
     project = load_project(config)
+    names = [name.strip() for one in image_record for name in one.split(",") if name.strip()]
     folder = project.output("fluxcd-manifests")
-    build = Pipeline(project, Options(images=_records(image_record)))
+    build = Pipeline(project, Options(images=read_image_records(names)))
     disk.replace_folder(build.manifests.tree, folder)
     build.sources.finish()
     emit(f"{shown(folder)}\n")
 
 
-def shown(path: Path) -> str:
-    """`path` as a script in the current folder can use it."""
-    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
-
-
 def _last(values: Sequence[str]) -> str | None:
     """As in build-helm-charts.sh, the last of a repeated flag counts."""
     return values[-1] if values else None
-
-
-def _split(values: Iterable[str]) -> tuple[str, ...]:
-    return tuple(part.strip() for value in values for part in value.split(",") if part.strip())
-
-
-def _records(given: Iterable[str]) -> ImageRecord:
-    from chartquilt.base.download import download, public
-    from chartquilt.flux.image_records import parse_records
-
-    def read(name: str) -> tuple[str, bytes]:
-        if name.startswith(("http://", "https://")):
-            name, data = public(name), download(name)
-        elif Path(name).is_file():
-            data = Path(name).read_bytes()
-        else:
-            raise UsageError(f"--image-record names {name}, which is no file or URL")
-        if not data.strip():
-            raise UsageError("the image record is empty", file=name)
-        return name, data
-
-    return parse_records(map(read, _split(given)))
 
 
 def _show_timings(total: float) -> None:

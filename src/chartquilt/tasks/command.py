@@ -6,16 +6,17 @@ import inspect
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from invoke.context import Context
 from invoke.exceptions import Exit
 from invoke.tasks import Task
 
-from chartquilt.base import progress, settings
-from chartquilt.base.errors import ChartquiltError, UsageError
+from chartquilt.base import progress
+from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
+from chartquilt.running import running
 
 TaskBody = Callable[..., int | None]
 
@@ -48,6 +49,9 @@ class Command(Task[Callable[..., None]]):
         self.flags = {name: text for name, (_, text) in self.shared.items()} | dict(flags)
 
         def call(context: Context, /, **arguments: Any) -> None:
+            for name in arguments.keys() - self.own.keys() - self.shared.keys():
+                hint = did_you_mean(name, [*self.own, *self.shared])
+                raise TypeError(f"{full_name} got an unexpected keyword argument {name!r}{hint}")
             _exit_with(lambda: self.perform(body, context, arguments))
 
         call.__doc__, call.__name__ = body.__doc__, body.__name__
@@ -80,15 +84,18 @@ class Command(Task[Callable[..., None]]):
 
     def perform(self, body: TaskBody, context: Context, arguments: dict[str, Any]) -> int | None:
         arguments["config"] = _config(context, arguments.get("config"))
-        changes = {name: arguments[name] for name in _SETTINGS if arguments.get(name)}
-        from chartquilt.base import cache
+        own = {key: self._as_flag(key, one) for key, one in arguments.items() if key in self.own}
+        with running(
+            {name: arguments[name] for name in _SETTINGS if name in arguments}, quiet=False
+        ):
+            return body(**own)
 
-        cache.bound()  # A wrong one is refused before any work.
-        try:
-            with settings.override(**_checked(changes)):
-                return body(**{key: value for key, value in arguments.items() if key in self.own})
-        finally:
-            cache.trim()
+    def _as_flag(self, name: str, value: Any) -> Any:
+        """A Python caller may give a path for a text, and one text for a flag that may repeat."""
+        value = os.fspath(value) if isinstance(value, os.PathLike) else value
+        if self.own[name].default != ():
+            return value
+        return [value] if isinstance(value, str) else [os.fspath(one) for one in value or ()]
 
 
 def command(
@@ -143,25 +150,14 @@ def _config(context: Context, own: str | None) -> str | None:
     return early
 
 
-def _checked(changes: dict[str, Any]) -> dict[str, Any]:
-    if "jobs" in changes:
-        jobs = str(changes["jobs"])
-        if not jobs.isdecimal() or int(jobs) < 1:
-            raise UsageError(f"--jobs takes a whole number of at least 1, not {jobs!r}")
-        changes["jobs"] = int(jobs)
-    if "mirror" in changes:
-        changes["mirror"] = Path(changes["mirror"]).absolute()
-        if not changes["mirror"].is_dir():
-            raise UsageError(f"--mirror names {changes['mirror']}, which is not a folder")
-    return changes
-
-
 def _exit_with(work: Callable[[], int | None]) -> None:
     """The one place where an error becomes a message and an exit status."""
     # Invoke turns this off, and then all that a task imports is compiled again on each run.
     sys.dont_write_bytecode = bool(os.environ.get("PYTHONDONTWRITEBYTECODE"))
     # These end a run as Ctrl-C does, so that child processes and temporary files go too.
     endings = [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) == signal.SIG_DFL]
+    if threading.current_thread() is not threading.main_thread():
+        endings = []  # Only the main thread may handle signals.
     for ending in endings:
         signal.signal(ending, signal.default_int_handler)
     try:
@@ -171,10 +167,6 @@ def _exit_with(work: Callable[[], int | None]) -> None:
         status = error.status
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 1
-    except OSError as error:
-        where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
-        progress.say(f"error: {where}{error.strerror or error}")
         status = 1
     except KeyboardInterrupt:
         progress.say("interrupted")

@@ -26,20 +26,12 @@ def plan(
     tarball: str | None = None,
 ) -> int:
     """Show the install order: releases, hooks, and what waits for what."""
-    from chartquilt.order.plan import make_plan, narrowed
+    from chartquilt import api
     from chartquilt.order.views import FORMATS
-    from chartquilt.render.installation import render_app
-    from chartquilt.workspace import Workspace
 
     choice("--format", format, FORMATS)
-    app = render_app(Workspace.open(config, tarball).app(profile))
-    whole = make_plan(app)
-    emit(FORMATS[format](narrowed(whole, release) if release else whole))
-    problems = [failure.message for failure in app.flux.failures]
-    for rendered in app.renders:
-        shown = rendered.release.name in release if release else not rendered.release.disabled
-        if rendered.error and shown:
-            problems.append(f"{rendered.release.name}: {rendered.error}")
-    for problem in problems:
+    result = api.plan(config, release=release, profile=profile, tarball=tarball)
+    emit(FORMATS[format](result))
+    for problem in result.problems:
         progress.say(f"error: {problem}")
-    return int(bool(problems))
+    return int(bool(result.problems))

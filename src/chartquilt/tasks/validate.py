@@ -1,4 +1,4 @@
-"""The tasks that look at a tarball."""
+"""The tasks that look at an application."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from chartquilt.checks.findings import Report
 
 TARBALL = "Any StarlingX application tarball. Default: the project as it stands."
+SERVER = "Let a real, throw-away API server judge every object."
+EXPLORE = "Find values that reach the patched lines which no render runs, and check the result."
 PROFILE = "A profile from chartquilt.yaml, whose values are added."
 
 
@@ -22,6 +24,9 @@ PROFILE = "A profile from chartquilt.yaml, whose values are added."
         "tarball": TARBALL,
         "format": "text (the default), json, junit, sarif or github.",
         "strict": "Fail on warnings too.",
+        "server": SERVER,
+        "explore": EXPLORE,
+        "since": "Report only the findings that this git revision did not have.",
     },
 )
 def validate(
@@ -29,13 +34,18 @@ def validate(
     tarball: str | None = None,
     format: str = "text",
     strict: bool = False,
+    server: bool = False,
+    explore: bool = False,
+    since: str | None = None,
 ) -> int:
     """Check for all that would break the upload or the install, under every profile."""
+    from chartquilt import api
     from chartquilt.checks import formats
-    from chartquilt.workspace import Workspace
 
     choice("--format", format, formats.FORMATS)
-    report = Workspace.open(config, tarball).report(strict=strict)
+    report = api.validate(
+        config, tarball=tarball, strict=strict, server=server, explore=explore, since=since
+    ).report
     if format == "text":
         emit(as_text(report, progress.in_colour(sys.stdout)))
     else:
@@ -64,19 +74,12 @@ def render(
     tarball: str | None = None,
 ) -> int:
     """Print the objects that Flux would install, hooks included, as YAML."""
-    from chartquilt.render.installation import render_app
+    from chartquilt import api
     from chartquilt.render.listing import as_yaml
-    from chartquilt.workspace import Workspace
 
-    app = Workspace.open(config, tarball).app(profile)
-    app = render_app(app, release or [one.name for one in app.releases if not one.disabled])
-    problems = [failure.message for failure in app.flux.failures]
-    for rendered in app.renders:
+    renders = api.render(config, release=release, profile=profile, tarball=tarball)
+    for rendered in renders:
         emit(as_yaml(rendered))
-        name = rendered.release.name
-        missing = [p for p in rendered.release.values.problems if p.missing not in app.external]
-        if cause := rendered.error or next((problem.message for problem in missing), None):
-            problems.append(f"{name}: {cause}")
-    for problem in problems:
+    for problem in renders.problems:
         progress.say(f"error: {problem}")
-    return int(bool(problems))
+    return int(bool(renders.problems))

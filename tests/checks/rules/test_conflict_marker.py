@@ -1,10 +1,7 @@
-from dataclasses import replace
-
 import pytest
 
-from chartquilt.base.tree import File
-from chartquilt.workspace import Workspace
 from support import apps
+from support.tarballs import findings_in, repacked
 
 OURS, MIDDLE, THEIRS = "<" * 7 + " HEAD", "=" * 7, ">" * 7 + " 1a2b3c (Fix)"
 CONFLICT = f"{OURS}\na: 1\n{MIDDLE}\na: 2\n{THEIRS}\n"
@@ -58,9 +55,7 @@ def test_a_library_s_conflict_is_reported_once(tmp_path):
 @pytest.mark.parametrize("member", ["metadata.yaml", "fluxcd-manifests/web/helmrelease.yaml"])
 def test_markers_in_a_tarball_s_metadata_and_manifests_are_found(tmp_path, member):
     bundle = apps.workspace(apps.project(tmp_path, {"web": {}})).application
-    spoilt = File(b"a: 1\n" + CONFLICT.encode() + bundle.files[member].data)
-    report = Workspace(
-        bundle=replace(bundle, files=bundle.files.changed({member: spoilt}))
-    ).report()
-    found = [(one.file, one.line) for one in report.findings if one.rule == "conflict-marker"]
+    spoilt = b"a: 1\n" + CONFLICT.encode() + bundle.files[member].data
+    findings = findings_in(repacked(bundle, {member: spoilt}))
+    found = [(one.file, one.line) for one in findings if one.rule == "conflict-marker"]
     assert found == [(member, 2)]

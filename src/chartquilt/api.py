@@ -1,0 +1,277 @@
+"""chartquilt for Python callers. docs/python.md describes it.
+
+The first argument of each function is the path of chartquilt.yaml, and the keyword arguments are
+the task's flags. Nothing is printed, every failure is a `ChartquiltError`, and calls may run in
+several threads at once. Each function imports its stage when it is called, to keep a start short.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from chartquilt.base import progress
+from chartquilt.base.errors import ChartquiltError, UsageError
+from chartquilt.base.paths import shown
+from chartquilt.checks.findings import Finding, Place, Report
+from chartquilt.checks.registry import rule
+from chartquilt.running import RunFlags, running
+
+if TYPE_CHECKING:
+    from chartquilt.checks.about import about_object
+    from chartquilt.order.plan import Plan
+    from chartquilt.render.installation import Installation, Rendered
+    from chartquilt.review.model import Review
+    from chartquilt.workspace import Workspace
+
+__all__ = [
+    "BuildResult",
+    "ChartquiltError",
+    "Finding",
+    "Findings",
+    "Installation",
+    "Place",
+    "Plan",
+    "Rejected",
+    "Rendered",
+    "Renders",
+    "Review",
+    "UsageError",
+    "about_object",
+    "build",
+    "diff",
+    "plan",
+    "render",
+    "rule",
+    "validate",
+]
+
+StrPath = str | os.PathLike[str]
+Several = str | Sequence[str]
+"""A flag that may be repeated takes one text, or several."""
+
+_HEAVY = {
+    "about_object": "checks.about",
+    "Installation": "render.installation",
+    "Plan": "order.plan",
+    "Rendered": "render.installation",
+    "Review": "review.model",
+}
+
+
+def __getattr__(name: str) -> Any:
+    import importlib
+
+    if name not in _HEAVY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"chartquilt.{_HEAVY[name]}"), name)
+
+
+class Findings(list[Finding]):
+    """What a validation found. `report` also has the waived ones, and says whether it fails."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__(report.findings)
+        self.report = report
+
+
+@dataclass(frozen=True)
+class BuildResult:
+    path: Path
+    """The tarball, or under another output its folder."""
+    findings: list[Finding]
+    report: Report | None
+    """None where the build was not validated."""
+
+
+class Rejected(ChartquiltError):
+    """The build has errors or, with `strict`, warnings. `result` says which, and where it lies."""
+
+    def __init__(self, message: str, result: BuildResult) -> None:
+        super().__init__(message)
+        self.result = result
+        self.findings = result.findings
+
+
+class Renders(list["Rendered"]):
+    """Each release with its objects. `problems` says what could not be rendered, and why."""
+
+    def __init__(self, renders: Iterable[Rendered], problems: Iterable[str]) -> None:
+        super().__init__(renders)
+        self.problems = tuple(problems)
+
+
+def build(
+    config: StrPath | None = None,
+    *,
+    app: str | None = None,
+    app_version: str | None = None,
+    app_version_file: StrPath | None = None,
+    label: str | None = None,
+    image_record: Several = (),
+    patch_dependency: Several = (),
+    ignore: Several = (),
+    validate: bool = True,
+    strict: bool = False,
+    server: bool = False,
+    explore: bool = False,
+    **flags: Unpack[RunFlags],
+) -> BuildResult:
+    """Patch and package the charts, validate the application, and write it below ``build/``."""
+    with running(flags):
+        from chartquilt.outputs.output import Options, read_image_records
+        from chartquilt.pipeline import Pipeline
+        from chartquilt.project.project import load_project
+        from chartquilt.workspace import Workspace
+
+        if not validate and (server or explore):
+            raise UsageError("--server and --explore are checks, and --no-validate turns those off")
+        options = Options(
+            name=app,
+            version=app_version,
+            images=read_image_records(_split(image_record)),
+            patch_dependencies=_split(patch_dependency),
+            ignore=_split(ignore),
+            run_code=True,
+            version_file=_path(app_version_file),
+            label=label,
+        )
+        pipeline = Pipeline(load_project(_path(config)), options)
+        for pattern in options.ignore:
+            if not any(map(Options(ignore=(pattern,)).ignores, pipeline.charts)):
+                progress.warn(f"--ignore {pattern} matches no chart")
+        workspace = Workspace(pipeline)
+        progress.detail("\n".join(f"./{path}" for path in workspace.application.files))
+        report = (
+            workspace.report(strict=strict, server=server, explore=explore) if validate else None
+        )
+        rejected = report is not None and report.fails()
+        if not rejected:
+            pipeline.sources.finish()
+        path = pipeline.output.write(workspace.application, rejected=rejected)
+        result = BuildResult(path, list(report.findings if report else ()), report)
+        if rejected:
+            raise Rejected(
+                f"the {pipeline.output.noun} is rejected; it is at {shown(path)}", result
+            )
+        return result
+
+
+def validate(
+    config: StrPath | None = None,
+    *,
+    tarball: StrPath | None = None,
+    strict: bool = False,
+    server: bool = False,
+    explore: bool = False,
+    since: str | None = None,
+    **flags: Unpack[RunFlags],
+) -> Findings:
+    """Every finding, under every profile; with `since`, those that this git revision lacked."""
+    with running(flags):
+        if since is not None and tarball is not None:
+            raise UsageError("--since compares two states of the project, and takes no --tarball")
+        workspace = _open(config, tarball)
+        report = workspace.report(strict=strict, server=server, explore=explore)
+        if since is not None:
+            report = workspace.new_since(since, report, server=server, explore=explore)
+        return Findings(report)
+
+
+def render(
+    config: StrPath | None = None,
+    *,
+    release: Several = (),
+    profile: str | None = None,
+    tarball: StrPath | None = None,
+    **flags: Unpack[RunFlags],
+) -> Renders:
+    """The objects that Flux would install, hooks included; by default, of enabled releases."""
+    with running(flags):
+        from chartquilt.render.installation import render_app
+
+        app = _open(config, tarball).app(profile)
+        app = render_app(app, _several(release) or [r.name for r in app.releases if not r.disabled])
+        problems = [failure.message for failure in app.flux.failures]
+        for one in app.renders:
+            missing = [p for p in one.release.values.problems if p.missing not in app.external]
+            if cause := one.error or next((problem.message for problem in missing), None):
+                problems.append(f"{one.release.name}: {cause}")
+        return Renders(app.renders, problems)
+
+
+def plan(
+    config: StrPath | None = None,
+    *,
+    release: Several = (),
+    profile: str | None = None,
+    tarball: StrPath | None = None,
+    **flags: Unpack[RunFlags],
+) -> Plan:
+    """The install order. Its `problems` say what could not be rendered, and so is not in it."""
+    with running(flags):
+        from chartquilt.order.plan import make_plan, narrowed
+        from chartquilt.render.installation import render_app
+
+        app, names = render_app(_open(config, tarball).app(profile)), _several(release)
+        problems = [failure.message for failure in app.flux.failures]
+        for one in app.renders:
+            if one.error and (one.release.name in names if names else not one.release.disabled):
+                problems.append(f"{one.release.name}: {one.error}")
+        whole = make_plan(app)
+        return replace(narrowed(whole, names) if names else whole, problems=tuple(problems))
+
+
+def diff(
+    config: StrPath | None = None,
+    *,
+    old: StrPath | None = None,
+    new: StrPath | None = None,
+    patch: str | None = None,
+    source: str | None = None,
+    release: Several = (),
+    profile: str | None = None,
+    files: bool = False,
+    show_secrets: bool = False,
+    server: bool = False,
+    **flags: Unpack[RunFlags],
+) -> Review:
+    """What a change does to the objects that reach the cluster, and which patch did what."""
+    with running(flags):
+        from chartquilt.review.compare import DiffRequest, review
+
+        request = DiffRequest(
+            _path(old),
+            _path(new),
+            patch,
+            _several(release),
+            profile,
+            files,
+            show_secrets,
+            source,
+            server,
+        )
+        return review(_path(config), request)
+
+
+def _open(config: StrPath | None, tarball: StrPath | None) -> Workspace:
+    from chartquilt.workspace import Workspace
+
+    return Workspace.open(_path(config), _path(tarball))
+
+
+def _path(path: StrPath | None) -> str | None:
+    return None if path is None else os.fspath(path)
+
+
+def _several(given: Several) -> tuple[str, ...]:
+    values = [given] if isinstance(given, str | os.PathLike) else given
+    return tuple(map(os.fspath, values))
+
+
+def _split(given: Several) -> tuple[str, ...]:
+    """As in build-helm-charts.sh, commas part the values of these flags."""
+    return tuple(part.strip() for one in _several(given) for part in one.split(",") if part.strip())

@@ -1,0 +1,29 @@
+"""Which findings are new, for ``validate --since``."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+from chartquilt.checks.findings import Finding, Report
+
+# An edit elsewhere moves a line, or raises a version, and the fault stays the same.
+_MOVING = re.compile(r"(?<=line )\d+|(?<=[a-z]):\d+(:\d+)?\b(?![\w.])|\d+(\.\d+){2}[\w.+-]*")
+
+
+def without_known(report: Report, before: Report) -> Report:
+    """`report` less each finding that stood in `before`, as often as it stood there."""
+    known = Counter(map(_identity, before.findings))
+    new = []
+    for finding in report.findings:
+        known[key := _identity(finding)] -= 1
+        if known[key] < 0:
+            new.append(finding)
+    return replace(report, findings=tuple(new))
+
+
+def _identity(finding: Finding) -> tuple[object, ...]:
+    headline = _MOVING.sub("", finding.message.partition("\n")[0])
+    about = finding.profile, finding.release, finding.namespace, finding.object
+    return finding.rule, finding.severity, *about, _MOVING.sub("", finding.file or ""), headline

@@ -1,0 +1,182 @@
+"""``output: charts``: the chart archives alone.
+
+The checks need releases. Those of the project serve; without any, each chart gets one with its
+default values, as a plain ``helm install`` would install it. Their manifests are never written.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from chartquilt.application import Application
+from chartquilt.base import disk
+from chartquilt.base.tokens import replace_tokens
+from chartquilt.base.tree import Tree
+from chartquilt.flux.manifests import ManifestOrigin, Manifests
+from chartquilt.outputs.output import Options, Output
+from chartquilt.project.config import ReleaseSettings
+from chartquilt.yaml import write as yamlwrite
+from chartquilt.yaml.data import merge
+
+if TYPE_CHECKING:
+    from chartquilt.charts.chart import Chart
+    from chartquilt.charts.packaged import PackagedChart
+    from chartquilt.checks.findings import Finding
+    from chartquilt.checks.registry import Rule
+    from chartquilt.flux.postrender.confighash import ConfigHashes
+    from chartquilt.project.project import Project
+    from chartquilt.render.installation import Installation
+    from chartquilt.sources.load import Sources
+
+_REPOSITORY = {
+    "apiVersion": "source.toolkit.fluxcd.io/v1",
+    "kind": "HelmRepository",
+    "metadata": {"name": "charts", "namespace": "default"},
+    "spec": {"interval": "1h", "url": "https://charts.invalid"},
+}
+# Plain Helm does not wait unless it is asked to.
+_NO_WAIT = {"install": {"disableWait": True}, "upgrade": {"disableWait": True}}
+
+
+class ChartsOutput(Output):
+    def __init__(self, project: Project, options: Options, sources: Sources) -> None:
+        super().__init__(project, options, sources)
+        config = project.config
+        if config.manifests:
+            raise project.error(
+                ("manifests",), "is not read under output: charts", next="write output: flux"
+            )
+        self.label = self.name or "charts"
+        self.values = {
+            name: project.read(release.values, ("releases", name, "values"))
+            for name, release in config.releases.items()
+            if release.values
+        }
+
+    @property
+    def inputs(self) -> object:
+        return self.values
+
+    def manifests(self, charts: Sequence[Chart], hashes: Mapping[str, ConfigHashes]) -> Manifests:
+        project, config = self.project, self.project.config
+        files: dict[str, str | bytes] = {"repository.yaml": yamlwrite.dump(_REPOSITORY)}
+        origins = {}
+        for name, release, chart in self._releases(charts):
+            keys = ("releases", name) if config.releases or not chart else ("sources", chart.source)
+            setting = ManifestOrigin(project.file.name, project.nodes.line_of(*keys))
+            body = _helm_release(name, config.namespace, release, chart, hashes.get(name))
+            folder: dict[str, Any] = {
+                "resources": ["helmrelease.yaml"],
+                "namespace": config.namespace,
+            }
+            if release.values:
+                label = project.label(project.root / release.values)
+                files[f"{name}/values.yaml"] = replace_tokens(
+                    self.values[name], config.tokens, label
+                )
+                origins[f"{name}/values.yaml"] = ManifestOrigin(label)
+                folder["secretGenerator"] = [{"name": f"{name}-values", "files": ["values.yaml"]}]
+                folder["generatorOptions"] = {"disableNameSuffixHash": True}
+            for file, data in (("kustomization.yaml", folder), ("helmrelease.yaml", body)):
+                files[f"{name}/{file}"], origins[f"{name}/{file}"] = yamlwrite.dump(data), setting
+        listed = dict.fromkeys(path.partition("/")[0] for path in files)
+        files["kustomization.yaml"] = yamlwrite.dump({"resources": list(listed)})
+        return Manifests(Tree.of(files), origins)
+
+    def _releases(self, charts: Sequence[Chart]) -> list[tuple[str, ReleaseSettings, Chart | None]]:
+        from chartquilt.charts.read import metadata_of
+
+        found: list[tuple[str, ReleaseSettings, Chart | None]] = []
+        for name, release in self.project.config.releases.items():
+            named = [chart for chart in charts if chart.name == (release.chart or name)]
+            if named[1:] and not release.spec.get("chart"):
+                raise self.project.error(
+                    ("releases", name),
+                    f"could mean {' or '.join(chart.file_name for chart in named)}",
+                    next="choose one with spec: {chart: {spec: {version: VERSION}}}",
+                )
+            found.append((name, release, named[0] if named else None))
+        for chart in () if found else charts:
+            is_library = metadata_of(chart.files, "").fields.get("type") == "library"
+            if not is_library and not self.options.ignores(chart):
+                name = _release_name(chart, [name for name, _, _ in found])
+                found.append((name, ReleaseSettings(spec=_NO_WAIT), chart))
+        return found
+
+    def application(self, charts: Sequence[PackagedChart], manifests: Manifests) -> Application:
+        return Application(self.label, tuple(charts), manifests.tree)
+
+    def write(self, application: Application, *, rejected: bool) -> Path:
+        return write_charts(self.project, application.charts, rejected=rejected)
+
+    def adapt(self, rule: Rule) -> Rule:
+        """Charts without releases may meet each other's needs, but need not meet in a cluster."""
+
+        def one_by_one(app: Installation) -> Iterable[Finding]:
+            for rendered in app.renders:
+                yield from rule.check(
+                    replace(app, releases=(rendered.release,), renders=(rendered,))
+                )
+
+        alone = rule.id == "collision" and not self.project.config.releases
+        return replace(rule, check=one_by_one) if alone else rule
+
+
+def write_charts(project: Project, charts: Iterable[PackagedChart], *, rejected: bool) -> Path:
+    """Make ``build/charts/``, or ``build/rejected/charts/``, hold these archives and no others."""
+    folder = project.output(*["rejected"] * rejected, "charts")
+    files = {chart.member.removeprefix("charts/"): chart.data for chart in charts}
+    disk.replace_folder(Tree.of(files), folder)
+    if not rejected:
+        for stale in project.output("rejected", "charts", "*").parent.glob("*.tgz"):
+            stale.unlink()
+    return folder
+
+
+def _release_name(chart: Chart, taken: Sequence[str]) -> str:
+    stem = "-".join(re.findall(r"[a-z0-9]+", chart.name.lower()))[:48].strip("-") or "chart"
+    names = [stem, *(f"{stem}-{number + 2}" for number in range(len(taken)))]
+    return next(name for name in names if name not in taken)
+
+
+def _helm_release(
+    name: str,
+    namespace: str,
+    release: ReleaseSettings,
+    chart: Chart | None,
+    hashes: ConfigHashes | None,
+) -> dict[str, Any]:
+    from chartquilt.flux.postrender.confighash import ConfigHashes
+    from chartquilt.flux.postrender.patches import post_renderer
+
+    wanted = (
+        {"chart": chart.name, "version": chart.version}
+        if chart
+        else {"chart": release.chart or name}
+    )
+    source = {"kind": "HelmRepository", "name": "charts", "namespace": "default"}
+    spec: dict[str, Any] = {
+        "interval": "1h",
+        "releaseName": name,
+        "chart": {"spec": {**wanted, "sourceRef": source}},
+        "install": {"createNamespace": True},
+        "dependsOn": [{"name": other} for other in release.depends_on],
+        "valuesFrom": [{"kind": "Secret", "name": f"{name}-values"}] if release.values else [],
+    }
+    spec = merge(spec, release.spec)
+    ours = post_renderer(release.node_selector, release.pod_labels, hashes or ConfigHashes())
+    if ours and isinstance(given := spec.get("postRenderers") or [], list):
+        spec["postRenderers"] = [*given, ours]
+    return {
+        "apiVersion": "helm.toolkit.fluxcd.io/v2",
+        "kind": "HelmRelease",
+        "metadata": {"name": name, "namespace": namespace},
+        "spec": {key: value for key, value in spec.items() if value not in (None, [])},
+    }
+
+
+OUTPUT = ChartsOutput

@@ -1,0 +1,67 @@
+"""One run of a task, or one call of the Python interface: its settings, and its end."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypedDict
+
+from chartquilt.base import settings
+from chartquilt.base.errors import ChartquiltError, UsageError
+
+
+class RunFlags(TypedDict, total=False):
+    """The flags that every task which builds has."""
+
+    jobs: int | None
+    offline: bool
+    locked: bool
+    mirror: str | os.PathLike[str] | None
+    verbose: bool
+
+
+@contextmanager
+def running(flags: Mapping[str, Any], *, quiet: bool = True) -> Iterator[None]:
+    """Run with `flags`. A task that calls the interface stays one run, and goes on printing."""
+    from chartquilt.base import cache
+
+    for name in flags.keys() - RunFlags.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {name!r}")
+    changes = _checked(
+        {name: one for name, one in flags.items() if one is not None and one is not False}
+    )
+    is_outermost = settings.current().run is _NO_RUN
+    if is_outermost:
+        cache.bound()  # A wrong one is refused before any work.
+        changes |= {"quiet": quiet, "run": settings.RunState()}
+    try:
+        with settings.override(**changes):
+            yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        where = (
+            os.fsdecode(error.filename) if isinstance(error.filename, str | bytes | Path) else None
+        )
+        raise ChartquiltError(error.strerror or str(error), file=where) from error
+    finally:
+        if is_outermost:
+            cache.trim()
+
+
+_NO_RUN = settings.current().run
+
+
+def _checked(changes: dict[str, Any]) -> dict[str, Any]:
+    if "jobs" in changes:
+        jobs = str(changes["jobs"])
+        if not jobs.isdecimal() or int(jobs) < 1:
+            raise UsageError(f"--jobs takes a whole number of at least 1, not {jobs!r}")
+        changes["jobs"] = int(jobs)
+    if "mirror" in changes:
+        changes["mirror"] = Path(changes["mirror"]).absolute()
+        if not changes["mirror"].is_dir():
+            raise UsageError(f"--mirror names {changes['mirror']}, which is not a folder")
+    return changes
