@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-import io
 import re
-import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterator
 from typing import Any
 
-from chartquilt.base import cache, limits
 from chartquilt.base.errors import nearest
 from chartquilt.base.text import decode
 from chartquilt.charts.reads import chart_reads
@@ -24,38 +19,38 @@ from chartquilt.render.values import Layer
 from chartquilt.yaml.data import dig, dig_map, spell_path
 
 _ANCHOR = re.compile(rb"&\0?\w")
-_WHEEL = re.compile(r"plugins/.*\.whl")
-_DOTTED = re.compile(rb"""["']([\w-]++(?:\.[\w-]++)++)["']""")
 
 
-def _analyse_charts(app: Installation) -> None:
+def analyse_charts(app: Installation) -> None:
+    """Work out which values each chart reads, and leave the result in the cache."""
     for release in app.releases:
         if release.chart and release.values.data:
             chart_reads(release.chart, release.values.data)
 
 
-@rule("unused-value", prepare=_analyse_charts)
+@rule("unused-value", prepare=analyse_charts)
 def unused_value(app: Installation) -> list[Finding]:
     """An override sets a key that the chart never reads."""
-    wheels = [file.data for path, file in app.application.files.items() if _WHEEL.fullmatch(path)]
-    wanted = cache.memo(cache.key("plugin paths", wheels), list[str], lambda: _named_in(wheels))
-    return each_release(app, lambda rendered: _unused(rendered, wanted), wanted)
+    return unused_values(app)
 
 
-def _named_in(wheels: list[bytes]) -> list[str]:
-    """StarlingX plugins read overrides too, and ask for them by dotted paths."""
-    found: set[bytes] = set()
-    for data in wheels:
-        # The bundle rule reports a wheel that cannot be read.
-        with suppress(zipfile.BadZipFile, zlib.error, ValueError, RuntimeError, EOFError):
-            wheel = zipfile.ZipFile(io.BytesIO(data))
-            for member in wheel.infolist():
-                if member.filename.endswith(".py") and member.file_size < limits.MIB:
-                    found.update(_DOTTED.findall(wheel.read(member)))
-    return sorted(name.decode() + "." for name in found)
+def unused_values(app: Installation, read_elsewhere: Collection[str] = ()) -> list[Finding]:
+    """A warning for each override that neither its chart nor anything else reads.
+
+    `read_elsewhere` holds dotted paths. In one, ``*`` is any key, and a last ``**`` is all below.
+    """
+    paths = sorted(read_elsewhere)
+    patterns = [path.split(".") for path in paths]
+    return each_release(app, lambda rendered: _unused(rendered, patterns), paths)
 
 
-def _unused(rendered: Rendered, for_plugins: list[str]) -> Iterator[Finding]:
+def _leads_to(path: Keys, pattern: list[str]) -> bool:
+    """Whether the value at `path` is, or holds, one that `pattern` names."""
+    fits = all(step in (key, "*", "**") for key, step in zip(path, pattern, strict=False))
+    return fits and (len(path) <= len(pattern) or pattern[-1] == "**")
+
+
+def _unused(rendered: Rendered, read_elsewhere: list[list[str]]) -> Iterator[Finding]:
     release = rendered.release
     if release.chart is None or not release.values.data:
         return
@@ -66,7 +61,7 @@ def _unused(rendered: Rendered, for_plugins: list[str]) -> Iterator[Finding]:
             given = {path[-1]: dig(layer.data, *path)}
             if (
                 _repeats(given, dig(defaults, *path[:-1]))
-                or any(name.startswith(".".join(path) + ".") for name in for_plugins)
+                or any(_leads_to(path, pattern) for pattern in read_elsewhere)
                 or _holds_anchor(layer, path)
             ):
                 continue
