@@ -7,11 +7,7 @@ from typing import Any
 from chartquilt.yaml.data import dig, dig_map, dig_text
 
 HOOK = "helm.sh/hook"
-
-
 WEIGHT = f"{HOOK}-weight"
-
-
 DELETE_POLICY = f"{HOOK}-delete-policy"
 
 

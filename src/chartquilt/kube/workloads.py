@@ -1,6 +1,6 @@
 """Where a Kubernetes object keeps its pods, and what those pods use.
 
-Objects come from charts that have not been checked yet, so any shape gives an answer.
+Objects come from charts that have not been checked yet, so malformed ones raise no error.
 """
 
 from __future__ import annotations

@@ -1,1 +1,41 @@
-"""The order in which Flux and Helm install an application, and where it would stall."""
+"""The order in which Flux and Helm install or upgrade an application, and where that would stall.
+
+Theory
+------
+
+An install is a set of events, each of which needs some others first. For one release::
+
+    start -> pre hooks -> apply -> waited -> post hooks -> done
+
+1. ``start`` needs ``done`` of each release in ``dependsOn``. Helm then loads ``crds/`` and looks
+   up the kind of every ordinary object, before it creates anything.
+2. Hooks are created one at a time, by weight and then name. A Job or Pod hook must finish before
+   the next is created. ``hook-succeeded`` deletes a hook when its phase ends.
+3. ``apply`` creates all ordinary objects at once. Each object has the event ``made``.
+4. A workload is ``up`` once it is ``made`` and each of its needs is met: the objects that its pods
+   use exist, and the Jobs, Services and pods that it names for kubernetes-entrypoint are ``up``.
+5. ``waited`` needs ``up`` of the workloads that this version of Helm waits for.
+
+An event needs *all* of its edges, and an edge needs *any one* of its options, since one ready pod
+is enough for a Service. So the events of all releases form one AND/OR graph. Mark each event whose
+edges are met, until nothing changes: what stays unmarked never happens. It is either on a loop,
+which is a deadlock, or only behind one. A need that no object meets is missing, and is no edge.
+
+An upgrade is the same graph with the upgrade's hooks, started from a cluster that holds the old
+objects. A need that an old object still meets is no edge, and a workload whose pod template has
+not changed needs nothing.
+
+A cure is an edit to the graph. It is offered only if the edited graph has lost that fault and
+gained no other.
+
+Modules
+-------
+
+`parts`, `needs`, `providers` and `waiter` read the objects, and `model` joins each need to the
+objects that meet it. `stages` builds the graph, `graph` solves it, `faults` and `missing` say what
+is wrong, and `cures`, `messages`, `plan` and `views` explain it.
+
+The other modules check what the API server cannot see in one object alone. They read the same
+`Model`: `kinds`, `namespaces`, `webhooks`, `conflicts`, `references`, `placement`, `policies`,
+`startup` and, for an upgrade, `upgrade`. `runtime` knows what pods create once they run.
+"""

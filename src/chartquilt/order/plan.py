@@ -67,7 +67,7 @@ class Link:
     """Empty where no release makes `need`."""
     need: str
     via: str
-    """``dependsOn``, a ``DEPENDENCY_*`` variable, ``volume``, ``env`` or ``account``."""
+    """``dependsOn``, a ``DEPENDENCY_*`` variable, ``volume``, ``env``, ``account`` or ``class``."""
     in_loop: bool
 
 
@@ -98,10 +98,12 @@ class Plan:
     """By wave."""
     edges: tuple[Link, ...]
     deadlocks: tuple[Deadlock, ...]
+    problems: tuple[str, ...] = ()
+    """What could not be rendered, and so is not in the plan."""
 
 
 def make_plan(app: Installation) -> Plan:
-    """The plan of an application whose releases are all rendered."""
+    """The plan of a first install of the releases that `app` has rendered."""
     model = Model(app)
     faults = find_faults(model)
     links = list(_links(model, faults))
@@ -133,6 +135,7 @@ def make_plan(app: Installation) -> Plan:
 
 
 def explained(model: Model, faults: list[Fault]) -> Iterator[tuple[Fault, Deadlock]]:
+    """Each fault with its steps and cures in words."""
     known = {fault.identity for fault in faults}
     for fault in faults:
         part = fault.wait.part
@@ -142,7 +145,7 @@ def explained(model: Model, faults: list[Fault]) -> Iterator[tuple[Fault, Deadlo
 
 
 def narrowed(plan: Plan, names: Collection[str]) -> Plan:
-    """These releases alone. Their edges may still lead to others."""
+    """The plan of the releases in `names` alone. Their edges may still lead to others."""
     require_releases(names, [release.name for release in plan.releases])
     releases = tuple(release for release in plan.releases if release.name in names)
     ids = {release.id for release in releases}
@@ -211,16 +214,16 @@ def _links(model: Model, faults: list[Fault]) -> Iterator[Link]:
             need, in_loop = f"HelmRelease/{other[1]}", (key, other) in chains
             yield Link("/".join(key), ("/".join(other),), need, "dependsOn", in_loop)
     for part, own in model.waits.items():
-        # Of a Service's two waits, the one for its pods says more.
+        # Of a Service's two waits, the one for its pods is shown.
         last = {wait.need: wait for wait in own}
         for wait in own:
-            if wait in waits or (_tells(wait) and (wait.running or last[wait.need] is wait)):
+            if wait in waits or (_is_shown(wait) and (wait.running or last[wait.need] is wait)):
                 targets = tuple(_id(m, phase) for m in wait.makers for phase in m.timing.phases)
                 about = wait.need.label, wait.dependency.via, wait in waits
                 yield from (Link(_id(part, phase), targets, *about) for phase in part.timing.phases)
 
 
-def _tells(wait: Wait) -> bool:
+def _is_shown(wait: Wait) -> bool:
     """A pod's use of its own release's ordinary objects is left out: they are made together."""
     if wait.dependency.via.startswith("DEPENDENCY_") or "pre-install" in wait.part.timing.phases:
         return True

@@ -24,6 +24,8 @@ _MOST_EDGES, _MOST_TEXT = 500, 50_000
 
 def as_json(plan: Plan) -> str:
     data = {"format": 1, **msgspec.to_builtins(plan)}
+    if not plan.problems:
+        del data["problems"]
     return msgspec.json.format(msgspec.json.encode(data), indent=2).decode() + "\n"
 
 
@@ -44,9 +46,9 @@ def as_tree(plan: Plan) -> str:
 
 def as_mermaid(plan: Plan) -> str:
     """Every step; for a plan too large for Mermaid, the releases alone."""
-    text = _Chart(plan).detailed()
+    text = _Flowchart(plan).detailed()
     if len(text) > _MOST_TEXT or len(re.findall(r"[-.=]->|==>", text)) > _MOST_EDGES:
-        return _Chart(plan).outline()
+        return _Flowchart(plan).outline()
     return text
 
 
@@ -108,8 +110,8 @@ def _drawn(branches: Sequence[TreeNode]) -> Iterator[str]:
         yield from (stem + line for line in _drawn(children))
 
 
-class _Chart:
-    """Arrows point forward in time, from what is waited for to what waits."""
+class _Flowchart:
+    """A Mermaid flowchart. Arrows point forward in time, towards what waits."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
