@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.flux.named_tokens import NO_VERSION
 from chartquilt.flux.postrender.confighash import ConfigHashes
 from chartquilt.flux.postrender.patches import post_renderer
 from chartquilt.project.config import ReleaseSettings
@@ -16,6 +15,9 @@ from chartquilt.yaml.edit import with_value
 
 if TYPE_CHECKING:
     from chartquilt.flux.jinja import Templates
+
+NO_VERSION = "0.0.0"
+"""Stands for the version of a chart that the project lacks. Validation names that chart."""
 
 ROOT = "kustomization.yaml"
 REPOSITORY = "base/helmrepository.yaml"
@@ -37,10 +39,7 @@ def release_files(
     hashes: ConfigHashes,
 ) -> dict[str, str]:
     """The kustomization and the HelmRelease of one release, by their names in its folder."""
-    chart = release.chart or name
-    version = variables["charts"].get(chart, NO_VERSION)
-    own = {"name": name, "chart": chart, "version": version, "depends_on": release.depends_on}
-    variables = {**variables, "release": own}
+    variables = release_variables(variables, name, release)
     return {
         "kustomization.yaml": templates.render("release-kustomization.yaml.j2", variables),
         "helmrelease.yaml": _with_settings(
@@ -50,6 +49,16 @@ def release_files(
             hashes if release.config_hash else ConfigHashes(),
         ),
     }
+
+
+def release_variables(
+    variables: Mapping[str, Any], name: str, release: ReleaseSettings
+) -> dict[str, Any]:
+    """What the templates of one release see."""
+    chart = release.chart or name
+    version = variables["charts"].get(chart, NO_VERSION)
+    own = {"name": name, "chart": chart, "version": version, "depends_on": release.depends_on}
+    return {**variables, "release": own}
 
 
 def join_root(text: str, file: str, folders: list[str]) -> str:

@@ -18,7 +18,8 @@ class ManifestInputs:
     templates: Tree
 
 
-def read_inputs(project: Project) -> ManifestInputs:
+def read_inputs(project: Project, *, handwritten: bool = True) -> ManifestInputs:
+    """Without `handwritten`, the folder that ``manifests`` names is left unread."""
     config = project.config
     values = {
         name: project.read(release.values, ("releases", name, "values"))
@@ -26,7 +27,7 @@ def read_inputs(project: Project) -> ManifestInputs:
         if release.values
     }
     return ManifestInputs(
-        _read_folder(project, config.manifests, "manifests"),
+        _read_folder(project, config.manifests if handwritten else None, "manifests"),
         Tree.of(values),
         _read_folder(project, config.templates, "templates"),
     )

@@ -18,20 +18,22 @@ from chartquilt.yaml import scalars, write as yamlwrite
 
 SUFFIX = ".j2"
 
-_BUILT_IN = Path(__file__).with_name("templates")
+_SHARED = Path(__file__).with_name("templates")
+_DEFAULT_OUTPUT = Path(__file__).parents[1] / "starlingx" / "templates"
 
 
 class Templates:
-    """Templates by name. Each of the user's is known with the file that messages name."""
+    """Templates by name: the shared ones, an output's in `built_in`, and the user's in `folder`."""
 
-    def __init__(self, own: Tree, folder: str) -> None:
-        self._sources = {path.name: (path.read_bytes(), path.name) for path in _BUILT_IN.iterdir()}
+    def __init__(self, own: Tree, folder: str, built_in: Path = _DEFAULT_OUTPUT) -> None:
+        paths = [*_SHARED.glob("*.j2"), *built_in.glob("*.j2")]
+        self._sources = {path.name: (path.read_bytes(), path.name) for path in paths}
         for name, file in own.items():
             label = posixpath.join(folder, name)
             if name in self._sources or name.startswith("_"):
                 self._sources[name] = file.data, label
             elif not name.startswith(".") and name.endswith((SUFFIX, ".yaml")):
-                raise _unknown(name, label)
+                raise _unknown(name, label, sorted({path.name for path in paths}))
         self._environment = ImmutableSandboxedEnvironment(
             loader=jinja2.FunctionLoader(self._load),
             undefined=jinja2.StrictUndefined,
@@ -82,8 +84,7 @@ def _quote(value: Any) -> str:
     return yamlwrite.quote(str(value))
 
 
-def _unknown(name: str, label: str) -> UsageError:
-    known = sorted(path.name for path in _BUILT_IN.iterdir())
+def _unknown(name: str, label: str, known: list[str]) -> UsageError:
     return UsageError(
         f"no built-in template has this name{did_you_mean(name, known)}",
         file=label,

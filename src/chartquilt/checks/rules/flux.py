@@ -123,7 +123,7 @@ def _violations(
 
 
 def _chart(app: Installation, release: Release) -> Iterator[Finding]:
-    name, wanted = release.chart_name, release.chart_version
+    name = release.chart_name
     if bool(release.spec.get("chart")) == bool(release.spec.get("chartRef")):
         yield about_manifest(app, release, ("spec",), "exactly one of chart and chartRef is needed")
     if not name:
@@ -138,16 +138,8 @@ def _chart(app: Installation, release: Release) -> Iterator[Finding]:
         yield about_manifest(
             app, release, at, message, "warning" if name in app.ignored else "error"
         )
-    elif wanted not in versions:
-        # StarlingX looks the version up as text, also where Flux would take it as a range.
-        message = (
-            f"version {wanted} of {name} is not in the bundle, which has {', '.join(versions)}"
-        )
-        loose = release.chart is not None and not re.fullmatch(r"v?\d+\.\d+\.\d+\S*", wanted)
-        if loose:
-            message = f"StarlingX looks up {name} by its exact version, which {wanted} is not"
-        at = *_CHART, "version"
-        yield about_manifest(app, release, at, message, "warning" if loose else "error")
+    elif release.chart is None:
+        yield about_manifest(app, release, (*_CHART, "version"), version_not_built(app, release))
     source = dig_map(release.manifest.body, *_CHART, "sourceRef")
     kind, repository = dig_text(source, "kind"), dig_text(source, "name")
     sought = kind, dig_text(source, "namespace") or release.manifest.namespace, repository
@@ -156,6 +148,12 @@ def _chart(app: Installation, release: Release) -> Iterator[Finding]:
     if kind and repository and not app.flux.failures and sought not in present and not supplied:
         message = f"sourceRef names {kind}/{repository}, which is not in namespace {sought[1]}"
         yield about_manifest(app, release, (*_CHART, "sourceRef", "name"), message)
+
+
+def version_not_built(app: Installation, release: Release) -> str:
+    name, wanted = release.chart_name, release.chart_version
+    versions = ", ".join(chart.version for chart in app.application.charts if chart.name == name)
+    return f"version {wanted} of {name} is not in the bundle, which has {versions}"
 
 
 def _values(app: Installation, release: Release) -> Iterator[Finding]:
