@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 from chartquilt.base import cache, disk, progress
 from chartquilt.flux.inputs import read_inputs
-from chartquilt.flux.manifests import Manifests, write_manifests
+from chartquilt.flux.manifests import Manifests
 from chartquilt.outputs.output import Options, Output
 from chartquilt.project.version import build_time
 from chartquilt.starlingx import metadata, tarball
+from chartquilt.starlingx.manifests import write_manifests
 from chartquilt.starlingx.plugins import read_plugins
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 
 class StarlingXOutput(Output):
+    noun = "tarball"
+
     def __init__(self, project: Project, options: Options, sources: Sources) -> None:
         super().__init__(project, options, sources)
         self.label = tarball.tarball_name(self.name, self.version)

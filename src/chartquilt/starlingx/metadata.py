@@ -9,9 +9,10 @@ from typing import Any
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import decode
 from chartquilt.base.tokens import replace_tokens
-from chartquilt.flux import generated, named_tokens
+from chartquilt.flux import generated
 from chartquilt.kube.apis import DEFAULT_KUBERNETES
 from chartquilt.project.project import Project
+from chartquilt.starlingx import named_tokens
 from chartquilt.yaml import read as yamlread, scalars
 from chartquilt.yaml.data import dig, dig_list, dig_text
 from chartquilt.yaml.edit import with_value

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from chartquilt.base.errors import UsageError
-from chartquilt.flux import named_tokens
+from chartquilt.starlingx import named_tokens
 from chartquilt.starlingx.adopt.layout import Layout, lay_out
 from chartquilt.starlingx.adopt.makefile import RecipeLine, read_makefile
 from chartquilt.starlingx.adopt.packages import Package, find_packages, read_text, read_yaml
