@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from chartquilt.base import semver
@@ -115,9 +116,21 @@ class _Assembly:
             for folder in chart_folders(project, name, source.tree)
         }
         self.listed = tuple(self.drafts.values())
-        self.done: dict[tuple[str, str, str], Chart] = {}
+        self.done: dict[tuple[str, ...], Chart] = {}
         self.unpacking = read.Allowance()
+        self.refuse_unknown_names()
         _refuse_twins(self.listed)
+
+    def refuse_unknown_names(self) -> None:
+        for source in self.sources:
+            own = (draft.collected for draft in self.listed if draft.collected.source == source)
+            names = [_Draft.of(collected).metadata.name for collected in own]
+            for old in self.project.config.sources[source].chart_names:
+                if old not in names:
+                    raise self.project.error(
+                        ("sources", source, "chartNames", old),
+                        f"is the name of no chart of this source{did_you_mean(old, names)}",
+                    )
 
     def stamped(self, draft: _Draft) -> _Draft:
         source = draft.collected.source
@@ -128,11 +141,19 @@ class _Assembly:
                 ("sources", source, "version"),
                 f"gives {draft.metadata.name} {version!r}, which is not a semantic version",
             )
-        return _Draft(draft.collected, draft.metadata, version, settings.app_version)
+        metadata = draft.metadata
+        if name := settings.chart_names.get(metadata.name):
+            if not re.fullmatch(r"\w[\w.+-]*", name):
+                raise self.project.error(
+                    ("sources", source, "chartNames", metadata.name),
+                    f"is {name!r}, but a chart's name has letters, digits and . _ + -",
+                )
+            metadata = replace(metadata, name=name, fields=metadata.fields | {"name": name})
+        return _Draft(draft.collected, metadata, version, settings.app_version)
 
     def shared(self, draft: _Draft, chain: _Chain) -> Chart:
         """One of the project's charts, assembled once however many depend on it."""
-        key = draft.collected.source, draft.collected.folder, draft.version
+        key = draft.collected.source, draft.collected.folder, draft.metadata.name, draft.version
         for index, outer in enumerate(chain):
             if outer.collected is draft.collected:
                 names = " -> ".join(link.metadata.name for link in (*chain[index:], draft))
@@ -183,12 +204,11 @@ class _Assembly:
             return self.chart(_Draft.of(fetched), chain)
         seen: dict[str, str] = {}
         for drafts in self.candidates(dependency, parent.collected):
-            named = [draft for draft in drafts if draft.metadata.name == name]
-            seen |= {draft.place: draft.version for draft in named}
-            # Where only the stamp breaks the constraint, the subchart keeps its own version:
+            # Where only the stamp or a new name is in the way, the subchart stays as it was:
             # Helm would silently drop the dependency's alias and condition.
-            for group in (named, [_Draft.of(draft.collected) for draft in named]):
-                versions = {draft.version: draft for draft in group}
+            for group in (drafts, [_Draft.of(draft.collected) for draft in drafts]):
+                versions = {one.version: one for one in group if one.metadata.name == name}
+                seen = {one.place: one.version for one in versions.values()} | seen
                 if version := semver.best(versions, constraint):
                     return self.shared(versions[version], chain)
         near = "" if seen else did_you_mean(name, [d.metadata.name for d in self.listed])

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from chartquilt.base import cache, disk, progress
 from chartquilt.flux.inputs import read_inputs
 from chartquilt.flux.manifests import Manifests
+from chartquilt.outputs.chart_versions import write_with_versions
 from chartquilt.outputs.output import Options, Output
 from chartquilt.project.version import build_time
 from chartquilt.starlingx import metadata, tarball
@@ -41,16 +42,19 @@ class StarlingXOutput(Output):
         return self.manifest_inputs, self.own_metadata, self.plugins, self.time
 
     def manifests(self, charts: Sequence[Chart], hashes: Mapping[str, ConfigHashes]) -> Manifests:
-        return write_manifests(
-            self.project,
-            self.manifest_inputs,
-            app_name=self.name,
-            app_version=self.version,
-            helm_repo=metadata.helm_repo(self.project, self.own_metadata),
-            charts={chart.name: chart.version for chart in charts},
-            images=self.options.images,
-            hashes=hashes,
-        )
+        def write(versions: Mapping[str, str]) -> Manifests:
+            return write_manifests(
+                self.project,
+                self.manifest_inputs,
+                app_name=self.name,
+                app_version=self.version,
+                helm_repo=metadata.helm_repo(self.project, self.own_metadata),
+                charts=versions,
+                images=self.options.images,
+                hashes=hashes,
+            )
+
+        return write_with_versions(charts, self.options, write)
 
     def application(self, charts: Sequence[PackagedChart], manifests: Manifests) -> Application:
         filled = metadata.write_metadata(

@@ -1,16 +1,16 @@
-"""A source's `copy`, `rename` and `exclude`: what a Debian rules file does after patching."""
+"""A source's `copy`, `append`, `rename` and `exclude`, which follow its patches in that order."""
 
 from __future__ import annotations
 
 import posixpath
 import stat
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from chartquilt.base import cache
 from chartquilt.base.errors import UsageError, did_you_mean
-from chartquilt.base.tree import EXECUTABLE, REGULAR, File, Tree, inside
+from chartquilt.base.tree import EXECUTABLE, LINK, REGULAR, File, Tree, inside
 from chartquilt.project.project import Project
 
 _OWN = "source:"
@@ -21,50 +21,64 @@ class FileOrigin:
     path: str
     in_project: bool = False
     """Whether `path` is a file of the project rather than of the patched source."""
+    appended: tuple[int, FileOrigin] | None = None
+    """How many lines the file had of its own, and the file that was appended to them."""
 
 
 @dataclass(frozen=True)
 class Arranged:
     tree: Tree
     moved: dict[str, FileOrigin]
-    """Where each copied or renamed file came from."""
+    """Where each copied, extended or renamed file came from."""
 
     def origin(self, path: str) -> str:
         """The path before renaming, or the project's file that `path` was copied from."""
         return self.moved[path].path if path in self.moved else path
 
+    def line_origin(self, path: str, line: int | None) -> tuple[FileOrigin, int | None]:
+        """The file that a line of `path` came from, and its number there."""
+        origin = self.moved.get(path, FileOrigin(path))
+        if line and origin.appended and line > origin.appended[0]:
+            return origin.appended[1], line - origin.appended[0]
+        return origin, line
 
-# A file or folder on its way: by path below it, which is "" for a single file.
-_Parcel = dict[str, tuple[File, FileOrigin]]
+
+# A folder's files by their paths below it, or a single file under "".
+_Files = dict[str, tuple[File, FileOrigin]]
 
 
 @dataclass(frozen=True)
 class Arrangement:
     project: Project
     name: str
-    supplied: Mapping[str, _Parcel]
+    supplied: Mapping[str, _Files]
     """The project's files for each destination of `copy`."""
+    appended: Mapping[str, _Files] = field(default_factory=dict)
+    """The project's file for each destination of `append`."""
 
     @property
     def digest(self) -> str:
         source = self.project.config.sources[self.name]
-        steps = list(source.copy.items()), list(source.rename.items()), source.exclude
-        return cache.key("arrangement", steps, [sorted(p.items()) for p in self.supplied.values()])
+        steps = [list(step.items()) for step in (source.copy, source.append, source.rename)]
+        given = [sorted(one.items()) for one in (*self.supplied.values(), *self.appended.values())]
+        return cache.key("arrangement", steps, source.exclude, given)
 
     def apply(self, tree: Tree) -> Arranged:
         source = self.project.config.sources[self.name]
-        if not (source.copy or source.rename or source.exclude):
+        if not (source.copy or source.append or source.rename or source.exclude):
             return Arranged(tree, {})
         files = {path: (file, FileOrigin(path)) for path, file in tree.items()}
         for target, given in source.copy.items():
             at = "copy", target
-            parcel = self.supplied.get(target) or self._take(files, given.removeprefix(_OWN), at)
-            self._put(files, parcel, given.removeprefix(_OWN), target, at)
+            taken = self.supplied.get(target) or self._take(files, given.removeprefix(_OWN), at)
+            self._put(files, taken, given.removeprefix(_OWN), target, at)
+        for target, given in source.append.items():
+            self._append(files, given, target)
         for old, new in source.rename.items():
-            parcel = self._take(files, old, ("rename", old))
-            for below in parcel:
+            taken = self._take(files, old, ("rename", old))
+            for below in taken:
                 del files[_join(self._inside(old, ("rename", old)), below)]
-            self._put(files, parcel, old, new, ("rename", old))
+            self._put(files, taken, old, new, ("rename", old))
         for path in self._excluded(files, source.exclude):
             del files[path]
         moved = {path: origin for path, (_, origin) in files.items() if origin != FileOrigin(path)}
@@ -79,29 +93,40 @@ class Arrangement:
             raise self._error(at, f"names {path}, which leads outside the source")
         return clean
 
-    def _take(self, files: _Parcel, given: str, at: tuple[str, str]) -> _Parcel:
+    def _take(self, files: _Files, given: str, at: tuple[str, str]) -> _Files:
         path = self._inside(given, at)
         if path in files:
             return {"": files[path]}
         prefix = f"{path}/" if path else ""
-        parcel = {p.removeprefix(prefix): one for p, one in files.items() if p.startswith(prefix)}
-        if not parcel and at[0] == "copy":
-            parcel = _globbed(files, path)
-        if not parcel:
+        taken = {p.removeprefix(prefix): one for p, one in files.items() if p.startswith(prefix)}
+        if not taken and at[0] == "copy":
+            taken = _globbed(files, path)
+        if not taken:
             near = did_you_mean(path, {*files, *_folders(files)})
             raise self._error(at, f"names {given}, which the source does not have{near}")
-        return parcel
+        return taken
 
     def _put(
-        self, files: _Parcel, parcel: _Parcel, given: str, target: str, at: tuple[str, str]
+        self, files: _Files, taken: _Files, given: str, target: str, at: tuple[str, str]
     ) -> None:
         place = self._inside(target, at)
         # As with cp and mv, a file that is sent to a folder keeps its name.
-        if "" in parcel and (not place or target.endswith("/") or place in _folders(files)):
+        if "" in taken and (not place or target.endswith("/") or place in _folders(files)):
             place = _join(place, posixpath.basename(given))
-        files.update({_join(place, below): one for below, one in parcel.items()})
+        files.update({_join(place, below): one for below, one in taken.items()})
         if clashes := _folders(files).intersection(files):
             raise self._error(at, f"would make {min(clashes)} both a file and a folder")
+
+    def _append(self, files: _Files, given: str, target: str) -> None:
+        at = "append", target
+        taken = self.appended.get(target) or self._take(files, given.removeprefix(_OWN), at)
+        extended = self._take(files, target, at)
+        for name, found in ((given, taken), (target, extended)):
+            if "" not in found or found[""][0].mode == LINK:
+                raise self._error(at, f"names {name}, which is not a plain file")
+        (file, origin), (more, its_origin) = extended[""], taken[""]
+        origin = replace(origin, appended=(file.data.count(b"\n"), its_origin))
+        files[self._inside(target, at)] = File(file.data + more.data, file.mode), origin
 
     def _excluded(self, paths: Iterable[str], globs: Sequence[str]) -> set[str]:
         excluded: set[str] = set()
@@ -116,15 +141,19 @@ class Arrangement:
 
 def arrangement(project: Project, name: str) -> Arrangement:
     """The steps of the source `name`, with the project's files that they need."""
-    supplied = {
-        target: _read(project, given, ("sources", name, "copy", target))
-        for target, given in project.config.sources[name].copy.items()
-        if not given.startswith(_OWN)
-    }
-    return Arrangement(project, name, supplied)
+    source = project.config.sources[name]
+    copied, appended = (
+        {
+            target: _read(project, given, ("sources", name, key, target))
+            for target, given in steps.items()
+            if not given.startswith(_OWN)
+        }
+        for key, steps in (("copy", source.copy), ("append", source.append))
+    )
+    return Arrangement(project, name, copied, appended)
 
 
-def _read(project: Project, given: str, keys: tuple[str, ...]) -> _Parcel:
+def _read(project: Project, given: str, keys: tuple[str, ...]) -> _Files:
     path = project.path(given, keys)
     files: Mapping[str, File]
     if path.is_dir():
@@ -140,7 +169,7 @@ def _read(project: Project, given: str, keys: tuple[str, ...]) -> _Parcel:
     }
 
 
-def _globbed(files: _Parcel, path: str) -> _Parcel:
+def _globbed(files: _Files, path: str) -> _Files:
     """What the glob in the last part of `path` matches, by path below the glob's folder."""
     folder, glob = posixpath.split(path)
     prefix = f"{folder}/" if folder else ""
