@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from chartquilt.base import cache
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import lazy
 from chartquilt.base.tree import File, Tree
 from chartquilt.charts.packaged import PackagedChart
+from chartquilt.flux.repository import FetchedChart, FluxRepository
 from chartquilt.yaml import read as yamlread, scalars
 from chartquilt.yaml.data import dig_map
 
@@ -37,6 +39,20 @@ class Application:
     plugins: Tree = field(default_factory=Tree, repr=False)
     disabled: frozenset[str] = frozenset()
     """The names of the charts and releases that are not installed unless a user turns them on."""
+    makes_namespaces: bool = True
+    """Whether what installs it first creates the namespaces that the manifests name."""
+    repository: FluxRepository | None = field(default=None, repr=False)
+    """A Flux repository that is read where it lies."""
+    fetched: tuple[FetchedChart, ...] = field(default=(), repr=False)
+    """The charts that releases take from elsewhere. They are checked, and never written."""
+
+    @property
+    def all_charts(self) -> tuple[PackagedChart, ...]:
+        return *self.charts, *(one.chart for one in self.fetched if one.chart)
+
+    def is_manifest(self, member: str) -> bool:
+        in_repository = self.repository is not None and member in self.repository.files
+        return in_repository or member.startswith(f"{MANIFESTS}/")
 
     @lazy
     def metadata(self) -> dict[str, Any]:
@@ -45,7 +61,8 @@ class Application:
     @lazy
     def files(self) -> Tree:
         """Every part under one path, its member name, by which findings point at it."""
-        files = {chart.member: File(chart.data) for chart in self.charts}
+        files = dict(self.repository.files) if self.repository else {}
+        files |= {chart.member: File(chart.data) for chart in self.all_charts}
         if self.metadata_file is not None:
             files[METADATA] = File(self.metadata_file)
         return Tree(
@@ -54,7 +71,7 @@ class Application:
 
     @property
     def digest(self) -> str:
-        return self.files.digest
+        return cache.key(self.files, [one.reason for one in self.fetched])
 
 
 def parse_metadata(file: bytes | None) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from chartquilt.charts.packaged import PackagedChart, package
 from chartquilt.outputs.output import Options, output_type
 from chartquilt.patches.series import Series, read_series
 from chartquilt.project.project import Project
+from chartquilt.project.revisions import with_revisions
 from chartquilt.sources.arrange import Arranged, arrangement
 from chartquilt.sources.load import Sources
 
@@ -39,8 +40,9 @@ class Pipeline:
         trees: Mapping[str, Tree] | None = None,
         sources: Sources | None = None,
     ) -> None:
-        self.project = project
         self.options = options or Options()
+        is_own_version = not (self.options.version or self.options.version_file)
+        self.project = project = with_revisions(project, app=is_own_version)
         self.trees = trees or {}
         self.sources = sources or Sources(project)
         names = project.config.sources

@@ -19,6 +19,7 @@ from chartquilt.project.profiles import profile_files
 from chartquilt.project.project import Project, find_config, load_project
 
 if TYPE_CHECKING:
+    from chartquilt.checks.registry import Rule
     from chartquilt.render.installation import Installation
     from chartquilt.render.target import Target
     from chartquilt.starlingx.tarball import Tarball
@@ -95,6 +96,17 @@ class Workspace:
             app = replace(app, ignored=frozenset(chart.name for chart in ignored))
         return app
 
+    def installations(
+        self, provenance: Provenance | None = None, *, server: bool = False, explore: bool = False
+    ) -> list[Installation]:
+        """On each target, the plain values and then each profile."""
+        provenance = provenance or (self.build.provenance if self.build else None)
+        return [
+            replace(self.app(name, target), provenance=provenance, server=server, explore=explore)
+            for target in self.targets
+            for name in (None, *self.profiles)
+        ]
+
     def report(
         self, *, strict: bool = False, server: bool = False, explore: bool = False
     ) -> Report:
@@ -158,22 +170,8 @@ class Workspace:
         return "report", [tool.version for tool in used], profiles, object_files(project), layout
 
     def _check(self, server: bool, explore: bool) -> Report:
-        from chartquilt.checks.linting import lint_charts
-
-        # Linting is Helm's longest job, so it begins while the rest is still being read.
-        with progress.stage("validation"):
-            judge = partial(self._judge, self.provenance(), server, explore)
-            lint = partial(lint_charts, self.application, self.target.helm)
-            return parallel.beside(judge, lint, "validating")
-
-    def _judge(self, provenance: Provenance | None, server: bool, explore: bool) -> Report:
         from chartquilt.checks.registry import rules_with
-        from chartquilt.checks.run import run_checks
-        from chartquilt.checks.series import series_findings
 
-        notes = (
-            series_findings(provenance, self.build.series) if self.build and provenance else None
-        )
         rules = rules_with(self.output.rules())
         if self.build:
             rules = [self.build.output.adapt(one) for one in rules]
@@ -181,11 +179,27 @@ class Workspace:
             from chartquilt.starlingx.rules.archive import archive_rule
 
             rules.append(archive_rule(self._tarball))
-        apps = [
-            replace(self.app(name, target), provenance=provenance, server=server, explore=explore)
-            for target in self.targets
-            for name in (None, *self.profiles)
-        ]
+
+        def start_early() -> None:
+            chosen = self.project.config.checks.severity if self.project else {}
+            for one in rules:
+                if one.early and chosen.get(one.id) != "ignore":
+                    one.early(self.application, self.target)
+
+        with progress.stage("validation"):
+            judge = partial(self._judge, rules, self.provenance(), server, explore)
+            return parallel.beside(judge, start_early, "validating")
+
+    def _judge(
+        self, rules: list[Rule], provenance: Provenance | None, server: bool, explore: bool
+    ) -> Report:
+        from chartquilt.checks.run import run_checks
+        from chartquilt.checks.series import series_findings
+
+        notes = (
+            series_findings(provenance, self.build.series) if self.build and provenance else None
+        )
+        apps = self.installations(provenance, server=server, explore=explore)
         return run_checks(apps, rules, self.project, notes)
 
 

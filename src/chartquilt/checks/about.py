@@ -30,6 +30,8 @@ def about_object(
         namespace=resource.namespace,
         object=resource.label,
         locations=locator.in_templates(rendered.release, resource, path, value=value)[:1],
+        path=path,
+        of_value=value,
     )
 
 

@@ -49,6 +49,10 @@ class Finding:
     edit: Place | None = None
     values: dict[str, Any] | None = field(default=None, hash=False)
     """For a finding that only exploring shows: the smallest values that give it."""
+    path: tuple[str | int, ...] = field(default=(), compare=False)
+    """The field of `object` that is at fault."""
+    of_value: bool = field(default=True, compare=False)
+    """False where the field's key is at fault, and not what it holds."""
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,18 @@ import re
 from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import PackagedChart, all_files
 from chartquilt.checks.findings import Location
+from chartquilt.checks.locator import roots_of
 from chartquilt.gotemplate.outline import passages
 from chartquilt.render.template import EXCERPT
 
 _FILE = re.compile(r"((?:charts/[^/\s]+/)*(?:templates|crds)/[^\s:()\"]+)(?::(\d+))?")
 _VALUES = re.compile(r"cannot load values\.yaml: (?:.*yaml: line (\d+))?")
+_CHART_KEYS = {
+    **{key: key for key in ("apiVersion", "appVersion", "icon", "name", "type", "version")},
+    **dict.fromkeys(("maintainer", "email", "url"), "maintainers"),
+    "dependencies": "dependencies",
+    "source": "sources",
+}
 _SUBCHART = re.compile(r"error unpacking subchart (\S+) in ")
 
 
@@ -35,6 +42,20 @@ def locations_in(message: str, chart: PackagedChart, prefix: str = "") -> tuple[
         Location(chart.member, line or _line_giving(excerpt, files, path), path)
         for path, line in reversed(lines.items())
     )
+
+
+def setting_line(message: str, chart: PackagedChart, path: str) -> int | None:
+    """The line of the Chart.yaml or values file at `path` that a lint `message` is about."""
+    if line := re.search(r"yaml: line (\d+)", message):
+        return int(line[1]) if message.startswith(path.rpartition("/")[2]) else None
+    file = all_files(chart.loaded).get(path)
+    if pointer := re.search(r"at '/([^']+)'", message):
+        keys = pointer[1].split("/")
+    else:
+        words = re.findall(r"\w+", message.partition(": ")[2])[:4] * path.endswith("Chart.yaml")
+        keys = [_CHART_KEYS[word] for word in words if word in _CHART_KEYS][:1]
+    roots = roots_of(file.data) if file and keys else []
+    return roots[0].line_of(*keys) if roots and roots[0].find(*keys) else None
 
 
 def _line_giving(excerpt: str, files: Tree, path: str) -> int | None:

@@ -1,17 +1,20 @@
-"""Real ``helm lint``, on every chart and subchart with its default values, as upload runs it."""
+"""Real ``helm lint``, through the cache, with several charts to each process."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from chartquilt.application import Application
 from chartquilt.base import cache, disk, parallel, settings, tools
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.helm import run_helm, without_schemas
+from chartquilt.base.once import turn
 from chartquilt.charts.packaged import PackagedChart, all_files, with_subcharts
 from chartquilt.charts.read import LoadedChart, pack
+from chartquilt.checks.findings import Finding, Location
+from chartquilt.checks.helmtext import locations_in, setting_line
+from chartquilt.render.template import with_values_files
 
 # Starting Helm costs as much as linting a small chart, so one process takes several.
 _BATCH = 8
@@ -32,35 +35,82 @@ class Linted:
 
 
 @dataclass(frozen=True)
+class LintSettings:
+    """How a chart will be installed. The default is Helm's own."""
+
+    flags: tuple[str, ...] = ()
+    values: bytes = b""
+    values_files: tuple[str, ...] = ()
+    skip_schema: bool = False
+
+
+@dataclass(frozen=True)
+class LintJob:
+    chart: PackagedChart
+    part: Linted
+    settings: LintSettings = field(default_factory=LintSettings)
+
+
+@dataclass(frozen=True)
 class Complaint:
     member: str
     prefix: str
     message: str
 
 
-def lint_charts(application: Application, helm: int) -> list[Complaint]:
-    """What Helm objects to. It needs no release, so it may begin before they are read."""
-    key = cache.key("complaints", tools.helm(helm).version, application.digest)
-    return cache.memo(key, list[Complaint], lambda: _lint_charts(application, helm))
+def parts_of(chart: PackagedChart) -> list[Linted]:
+    """The chart itself, then each of its subcharts."""
+    return chart.cached(_parts, list[Linted])
 
 
-def _lint_charts(application: Application, helm: int) -> list[Complaint]:
-    has_plugins = any(path.startswith("plugins/") for path in application.files)
-    parts = [
-        (chart, part)
-        for chart in application.charts
-        if not chart.error
-        for part in chart.cached(_parts, list[Linted])
-        if not (has_plugins and "charts/helm-toolkit" in part.prefix)
-    ]
-    # A library chart is linted once, as a chart of its own where it is one.
-    unique = {p.digest: (c, p) for c, p in sorted(parts, key=lambda pair: not pair[1].prefix)}
-    messages = _messages(list(unique.values()), helm)
+def run_lint(jobs: Sequence[LintJob], helm: int) -> list[list[Complaint]]:
+    """What Helm objects to in each job."""
+    version = tools.helm(helm).version
+    keys = [cache.key("lint", version, job.part.digest, job.settings) for job in jobs]
+    # A rule waits here for the same jobs that were started ahead of it.
+    with turn(tuple(keys)):
+        known = {key: cache.recall(key, list[str]) for key in keys}
+        todo = {key: job for key, job in zip(keys, jobs, strict=True) if known[key] is None}
+
+        def run(batch: list[str]) -> None:
+            for key, messages in zip(batch, _lint([todo[k] for k in batch], helm), strict=True):
+                cache.remember(key, messages)
+                known[key] = messages
+
+        parallel.each(run, _batches(todo), "linting charts")
     return [
-        Complaint(chart.member, part.prefix, message)
-        for chart, part in unique.values()
-        for message in _without_repeats(messages[part.digest])
+        [
+            Complaint(job.chart.member, job.part.prefix, m)
+            for m in _without_repeats(known[key] or [])
+        ]
+        for key, job in zip(keys, jobs, strict=True)
     ]
+
+
+def lint_finding(chart: PackagedChart, complaint: Complaint, release: str | None) -> Finding:
+    prefix, message = complaint.prefix, complaint.message
+    text = re.sub(r"^(\[\w+\]|Error) (: )?", "", message)
+    named = re.match(r"(Chart\.yaml|values\.yaml|values\.schema\.json):", text)
+    file = prefix + (named[1] if named else "Chart.yaml")
+    locations = locations_in(text, chart, prefix)
+    return Finding(
+        f"helm lint {chart.name}/{prefix}".rstrip("/") + f": {text}",
+        severity="warning" if message.startswith("[WARNING]") else "error",
+        release=release,
+        locations=locations or (Location(chart.member, setting_line(text, chart, file), file),),
+    )
+
+
+def _batches(jobs: dict[str, LintJob]) -> list[list[str]]:
+    """One process has one set of values."""
+    groups: dict[LintSettings, list[str]] = {}
+    for key in sorted(jobs, key=lambda key: -len(jobs[key].chart.data)):
+        groups.setdefault(jobs[key].settings, []).append(key)
+    batches = []
+    for keys in groups.values():
+        count = min(len(keys), max(settings.current().jobs, -(-len(keys) // _BATCH)))
+        batches += [keys[start::count] for start in range(count)]
+    return batches
 
 
 def _without_repeats(messages: list[str]) -> list[str]:
@@ -78,32 +128,25 @@ def _parts(chart: LoadedChart) -> list[Linted]:
     ]
 
 
-def _messages(parts: Sequence[tuple[PackagedChart, Linted]], helm: int) -> dict[str, list[str]]:
-    def key(part: Linted) -> str:
-        return cache.key("lint", tools.helm(helm).version, part.digest)
-
-    known = {part.digest: cache.recall(key(part), list[str]) for _, part in parts}
-    todo = sorted((p for p in parts if known[p[1].digest] is None), key=lambda p: -len(p[0].data))
-    count = min(len(todo), max(settings.current().jobs, -(-len(todo) // _BATCH)))
-    batches = [todo[start::count] for start in range(count)]
-    results = parallel.each(lambda batch: _lint(batch, helm), batches, "linting charts")
-    for batch, result in zip(batches, results, strict=True):
-        for (_, part), messages in zip(batch, result, strict=True):
-            cache.remember(key(part), messages)
-            known[part.digest] = messages
-    return {digest: messages or [] for digest, messages in known.items()}
+def _archive(job: LintJob) -> bytes:
+    how = job.settings
+    if not (job.part.prefix or job.part.foreign_schema or how.values_files or how.skip_schema):
+        return job.chart.data
+    part = dict(with_subcharts(job.chart.loaded))[job.part.prefix]
+    files = with_values_files(all_files(part), how.values_files)
+    return pack(part.name, without_schemas(files, all=how.skip_schema), level=1)
 
 
-def _lint(batch: Sequence[tuple[PackagedChart, Linted]], helm: int) -> list[list[str]]:
-    names = [f"./{index}.tgz" for index in range(len(batch))]
+def _lint(batch: Sequence[LintJob], helm: int) -> list[list[str]]:
+    names, how = [f"./{index}.tgz" for index in range(len(batch))], batch[0].settings
     with disk.scratch() as folder:
-        for name, (chart, part) in zip(names, batch, strict=True):
-            data = chart.data
-            if part.prefix or part.foreign_schema:
-                subchart = dict(with_subcharts(chart.loaded))[part.prefix]
-                data = pack(subchart.name, without_schemas(all_files(subchart)), level=1)
-            (folder / name).write_bytes(data)
-        result = run_helm(helm, ["lint", *names], folder)
+        for name, job in zip(names, batch, strict=True):
+            (folder / name).write_bytes(_archive(job))
+        flags = list(how.flags)
+        if how.values:
+            (folder / "values.json").write_bytes(how.values)
+            flags.append("--values=values.json")
+        result = run_helm(helm, ["lint", *flags, *names], folder)
         output = re.sub(rf"\S*{re.escape(folder.name)}/[^/\s]+/", "", result.text)
     sections = re.split(r"^==> Linting \./\d+\.tgz\n", output, flags=re.MULTILINE)[1:]
     if len(sections) != len(batch):
@@ -114,6 +157,6 @@ def _lint(batch: Sequence[tuple[PackagedChart, Linted]], helm: int) -> list[list
             for message in _MESSAGE.split(section)
             if message.strip() and not message.startswith(("[INFO]", "\n"))
         ]
-        + [_UNCHECKED] * part.foreign_schema
-        for section, (_, part) in zip(sections, batch, strict=True)
+        + [_UNCHECKED] * job.part.foreign_schema
+        for section, job in zip(sections, batch, strict=True)
     ]

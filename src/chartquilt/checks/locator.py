@@ -7,6 +7,7 @@ the names of the list items around it. Where no line fits, the nearest enclosing
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -15,7 +16,7 @@ from typing import Any
 from chartquilt.application import Application
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import decode
-from chartquilt.charts.packaged import all_files, read_values
+from chartquilt.charts.packaged import PackagedChart, all_files, read_values
 from chartquilt.checks.findings import Location
 from chartquilt.gotemplate.outline import KeyLine, Passage, could_give, entries, literal, passages
 from chartquilt.kube.resource import Resource
@@ -26,6 +27,7 @@ from chartquilt.yaml import nodes as yamlnodes, scalars
 from chartquilt.yaml.data import KeyPath, dig, dig_text
 from chartquilt.yaml.nodes import Node
 
+_MANY_LINES = 50
 _VALUES = re.compile(r"\.Values((?:\.\w+)+)")
 
 
@@ -50,7 +52,7 @@ def in_templates(
         at = ("spec", *common) if is_common else ("spec", "postRenderers")
         return (_in_object(release.text, release.manifest, at),)
     member = release.chart.member
-    texts = list(passages(all_files(release.chart.loaded), resource.template))
+    texts = _passages(release.chart, resource.template)
     for depth in range(len(path), -1, -1):
         part = path[:depth] or ("kind",)
         whole = depth == len(path)
@@ -115,6 +117,34 @@ def _has(parent: dict[str, Any] | list[Any], step: str | int) -> bool:
     return step in (parent if isinstance(parent, dict) else range(len(parent)))
 
 
+@lru_cache(maxsize=64)
+def _passages(chart: PackagedChart, template: str) -> list[Passage]:
+    return list(passages(all_files(chart.loaded), template))
+
+
+class _KeyIndex:
+    """A passage's lines by key and by object, so that many findings in it take linear time."""
+
+    def __init__(self, passage: Passage) -> None:
+        self._lines: dict[tuple[str | None, str | None], list[KeyLine]] = defaultdict(list)
+        for entry in entries(passage):
+            key, name = entry.keys[-1], entry.document.get(("metadata", "name"), "{{")
+            spelt = [None if "{{" in text else literal(text) for text in (key, name)]
+            self._lines[spelt[0], spelt[1]].append(entry)
+            self._lines[spelt[0], ""].append(entry)
+
+    def plausible(self, key: str, name: str) -> list[KeyLine]:
+        """The lines that may spell `key`; of very many, only those in an object called `name`."""
+        groups = [self._lines.get((one, ""), []) for one in (key, None)]
+        if sum(map(len, groups)) > _MANY_LINES:
+            own = [self._lines.get((k, n), []) for k in (key, None) for n in (name, None)]
+            groups = own if any(own) else groups
+        return sorted((entry for group in groups for entry in group), key=lambda entry: entry.line)
+
+
+_index = lru_cache(maxsize=256)(_KeyIndex)
+
+
 def _candidates(
     texts: list[Passage], resource: Resource, path: KeyPath, value: bool
 ) -> Iterator[tuple[int, str, KeyLine]]:
@@ -127,7 +157,7 @@ def _candidates(
     keys = [step for step in path if isinstance(step, str)]
     items = [dig(resource.body, *path[: n + 1]) for n, s in enumerate(path) if isinstance(s, int)]
     for index, passage in enumerate(texts):
-        for entry in entries(passage):
+        for entry in _index(passage).plausible(keys[-1], resource.name):
             if len(entry.keys) <= len(keys) and could_give(entry.keys[-1], keys[-1]):
                 score = _score(entry, keys, items, resource, dig(resource.body, *path), value)
                 if score is not None:

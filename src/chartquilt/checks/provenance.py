@@ -1,17 +1,23 @@
-"""Follow a place in a bundle back to the source, the patch and the project's file."""
+"""Follow a place in an application back to the source, the patch and the project's file."""
 
 from __future__ import annotations
 
 import difflib
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from chartquilt.application import MANIFESTS, METADATA, Application, Provenance
 from chartquilt.checks.findings import Finding, Location, Place
+from chartquilt.checks.locator import roots_of
 from chartquilt.project.project import Project
 
 if TYPE_CHECKING:
     pass
+
+
+_STAMPS = {"version": "version", "appVersion": "appVersion", "name": "chartNames"}
 
 
 def trace_to_source(
@@ -29,7 +35,8 @@ def trace_to_source(
 def _home(
     finding: Finding, location: Location, application: Application, provenance: Provenance | None
 ) -> Finding:
-    if location.in_project:
+    in_repository = application.repository and location.member in application.repository.files
+    if location.in_project or in_repository:
         return replace(
             finding,
             file=location.member,
@@ -48,7 +55,8 @@ def _in_chart(
     from chartquilt.charts.packaged import all_files
 
     assert location.path is not None
-    packaged = next(chart for chart in application.charts if chart.member == location.member)
+    packaged = next(c for c in application.all_charts if c.member == location.member)
+    known = known if packaged in application.charts else None
     finding = replace(finding, file=f"{packaged.name}/{location.path}", line=location.line)
     chart = next((c for c in known.charts if c.name == packaged.name), None) if known else None
     if known:
@@ -63,6 +71,13 @@ def _in_chart(
     if file is None or path not in arranged.tree:
         return finding
     line = _align(file.data, location.line, arranged.tree[path].data)
+    if path.rpartition("/")[2] == "Chart.yaml":
+        line, stamp = _in_chart_yaml(file.data, location.line, arranged.tree[path].data)
+        if stamp and known.project.nodes.find("sources", source, stamp):
+            edit = _setting(known.project, "sources", source, stamp)
+            return replace(
+                finding, source=source, file=arranged.origin(path), line=line, patches=(), edit=edit
+            )
     moved = arranged.moved.get(path)
     finding = replace(finding, source=source, file=arranged.origin(path), line=line, patches=())
     if moved and moved.in_project:
@@ -70,19 +85,37 @@ def _in_chart(
     return _blamed(finding, known, source, arranged.origin(path), line)
 
 
+def _in_chart_yaml(packaged: bytes, line: int | None, own: bytes) -> tuple[int | None, str | None]:
+    """Chart.yaml is written anew, so go by key: its line in `own`, and what stamps it."""
+    for root, original in zip(roots_of(packaged)[:1], roots_of(own)[:1], strict=False):
+        for key, value in reversed(root.pairs) if line else ():
+            if key.line <= (line or 0):
+                before = original.entry(key.text)
+                stamped = before is None or before[1].text != value.text
+                return before[0].line if before else None, _STAMPS.get(
+                    key.text
+                ) if stamped else None
+    return None, None
+
+
 def _blamed(
     finding: Finding, known: Provenance, source: str, path: str, line: int | None
 ) -> Finding:
-    from chartquilt.patches.blame import blame, touching
+    from chartquilt.patches.blame import Blame, blame, touching
 
     patched, project = known.patched[source], known.project
-    writers = touching(patched, path) if line is None else (blame(patched, path, line),)
+    writers: Sequence[Blame | None] = ()
+    if line is not None:
+        writers = (blame(patched, path, line),)
+    elif "/templates/" in f"/{path}" or path not in patched.upstream:
+        # Helm often names a template that it cannot run, and no line of it.
+        writers = touching(patched, path)
     if found := [writer for writer in writers if writer]:
         patches = tuple(writer.patch for writer in found)
         return replace(finding, patches=patches, edit=Place(found[-1].file, found[-1].line))
     folder = project.config.sources[source].path
     if folder is None or path not in patched.upstream:
-        return replace(finding, edit=_setting(project, "sources", source))
+        return finding
     unpatched = _align(patched.tree[path].data, line, patched.upstream[path].data)
     return replace(finding, edit=Place(project.label(project.root / folder / path), unpatched))
 
@@ -111,7 +144,6 @@ def _edit_for(location: Location, application: Application, known: Provenance) -
 
 def _config_line(project: Project, path: str, generated: bytes, line: int | None) -> int | None:
     """The setting of a release that a line of its generated HelmRelease comes from."""
-    from chartquilt.checks.locator import roots_of
 
     name = path.partition("/")[0]
     release = project.nodes.find("releases", name)
@@ -138,12 +170,22 @@ def _align(data: bytes, line: int | None, original: bytes) -> int | None:
     """The line of `original` that became `line` of `data`, if one did."""
     if line is None or data == original:
         return line
-    lines = [text.rstrip(b"\r") for text in data.split(b"\n")]
-    before = [text.rstrip(b"\r") for text in original.split(b"\n")]
+    lines, before = _lines(data), _lines(original)
     if len(lines) == len(before) and lines[line - 1 : line] == before[line - 1 : line]:
         return line
-    matcher = difflib.SequenceMatcher(None, lines, before, autojunk=False)
-    for _, start, end, old_start, old_end in matcher.get_opcodes():
+    for _, start, end, old_start, old_end in _opcodes(data, original):
         if start < line <= end and old_end > old_start:
             return min(old_start + line - start, old_end)
     return None
+
+
+@lru_cache(maxsize=64)
+def _lines(data: bytes) -> list[bytes]:
+    return [text.rstrip(b"\r") for text in data.split(b"\n")]
+
+
+@lru_cache(maxsize=64)
+def _opcodes(data: bytes, original: bytes) -> Sequence[tuple[str, int, int, int, int]]:
+    """Many findings lie in one file, and comparing it for each would take quadratic time."""
+    lines = _lines(data)
+    return difflib.SequenceMatcher(None, lines, _lines(original), len(lines) > 3000).get_opcodes()

@@ -1,4 +1,4 @@
-"""Run every rule under every profile, and gather one report."""
+"""Run every rule on each target under each profile, and gather one report."""
 
 from __future__ import annotations
 
@@ -7,12 +7,16 @@ from dataclasses import replace
 from functools import partial
 
 from chartquilt.base import parallel, progress
+from chartquilt.checks.echoes import without_echoes
 from chartquilt.checks.findings import Finding, Report
 from chartquilt.checks.provenance import trace_to_source
 from chartquilt.checks.registry import Rule
+from chartquilt.checks.severity import BUILD_RULES, DIFF_RULES, adjusted, severities
 from chartquilt.checks.waivers import UNUSED, waive
 from chartquilt.project.project import Project
 from chartquilt.render.installation import Installation, render_app
+
+_Identity = tuple[object, ...]
 
 
 def run_checks(
@@ -21,37 +25,68 @@ def run_checks(
     project: Project | None = None,
     notes: Iterable[Finding] | None = None,
 ) -> Report:
-    """Check one bundle. `apps` read it under the plain values, then under each profile.
+    """Check one application. For each target, `apps` has it plain and then under each profile.
 
-    `notes` are findings from the build, which the bundle no longer shows; None without one.
+    `notes` are findings from the build, which the application no longer shows; None without one.
     """
-    plain = apps[0]
-    jobs: list[Callable[[], list[Finding]]] = [partial(_rendering, apps, rules)]
-    jobs += [partial(_run, rule, plain) for rule in rules if not rule.renders]
-    jobs += [partial(_prepare, rule.prepare, plain) for rule in rules if rule.prepare]
-    results = parallel.each(lambda job: job(), jobs, "checking", extra=len(jobs))
-    disabled = {release.name for release in plain.releases if release.disabled}
+    first = apps[0]
+    chosen = severities(project, [rule.id for rule in rules])
+    ignored = {id for id, severity in chosen.items() if severity == "ignore"}
+    rules = [rule for rule in rules if rule.id not in ignored]
+    versions = dict.fromkeys(app.target.kubernetes for app in apps)
+    found = _across_targets(
+        {v: _on_target([a for a in apps if a.target.kubernetes == v], rules) for v in versions}
+    )
+    disabled = {release.name for release in first.releases if release.disabled}
     findings = [
-        trace_to_source(_softened(finding, disabled), plain.application, plain.provenance)
-        for finding in dict.fromkeys([*(notes or ()), *(f for result in results for f in result)])
+        trace_to_source(finding, first.application, first.provenance)
+        for finding in dict.fromkeys([*(notes or ()), *found])
     ]
     summaries = {rule.id: rule.summary for rule in rules} | dict([UNUSED, *BUILD_RULES.items()])
-    not_run = BUILD_RULES if notes is None else ()
+    not_run = {*ignored, *DIFF_RULES, *(BUILD_RULES if notes is None else ())}
+    not_run |= {id for id, on in (("server", first.server), ("explore", first.explore)) if not on}
     standing, waived = waive(findings, project, summaries, not_run) if project else (findings, [])
-    standing = _without_echoes(standing)
+    standing = without_echoes(adjusted(standing, chosen, disabled))
+    waived = [
+        replace(one, finding=finding)
+        for one in waived
+        for finding in adjusted([one.finding], chosen, disabled)
+    ]
     return Report(
-        subject=plain.application.name,
+        subject=first.application.name,
         findings=tuple(sorted(standing, key=_order)),
         waived=tuple(sorted(waived, key=lambda one: _order(one.finding))),
-        rules=tuple(sorted(summaries.items())),
-        releases=tuple(release.name for release in plain.releases),
+        rules=tuple(sorted(pair for pair in summaries.items() if pair[0] not in ignored)),
+        releases=tuple(release.name for release in first.releases),
     )
 
 
-BUILD_RULES = {"series": "A patch is left out of its series, has no effect, or needed fuzz."}
+def _on_target(apps: Sequence[Installation], rules: Sequence[Rule]) -> list[Finding]:
+    """What needs no render is done while Helm works."""
+    jobs: list[Callable[[], list[Finding]]] = [partial(_rendering, apps, rules)]
+    jobs += [partial(run_rule, rule, apps[0]) for rule in rules if not rule.renders]
+    jobs += [partial(_prepare, rule.prepare, apps[0]) for rule in rules if rule.prepare]
+    results = parallel.each(lambda job: job(), jobs, "checking", extra=len(jobs))
+    return [finding for result in results for finding in result]
 
 
-def _run(rule: Rule, app: Installation) -> list[Finding]:
+def _across_targets(found: dict[str, list[Finding]]) -> list[Finding]:
+    """Each finding once. One that does not hold for every version of Kubernetes says so."""
+    if len(found) == 1:
+        return next(iter(found.values()))
+    groups: dict[_Identity, dict[str, list[Finding]]] = {}
+    for version, findings in found.items():
+        for one in findings:
+            key = *_identity(one)[:-1], one.profile, one.message.replace(version, "")
+            groups.setdefault(key, {}).setdefault(version, []).append(one)
+    merged = []
+    for group in groups.values():
+        only = f"\non Kubernetes {', '.join(group)}" if len(group) < len(found) else ""
+        merged += [replace(f, message=f.message + only) for f in next(iter(group.values()))]
+    return merged
+
+
+def run_rule(rule: Rule, app: Installation) -> list[Finding]:
     with progress.stage(f"rule {rule.id}"):
         return [replace(finding, rule=finding.rule or rule.id) for finding in rule.check(app)]
 
@@ -65,43 +100,28 @@ def _rendering(apps: Sequence[Installation], rules: Sequence[Rule]) -> list[Find
     """A finding is laid to a profile only where the plain values do not show it."""
     plain: list[Finding] = []
     further: list[Finding] = []
-    cured: set[tuple[object, ...]] = set()
+    cured: set[_Identity] = set()
+    failed: set[str] = set()
     quiet = {rule.id for rule in rules if rule.profiles_quiet}
-    for unrendered in apps:
+    for index, unrendered in enumerate(apps):
         app = render_app(unrendered)
-        found = [finding for rule in rules if rule.renders for finding in _run(rule, app)]
-        if app.profile is None:
-            plain = found
+        found = [finding for rule in rules if rule.renders for finding in run_rule(rule, app)]
+        failing = {rendered.release.name for rendered in app.renders if rendered.error}
+        if index == 0:
+            plain, failed = found, failing
             continue
         known, seen = set(map(_identity, plain)), set(map(_identity, found))
         further += [replace(f, profile=app.profile) for f in found if _identity(f) not in known]
-        failed = {rendered.release.name for rendered in app.renders if rendered.error}
-        cured |= {_identity(f) for f in plain if f.rule in quiet and f.release not in failed} - seen
+        # A release that stops rendering silences these rules for the others too, and cures nothing.
+        if failing <= failed:
+            cured |= {
+                _identity(f) for f in plain if f.rule in quiet and f.release not in failing
+            } - seen
     return [finding for finding in plain if _identity(finding) not in cured] + further
 
 
-def _identity(finding: Finding) -> tuple[object, ...]:
+def _identity(finding: Finding) -> _Identity:
     return finding.rule, finding.release, finding.namespace, finding.object, finding.message
-
-
-def _without_echoes(findings: Sequence[Finding]) -> list[Finding]:
-    """Leave out a tool's complaint about a file whose fault another rule names better."""
-    causes = {(f.rule, f.file) for f in findings if f.severity == "error" and f.file}
-
-    def echoes(finding: Finding) -> bool:
-        if (
-            finding.rule in ("flux", "lint", "render")
-            and ("conflict-marker", finding.file) in causes
-        ):
-            return True
-        is_advice = (finding.rule, finding.severity) == ("lint", "warning")
-        return is_advice and ("object", finding.file) in causes
-
-    return [finding for finding in findings if not echoes(finding)]
-
-
-def _softened(finding: Finding, disabled: set[str]) -> Finding:
-    return replace(finding, severity="warning") if finding.release in disabled else finding
 
 
 def _order(finding: Finding) -> tuple[object, ...]:

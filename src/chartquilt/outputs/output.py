@@ -95,6 +95,10 @@ class Output(ABC):
         """Whether the platform downloads an image before the install; None where nothing does."""
         return None
 
+    def fetch(self, charts: Sequence[Chart]) -> list[str]:
+        """Fetch and pin the charts that releases take from elsewhere; say why any is not had."""
+        return []
+
     def adapt(self, rule: Rule) -> Rule:
         """`rule` as it applies to this project."""
         return rule

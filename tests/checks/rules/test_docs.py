@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from chartquilt.checks.registry import rules_with
-from chartquilt.checks.run import BUILD_RULES
+from chartquilt.checks.severity import BUILD_RULES
 from chartquilt.checks.waivers import UNUSED
 from chartquilt.outputs.starlingx import StarlingXOutput
 

@@ -82,4 +82,4 @@ def test_values_that_do_not_load_are_found_in_their_file(tmp_path, helm, folder,
     }
     found = [one for one in check(tmp_path, helm, chart) if one.severity == "error"]
     assert {(one.file, one.line) for one in found} == {(f"web/{folder}values.yaml", line)}
-    assert [one.rule for one in found] == ["lint"] * (2 if folder else 1) + ["render"]
+    assert [one.rule for one in found] == ["render"]

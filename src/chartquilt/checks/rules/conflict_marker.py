@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from chartquilt.application import MANIFESTS, METADATA
+from chartquilt.application import METADATA
 from chartquilt.base import cache
 from chartquilt.base.markers import Conflict, conflicts_in
 from chartquilt.charts.packaged import all_files
@@ -19,7 +19,7 @@ from chartquilt.render.installation import Installation
 def conflict_marker(app: Installation) -> Iterator[Finding]:
     """A merge's conflict markers were left in a chart, the manifests or the metadata."""
     for member, file in app.application.files.items():
-        if member == METADATA or member.startswith(f"{MANIFESTS}/"):
+        if member == METADATA or app.application.is_manifest(member):
             users = [release.name for release in releases_beside(app, member)]
             for marker, lines in conflicts_in(member, file.data):
                 yield _finding(marker, [Location(member, line) for line in lines], users)

@@ -1,38 +1,60 @@
-"""What ``helm lint`` objects to, each at its line."""
+"""``helm lint`` on each chart as it will be installed: with its release's values, and whole."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from chartquilt.charts.packaged import PackagedChart
-from chartquilt.checks.findings import Finding, Location
-from chartquilt.checks.helmtext import locations_in
-from chartquilt.checks.linting import lint_charts
+from chartquilt.checks.findings import Finding
+from chartquilt.checks.linting import (
+    Complaint,
+    LintJob,
+    LintSettings,
+    lint_finding,
+    parts_of,
+    run_lint,
+)
 from chartquilt.checks.registry import rule
 from chartquilt.render.installation import Installation
+from chartquilt.render.release import Release
+from chartquilt.render.template import request_for
+
+# Lint renders under a name of its own, with no API of the cluster's and no post-renderer. Whether
+# the templates run, and the values fit their schema, is for the real render to say.
+_OF_RENDERING = re.compile(
+    r"\[ERROR\] (templates/: |values\.yaml: (?!unable to parse)|\S+: unable to parse YAML)"
+)
 
 
-@rule("lint", renders=False)
+def _complaints(app: Installation) -> list[tuple[LintJob, Release | None, list[Complaint]]]:
+    jobs: list[tuple[LintJob, Release | None]] = []
+    for chart in (chart for chart in app.application.all_charts if not chart.error):
+        whole = parts_of(chart)[0]
+        users = [release for release in app.releases if release.chart is chart]
+        jobs += [] if users else [(LintJob(chart, whole), None)]
+        for release in users:
+            request = request_for(release, app.target, (), fixed=False)
+            flags = f"--namespace={request.namespace}", f"--kube-version={request.kubernetes}"
+            flags_and_sets = *flags, *(f"--set={one}" for one in request.sets)
+            files = tuple(name for name in request.values_files if name in chart.files)
+            how = LintSettings(flags_and_sets, request.values, files, request.skip_schema)
+            jobs.append((LintJob(chart, whole, how), release))
+    results = run_lint([job for job, _ in jobs], app.target.helm)
+    return [(*pair, found) for pair, found in zip(jobs, results, strict=True)]
+
+
+@rule("lint", prepare=_complaints)
 def lint(app: Installation) -> Iterator[Finding]:
-    """helm lint objects to a chart or subchart."""
-    charts = {chart.member: chart for chart in app.application.charts}
-    for one in lint_charts(app.application, app.target.helm):
-        chart = charts[one.member]
-        users = [r.name for r in app.releases if r.chart is chart and not r.disabled]
-        yield _finding(chart, one.prefix, one.message, users[0] if len(users) == 1 else None)
-
-
-def _finding(chart: PackagedChart, prefix: str, message: str, release: str | None) -> Finding:
-    text = re.sub(r"^(\[\w+\]|Error) (: )?", "", message)
-    named = re.match(r"(Chart\.yaml|values\.yaml|values\.schema\.json):", text)
-    line = re.search(r"yaml: line (\d+)", text) if named else None
-    file = prefix + (named[1] if named else "Chart.yaml")
-    own = Location(chart.member, int(line[1]) if line else None, file)
-    locations = locations_in(text, chart, prefix) or (own,)
-    return Finding(
-        f"helm lint {chart.name}/{prefix}".rstrip("/") + f": {text}",
-        severity="warning" if message.startswith("[WARNING]") else "error",
-        release=release,
-        locations=locations,
-    )
+    """helm lint objects to a chart."""
+    built = app.provenance.charts if app.provenance else ()
+    own = {f"charts/{chart.file_name}" for chart in built}
+    seen = set()
+    for job, release, complaints in _complaints(app):
+        for one in complaints:
+            if (release and _OF_RENDERING.match(one.message)) or one in seen:
+                continue
+            seen.add(one)
+            finding = lint_finding(job.chart, one, release.name if release else None)
+            # Flux does not lint, and another's chart is not the project's to correct.
+            yield finding if job.chart.member in own else replace(finding, severity="warning")

@@ -11,13 +11,12 @@ import msgspec
 from chartquilt.base.limits import MIB
 from chartquilt.charts.read import in_subchart
 from chartquilt.checks import locator
-from chartquilt.checks.about import about_object, about_release, each_release, releases_beside
+from chartquilt.checks.about import about_object, about_release, each_release
 from chartquilt.checks.findings import Finding, Location
 from chartquilt.checks.registry import rule
 from chartquilt.render.installation import Installation, Rendered
 from chartquilt.yaml.data import dig_map
 
-_ANNOTATION_BYTES = 256 * 1024
 # The estimate comes within a few percent of Helm's record, less the rendered NOTES.txt, which
 # `helm template` does not print. Comments do not count: Flux's post-rendering drops them.
 _NEAR = 0.9
@@ -26,39 +25,20 @@ _NEAR = 0.9
 @rule("size")
 def size(app: Installation) -> Iterator[Finding]:
     """A Secret, a ConfigMap, an overrides file or Helm's record of a release is too large."""
-    yield from _manifests(app)
     yield from each_release(app, _release)
-
-
-def _kib(size: float) -> str:
-    return f"{-(-int(size) // 1024)} KiB"
-
-
-def _manifests(app: Installation) -> Iterator[Finding]:
     for found in app.flux.objects:
-        if (size := len(msgspec.json.encode(found.body))) <= _ANNOTATION_BYTES:
-            continue
-        own = releases_beside(app, found.member)
-        layers = [
-            layer
-            for release in own
-            for layer in release.values.layers
-            if layer.kind == "file" and layer.file.rpartition("/")[2] in dig_map(found.body, "data")
-        ]
-        largest = max(layers, key=lambda layer: len(layer.text), default=None)
-        yield Finding(
-            f"it takes {_kib(size)}, and StarlingX's kubectl apply copies it into an annotation "
-            f"of at most {_kib(_ANNOTATION_BYTES)}\n"
-            "an overrides file may have about 190 KiB; drop what repeats the chart's defaults",
-            release=own[0].name if len(own) == 1 else None,
-            namespace=found.namespace or None,
-            object=f"{found.kind}/{found.name}",
-            locations=(
-                Location(largest.file)
-                if largest
-                else locator.in_manifests(app.application, found, ()),
-            ),
-        )
+        sizes = _data_sizes(found.body) if found.kind in ("Secret", "ConfigMap") else {}
+        if (total := sum(sizes.values())) > MIB and not dig_map(found.body, "sops"):
+            yield Finding(
+                f"its data takes {in_kib(total)}, over the limit of {in_kib(MIB)}",
+                namespace=found.namespace or None,
+                object=f"{found.kind}/{found.name}",
+                locations=(locator.in_manifests(app.application, found, ()),),
+            )
+
+
+def in_kib(size: float) -> str:
+    return f"{-(-int(size) // 1024)} KiB"
 
 
 def _release(rendered: Rendered) -> Iterator[Finding]:
@@ -68,8 +48,8 @@ def _release(rendered: Rendered) -> Iterator[Finding]:
         if (total := sum(sizes.values())) > MIB:
             too_large, largest = True, max(sizes, key=sizes.__getitem__)
             message = (
-                f"its data takes {_kib(total)}, over the limit of {_kib(MIB)}; "
-                f"{largest[1]} has {_kib(sizes[largest])}"
+                f"its data takes {in_kib(total)}, over the limit of {in_kib(MIB)}; "
+                f"{largest[1]} has {in_kib(sizes[largest])}"
             )
             yield about_object(rendered, resource, largest, message, value=False)
     if not too_large:
@@ -105,8 +85,8 @@ def _record(rendered: Rendered) -> Iterator[Finding]:
         weights = {path: len(zlib.compress(data, 1)) for path, data in files.items()}
         largest = max(weights, key=weights.__getitem__)
         message = (
-            f"Helm's record of the release takes about {_kib(size)}, "
-            f"{'over' if size > MIB else 'near'} the limit of {_kib(MIB)} for its Secret\n"
+            f"Helm's record of the release takes about {in_kib(size)}, "
+            f"{'over' if size > MIB else 'near'} the limit of {in_kib(MIB)} for its Secret\n"
             f"it holds the chart's files, of which {largest} weighs most, and all objects; "
             "list what the chart does not need in .helmignore, or split the release"
         )

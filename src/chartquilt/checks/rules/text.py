@@ -6,22 +6,20 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from chartquilt.application import MANIFESTS, METADATA
+from chartquilt.application import METADATA
+from chartquilt.base import cache
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import encoding_of
-from chartquilt.charts.packaged import read_values, with_subcharts
+from chartquilt.charts.packaged import PackagedChart, read_values, with_subcharts
 from chartquilt.charts.read import LoadedChart
 from chartquilt.checks import locator
 from chartquilt.checks.about import each_release, releases_beside
-from chartquilt.checks.findings import Finding, Location
+from chartquilt.checks.findings import Finding, Location, Severity
 from chartquilt.checks.registry import rule
 from chartquilt.render.installation import Installation, Rendered
 from chartquilt.yaml.data import spell_path
 
-_TOKEN = re.compile(
-    r"@[A-Z][A-Z0-9_]+@"
-    r"|\b(?:REPLACE_HELM_CHART_VERSION|APP_REPLACE_NAME|APP_REPLACE_VERSION|HELM_REPLACE_REPO)\b"
-)
+TOKEN = r"@[A-Z][A-Z0-9_]+@"
 _COMMENT = re.compile(r"""(?:[^"'#]|(?<=\S)#|"[^"]*"|'[^']*'|["'])*+""")
 
 
@@ -35,30 +33,52 @@ class _Fault:
 
 @rule("token", renders=False)
 def token(app: Installation) -> Iterator[Finding]:
-    """A token was left in values, manifests or metadata."""
+    """A token was left in values or manifests."""
+    # Here such text may be meant as it stands, unless the project replaces tokens at all.
+    if app.provenance and app.provenance.project.config.tokens:
+        yield from tokens_left(app, TOKEN)
+
+
+def tokens_left(app: Installation, pattern: str) -> Iterator[Finding]:
+    """Each text that fits `pattern`, outside comments."""
+
+    def in_chart(chart: LoadedChart) -> list[_Fault]:
+        files = _values_files(chart)
+        return [replace(f, path=path) for path, data in files for f in _tokens(data, pattern)]
+
     for member in _members(app):
-        for fault in _tokens(app.application.files[member].data):
+        for fault in _tokens(app.application.files[member].data, pattern):
             locations = (Location(member, fault.line),)
             yield Finding(fault.message, release=_owner(app, member), locations=locations)
-    yield from (finding for finding, _ in _in_charts(app, _chart_tokens))
+    yield from (finding for finding, _ in _in_charts(app, in_chart, pattern))
 
 
 @rule("duplicate-key")
 def duplicate_key(app: Installation) -> Iterator[Finding]:
-    """A key stands twice in one map: Helm takes the last, Flux and StarlingX refuse the file."""
+    """A key stands twice in one map: Helm takes the last, and Flux refuses such an object."""
+    return duplicate_keys(app, in_values="warning")
+
+
+def duplicate_keys(app: Installation, *, in_values: Severity) -> Iterator[Finding]:
+    """`in_values` is for overrides and a chart's own values.yaml, which Helm itself accepts."""
+    overrides = {one.file for r in app.releases for one in r.values.layers if one.kind == "file"}
     for member in _members(app):
         for fault in _duplicates(app.application.files[member].data):
-            locations = (Location(member, fault.line),)
-            yield Finding(fault.message, release=_owner(app, member), locations=locations)
+            severity = in_values if member in overrides else "error"
+            at = (Location(member, fault.line),)
+            yield Finding(
+                fault.message, severity=severity, release=_owner(app, member), locations=at
+            )
     for finding, path in _in_charts(app, _chart_duplicates):
-        # StarlingX reads only the values of a release's own chart.
-        yield replace(finding, severity="warning") if path != "values.yaml" else finding
+        yield replace(finding, severity=in_values if path == "values.yaml" else "warning")
     for release in app.releases:
         for layer in release.values.layers:
             for fault in _duplicates(layer.text) if layer.kind in ("profile", "embedded") else ():
                 line = fault.line if layer.kind == "profile" else None
                 location = Location(layer.file, line, in_project=layer.kind == "profile")
-                yield Finding(fault.message, release=release.name, locations=(location,))
+                yield Finding(
+                    fault.message, severity=in_values, release=release.name, locations=(location,)
+                )
     yield from each_release(app, _rendered_duplicates)
 
 
@@ -76,11 +96,16 @@ def _rendered_duplicates(rendered: Rendered) -> Iterator[Finding]:
 
 
 def _members(app: Installation) -> list[str]:
+    """The YAML files of the application. Of a repository, only those that Flux reads count."""
+    repository = app.application.repository
+    read = {one.member for one in app.flux.objects}
+    read |= {one.file for release in app.releases for one in release.values.layers}
     return [
         path
         for path in app.application.files
+        if not repository or path not in repository.files or path in read
         if path == METADATA
-        or (path.startswith(f"{MANIFESTS}/") and path.endswith((".yaml", ".yml")))
+        or (app.application.is_manifest(path) and path.endswith((".yaml", ".yml")))
     ]
 
 
@@ -91,11 +116,11 @@ def _owner(app: Installation, member: str) -> str | None:
 
 
 def _in_charts(
-    app: Installation, question: Callable[[LoadedChart], list[_Fault]]
+    app: Installation, question: Callable[[LoadedChart], list[_Fault]], *inputs: object
 ) -> Iterator[tuple[Finding, str]]:
     """Each fault in a chart's values, once however many charts embed that one."""
     charts = [chart for chart in app.application.charts if not chart.error]
-    faults = [(chart, fault) for chart in charts for fault in chart.cached(question, list[_Fault])]
+    faults = [(chart, fault) for chart in charts for fault in _cached(chart, question, inputs)]
     seen = set()
     for chart, fault in sorted(faults, key=lambda pair: len(pair[1].path)):
         name = f"{chart.name}/{fault.path}".split("/")[-2]
@@ -108,29 +133,33 @@ def _in_charts(
             yield Finding(fault.message, release=release, locations=locations), fault.path
 
 
+def _cached(
+    chart: PackagedChart, question: Callable[[LoadedChart], list[_Fault]], inputs: object
+) -> list[_Fault]:
+    key = cache.key(question.__qualname__, chart.digest, inputs)
+    return cache.memo(key, list[_Fault], lambda: question(chart.loaded))
+
+
 def _values_files(chart: LoadedChart) -> Iterator[tuple[str, bytes]]:
     for prefix, part in with_subcharts(chart):
         if "values.yaml" in part.files:
             yield f"{prefix}values.yaml", part.files["values.yaml"].data
 
 
-def _chart_tokens(chart: LoadedChart) -> list[_Fault]:
-    return [replace(f, path=path) for path, data in _values_files(chart) for f in _tokens(data)]
-
-
 def _chart_duplicates(chart: LoadedChart) -> list[_Fault]:
     return [replace(f, path=path) for path, data in _values_files(chart) for f in _duplicates(data)]
 
 
-def _tokens(data: bytes) -> Iterator[_Fault]:
+def _tokens(data: bytes, pattern: str) -> Iterator[_Fault]:
     """The first place of each token outside comments."""
     text = data.decode(encoding_of(data), errors="replace")
+    token = re.compile(pattern)
     lines: dict[str, list[int]] = {}
-    for number, line in enumerate(text.split("\n"), 1):
-        if "@" not in line and "REPLACE_" not in line:
+    for number, line in enumerate(text.split("\n") if token.search(text) else (), 1):
+        if not token.search(line):
             continue
         code = _COMMENT.match(line)
-        for name in _TOKEN.findall(code[0] if code else line):
+        for name in token.findall(code[0] if code else line):
             lines.setdefault(name, []).append(number)
     for name, numbers in lines.items():
         times = f" ({len(numbers)} times in this file)" if numbers[1:] else ""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -32,23 +32,30 @@ _SUSPECT = re.compile(
     ["']?\ *(?:$|[\r:,\]}}\#])""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
-_REWRITES = "StarlingX rewrites static overrides"
+
+Rewriter = Callable[[Layer], str]
+"""Says what reads and writes a layer again before Helm gets it; empty where nothing does."""
 
 
 @rule("yaml-type")
 def yaml_type(app: Installation) -> list[Finding]:
     """A scalar in overrides changes its type or value on the way to Helm."""
-    return each_release(app, _release)
+    return each_release(app, lambda rendered: changed_scalars(rendered, lambda _layer: ""))
 
 
-def _release(rendered: Rendered) -> Iterator[Finding]:
+def changed_scalars(rendered: Rendered, rewriter: Rewriter) -> Iterator[Finding]:
     release = rendered.release
     assert release.chart is not None
     defaults = release.chart.defaults
     for layer in release.values.layers:
+        rewrites = rewriter(layer)
         for path, node, is_key in _scalars(layer):
             default = dig(defaults, *path)
-            problem = _key(node, layer) if is_key else _value(node, layer, default, rendered)
+            problem = (
+                _key(node, layer, rewrites)
+                if is_key
+                else _value(node, layer, rewrites, default, rendered)
+            )
             if problem and _is_read(release.chart, release.values.data, path):
                 message = f"{spell_path(path)}: {problem}"
                 yield about_release(release, locator.in_layer(layer, path), message, "warning")
@@ -77,40 +84,32 @@ def _scalars(layer: Layer) -> Iterator[tuple[KeyPath, Node, bool]]:
                 yield at, scalar, is_key
 
 
-def _is_static(layer: Layer) -> bool:
-    return layer.kind == "file" and layer.file.endswith("static-overrides.yaml")
-
-
-def _key(node: Node, layer: Layer) -> str | None:
+def _key(node: Node, layer: Layer, rewrites: str) -> str | None:
     read = scalars.helm(node.text)
-    if (
-        not isinstance(read, bool)
-        or layer.kind == "inline"
-        or (node.style and not _is_static(layer))
-    ):
+    if not isinstance(read, bool) or layer.kind == "inline" or (node.style and not rewrites):
         return None
-    return f"Helm reads this key as {scalars.spell(read)}; {_keep_as_text(layer)}"
+    return f"Helm reads this key as {scalars.spell(read)}; {_keep_as_text(rewrites)}"
 
 
-def _keep_as_text(layer: Layer) -> str:
-    if _is_static(layer):
-        return f"{_REWRITES} without the quotes, so set it in the HelmRelease's own values"
+def _keep_as_text(rewrites: str) -> str:
+    if rewrites:
+        return f"{rewrites} without the quotes, so set it in the HelmRelease's own values"
     return "quote it"
 
 
-def _value(node: Node, layer: Layer, default: Any, rendered: Rendered) -> str | None:
+def _value(node: Node, layer: Layer, rewrites: str, default: Any, rendered: Rendered) -> str | None:
     text, read = node.text, scalars.helm(node.text)
     if isinstance(read, bool):
-        return _word(node, layer, default)
+        return _word(node, layer, rewrites, default)
     if node.style:
         return None
     if isinstance(read, str):
         is_date = layer.kind == "inline" and re.fullmatch(_DATE, text)
         return f"kustomize turns {text} into {text}T00:00:00Z; quote it" if is_date else None
     if re.fullmatch(r"0[0-7]+", text):
-        if _is_static(layer) and read != int(text):
+        if rewrites and read != int(text):
             return (
-                f"{_REWRITES} with {text} as {int(text)}, where Helm would read {read}; "
+                f"{rewrites} with {text} as {int(text)}, where Helm would read {read}; "
                 f"write {read}, or quote it"
             )
         is_text = isinstance(default, str)
@@ -130,7 +129,7 @@ def _value(node: Node, layer: Layer, default: Any, rendered: Rendered) -> str | 
     return f"Helm reads {text} as the number {printed}; quote it"
 
 
-def _word(node: Node, layer: Layer, default: Any) -> str | None:
+def _word(node: Node, layer: Layer, rewrites: str, default: Any) -> str | None:
     text, read = node.text, scalars.spell(scalars.helm(node.text))
     if layer.kind == "inline":
         is_switch = not node.style and isinstance(default, bool)
@@ -139,11 +138,11 @@ def _word(node: Node, layer: Layer, default: Any) -> str | None:
             if is_switch
             else None
         )
-    if isinstance(default, bool) or (node.style and not _is_static(layer)):
+    if isinstance(default, bool) or (node.style and not rewrites):
         return None
     if node.style:
-        return f'"{text}" reaches Helm as {read}: {_keep_as_text(layer)}'
-    return f"Helm reads {text} as {read}; write {read}. If text is meant, {_keep_as_text(layer)}"
+        return f'"{text}" reaches Helm as {read}: {_keep_as_text(rewrites)}'
+    return f"Helm reads {text} as {read}; write {read}. If text is meant, {_keep_as_text(rewrites)}"
 
 
 def _as_go_prints(number: float) -> str:
