@@ -6,7 +6,7 @@ import glob
 import hashlib
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -14,8 +14,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from chartquilt.base import limits
-from chartquilt.base.disk import write_atomic
+from chartquilt.base import limits, progress, settings
+from chartquilt.base.disk import user_folder, write_atomic
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.once import turn
 from chartquilt.base.tree import File, Tree
@@ -23,6 +23,7 @@ from chartquilt.base.tree import File, Tree
 T = TypeVar("T")
 
 _LIBRARIES = "pyyaml-", "unidiff-", "jinja2-", "deflate-", "jsonschema_rs-", "kubernetes_validate-"
+_ENTRY = msgspec.msgpack.Decoder(tuple[msgspec.Raw, list[str]])
 _grown = threading.Event()
 
 
@@ -32,11 +33,7 @@ def folder() -> Path:
 
 @cache
 def _folder(named: str | None) -> Path:
-    if named:
-        return Path(named).expanduser().absolute()
-    import platformdirs
-
-    return platformdirs.user_cache_path("chartquilt")
+    return user_folder(named, "CHARTQUILT_CACHE", "cache")
 
 
 def sha256(data: bytes) -> str:
@@ -45,6 +42,7 @@ def sha256(data: bytes) -> str:
 
 def key(*inputs: object) -> str:
     """The digest of `inputs` and of our own code. Inputs are plain data, dataclasses or Trees."""
+    settings.check_interrupted()
     return sha256(msgspec.msgpack.encode([_own_code(), *inputs], enc_hook=_name_of))
 
 
@@ -103,23 +101,35 @@ def evict(bound: int) -> int:
 
 
 def recall(name: str, kind: type[T]) -> T | None:
-    """The value that `remember` stored under `name`."""
+    """The value that `remember` stored under `name`. Its warnings are printed again."""
     data = get(name)
-    return None if data is None else msgspec.msgpack.decode(data, type=kind, dec_hook=_to_tree)
+    if data is None:
+        return None
+    stored, warnings = _ENTRY.decode(data)
+    for warning in warnings:
+        progress.warn(warning)
+    return msgspec.msgpack.decode(stored, type=kind, dec_hook=_to_tree)
 
 
-def remember(name: str, value: object) -> None:
-    put(name, msgspec.msgpack.encode(value, enc_hook=_from_tree))
+def remember(name: str, value: object, warnings: Iterable[str] = ()) -> None:
+    """Store `value`. Prefer `memo`, which also keeps the warnings that computing it gave."""
+    put(name, msgspec.msgpack.encode((value, [*dict.fromkeys(warnings)]), enc_hook=_from_tree))
 
 
-def memo(name: str, kind: type[T], compute: Callable[[], T]) -> T:
-    """The value under the key `name`, computed and stored if it is not there."""
+def memo(name: str | Callable[[], str], kind: type[T], compute: Callable[[], T]) -> T:
+    """The value under the key `name`, computed and stored with its warnings if it is not there.
+
+    A function as `name` is asked again after `compute`, for a key that the work itself changes.
+    """
+    first = name if isinstance(name, str) else name()
     # Of two threads that want one value, the second waits for the first.
-    with turn(name):
-        value = recall(name, kind)
+    with turn(first):
+        value = recall(first, kind)
         if value is None:
-            value = compute()
-            remember(name, value)
+            with progress.recording() as recorded:
+                value = compute()
+            if not recorded.transient:
+                remember(name if isinstance(name, str) else name(), value, recorded.warnings)
     return value
 
 

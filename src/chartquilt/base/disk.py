@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import fcntl
 import os
 import shutil
@@ -10,9 +11,26 @@ import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Literal
 
-from chartquilt.base.errors import ChartquiltError
+from chartquilt.base import limits
+from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.tree import EXECUTABLE, LINK, REGULAR, File, Tree, inside
+
+
+def read_file(path: Path) -> bytes:
+    """A file's bytes, unless it is beyond the limit."""
+    _check_size(path, path.stat().st_size)
+    return path.read_bytes()
+
+
+def _check_size(path: str | Path, size: int) -> None:
+    if size > limits.FILE_BYTES:
+        raise ChartquiltError(
+            f"the file is larger than the limit of {limits.in_mib(limits.FILE_BYTES)}",
+            file=os.path.relpath(path),
+            next="move it out of what the configuration names",
+        )
 
 
 def read_folder(folder: Path, *, skip: Collection[Path] = ()) -> Tree:
@@ -20,6 +38,7 @@ def read_folder(folder: Path, *, skip: Collection[Path] = ()) -> Tree:
     skipped = {os.path.realpath(path) for path in skip}
     files: dict[str, File] = {}
     pending = [("", os.path.realpath(folder))]
+    size = 0
     while pending:
         prefix, current = pending.pop()
         with os.scandir(current) as entries:
@@ -33,9 +52,21 @@ def read_folder(folder: Path, *, skip: Collection[Path] = ()) -> Tree:
                     pending.append((f"{path}/", entry.path))
                 elif entry.is_file():
                     with open(entry.path, "rb") as stream:
-                        runs = os.fstat(stream.fileno()).st_mode & stat.S_IXUSR
+                        status = os.fstat(stream.fileno())
+                        _check_size(entry.path, status.st_size)
+                        if (size := size + status.st_size) > limits.FOLDER_BYTES:
+                            raise _folder_too_large(folder)
+                        runs = status.st_mode & stat.S_IXUSR
                         files[path] = File(stream.read(), EXECUTABLE if runs else REGULAR)
     return Tree(files)
+
+
+def _folder_too_large(folder: Path) -> ChartquiltError:
+    return ChartquiltError(
+        f"the folder holds more than the limit of {limits.in_mib(limits.FOLDER_BYTES)}",
+        file=os.path.relpath(folder),
+        next="name only the folder that holds the charts or manifests",
+    )
 
 
 def _utf8_name(entry: os.DirEntry[str]) -> str:
@@ -92,10 +123,10 @@ def replace_folder(tree: Tree, folder: Path) -> None:
 
 def write_atomic(path: Path, data: bytes, *, durable: bool = True) -> None:
     """Replace `path` by rename, keeping its permissions. `durable` also outlasts a power cut."""
-    if not path.parent.is_dir():
-        path.parent.mkdir(parents=True, exist_ok=True)
     partial = _beside(path)
     try:
+        if not path.parent.is_dir():
+            path.parent.mkdir(parents=True, exist_ok=True)
         with open(partial, "xb") as stream:
             if durable:
                 _sweep(path.parent)
@@ -110,7 +141,8 @@ def write_atomic(path: Path, data: bytes, *, durable: bool = True) -> None:
     except OSError as error:
         raise ChartquiltError(f"cannot write: {error.strerror}", file=str(path)) from None
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
 def refuse_links(root: Path, relative: Path) -> None:
@@ -140,8 +172,38 @@ def _beside(path: Path) -> Path:
 @contextmanager
 def scratch() -> Iterator[Path]:
     """A private temporary folder, removed on the way out."""
-    with tempfile.TemporaryDirectory(prefix="chartquilt-", ignore_cleanup_errors=True) as folder:
-        yield Path(folder)
+    try:
+        with tempfile.TemporaryDirectory(prefix="chartquilt-", ignore_cleanup_errors=True) as name:
+            yield Path(name)
+    except OSError as error:
+        # A failed write names no file.
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            parent = tempfile.gettempdir()
+            if os.fsdecode(error.filename or parent).startswith(parent):
+                error.filename = parent
+                error.add_note("free some space there, or set TMPDIR to another folder")
+        raise
+
+
+def user_folder(named: str | None, variable: str, kind: Literal["cache", "data"]) -> Path:
+    """The folder `named` by the environment's `variable`, else ours in the user's home."""
+    with suppress(RuntimeError):  # There is neither HOME nor an entry in /etc/passwd.
+        if named:
+            return Path(named).expanduser().absolute()
+        import platformdirs
+
+        find = platformdirs.user_cache_path if kind == "cache" else platformdirs.user_data_path
+        if (found := find("chartquilt")).is_absolute():
+            return found
+    raise UsageError(
+        "this user has no home folder", next=f"set HOME, or {variable}, to a folder's full path"
+    )
+
+
+def is_writable(folder: Path) -> bool:
+    """Whether files can be made in `folder`, which need not exist yet."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.exists(path))
+    return nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)
 
 
 @contextmanager

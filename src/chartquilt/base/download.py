@@ -24,7 +24,7 @@ PAUSES = (0.5, 1.0, 2.0)
 """The seconds to wait before each further attempt."""
 
 _REDIRECTS = 10
-_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+_TEMPORARY_STATUSES = (408, 429, 500, 502, 503, 504)
 _LOGIN = re.compile(r"(?<=://)[^/\s]*@|(?<=://)[^/\s:@]*:(?!\d*/)\S*@")
 
 
@@ -42,8 +42,12 @@ class Unauthorized(ChartquiltError):
     """The server wants credentials, or other ones."""
 
 
-class _Passing(Exception):
-    """A failure that another attempt may not meet."""
+class _Temporary(Exception):
+    """A failure that another attempt may not meet. `wait` is the server's Retry-After."""
+
+    def __init__(self, cause: str, wait: float = 0) -> None:
+        super().__init__(cause)
+        self.wait = wait
 
 
 def public(url: str) -> str:
@@ -87,15 +91,36 @@ def download(
     if login := login_of(url):
         own["Authorization"] = login
     progress.detail(f"downloading {public(url)}")
-    pauses = list(PAUSES)
+    pauses, patience = list(PAUSES), limits.RETRY_AFTER_SECONDS
     while True:
         try:
             return _follow(url, own, tls or Tls())
-        except _Passing as failure:
+        except _Temporary as failure:
             if not pauses:
                 raise _failed(url, f"{failure} ({len(PAUSES) + 1} attempts)") from None
-            progress.detail(f"trying {public(url)} again: {failure}")
-            time.sleep(pauses.pop(0))
+            if (patience := patience - failure.wait) < 0:
+                limit = f"the limit of {limits.RETRY_AFTER_SECONDS:g} s in all"
+                why = f"{failure}, and a wait of {failure.wait:.0f} s is beyond {limit}"
+                raise _failed(url, why, "try again later") from None
+            pause = max(pauses.pop(0), failure.wait)
+            report = progress.say if failure.wait else progress.detail
+            report(f"trying {public(url)} again in {pause:.1f} s: {failure}")
+            _wait(pause)
+
+
+def _wait(seconds: float) -> None:
+    settings.current().run.stopped.wait(seconds)
+    settings.check_interrupted()
+
+
+def _retry_after(response: urllib3.BaseHTTPResponse) -> float:
+    """The seconds that the header asks for, as a number or a date; 0 if it is missing or wrong."""
+    import urllib3
+
+    try:
+        return urllib3.Retry().get_retry_after(response) or 0
+    except (urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
+        return 0
 
 
 def _failed(url: str, why: str, next: str = "check the address and the network") -> ChartquiltError:
@@ -128,7 +153,7 @@ def _follow(url: str, headers: Mapping[str, str], tls: Tls) -> bytes:
         except ValueError:
             raise _failed(url, "an address, a proxy or a header is not valid") from None
         except exceptions.HTTPError as error:
-            raise _Passing(_cause(error)) from None
+            raise _Temporary(_cause(error)) from None
     raise _failed(url, f"it redirects more than {_REDIRECTS} times")
 
 
@@ -187,8 +212,8 @@ def _get(
 
 def _body(response: urllib3.BaseHTTPResponse, url: str) -> bytes:
     answer = f"HTTP {response.status} {response.reason or ''}".strip()
-    if response.status in _PASSING_STATUSES:
-        raise _Passing(answer)
+    if response.status in _TEMPORARY_STATUSES:
+        raise _Temporary(answer, _retry_after(response))
     if response.status in (401, 403):
         raise Unauthorized(f"cannot download {public(url)}: {answer}", next="check the credentials")
     if response.status != 200:
@@ -201,6 +226,7 @@ def _body(response: urllib3.BaseHTTPResponse, url: str) -> bytes:
             if not (chunk := response.read1(limits.MIB)):
                 return bytes(body)
             body += chunk
+            settings.check_interrupted()
             advance(len(chunk))
             if time.monotonic() > deadline:
                 raise _failed(url, f"it takes longer than the limit of {TOTAL_SECONDS:g} s")

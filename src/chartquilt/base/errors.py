@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import difflib
+import os
+import re
 from collections.abc import Iterable, Sequence
 
 
@@ -10,6 +12,9 @@ class ChartquiltError(Exception):
     """A step failed for a reason that the user can act on."""
 
     status = 1
+    masked = False
+    """Whether credentials in it have been dealt with: hidden, or shown on request."""
+    _folded = False
 
     def __init__(
         self,
@@ -28,12 +33,13 @@ class ChartquiltError(Exception):
         self.next = next
 
     def __str__(self) -> str:
+        if self._folded:
+            return self.message
         where = place(self.file, self.line)
-        lines = [f"{where}: {self.message}" if where else self.message]
-        lines += [f"  {detail}" for detail in self.details]
-        if self.next:
-            lines.append(f"  next: {self.next}")
-        return "\n".join(lines)
+        lines = [f"{where}: {self.message}" if where else self.message, *self.details]
+        lines += [f"next: {self.next}"] if self.next else []
+        # Every further line is indented, so that quoted text cannot pass for a message of ours.
+        return "\n  ".join(re.sub(r"\n(?!  )", "\n  ", line) for line in lines)
 
 
 class UsageError(ChartquiltError):
@@ -53,7 +59,22 @@ def together(errors: Sequence[ChartquiltError]) -> ChartquiltError:
     if not others:
         return first
     rest = "".join(f"\nerror: {error}" for error in others)
-    return type(first)(f"{first}{rest}")
+    folded = type(first)(f"{first}{rest}")
+    folded._folded = True
+    return folded
+
+
+def from_system(error: OSError | MemoryError) -> ChartquiltError:
+    """An error of the operating system as one of ours."""
+    if isinstance(error, MemoryError):
+        return ChartquiltError("out of memory", next="give the job more, or pass --jobs 1")
+    file = (
+        os.fsdecode(error.filename)
+        if isinstance(error.filename, str | bytes | os.PathLike)
+        else None
+    )
+    notes = getattr(error, "__notes__", [None])
+    return ChartquiltError(error.strerror or str(error), file=file, next=notes[0])
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:

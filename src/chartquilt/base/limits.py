@@ -7,13 +7,34 @@ ARCHIVE_BYTES = 512 * MIB
 
 ARCHIVE_MEMBERS = 100_000
 
+FILE_BYTES = 512 * MIB
+"""One local file."""
+
+FOLDER_BYTES = 2048 * MIB
+"""All the files of a local folder."""
+
 YAML_DEPTH = 200
 
 YAML_ALIAS_NODES = 1_000_000
 """The nodes that aliases may add to one YAML stream."""
 
+YAML_ALIAS_BYTES = 16 * MIB
+"""The text that aliases may add to one YAML stream."""
+
 TOOL_SECONDS = 120.0
 """One run of Helm, kustomize or flux on one chart or release."""
 
+TOOL_MEMORY_BYTES = 2048 * MIB
+
+TOOL_OUTPUT_BYTES = 64 * MIB
+
+RETRY_AFTER_SECONDS = 60.0
+"""The longest that one download waits, in all, because a server asks it to."""
+
 CACHE_BYTES = 1024 * MIB
 """The cache, unless CHARTQUILT_CACHE_MIB says otherwise."""
+
+
+def in_mib(size: int) -> str:
+    """A number of bytes as ``512 MiB``."""
+    return f"{size // MIB} MiB"

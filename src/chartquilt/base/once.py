@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Callable, Hashable
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
 T = TypeVar("T")
@@ -38,3 +39,19 @@ class lazy(Generic[T]):
                 known[name] = self.compute(instance)
         value: T = known[name]
         return value
+
+
+if TYPE_CHECKING:
+    LazyPattern = re.compile
+else:
+
+    class LazyPattern:
+        """A regular expression that is compiled on first use, to keep start-up quick."""
+
+        def __init__(self, source):
+            self._source = source
+
+        def __getattr__(self, name):
+            value = getattr(re.compile(self._source), name)
+            setattr(self, name, value)
+            return value

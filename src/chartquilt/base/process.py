@@ -1,27 +1,45 @@
-"""The one subprocess runner: no shell, a time limit, quiet on success."""
+"""Start and end other programs: without a shell, within limits, and never outliving us."""
 
 from __future__ import annotations
 
+import functools
 import os
 import re
+import select
+import selectors
 import shlex
+import shutil
 import signal
 import subprocess
-import threading
+import tempfile
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from chartquilt.base import limits, progress, settings
+from chartquilt.base import limits, progress, settings, watchdog
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.text import shorten
 
-_STARVED = re.compile(
+Child = subprocess.Popen[bytes]
+
+_DISK_FULL = re.compile(
     rb"\b(write|open|mkdir|close) \S+: "
     rb"(no space left on device|disk quota exceeded|file too large|too many open files)"
-    rb"|fatal error: (runtime: )?out of memory"
 )
-_guard = threading.Lock()
+_GO_CRASH = re.compile(
+    rb"(?m)^(fatal error: (runtime: )?(out of memory|cannot allocate memory)"
+    rb"|runtime: out of memory|(?P<stack>fatal error: stack overflow))"
+)
+_CHECK_SECONDS = 0.1
+# Nothing can listen on port 0, and without a PATH no git or ssh is found.
+_NO_NETWORK: dict[str, str | None] = {
+    **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"), "http://127.0.0.1:0"),
+    **dict.fromkeys(("http_proxy", "https_proxy", "all_proxy", "NO_PROXY", "no_proxy")),
+    "PATH": os.devnull,
+}
 
 
 @dataclass(frozen=True)
@@ -35,6 +53,10 @@ class Result:
         return self.stdout.decode(errors="replace")
 
 
+class LimitError(ChartquiltError):
+    """A program was stopped because it took too much time or memory, or printed too much."""
+
+
 def run(
     command: Sequence[str | Path],
     *,
@@ -44,72 +66,180 @@ def run(
     timeout: float | None = None,
     check: bool = True,
     nice: int = 0,
+    bounded: bool = False,
+    network: bool = True,
 ) -> Result:
-    """Run `command` to its end. `env` lies over ours, and None there removes a variable.
+    """Run `command` to its end. `env` is added to our environment; None removes a variable.
 
-    `nice` lowers its priority; it is for a program that never asks for the terminal.
+    `nice` lowers its priority. `bounded` limits its memory and output too, for a program that
+    works on a stranger's input. Without `network` it gets no PATH, a proxy that leads nowhere
+    and, where Linux allows it, an empty network namespace.
 
-    A program that a signal or the machine's limits ended is an error even without `check`: its
-    output is no answer, and must not be cached as one.
+    A program that a signal, a limit or a full disk ended is an error even without `check`: its
+    output is no answer, and nothing that depends on it is cached.
     """
     argv = [str(part) for part in command]
-    name = Path(argv[0]).name
-    seconds = limits.TOOL_SECONDS if timeout is None else timeout
-    merged = {k: v for k, v in {**os.environ, **(env or {})}.items() if v is not None}
-    progress.detail(f"$ {shlex.join(argv)}")
-    pipe = subprocess.PIPE
-    try:
-        with _guard:
-            if settings.current().run.stopped.is_set():
-                raise ChartquiltError(f"{name} was not started: the run is ending")
-            # Its own session or group lets us end the program together with all that it started.
-            # Linux weighs priorities only within one session.
-            child = subprocess.Popen(
-                argv, stdin=pipe, stdout=pipe, stderr=pipe, cwd=cwd, env=merged,
-                start_new_session=not nice, process_group=0 if nice else None,
-            )  # fmt: skip
-            settings.current().run.programs.add(child)
-    except OSError as error:
-        raise ChartquiltError(f"cannot run {argv[0]}: {error.strerror}") from None
+    name, shown = Path(argv[0]).name, f"$ {shlex.join(argv)}"
+    changes = {**(env or {}), **({} if network else _NO_NETWORK)}
+    merged = {k: v for k, v in {**os.environ, **changes}.items() if v is not None}
+    wrapper = () if network else _without_network()
+    state, pipe = settings.current().run, subprocess.PIPE
+    settings.check_interrupted()
+    child = start([*wrapper, *argv], cwd, merged, nice=nice, stdin=pipe, stdout=pipe, stderr=pipe)
     with child:
         try:
-            if nice:
-                with suppress(OSError):
-                    os.setpriority(os.PRIO_PGRP, child.pid, os.nice(0) + nice)
-            stdout, stderr = child.communicate(input, timeout=seconds)
-        except subprocess.TimeoutExpired:
-            raise ChartquiltError(
-                f"{name} ran longer than the limit of {seconds:g} s and was stopped",
-                details=[f"$ {shlex.join(argv)}"],
-            ) from None
+            state.programs.add(child)
+            settings.check_interrupted()
+            seconds = limits.TOOL_SECONDS if timeout is None else timeout
+            stdout, stderr = _communicate(child, name, input, seconds, bounded)
         finally:
-            _end(child)
+            state.programs.discard(child)
+            kill(child)
+    settings.check_interrupted()
     result = Result(child.returncode, stdout, stderr.decode(errors="replace"))
-    if result.status and (check or result.status < 0 or _STARVED.search(stderr + stdout)):
-        output = (result.stderr or result.text).strip().splitlines()[-20:]
-        raise ChartquiltError(
-            f"{name} failed with status {result.status}", details=[f"$ {shlex.join(argv)}", *output]
-        )
-    return result
+    if not result.status:
+        return result
+    if crash := _GO_CRASH.search(stderr):
+        raise _over_limit(f"{name} ran out of {'stack ' if crash['stack'] else ''}memory")
+    full = _DISK_FULL.search(stderr + stdout)
+    if full or result.status < 0:
+        progress.mark_transient()
+    elif not check:
+        return result
+    output = (result.stderr or result.text).strip().splitlines()[-20:]
+    raise ChartquiltError(
+        f"{name} failed with status {result.status}",
+        details=map(shorten, [shown, *output]),
+        next=f"free some space in {tempfile.gettempdir()}, or set TMPDIR to another folder"
+        if full and os.fsencode(tempfile.gettempdir()) in full[0] and b"too " not in full[2]
+        else None,
+    )
+
+
+def start(
+    command: Sequence[str | Path],
+    cwd: Path | None,
+    env: Mapping[str, str],
+    *,
+    nice: int = 0,
+    if_orphaned: signal.Signals = signal.SIGKILL,
+    **streams: Any,
+) -> Child:
+    """Start a program in a process group of its own; `kill` must follow, however it ends.
+
+    The group gets the signal `if_orphaned` if this process dies first.
+    """
+    argv = [str(part) for part in command]
+    progress.detail(f"$ {shlex.join(argv)}")
+    try:
+        # Linux weighs priorities only within one session, so a nice program stays in ours.
+        child = subprocess.Popen(
+            argv, cwd=cwd, env=env, **streams,
+            start_new_session=not nice, process_group=0 if nice else None,
+        )  # fmt: skip
+    except OSError as error:
+        progress.mark_transient()
+        raise ChartquiltError(f"cannot run {argv[0]}: {error.strerror}") from None
+    watchdog.watch(child.pid, if_orphaned)
+    if nice:
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PGRP, child.pid, os.nice(0) + nice)
+    return child
+
+
+def send_signal(child: Child, number: signal.Signals) -> None:
+    """Signal a program and all that it started, unless it is known to have ended."""
+    if child.returncode is None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, number)
+
+
+def kill(child: Child) -> None:
+    """End a program and all that it started, and wait until it is gone."""
+    send_signal(child, signal.SIGKILL)
+    watchdog.forget(child.pid)
+    child.wait()
 
 
 @contextmanager
 def stopping() -> Iterator[None]:
-    """End the programs that this run is waiting for, and start no other while inside."""
-    with _guard:
-        settings.current().run.stopped.set()
-        children = list(settings.current().run.programs)
+    """Kill this run's programs. While inside, its threads get `Interrupted` at their next check."""
+    state = settings.current().run
+    state.stopped.set()
     try:
-        for child in children:
-            _end(child)
+        for child in list(state.programs):
+            send_signal(child, signal.SIGKILL)
         yield
     finally:
-        settings.current().run.stopped.clear()
+        state.stopped.clear()
 
 
-def _end(child: subprocess.Popen[bytes]) -> None:
-    with _guard:
-        settings.current().run.programs.discard(child)
-    if child.returncode is None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(child.pid, signal.SIGKILL)
+def _communicate(
+    child: Child, name: str, input: bytes, seconds: float, bounded: bool
+) -> tuple[bytes, bytes]:
+    """Like ``Popen.communicate``, which cannot stop at a size."""
+    assert child.stdin and child.stdout and child.stderr  # noqa: PT018
+    chunks: dict[object, list[bytes]] = {child.stdout: [], child.stderr: []}
+    unsent, printed, began = memoryview(input), 0, time.monotonic()
+    too_long = f"{name} ran longer than the limit of {seconds:g} s and was stopped"
+    next_check = began + _CHECK_SECONDS
+    with selectors.PollSelector() as selector:
+        selector.register(child.stdin, selectors.EVENT_WRITE)
+        selector.register(child.stdout, selectors.EVENT_READ)
+        selector.register(child.stderr, selectors.EVENT_READ)
+        while selector.get_map():
+            for key, _ in selector.select(_CHECK_SECONDS):
+                if key.fileobj is child.stdin:
+                    try:
+                        unsent = unsent[os.write(key.fd, unsent[: select.PIPE_BUF]) :]
+                    except BrokenPipeError:
+                        unsent = unsent[:0]
+                    if not unsent:
+                        selector.unregister(child.stdin)
+                        child.stdin.close()
+                elif chunk := os.read(key.fd, 65536):
+                    chunks[key.fileobj].append(chunk)
+                    printed += len(chunk)
+                else:
+                    selector.unregister(key.fileobj)
+            if bounded and printed > limits.TOOL_OUTPUT_BYTES:
+                size = limits.in_mib(limits.TOOL_OUTPUT_BYTES)
+                raise _over_limit(f"{name} printed more than the limit of {size} and was stopped")
+            if (now := time.monotonic()) < next_check:
+                continue
+            next_check = now + _CHECK_SECONDS
+            if now - began > seconds:
+                raise _over_limit(too_long)
+            if bounded and _memory_of(child) > limits.TOOL_MEMORY_BYTES:
+                size = limits.in_mib(limits.TOOL_MEMORY_BYTES)
+                raise _over_limit(f"{name} took more memory than the limit of {size}")
+    try:
+        child.wait(max(began + seconds - time.monotonic(), _CHECK_SECONDS))
+    except subprocess.TimeoutExpired:
+        raise _over_limit(too_long) from None
+    return b"".join(chunks[child.stdout]), b"".join(chunks[child.stderr])
+
+
+def _over_limit(message: str) -> LimitError:
+    progress.mark_transient()
+    return LimitError(message)
+
+
+def _memory_of(child: Child) -> int:
+    """Resident bytes; 0 where there is no /proc. An rlimit would count what Go only reserves."""
+    try:
+        pages = Path(f"/proc/{child.pid}/statm").read_bytes().split()[1]
+    except (OSError, IndexError):
+        return 0
+    return int(pages) * os.sysconf("SC_PAGE_SIZE")
+
+
+@functools.cache
+def _without_network() -> tuple[str, ...]:
+    """The command that starts another in an empty network namespace; none if that is refused."""
+    if unshare := shutil.which("unshare"):
+        for flags in (["--net"], ["--map-root-user", "--net"]):
+            with suppress(ChartquiltError):
+                run([unshare, *flags, "--", unshare, "--version"])
+                return unshare, *flags, "--"
+    return ()

@@ -8,28 +8,52 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TextIO
 
-from chartquilt.base import settings
+from chartquilt.base import mask, settings
 from chartquilt.base.text import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+
+@dataclass
+class Recording:
+    """What happened during a computation that its cached result must reflect."""
+
+    warnings: list[str] = field(default_factory=list)
+    transient: bool = False
+    """The result may be another next time, and must not be cached."""
+
+
 _guard = threading.Lock()
 _display: Progress | None = None
+_recordings: ContextVar[tuple[Recording, ...]] = ContextVar("recordings", default=())
 
 
 def say(message: str) -> None:
-    show(f"{printable(message)}\n")
+    """Write a line, with credentials masked and control characters escaped."""
+    show(f"{printable(mask.message(message))}\n")
 
 
 def show(text: str) -> None:
-    """Write `text` as it is: its writer has escaped the users' part and may have added colour."""
+    """Write `text` as it is: its writer has masked and escaped it, and may have added colour."""
     if settings.current().quiet:
         _log(text.rstrip("\n"))
-    else:
-        print(text, end="", file=sys.stderr, flush=True)
+    elif sys.stderr is not None:
+        try:
+            print(text, end="", file=sys.stderr, flush=True)
+        except OSError:  # Nobody reads the log, which is no reason to fail.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+
+def open_closed_streams() -> None:
+    """Point a standard stream that was closed (``>&-``) at /dev/null."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
 
 
 def _log(text: str) -> None:
@@ -45,11 +69,45 @@ def in_colour(stream: TextIO | None = None) -> bool:
     """Whether to colour what goes to `stream`, by default standard error."""
     if os.environ.get("NO_COLOR"):
         return False
-    return bool(os.environ.get("FORCE_COLOR")) or (stream or sys.stderr).isatty()
+    return bool(os.environ.get("FORCE_COLOR")) or _is_terminal(stream or sys.stderr)
 
 
-def warn(message: str) -> None:
-    say(f"warning: {message}")
+def _is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and stream.isatty()
+
+
+def warn(message: str, *, cached: bool = True) -> None:
+    """Print a warning, once in a run. A cached result repeats the warnings that computing it gave.
+
+    Without `cached` it does not: that is for a warning about the machine, not about the input.
+    """
+    if cached and (recordings := _recordings.get()):
+        masked = mask.message(message)
+        for one in recordings:
+            one.warnings.append(masked)
+    with _guard:
+        printed = settings.current().run.warnings
+        if message in printed:
+            return
+        printed.add(message)
+    say(f"warning: {message}".replace("\n", "\n  "))
+
+
+def mark_transient() -> None:
+    """Keep all that is being computed out of the cache: the machine, not the input, decided it."""
+    for one in _recordings.get():
+        one.transient = True
+
+
+@contextmanager
+def recording() -> Iterator[Recording]:
+    """Record the work inside, that of the threads which it starts included."""
+    new = Recording()
+    token = _recordings.set((*_recordings.get(), new))
+    try:
+        yield new
+    finally:
+        _recordings.reset(token)
 
 
 def detail(message: str) -> None:
@@ -60,7 +118,7 @@ def detail(message: str) -> None:
 
 @contextmanager
 def stage(name: str) -> Iterator[None]:
-    """Book the time spent inside to `name`, for ``--timings``."""
+    """Add the time spent inside to the stage `name`, for ``--timings``."""
     start = time.perf_counter()
     try:
         yield
@@ -81,7 +139,7 @@ def take_timings() -> dict[str, float]:
 @contextmanager
 def bar(label: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
     """Show a bar, and yield the function that moves it on. Bars may nest and share threads."""
-    if settings.current().quiet or not sys.stderr.isatty():
+    if settings.current().quiet or not _is_terminal(sys.stderr):
         yield lambda _steps: None
         return
     global _display

@@ -12,6 +12,8 @@ from pathlib import Path
 from subprocess import Popen
 from typing import Any
 
+from chartquilt.base.known_credentials import KnownCredentials
+
 
 def _cores() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
@@ -26,6 +28,15 @@ class RunState:
     stopped: threading.Event = field(default_factory=threading.Event)
     seconds: dict[str, float] = field(default_factory=dict)
     """By stage."""
+    warnings: set[str] = field(default_factory=set)
+    """Those that were printed, so that none is printed twice."""
+    runaway_charts: dict[str, str] = field(default_factory=dict)
+    """By a chart's digest: the limit that Helm broke on it."""
+    credentials: KnownCredentials = field(default_factory=KnownCredentials)
+
+
+class Interrupted(BaseException):
+    """Ends a worker thread after Ctrl-C. It is no Exception, so nothing takes it for a result."""
 
 
 @dataclass(frozen=True)
@@ -45,12 +56,29 @@ _current: ContextVar[Settings] = ContextVar("settings")
 
 
 def current() -> Settings:
-    return _current.get(_DEFAULT)
+    """This thread's settings. Outside any run they are the defaults, and nothing is remembered."""
+    return _current.get(None) or replace(_DEFAULT, run=_outside_a_run())
+
+
+def _outside_a_run() -> RunState:
+    shared = _DEFAULT.run
+    return RunState(shared.programs, shared.stopped, shared.seconds)
+
+
+def check_interrupted() -> None:
+    """Raise `Interrupted` if the run is ending. A long loop in a worker thread calls this."""
+    if _current.get(_DEFAULT).run.stopped.is_set():
+        raise Interrupted
 
 
 @contextmanager
 def override(**changes: Any) -> Iterator[None]:
-    """Change the settings for this thread, and for the work that it gives to `parallel`."""
+    """Change the settings for this thread, and for the work that it gives to `parallel`.
+
+    The outermost one begins a run.
+    """
+    if _current.get(None) is None:
+        changes.setdefault("run", RunState())
     token = _current.set(replace(current(), **changes))
     try:
         yield

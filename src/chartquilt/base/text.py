@@ -7,7 +7,9 @@ import re
 
 from chartquilt.base.errors import ChartquiltError
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029]")
+# GitHub obeys ::name:: even after an indent; it, Azure and TeamCity obey ##name[ anywhere.
+_CI_COMMAND = re.compile(r"(?m)^([^\S\n]*+):(?=:[A-Za-z][\w-]*( .*)?::)|#(?=#\w*\[)")
 
 
 def decode(data: bytes, file: str) -> str:
@@ -33,8 +35,30 @@ def encoding_of(data: bytes) -> str:
 
 
 def printable(text: str) -> str:
-    """Escape control characters, so that text from a chart cannot drive a terminal."""
-    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+    """Escape what would let a chart's text drive a terminal, or give a command to a CI runner."""
+    text = escape_controls(text)
+    if "::" not in text and "##" not in text:
+        return text
+    return _CI_COMMAND.sub(lambda match: (match[1] or "") + _escaped(match[0][-1]), text)
+
+
+def escape_controls(text: str) -> str:
+    """Spell control characters as ``\\x1b``. Tabs and line feeds stay."""
+    return _CONTROL.sub(lambda match: _escaped(match[0]), text)
+
+
+def one_line(text: str) -> str:
+    """`printable`, with line feeds escaped too: for a name or path within a line."""
+    return printable(text.replace("\n", "\\n"))
+
+
+def shorten(text: str, length: int = 2000) -> str:
+    """`text`, without its middle if it is longer than `length`. Programs give the cause last."""
+    return text if len(text) <= length else f"{text[: length // 2]} ... {text[-length // 2 :]}"
+
+
+def _escaped(character: str) -> str:
+    return f"\\x{ord(character):02x}" if character <= "\xff" else f"\\u{ord(character):04x}"
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:

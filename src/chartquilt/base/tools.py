@@ -58,11 +58,9 @@ def flux(target: str = FLUX_VERSION) -> Tool:
 
 def folder() -> Path:
     """Where installed tools lie: apart from the cache, which may be deleted at any time."""
-    if named := os.environ.get("CHARTQUILT_TOOLS"):
-        return Path(named).expanduser().absolute()
-    import platformdirs
-
-    return platformdirs.user_data_path("chartquilt") / "tools"
+    named = os.environ.get("CHARTQUILT_TOOLS")
+    found = disk.user_folder(named, "CHARTQUILT_TOOLS", "data")
+    return found if named else found / "tools"
 
 
 def _find(name: str, package: str, pinned: str, suits: Callable[[Numbers], bool]) -> Tool:
@@ -81,8 +79,8 @@ def _find(name: str, package: str, pinned: str, suits: Callable[[Numbers], bool]
         tool = _probe(name, _on_path(name, os.environ.get("PATH")), "PATH")
         if tool and suits(numbers(tool.version)):
             return tool
-        supply = f"put {name} {pinned} on PATH, or name it with {variable}"
-        return Tool(name, install(package, pinned, supply) / name, pinned, "conda-forge")
+        advice = f"put {name} {pinned} on PATH, or name it with {variable}"
+        return Tool(name, install(package, pinned, advice) / name, pinned, "conda-forge")
 
 
 @cache
@@ -111,7 +109,7 @@ def _version_of(name: str, path: Path) -> str | None:
 
 @cache
 def _warn_once(message: str) -> None:
-    progress.warn(message)
+    progress.warn(message, cached=False)
 
 
 def install(package: str, version: str, supply: str) -> Path:
@@ -125,6 +123,11 @@ def install(package: str, version: str, supply: str) -> Path:
     missing = f"{package} {version} is not installed"
     if settings.current().offline:
         raise ChartquiltError(f"{missing}, and --offline forbids a download", next=supply)
+    if not disk.is_writable(folder()):
+        raise ChartquiltError(
+            f"{missing}, and {folder()} cannot be written",
+            next=f"set CHARTQUILT_TOOLS to a folder that can, or {supply}",
+        )
     with disk.exclusive(folder() / f".{prefix.name}.lock"):
         if prefix.is_dir():
             return prefix / "bin"

@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from chartquilt.base import disk, process, tools
+from chartquilt.base import disk
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.helm import error_message, run_helm
 from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import PackagedChart
 from chartquilt.yaml import read as yamlread, write as yamlwrite
@@ -80,7 +81,9 @@ class Folder:
 def _index_of(archives: Mapping[str, bytes], helm: int) -> dict[str, Any]:
     with disk.scratch() as folder:
         disk.write_tree(Tree.of(archives), folder)
-        process.run([tools.helm(helm).path, "repo", "index", folder])
+        result = run_helm(helm, ["repo", "index", "."], folder)
+        if result.status:
+            raise ChartquiltError(f"Helm cannot index the charts: {error_message(result.stderr)}")
         index = _read_index(folder / _INDEX)
     # Helm passes over an archive that it cannot load, and says nothing.
     indexed = sum(map(len, index["entries"].values()))
@@ -98,6 +101,6 @@ def _read_index(file: Path) -> dict[str, Any]:
         raise ChartquiltError(
             "this is no Helm repository index",
             file=str(file),
-            next="publish to another folder, or mend it with: helm repo index",
+            next="publish to another folder, or repair it with: helm repo index",
         )
     return index

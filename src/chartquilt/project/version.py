@@ -8,6 +8,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+from chartquilt.base import disk, progress
 from chartquilt.base.errors import UsageError
 from chartquilt.base.git import run_git
 from chartquilt.base.text import decode
@@ -32,19 +33,33 @@ def build_time(project: Project) -> int | None:
         if not re.fullmatch(r"[0-9]{1,12}", epoch) or int(epoch) >= _YEAR_10000:
             raise UsageError(f"SOURCE_DATE_EPOCH must be whole seconds since 1970, not {epoch!r}")
         return int(epoch)
+    is_checkout = any((f / ".git").exists() for f in (project.root, *project.root.parents))
     if shutil.which("git") is None:
-        return None
+        return _without_date("git is not installed") if is_checkout else None
     # Below the repository's root, a commit to another folder is not the project's.
     paths = [] if (project.root / ".git").exists() else ["."]
-    last = "rev-list", "--max-count=1", "--timestamp", "HEAD", "--", *paths
+    last = "rev-list", "--max-count=1", "--timestamp", "--ignore-missing", "HEAD", "--", *paths
     result = run_git(project.root, *last, check=False)
+    if result.status and is_checkout:
+        cause = result.stderr.strip().partition("\n")[0].removeprefix("fatal: ")
+        return _without_date(f"git cannot read this checkout ({cause})")
     return int(result.stdout.split()[0]) if result.status == 0 and result.stdout else None
+
+
+def _without_date(cause: str) -> int | None:
+    progress.warn(
+        f"{cause}, so the build lacks its commit's date and gives other bytes than elsewhere\n"
+        "next: set SOURCE_DATE_EPOCH, or let git read the checkout"
+        + (" with safe.directory" if "dubious ownership" in cause else ""),
+        cached=False,
+    )
+    return None
 
 
 def _read_version(path: Path) -> str:
     """``$VERSION-$RELEASE`` from a file of shell assignments."""
     try:
-        text = decode(path.read_bytes(), str(path))
+        text = decode(disk.read_file(path), str(path))
     except OSError as error:
         raise UsageError(f"--app-version-file: cannot read {path}: {error.strerror}") from None
     found = {

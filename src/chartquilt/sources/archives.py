@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Callable
 from pathlib import Path
 
-from chartquilt.base import cache, progress, settings
+from chartquilt.base import cache, disk, progress, settings
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import Tree
 
@@ -42,9 +42,9 @@ def from_mirror(sha256: str) -> bytes | None:
     for path in sorted(files, key=lambda path: sha256 not in path.name):
         status = path.stat()
         if (found := _digest(path, status.st_ctime_ns, status.st_size)) == sha256:
-            return path.read_bytes()
+            return disk.read_file(path)
         if sha256 in path.name:
-            progress.warn(f"{path} is passed over: its sha256 is {found}")
+            progress.warn(f"{path} is passed over: its sha256 is {found}", cached=False)
     return None
 
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from chartquilt.base import disk, download, process, progress, tools
+from chartquilt.base import disk, download, progress
 from chartquilt.base.errors import ChartquiltError, UsageError
+from chartquilt.base.helm import run_with_logins
 from chartquilt.sources.pulled import Pulled, version_of
 
 _ADDRESS = re.compile(r"oci://(?P<server>(?P<host>[\w.-]+|\[[0-9a-fA-F:]+\])(:\d+)?)(/[\w.-]+)*")
 _ABSENT = re.compile(r": not found$|name unknown|manifest unknown|not locate a version", re.M)
 _DENIED = re.compile(r"unauthorized|denied|credential|status code 40[13]", re.I)
-_SECONDS = 300.0
 
 
 class Absent(ChartquiltError):
@@ -33,7 +33,7 @@ class Registry:
         self._server = parts["server"]
         self._is_local = download.is_loopback(parts["host"].strip("[]"))
         self._plain = False
-        self._helm = tools.helm(helm).path
+        self._helm = helm
 
     def pull(self, chart: str, constraint: str) -> Pulled:
         reference = f"{self.address}/{chart}"
@@ -41,7 +41,7 @@ class Registry:
             what = f"pull {reference} {constraint}"
             self._run(what, folder, "pull", reference, f"--version={constraint or '*'}")
             (archive,) = folder.iterdir()
-            data = archive.read_bytes()
+            data = disk.read_file(archive)
         return Pulled(reference, version_of(data, reference), data)
 
     def push(self, file_name: str, archive: bytes) -> None:
@@ -53,13 +53,7 @@ class Registry:
 
     def _run(self, what: str, folder: Path, *arguments: str) -> None:
         plain = self._plain
-        result = process.run(
-            [self._helm, *arguments, *(["--plain-http"] if plain else [])],
-            cwd=folder,
-            env={"HELM_DEBUG": None},
-            timeout=_SECONDS,
-            check=False,
-        )
+        result = run_with_logins(self._helm, [*arguments, *["--plain-http"] * plain], folder)
         if not result.status:
             return
         said = result.stderr.strip()

@@ -15,4 +15,6 @@ def connect(address: str, helm: int) -> HelmRepository | Registry:
             f"--offline forbids asking {public(address)} for a chart that the lock does not pin",
             next="run chartquilt lock without --offline",
         )
-    return Registry(address, helm) if address.startswith("oci://") else HelmRepository(address)
+    return (
+        Registry(address, helm) if address.startswith("oci://") else HelmRepository(address, helm)
+    )

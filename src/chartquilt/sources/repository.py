@@ -12,14 +12,19 @@ from chartquilt.base import download, semver
 from chartquilt.base.download import Tls, public
 from chartquilt.base.errors import ChartquiltError, did_you_mean
 from chartquilt.sources.pulled import Pulled
+from chartquilt.sources.registry import Registry
 from chartquilt.yaml import read as yamlread, scalars
 from chartquilt.yaml.data import dig_list, dig_map, dig_text
 
 
 class HelmRepository:
-    """`address` is a URL, or ``@name`` or ``alias:name`` for one that Helm knows."""
+    """`address` is a URL, or ``@name`` or ``alias:name`` for one that Helm knows.
 
-    def __init__(self, address: str) -> None:
+    `helm` is the major version that pulls a chart which the index lists at an oci:// address.
+    """
+
+    def __init__(self, address: str, helm: int = 4) -> None:
+        self._helm = helm
         self._entry = _helms_entry(address)
         self._url = address if "://" in address else dig_text(self._entry, "url")
         label = public(self._locate("index.yaml"))
@@ -48,7 +53,15 @@ class HelmRepository:
             )
         url = self._locate(dig_text(offers[version], "urls", 0))
         listed = dig_text(offers[version], "digest").removeprefix("sha256:").lower()
-        return Pulled(public(url), version, self._get(url), listed)
+        data = self._pull_oci(url, version) if url.startswith("oci://") else self._get(url)
+        return Pulled(public(url), version, data, listed)
+
+    def _pull_oci(self, url: str, version: str) -> bytes:
+        """The chart at ``oci://HOST/PATH/NAME[:TAG][@DIGEST]``. The index's login is not sent."""
+        folder, _, last = url.rpartition("/")
+        name, _, tag = last.partition("@")[0].partition(":")
+        # A tag spells the + of a version as _.
+        return Registry(folder, self._helm).pull(name, tag.replace("_", "+") or version).data
 
     def _locate(self, reference: str) -> str:
         """As in Helm, a relative address keeps the repository's query."""
@@ -107,6 +120,6 @@ def _helms_entry(address: str) -> Any:
 def _helms_file() -> Path:
     if named := os.environ.get("HELM_REPOSITORY_CONFIG"):
         return Path(named)
-    usual = Path.home() / ("Library/Preferences" if sys.platform == "darwin" else ".config")
-    base = Path(os.environ.get("XDG_CONFIG_HOME") or usual)
+    usual = "~/Library/Preferences" if sys.platform == "darwin" else "~/.config"
+    base = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser(usual))
     return Path(os.environ.get("HELM_CONFIG_HOME") or base / "helm") / "repositories.yaml"

@@ -16,6 +16,7 @@ from invoke.parser.context import to_flag
 from invoke.program import Program
 
 from chartquilt import __version__
+from chartquilt.base import progress
 from chartquilt.base.errors import did_you_mean
 
 _CORE_FLAGS = {"complete", "help", "list", "print-completion-script", "version"}
@@ -96,6 +97,7 @@ class _Program(Program):
 
 
 def run(namespace: Collection, binary: str) -> None:
+    progress.open_closed_streams()
     # A run makes millions of objects and few cycles; Python's default would scan them often.
     gc.set_threshold(200_000, 20, 20)
     atexit.register(gc.freeze)  # Spares the exit one more scan.

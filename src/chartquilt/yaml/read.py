@@ -15,7 +15,7 @@ from typing import Any
 import yaml
 from yaml import events
 
-from chartquilt.base import limits
+from chartquilt.base import limits, settings
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import decode
 from chartquilt.yaml import scalars
@@ -23,8 +23,8 @@ from chartquilt.yaml.data import KeyPath
 
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str", "tag:yaml.org,2002:binary")
-# libyaml stumbles only some lines after these.
-_SLIPS = {
+# libyaml fails only some lines after these.
+_MISTAKES = {
     r"^<{7}( |\r?$)": "a merge left its conflict markers",
     r"^ *(-|(- +)?[\w./-]+:)?\xa0": "this line has a no-break space; type a plain one",
 }
@@ -62,6 +62,7 @@ def load_all(
 @contextmanager
 def parsing(source: str | bytes, file: str) -> Iterator[Any]:
     """A libyaml event parser whose errors come out as ours."""
+    settings.check_interrupted()
     text = source if isinstance(source, str) else decode(source, file)
     try:
         yield _Parser(text)
@@ -77,9 +78,9 @@ def parsing(source: str | bytes, file: str) -> Iterator[Any]:
         elif at.startswith("```"):
             cause = "a Markdown fence was pasted with the text; remove it"
         else:
-            for pattern, slip in _SLIPS.items():
+            for pattern, mistake in _MISTAKES.items():
                 if found := re.search(pattern, text, re.MULTILINE):
-                    cause, line = slip, text.count("\n", 0, found.start()) + 1
+                    cause, line = mistake, text.count("\n", 0, found.start()) + 1
                     break
         raise ChartquiltError(f"not valid YAML: {cause}", file=file, line=line) from None
     except (yaml.YAMLError, UnicodeError) as error:
@@ -92,11 +93,14 @@ class _Builder:
         self.next_event = parser.get_event
         self.file = file
         self.dialect = dialect
-        self.anchors: dict[str, tuple[Any, int, int]] = {}
+        self.anchors: dict[str, tuple[Any, int, int, int]] = {}
+        """By name: the data, and its nodes, height and length as text."""
         self.path: list[str | int] = []
         self.duplicates: list[Duplicate] = []
         self.nodes = 0
         self.aliased = 0
+        self.aliased_text = 0
+        self.last_end: Any = None
         self.deepest = 0
 
     def documents(self) -> Iterator[Document]:
@@ -118,16 +122,18 @@ class _Builder:
             plain = not event.style if event.tag is None else event.tag not in _TEXT_TAGS
             data = self.dialect(event.value) if plain else event.value
             if event.anchor is not None:
-                self.anchors[event.anchor] = data, 1, 0
+                self.anchors[event.anchor] = data, 1, 0, len(event.value)
             return data
-        depth = len(self.path)
+        depth, text_before = len(self.path), self.aliased_text
         outer, self.deepest = self.deepest, 0
         self.reach(depth + 1, event)
         self.path.append(0)
         data = self.mapping() if kind is events.MappingStartEvent else self.sequence()
         self.path.pop()
         if event.anchor is not None:
-            self.anchors[event.anchor] = data, self.nodes - before, self.deepest - depth
+            length = self.last_end.end_mark.index - event.start_mark.index
+            length += self.aliased_text - text_before
+            self.anchors[event.anchor] = data, self.nodes - before, self.deepest - depth, length
         self.deepest = max(outer, self.deepest)
         return data
 
@@ -136,6 +142,7 @@ class _Builder:
         while type(event := self.next_event()) is not events.SequenceEndEvent:
             self.path[-1] = len(items)
             items.append(self.value(event))
+        self.last_end = event
         return items
 
     def mapping(self) -> dict[str, Any]:
@@ -166,6 +173,7 @@ class _Builder:
             else:
                 items[key] = value
             written.add(key)
+        self.last_end = event
         return items
 
     def merged(self, items: dict[str, Any], value: Any, event: Any) -> dict[str, Any]:
@@ -180,13 +188,17 @@ class _Builder:
     def alias(self, event: Any) -> Any:
         if event.anchor not in self.anchors:
             raise self.error(f"not valid YAML: no anchor {event.anchor!r} ends before here", event)
-        data, size, height = self.anchors[event.anchor]
+        data, size, height, length = self.anchors[event.anchor]
         self.nodes += size
         self.aliased += size
         if self.aliased > limits.YAML_ALIAS_NODES:
             raise self.error(
                 f"aliases expand to more than the limit of {limits.YAML_ALIAS_NODES} nodes", event
             )
+        self.aliased_text += length
+        if self.aliased_text > limits.YAML_ALIAS_BYTES:
+            limit = limits.in_mib(limits.YAML_ALIAS_BYTES)
+            raise self.error(f"aliases expand to more than the limit of {limit} of text", event)
         self.reach(len(self.path) + height, event)
         return data
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from chartquilt.base.text import printable
+from chartquilt.base.text import escape_controls
 from chartquilt.checks.findings import Finding, Report
 from chartquilt.checks.formats.places import full_message, in_repository
 
@@ -22,6 +22,6 @@ def _annotation(report: Report, finding: Finding) -> str:
         "title": f"chartquilt {finding.rule}",
     }
     listed = ",".join(f"{k}={str(v).translate(_PROPERTY)}" for k, v in properties.items() if v)
-    return printable(
+    return escape_controls(
         f"::{finding.severity} {listed}::{full_message(finding).translate(_MESSAGE)}\n"
     )

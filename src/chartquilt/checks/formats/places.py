@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 from chartquilt.base.errors import place
+from chartquilt.base.text import one_line
 from chartquilt.checks.findings import Finding, Place, Report
 
 
@@ -25,12 +26,22 @@ def in_repository(report: Report, edit: Place | None) -> Place | None:
 def subject(finding: Finding) -> str:
     """``nova Job/nova-cell-setup (profile tls)``; empty for the application as a whole."""
     profile = finding.profile and f"(profile {finding.profile})"
-    return " ".join(part for part in (finding.release, finding.object, profile) if part)
+    return one_line(" ".join(part for part in (finding.release, finding.object, profile) if part))
+
+
+def values_lines(finding: Finding) -> list[str]:
+    """The values that bring out an explored finding, as YAML to paste into a profile's file."""
+    if not finding.values:
+        return []
+    from chartquilt.yaml.write import dump
+
+    lines = dump(finding.values).removesuffix("\n").split("\n")
+    return ["with these values:", *(f"  {line}" for line in lines)]
 
 
 def full_message(finding: Finding) -> str:
     """The message, then what a reader cannot see from the place that it is attached to."""
-    lines = [finding.message]
+    lines = [finding.message, *values_lines(finding)]
     if about := subject(finding):
         lines.append(f"in: {about}")
     if finding.file:
