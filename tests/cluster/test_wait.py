@@ -30,12 +30,14 @@ def waited(lab, namespace, show=print):
 
 def test_failed_test_pods_are_left_out_and_other_failed_pods_are_not(lab):
     lab.put("tests", waiting("Deployment", "web"))
-    for number, hook in enumerate(["test", "test-success", "test-failure", "post-install, test"]):
+    for number, hook in enumerate(["test", "test-success", "test-failure", "test, test-success"]):
         pod = waiting("Pod", f"test-{number}", hook=hook, pod=NOWHERE)
         lab.put("tests", pod, {"phase": "Failed"})
     assert waited(lab, "tests").state == "ready"
 
-    lab.put("tests", waiting("Pod", "step", hook="post-install", pod=NOWHERE), {"phase": "Failed"})
+    lab.put(
+        "tests", waiting("Pod", "step", hook="post-install,test", pod=NOWHERE), {"phase": "Failed"}
+    )
     found = waited(lab, "tests")
     assert (found.state, [item.object for item in found.unready]) == ("failed", ["Pod/step"])
 

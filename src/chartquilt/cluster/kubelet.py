@@ -14,10 +14,10 @@ from contextlib import contextmanager
 
 from chartquilt.cluster import needs, nodes
 from chartquilt.cluster.mirror import Mirror, Snapshot
+from chartquilt.kube.apis import Object
 from chartquilt.kube.hooks import hook_events
 from chartquilt.order.missing import argument_words
 from chartquilt.server import client
-from chartquilt.server.client import Object
 from chartquilt.yaml.data import dig, dig_map, dig_text
 
 _WATCHED = (

@@ -19,13 +19,13 @@ from chartquilt.flux.postrender.confighash import ConfigHashes
 from chartquilt.flux.postrender.filter import Additions, post_render
 from chartquilt.flux.postrender.patches import post_renderer
 from chartquilt.flux.postrender.program import PostRenderJob
+from chartquilt.kube.apis import Object
 from chartquilt.kube.resource import read_resources
 from chartquilt.kube.workloads import pod_spec
 from chartquilt.render.installation import Installation
 from chartquilt.render.release import Release
 from chartquilt.render.values import Values
 from chartquilt.server import client
-from chartquilt.server.client import Object
 from chartquilt.yaml import read as yamlread, write as yamlwrite
 from chartquilt.yaml.data import dig_list, dig_map, dig_text
 

@@ -12,8 +12,8 @@ from typing import Any
 from lightkube.operators import not_equal
 
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.kube.apis import Object
 from chartquilt.server import client
-from chartquilt.server.client import Object
 
 _ATTEMPTS = 20
 _FIELDS: dict[client.Kind, dict[str, Any]] = {

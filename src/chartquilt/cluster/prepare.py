@@ -11,11 +11,11 @@ from chartquilt.cluster import apply, nodes
 from chartquilt.cluster.kubelet import StandIn
 from chartquilt.flux.crds import flux_crds
 from chartquilt.kube import apis
+from chartquilt.kube.apis import Object
 from chartquilt.kube.resource import Resource
 from chartquilt.kube.workloads import pod_spec, uses
 from chartquilt.render.installation import Installation
 from chartquilt.server import client
-from chartquilt.server.client import Object
 from chartquilt.yaml.data import dig_text
 
 _CRD_SECONDS = 120

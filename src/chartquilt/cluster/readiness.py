@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from chartquilt.kube.apis import Object
 from chartquilt.kube.hooks import hook_events
 from chartquilt.server import client
-from chartquilt.server.client import Object, condition, holds
+from chartquilt.server.client import condition, holds
 from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text
 
 _TEST_EVENTS = frozenset({"test", "test-success", "test-failure"})
@@ -99,8 +100,12 @@ def unready(obj: Object) -> Unready | None:
 
 
 def counts(obj: Object) -> bool:
-    """Tests are no part of an install, and a pod or Job with a controller is judged through it."""
-    if _TEST_EVENTS.intersection(hook_events(obj) or ()):
+    """Whether readiness waits for `obj`.
+
+    A hook that only tests run is no part of an install. A pod or Job with a controller is judged
+    through that.
+    """
+    if _TEST_EVENTS.issuperset(hook_events(obj) or [""]):
         return False
     if obj["kind"] in ("Job", "Pod"):
         return not client.controller_of(obj) and not dig(obj, "metadata", "deletionTimestamp")

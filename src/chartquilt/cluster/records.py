@@ -12,11 +12,11 @@ from lightkube.operators import not_equal
 
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import lazy
+from chartquilt.kube.apis import Object
 from chartquilt.render.kustomize import FluxObject
 from chartquilt.render.release import Release
 from chartquilt.render.values import Values
 from chartquilt.server import client
-from chartquilt.server.client import Object
 from chartquilt.yaml.data import dig_map, dig_text
 
 _FLUX_VERSIONS = ("v2", "v2beta2", "v2beta1")

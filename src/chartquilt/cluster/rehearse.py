@@ -17,11 +17,12 @@ from chartquilt.cluster.kubelet import StandIn, standing_in
 from chartquilt.cluster.prepare import prepare_cluster
 from chartquilt.cluster.schedule import ReleaseOutcome
 from chartquilt.cluster.stall import WORKLOADS, Standstill
+from chartquilt.kube.apis import Object
 from chartquilt.render.installation import Installation, render_app
 from chartquilt.render.release import Release
 from chartquilt.server import client
-from chartquilt.server.client import Object
-from chartquilt.server.plane import KUBERNETES_VERSION, Plane, control_plane
+from chartquilt.server.plane import Plane, control_plane
+from chartquilt.server.programs import server_version
 from chartquilt.yaml.data import dig_text
 
 
@@ -36,10 +37,11 @@ def rehearse(
     apps = [render_app(one) for one in (old, app) if one]
     width = max((len(r.name) for one in apps for r in enabled(one)), default=0)
     timeline = Timeline(write, width)
-    with control_plane() as plane, standing_in(plane.cluster, app.external) as stand_in:
+    kubernetes = app.target.kubernetes
+    with control_plane(kubernetes) as plane, standing_in(plane.cluster, app.external) as stand_in:
         prepare_cluster(plane.cluster, stand_in, apps)
         nodes = count(len(plane.cluster.find(client.NODE)), "node")
-        setting = f"Kubernetes {KUBERNETES_VERSION}, {nodes}"
+        setting = f"Kubernetes {server_version(kubernetes)}, {nodes}"
         timeline.note("", f"control plane ready: {setting}, Helm {app.target.helm}")
         for one in apps:
             _check_manifests(plane.cluster, one)

@@ -9,9 +9,9 @@ from typing import Literal
 
 from chartquilt.base import progress
 from chartquilt.cluster import readiness, records
+from chartquilt.kube.apis import Object
 from chartquilt.render.release import Release
 from chartquilt.server import client
-from chartquilt.server.client import Object
 from chartquilt.yaml.data import dig_text
 
 _POLL_SECONDS = 1.0

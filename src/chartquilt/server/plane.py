@@ -5,25 +5,24 @@ from __future__ import annotations
 import json
 import os
 import secrets
-import shutil
 import signal
 import socket
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from chartquilt.base import disk, progress, tools
+from chartquilt.base import disk, progress
 from chartquilt.base.children import Child, Children, tail
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.server import client as api, keys
 from chartquilt.server.kubeconfig import find_access
+from chartquilt.server.programs import KUBERNETES_VERSION, program, server_version
 
-ETCD_VERSION = "3.4.16"
-KUBERNETES_VERSION = "1.34.3"
+SERVICE_RANGES = "10.96.0.0/16", "fd00:10:96::/112"
 
 _HOST = "127.0.0.1"
 _START_SECONDS = 300
@@ -36,6 +35,11 @@ _CONTROLLERS = (
 _NO_ADMISSION = (
     "MutatingAdmissionWebhook,ValidatingAdmissionWebhook,"
     "TaintNodesByCondition,StorageObjectInUseProtection"
+)
+# These judge an object by other objects, which a real cluster has or a controller keeps up.
+_NEED_A_CLUSTER = (
+    "ServiceAccount,Priority,RuntimeClass,ResourceQuota,PersistentVolumeClaimResize,"
+    "DefaultStorageClass,DefaultIngressClass"
 )
 
 
@@ -50,21 +54,22 @@ class Plane:
         for log, server in self.servers.items():
             if server.poll() is not None:
                 raise ChartquiltError(
-                    f"the rehearsal's {log.stem} ended with status {server.returncode}",
+                    f"the throw-away {log.stem} ended with status {server.returncode}",
                     details=tail(log, 5),
                 )
 
 
 @contextmanager
-def control_plane() -> Iterator[Plane]:
-    """Run one. Its processes and files go on the way out, whatever the cause."""
-    programs = {
-        "etcd": _program("etcd", "etcd", ETCD_VERSION),
-        **{
-            name: _program(name, "kubernetes-server", KUBERNETES_VERSION)
-            for name in ("kube-apiserver", "kube-controller-manager")
-        },
-    }
+def control_plane(
+    kubernetes: str = KUBERNETES_VERSION, *, controllers: bool = True
+) -> Iterator[Plane]:
+    """Start etcd and the API server nearest to `kubernetes` on loopback, and stop them on exit.
+
+    With `controllers`, a controller manager runs too. Their files go on exit, whatever its cause.
+    """
+    version = server_version(kubernetes)
+    names = ["etcd", "kube-apiserver", *["kube-controller-manager"] * controllers]
+    programs = {name: program(name, version) for name in names}
     for attempts_left in reversed(range(_START_ATTEMPTS)):
         stack = ExitStack()
         try:
@@ -81,16 +86,6 @@ def control_plane() -> Iterator[Plane]:
         finally:
             with _uninterrupted():
                 stack.close()
-
-
-def _program(name: str, package: str, version: str) -> Path:
-    variable = "CHARTQUILT_CONTROL_PLANE"
-    if folder := os.environ.get(variable):
-        if found := shutil.which(name, path=folder):
-            return Path(found).absolute()
-        raise ChartquiltError(f"{variable} names {folder}, which holds no program {name}")
-    supply = f"name a folder with etcd, kube-apiserver and kube-controller-manager in {variable}"
-    return tools.install(package, version, supply) / name
 
 
 def _start(programs: dict[str, Path], stack: ExitStack) -> Plane:
@@ -114,19 +109,21 @@ def _start(programs: dict[str, Path], stack: ExitStack) -> Plane:
             os.write(writer, b"%d\n" % plane.servers[log].pid)
 
     start("etcd", _etcd_flags(client, peer))
-    start("kube-apiserver", _server_flags(client, port))
-    _await(plane, api.NAMESPACE, "default")
-    start("kube-controller-manager", _manager_flags())
-    _await(plane, api.SERVICE_ACCOUNT, "default")
+    controllers = "kube-controller-manager" in programs
+    start("kube-apiserver", _server_flags(client, port, controllers))
+    _await(plane, plane.cluster.is_ready)
+    if controllers:
+        start("kube-controller-manager", _manager_flags())
+        _await(plane, lambda: plane.cluster.find(api.SERVICE_ACCOUNT, "default"))
     return plane
 
 
-def _await(plane: Plane, kind: api.Kind, name: str) -> None:
+def _await(plane: Plane, condition: Callable[[], object]) -> None:
     deadline = time.monotonic() + _START_SECONDS
     while time.monotonic() < deadline:
         plane.check()
         with suppress(ChartquiltError):
-            if name in map(api.name_of, plane.cluster.find(kind)):
+            if condition():
                 return
         time.sleep(0.1)
     raise ChartquiltError(
@@ -193,7 +190,8 @@ def _etcd_flags(client: int, peer: int) -> list[str]:
     ]
 
 
-def _server_flags(etcd: int, port: int) -> list[str]:
+def _server_flags(etcd: int, port: int, controllers: bool) -> list[str]:
+    disabled = _NO_ADMISSION if controllers else f"{_NO_ADMISSION},{_NEED_A_CLUSTER}"
     return [
         f"--etcd-servers=https://{_HOST}:{etcd}",
         "--etcd-cafile=cert.pem",
@@ -210,10 +208,10 @@ def _server_flags(etcd: int, port: int) -> list[str]:
         "--service-account-key-file=key.pem",
         "--service-account-signing-key-file=key.pem",
         "--service-account-issuer=chartquilt",
-        "--service-cluster-ip-range=10.96.0.0/16",
+        f"--service-cluster-ip-range={','.join(SERVICE_RANGES)}",
         "--endpoint-reconciler-type=none",
         "--egress-selector-config-file=egress.json",
-        f"--disable-admission-plugins={_NO_ADMISSION}",
+        f"--disable-admission-plugins={disabled}",
         "--enable-priority-and-fairness=false",
         # This etcd cannot tell the cache that it is up to date, so a watch on it may time out.
         "--watch-cache=false",

@@ -4,7 +4,8 @@ import pytest
 
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.kube.admission.objects import refusals
-from chartquilt.server.plane import KUBERNETES_VERSION, control_plane
+from chartquilt.server.plane import control_plane
+from chartquilt.server.programs import KUBERNETES_VERSION
 from chartquilt.yaml.data import merge, spell_path
 from support import apps
 from support.apps import obj, workload

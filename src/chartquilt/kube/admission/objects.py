@@ -5,18 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from chartquilt.base import tools
 from chartquilt.kube import apis
 from chartquilt.kube.admission import forms
 from chartquilt.kube.admission.forms import Invalid, Invalids, items
 from chartquilt.kube.admission.pods import pod_refusals
+from chartquilt.kube.apis import Object
 from chartquilt.kube.selectors import selects
 from chartquilt.kube.workloads import pod_labels, pod_template_path
 from chartquilt.yaml.data import KeyPath, dig, dig_map, dig_text
-
-Object = dict[str, Any]
 
 _ANNOTATION_BYTES = 256 * 1024
 _BASE64 = re.compile(r"[A-Za-z0-9+/]*+={0,2}")

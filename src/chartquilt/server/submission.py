@@ -1,0 +1,55 @@
+"""An object on its way to the API server, and how Helm would send it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from chartquilt.base import tools
+from chartquilt.kube.apis import Object
+from chartquilt.render.release import Action, Release
+from chartquilt.render.target import Target
+from chartquilt.yaml.data import dig, dig_map, dig_text
+
+
+@dataclass(frozen=True)
+class Submission:
+    body: Object
+    namespace: str
+    """Ignored for a kind that has none."""
+    server_side: bool = True
+    old: Submission | None = None
+    """The object that this one updates."""
+    replaces: bool = False
+    """Whether a client-side update replaces the whole object, as under ``upgrade.force``."""
+
+
+def applies_server_side(release: Release, target: Target, action: Action = "install") -> bool:
+    """Server-side apply came with Helm 4 and Flux 2.8. An upgrade keeps its install's method."""
+    if target.helm < 4 or tools.numbers(target.flux) < (2, 8):
+        return False
+    chosen = dig(release.spec, "upgrade", "serverSideApply")
+    if action == "upgrade" and chosen in ("enabled", "disabled"):
+        return bool(chosen == "enabled")
+    return dig(release.spec, "install", "serverSideApply") is not False
+
+
+def client_side_patch(old: Object, new: Object) -> Object:
+    """A JSON merge patch with the effect of Helm's client-side update on an untouched object."""
+    patch = _with_removals(old, new)
+    strategy = dig_map(patch, "spec", "strategy")
+    # A Deployment's strategy keeps only the keys that a patch names, so the defaults go.
+    if dig_text(new, "kind") == "Deployment" and strategy.get("type") == "Recreate":
+        patch["spec"] = patch["spec"] | {"strategy": {"rollingUpdate": None} | strategy}
+    return patch
+
+
+def _with_removals(old: Object, new: Object) -> Object:
+    patch: dict[str, Any] = dict.fromkeys(old)
+    for key, value in new.items():
+        both = isinstance(value, dict) and isinstance(old.get(key), dict)
+        if value is None and key in old and old[key] is None:
+            del patch[key]
+        else:
+            patch[key] = _with_removals(old[key], value) if both else value
+    return patch
