@@ -50,7 +50,7 @@ def run_helm(
     Beyond a limit it raises `process.LimitError`. `chart` is the digest of the chart that Helm
     works on: once that has broken a limit, the rest of the run gets the same error at once.
     """
-    runaways = settings.current().run.runaway_charts
+    runaways = settings.run_state().runaway_charts
     if chart in runaways:
         progress.mark_transient()
         raise process.LimitError(runaways[chart])

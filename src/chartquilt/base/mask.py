@@ -35,12 +35,12 @@ def learn(read: Callable[[], object]) -> None:
 
     `read` returns the data. It is called when the next message is masked, so perhaps never.
     """
-    settings.current().run.credentials.add(read)
+    settings.run_state().credentials.add(read)
 
 
 def message(text: str) -> str:
     """A finding's message, an error or a line of the log, with its credentials hidden."""
-    text = settings.current().run.credentials.hide(text)
+    text = settings.run_state().credentials.hide(text)
     return "\n".join(map(mask_sentence, text.split("\n")))
 
 

@@ -86,7 +86,7 @@ def warn(message: str, *, cached: bool = True) -> None:
         for one in recordings:
             one.warnings.append(masked)
     with _guard:
-        printed = settings.current().run.warnings
+        printed = settings.run_state().warnings
         if message in printed:
             return
         printed.add(message)

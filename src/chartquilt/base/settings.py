@@ -56,18 +56,18 @@ _current: ContextVar[Settings] = ContextVar("settings")
 
 
 def current() -> Settings:
-    """This thread's settings. Outside any run they are the defaults, and nothing is remembered."""
-    return _current.get(None) or replace(_DEFAULT, run=_outside_a_run())
+    """This thread's settings; the defaults outside a run."""
+    return _current.get(_DEFAULT)
 
 
-def _outside_a_run() -> RunState:
-    shared = _DEFAULT.run
-    return RunState(shared.programs, shared.stopped, shared.seconds)
+def run_state() -> RunState:
+    """What this run remembers. Outside a run it is new each time, so nothing is remembered."""
+    return current().run if _current.get(None) else RunState()
 
 
 def check_interrupted() -> None:
     """Raise `Interrupted` if the run is ending. A long loop in a worker thread calls this."""
-    if _current.get(_DEFAULT).run.stopped.is_set():
+    if current().run.stopped.is_set():
         raise Interrupted
 
 
