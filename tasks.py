@@ -17,9 +17,18 @@ def _tool(name: str, *arguments: str) -> int:
     return subprocess.call([Path(sys.executable).with_name(name), *arguments], cwd=ROOT)
 
 
-@command("test", {"only": "A test file, folder or id to run; may be repeated."}, builds=False)
-def run_tests(only: Sequence[str] = ()) -> int:
+@command(
+    "test",
+    {
+        "only": "A test file, folder or id to run; may be repeated.",
+        "fast": "Run the quick files alone: under a minute, with no control plane or browser.",
+    },
+    builds=False,
+)
+def run_tests(only: Sequence[str] = (), fast: bool = False) -> int:
     """Run the tests, on all cores."""
+    if fast and not only:
+        only = (ROOT / "tests/fast.txt").read_text().split()
     return _tool("pytest", "-q", "--numprocesses=auto", "--dist=loadfile", *only)
 
 

@@ -120,11 +120,10 @@ class Pipeline:
 
     @lazy
     def application(self) -> Application:
-        known = cache.recall(self.key("application"), Application)
-        if known is None:
-            known = self.output.application(self.packaged, self.manifests)
-            cache.remember(self.key("application"), known)
-        return known
+        def made() -> Application:
+            return self.output.application(self.packaged, self.manifests)
+
+        return cache.memo(lambda: self.key("application"), Application, made)
 
     @property
     def provenance(self) -> Provenance:

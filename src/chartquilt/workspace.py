@@ -115,15 +115,15 @@ class Workspace:
 
         checks = self.project.config.checks if self.project else ChecksSettings()
         check = partial(self._check, server or checks.server, explore or checks.explore)
+        notes = self._server_notes() if server or checks.server else []
+        for note in notes:
+            progress.say(note)
         # Another package's rule may read anything, so no key can stand for its findings.
         if self.build is None or has_installed_rules():
             report = check()
         else:
-            more = *self._report_inputs(self.build.project), check.args
-            known = cache.recall(self.build.key(*more), Report)
-            report = known or check()
-            if known is None:
-                cache.remember(self.build.key(*more), report)
+            more = *self._report_inputs(self.build.project), check.args, notes
+            report = cache.memo(partial(self.build.key, *more), Report, check)
         return replace(report, root=str(self.project.root) if self.project else None, strict=strict)
 
     def new_since(self, revision: str, report: Report, *, server: bool, explore: bool) -> Report:
@@ -158,6 +158,11 @@ class Workspace:
                 f"findings name no patches, as the project does not build: {error.message}"
             )
             return None
+
+    def _server_notes(self) -> list[str]:
+        from chartquilt.server.programs import server_note
+
+        return [*filter(None, map(server_note, self.targets))]
 
     def _report_inputs(self, project: Project) -> tuple[object, ...]:
         from chartquilt.project.objects import object_files

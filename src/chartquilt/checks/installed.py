@@ -5,12 +5,16 @@ from __future__ import annotations
 import os
 import sys
 from contextlib import suppress
+from dataclasses import replace
+from functools import wraps
 from typing import TYPE_CHECKING
 
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.checks.findings import Finding
 
 if TYPE_CHECKING:
     from chartquilt.checks.registry import Rule
+    from chartquilt.render.installation import Installation
 
 GROUP = "chartquilt.rules"
 
@@ -55,7 +59,28 @@ def installed_rules() -> list[Rule]:
                     next="declare each with @api.rule",
                 )
             rules += own
-    return list(dict.fromkeys(rules))
+    return [_guarded(rule) for rule in dict.fromkeys(rules)]
+
+
+def _guarded(rule: Rule) -> Rule:
+    """A fault in the rule is said to be its package's, and is never taken for a pass."""
+
+    @wraps(rule.check)
+    def check(app: Installation) -> list[Finding]:
+        try:
+            found = list(rule.check(app) or ())
+            if not all(isinstance(one, Finding) for one in found):
+                raise TypeError("it gave something that is no api.Finding")
+        except ChartquiltError:
+            raise
+        except Exception as error:  # Another package's code can raise anything.
+            raise ChartquiltError(
+                f"the rule {rule.id} of {rule.check.__module__} failed: {error!r}",
+                next=f"correct it, or write checks: {{severity: {{{rule.id}: ignore}}}}",
+            ) from error
+        return found
+
+    return replace(rule, check=check)
 
 
 def _package_folders() -> list[str]:

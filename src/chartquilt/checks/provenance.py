@@ -78,11 +78,11 @@ def _in_chart(
             return replace(
                 finding, source=source, file=arranged.origin(path), line=line, patches=(), edit=edit
             )
-    moved = arranged.moved.get(path)
-    finding = replace(finding, source=source, file=arranged.origin(path), line=line, patches=())
-    if moved and moved.in_project:
-        return replace(finding, file=path, edit=Place(moved.path, line))
-    return _blamed(finding, known, source, arranged.origin(path), line)
+    written, line = arranged.line_origin(path, line)
+    finding = replace(finding, source=source, file=written.path, line=line, patches=())
+    if written.in_project:
+        return replace(finding, file=path, edit=Place(written.path, line))
+    return _blamed(finding, known, source, written.path, line)
 
 
 def _in_chart_yaml(packaged: bytes, line: int | None, own: bytes) -> tuple[int | None, str | None]:

@@ -15,7 +15,7 @@ from chartquilt.base import disk, progress
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.git import run_git
 from chartquilt.base.tree import Tree
-from chartquilt.project.config import Config
+from chartquilt.project.config import Config, Plugin
 from chartquilt.project.project import Project, parse_project
 from chartquilt.sources import git
 
@@ -45,7 +45,7 @@ def project_at(file: Path, revision: str, scratch: Path, *, flag: str | None = N
             shown = os.path.relpath(path, file.parent)
             progress.say(f"{shown} is not in revision {revision}, and is taken as it stands")
     # Wheels are built, not committed, and no object depends on them.
-    app = structs.replace(project.config.app, plugins=())
+    app = structs.replace(project.config.app, plugins=tuple(_plugin_folders(project.config)))
     return replace(
         project, config=structs.replace(project.config, app=app), at=(file.parent, commit)
     )
@@ -83,6 +83,7 @@ def _commit(top: Path, revision: str, flag: str | None) -> str:
 def _named(config: Config) -> Iterator[str]:
     """Every relative path that the configuration gives."""
     names = [config.app.metadata, config.manifests, config.templates]
+    names += [one if isinstance(one, str) else one.path for one in _plugin_folders(config)]
     names += map(_before_glob, config.target.objects)
     for source in config.sources.values():
         names += [source.path, source.git, source.archive, _before_glob(source.patches or "")]
@@ -93,6 +94,11 @@ def _named(config: Config) -> Iterator[str]:
     for name in filter(None, names):
         if ":" not in name.partition("/")[0] and not os.path.isabs(name):
             yield name
+
+
+def _plugin_folders(config: Config) -> list[str | Plugin]:
+    plugins = config.app.plugins
+    return [p for p in plugins if not isinstance(p, str) or not re.search(r"\.whl$|[*?[]", p)]
 
 
 def _before_glob(pattern: str) -> str:

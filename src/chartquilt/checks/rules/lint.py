@@ -45,7 +45,7 @@ def _complaints(app: Installation) -> list[tuple[LintJob, Release | None, list[C
 
 
 @rule("lint", prepare=_complaints)
-def lint(app: Installation) -> Iterator[Finding]:
+def lint_as_installed(app: Installation) -> Iterator[Finding]:
     """helm lint objects to a chart."""
     built = app.provenance.charts if app.provenance else ()
     own = {f"charts/{chart.file_name}" for chart in built}

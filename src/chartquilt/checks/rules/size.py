@@ -23,7 +23,7 @@ _NEAR = 0.9
 
 
 @rule("size")
-def size(app: Installation) -> Iterator[Finding]:
+def size_limits(app: Installation) -> Iterator[Finding]:
     """A Secret, a ConfigMap, an overrides file or Helm's record of a release is too large."""
     yield from each_release(app, _release)
     for found in app.flux.objects:

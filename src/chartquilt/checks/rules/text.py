@@ -32,7 +32,7 @@ class _Fault:
 
 
 @rule("token", renders=False)
-def token(app: Installation) -> Iterator[Finding]:
+def token_rule(app: Installation) -> Iterator[Finding]:
     """A token was left in values or manifests."""
     # Here such text may be meant as it stands, unless the project replaces tokens at all.
     if app.provenance and app.provenance.project.config.tokens:
@@ -54,7 +54,7 @@ def tokens_left(app: Installation, pattern: str) -> Iterator[Finding]:
 
 
 @rule("duplicate-key")
-def duplicate_key(app: Installation) -> Iterator[Finding]:
+def duplicate_key_rule(app: Installation) -> Iterator[Finding]:
     """A key stands twice in one map: Helm takes the last, and Flux refuses such an object."""
     return duplicate_keys(app, in_values="warning")
 

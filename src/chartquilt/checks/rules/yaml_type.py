@@ -38,7 +38,7 @@ Rewriter = Callable[[Layer], str]
 
 
 @rule("yaml-type")
-def yaml_type(app: Installation) -> list[Finding]:
+def scalar_types(app: Installation) -> list[Finding]:
     """A scalar in overrides changes its type or value on the way to Helm."""
     return each_release(app, lambda rendered: changed_scalars(rendered, lambda _layer: ""))
 

@@ -22,7 +22,7 @@ _ANNOTATION_BYTES = 256 * 1024
 def size(app: Installation) -> Iterator[Finding]:
     """A Secret, a ConfigMap, an overrides file or Helm's record of a release is too large."""
     yield from _manifests(app)
-    yield from (finding for finding in common.size.check(app) if finding.release)
+    yield from (finding for finding in common.size_limits.check(app) if finding.release)
 
 
 def _manifests(app: Installation) -> Iterator[Finding]:

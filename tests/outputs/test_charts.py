@@ -1,0 +1,74 @@
+"""output: charts."""
+
+import json
+
+import pytest
+
+from support import apps
+from support.cli import chartquilt, write
+
+MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n"
+ROLE = apps.obj("ClusterRole", "shared", "rbac.authorization.k8s.io/v1")
+CONFIG = "output: charts\nsources: {up: {path: charts}}\n"
+
+
+def project(folder, charts, more="", files=None):
+    apps.project(folder, charts, files)
+    return write(folder, {"chartquilt.yaml": CONFIG + more})
+
+
+def rules(folder, status):
+    output = chartquilt(folder, "validate", "--format=json", status=status).stdout
+    return [(found["rule"], found["severity"]) for found in json.loads(output)["findings"]]
+
+
+def test_the_archives_are_written_and_nothing_of_starlingx_applies(tmp_path):
+    bare = {"values.yaml": "mode: on\n", "templates/a.yaml": ROLE}
+    library = {"Chart.yaml": apps.chart_yaml("lib", type="library"), "templates/_a.tpl": ""}
+    project(tmp_path, {"web": bare, "db": bare, "lib": library}, files={"build/charts/old.tgz": ""})
+    result = chartquilt(tmp_path, "build-helm-charts", "--strict")
+    assert result.stdout == "build/charts\n"
+    written = sorted(path.name for path in (tmp_path / "build/charts").iterdir())
+    assert written == ["db-1.0.0.tgz", "lib-1.0.0.tgz", "web-1.0.0.tgz"]
+
+
+def test_without_releases_each_chart_is_checked_with_its_defaults(tmp_path):
+    project(tmp_path, {"web": {"templates/a.yaml": MAP + "datum: {}\n"}})
+    assert rules(tmp_path, 1) == [("schema", "error")]
+    assert "build/rejected/charts" in chartquilt(tmp_path, "build-helm-charts", status=1).stderr
+    assert not (tmp_path / "build/charts").exists()
+
+
+@pytest.mark.parametrize("output", ["charts", "flux"])
+def test_lint_takes_the_releases_values_and_leaves_subcharts_in_their_parent(tmp_path, output):
+    chart = {
+        "Chart.yaml": apps.chart_yaml("web", "db"),
+        "values.yaml": "global: {a: {b: c}}\n",
+        "templates/a.yaml": MAP + "data: {a: {{ .Values.store.bucket }} }\n",
+        "charts/db/Chart.yaml": apps.chart_yaml("db"),
+        "charts/db/templates/b.yaml": MAP.replace(": a", ": {{ .Values.global.a.b }}"),
+    }
+    more = "repository: oci://registry.example/charts\nreleases: {web: {values: v.yaml}}\n"
+    project(tmp_path, {"web": chart}, files={"v.yaml": "store: {bucket: logs}\n"})
+    write(tmp_path, {"chartquilt.yaml": CONFIG.replace("charts\n", f"{output}\n", 1) + more})
+    assert [found for found in rules(tmp_path, 0) if found[0] == "lint"] == []
+
+
+def test_lint_still_finds_what_a_render_does_not(tmp_path):
+    maintainers = [{"name": "chartquilt maintainers", "email": "none"}]
+    project(tmp_path, {"web": {"Chart.yaml": apps.chart_yaml("web", maintainers=maintainers)}})
+    assert ("lint", "error") in rules(tmp_path, 1)
+
+
+@pytest.mark.parametrize(
+    ("config", "shown"),
+    [
+        ("output: helm\n", "must be charts or flux or starlingx"),
+        ("output: charts\n", "sources: {upstream: {path: FOLDER}}"),
+        ("output: flux\nreleases: {web: {}}\n", "repository: oci://HOST/PATH"),
+        ("sources: {up: {path: .}}\n", "app: {name: my-app, version: 1.0-0}"),
+    ],
+)
+def test_a_missing_setting_says_what_to_write(tmp_path, config, shown):
+    write(tmp_path, {"chartquilt.yaml": config})
+    assert shown in chartquilt(tmp_path, "validate", status=2).stderr
