@@ -162,7 +162,7 @@ class Workspace:
     def _server_notes(self) -> list[str]:
         from chartquilt.server.programs import server_note
 
-        return [*filter(None, map(server_note, self.targets))]
+        return [*dict.fromkeys(server_note(one.kubernetes) for one in self.targets)]
 
     def _report_inputs(self, project: Project) -> tuple[object, ...]:
         from chartquilt.project.objects import object_files
