@@ -11,10 +11,10 @@ from collections import Counter
 from functools import lru_cache
 
 from chartquilt.base.tree import Tree
+from chartquilt.gotemplate.lexer import defined_names
 
 _HELPER = re.compile(r"(charts/[^/]+/)+templates/(.*/)?_[^/]*")
-_DEFINE = re.compile(rb"""\{\{-?\s*(?:define|block)\s+["`]([^"`]*)""")
-_WORD = re.compile(rb"[\w./-]+")
+_WORD = re.compile(r"[\w./-]+")
 
 
 def is_helper(path: str) -> bool:
@@ -44,11 +44,11 @@ def unused_helpers(files: Tree, values: bytes) -> Tree:
 
 
 @lru_cache(maxsize=4096)
-def _defined(data: bytes) -> frozenset[bytes]:
-    return frozenset(_DEFINE.findall(data))
+def _defined(data: bytes) -> frozenset[str]:
+    return defined_names(data.decode(errors="replace"))
 
 
 @lru_cache(maxsize=4096)
-def _words(data: bytes) -> frozenset[bytes]:
+def _words(data: bytes) -> frozenset[str]:
     """What stands between quotes, escaped ones too, as the name of a block must."""
-    return frozenset(re.findall(rb"""["`]([\w./-]+)(?=\\?["`])""", data))
+    return frozenset(re.findall(r"""["`]([\w./-]+)(?=\\?["`])""", data.decode(errors="replace")))

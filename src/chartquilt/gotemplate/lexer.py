@@ -1,37 +1,107 @@
-"""The ``{{ ... }}`` actions of a Go template, as tokens."""
+"""Split a Go template into its ``{{ ... }}`` actions, and an action into tokens.
+
+A token is a string with its quotes, a word such as ``include`` or ``$x.Values.a``, or a sign.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
 
 _STRING = r""""(?:\\.|[^"\\\n])*+"|`[^`]*+`|'(?:\\.|[^'\\\n])*+'"""
 _ACTION = re.compile(
-    rf"""(\{{\{{-?\s*/\*.*?\*/\s*-?\}}\}})|(\{{\{{(?:-\s)?)((?:{_STRING}|[^"`'])*?)((?:\s-)?\}}\}})""",
-    re.DOTALL,
+    rf"""\{{\{{(?:-\s)?+\s*+(?:/\*.*?\*/\s*+-?|((?:[^"`'}}]++|{_STRING})*+))\}}\}}""", re.DOTALL
 )
-_TOKEN = re.compile(rf"{_STRING}|\s+|:=|[\w$.]+|.", re.DOTALL)
+# A field that touches a closing bracket belongs to it: (a).b is not (a) .b.
+_TOKEN = re.compile(rf"({_STRING}|:=|\)(?:\.\w++)*+|[\w$.+-]++|\S)")
+
+
+class TemplateAction(NamedTuple):
+    """One ``{{ ... }}``, from the offset of its first brace to that after its last."""
+
+    start: int
+    end: int
+    code: str
+    """What stands between the braces, with a closing trim mark; empty for a comment."""
+
+
+@lru_cache(maxsize=2048)
+def scan(template: str) -> list[TemplateAction]:
+    """Every action, comments included."""
+    new = tuple.__new__  # A third of the time of the class's own constructor.
+    return [new(TemplateAction, (*m.span(), m[1] or "")) for m in _ACTION.finditer(template)]
+
+
+def tokenize(code: str) -> list[str]:
+    """The tokens of an action's code."""
+    return _TOKEN.findall(code.removesuffix("-"))
 
 
 def actions(template: str) -> Iterator[tuple[int, list[str]]]:
-    """Each action but comments: its offset, and its tokens without white space.
+    """The offset and the tokens of each action that is not a comment."""
+    return ((action.start, tokenize(action.code)) for action in scan(template) if action.code)
 
-    A token is a string with its quotes, a word such as ``include`` or ``$x.Values.a``, or a sign.
-    """
-    for match in _ACTION.finditer(template):
-        if match[1] is None:
-            yield match.start(), [t for t in _TOKEN.findall(match[3]) if not t.isspace()]
+
+def unquote(token: str) -> str:
+    """The text of a string token."""
+    text = token[1:-1]
+    return text.replace('\\"', '"').replace("\\n", "\n") if token[0] == '"' else text
+
+
+def names_after(template: str, *keywords: str) -> list[tuple[TemplateAction, str]]:
+    """Each string that directly follows one of `keywords`, as a name follows ``define``."""
+    found = []
+    for action in scan(template) if any(word in template for word in keywords) else ():
+        for keyword, name in _named(action.code):
+            if keyword in keywords:
+                found.append((action, name))
+    return found
+
+
+@lru_cache(maxsize=16384)
+def _named(code: str) -> list[tuple[str, str]]:
+    tokens = tokenize(code) if '"' in code or "`" in code else []
+    pairs = pairwise(tokens)
+    return [(word, unquote(string)) for word, string in pairs if string[0] in '"`']
+
+
+@lru_cache(maxsize=4096)
+def defined_names(template: str) -> frozenset[str]:
+    """The names that ``define`` and ``block`` give, also in a template that does not parse."""
+    return frozenset(name for _, name in names_after(template, "define", "block"))
+
+
+def without_comments(template: str) -> str:
+    """`template` with only the line ends left of each comment."""
+    return _ACTION.sub(lambda m: m[0] if m[1] else "\n" * m[0].count("\n"), template)
+
+
+def printed(template: str, start: int, end: int) -> str:
+    """What the text between two actions prints, once trim marks and comments are applied."""
+    parts = _ACTION.sub(lambda m: _marks(m[0]), template[start:end])
+    before = "\1" * bool(re.fullmatch(r"\s-\}\}", template[max(start - 4, 0) : start]))
+    after = "\0" * bool(re.fullmatch(r"\{\{-\s", template[end : end + 4]))
+    return re.sub(r"\s*\0|\x01\s*", "", before + parts + after)
+
+
+def _marks(action: str) -> str:
+    return "\0" * action.startswith("{{-") + "\1" * action.endswith("-}}")
 
 
 def rewrite(template: str, trigger: re.Pattern[str], change: Callable[[list[str]], None]) -> str:
-    """Let `change` edit the tokens, white space included, of each action that has `trigger`."""
+    """Let `change` edit the tokens, and the gaps between them, of each action with `trigger`."""
 
     def one(match: re.Match[str]) -> str:
-        if match[1] is not None or not trigger.search(match[3]):
+        if not match[1] or not trigger.search(match[1]):
             return match[0]
-        tokens = _TOKEN.findall(match[3])
+        code = match[1].removesuffix("-")
+        tokens = [token for token in _TOKEN.split(code) if token]
         change(tokens)
-        return match[2] + "".join(tokens) + match[4]
+        start = match.start(1) - match.start()
+        return match[0][:start] + "".join(tokens) + match[0][start + len(code) :]
 
     return _ACTION.sub(one, template)
 
@@ -40,11 +110,12 @@ def command_end(tokens: list[str], start: int) -> int:
     """The index of the last token of the command that begins at `start`."""
     depth = 0
     for index in range(start + 1, len(tokens)):
-        if depth == 0 and tokens[index] in ("|", ")"):
+        if depth == 0 and tokens[index][0] in "|)":
             return index - 1
-        depth += {"(": 1, ")": -1}.get(tokens[index], 0)
+        depth += {"(": 1, ")": -1}.get(tokens[index][0], 0)
     return len(tokens) - 1
 
 
 def is_template(path: str) -> bool:
+    """Whether Helm takes the file at `path` in a chart for a template."""
     return re.match(r"(charts/[^/]+/)*templates/", path) is not None

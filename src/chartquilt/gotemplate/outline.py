@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from chartquilt.base.tree import Tree
-from chartquilt.gotemplate.lexer import is_template
+from chartquilt.gotemplate.lexer import is_template, names_after, without_comments
 
 _KEY_LINE = re.compile(
     r"""(?P<lead>\ *(?:-\ +)*)
@@ -16,9 +16,6 @@ _KEY_LINE = re.compile(
     \s*:(?P<rest>\s.*|\{\{.*|)$""",
     re.VERBOSE,
 )
-_DEFINE = re.compile(r'\{\{-?\s*define\s+"([^"]+)"')
-_INCLUDE = re.compile(r'\b(?:include|template)\s+"([^"]+)"')
-_COMMENT = re.compile(r"\{\{-?\s*/\*.*?\*/\s*-?\}\}", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -56,18 +53,19 @@ def passages(files: Tree, template: str) -> Iterator[Passage]:
             # A chart's own definition beats its subcharts'.
             paths = sorted(filter(is_template, files), key=lambda path: -path.count("/"))
             blocks = {name: b for path in paths for name, b in _blocks(path, files[path].data)}
-        for name in _INCLUDE.findall(passage.text):
+        for _, name in names_after(passage.text, "include", "template"):
             if (block := blocks.pop(name, None)) and block.path != template:
                 queue.append(block)
 
 
 @lru_cache(maxsize=256)
 def entries(passage: Passage) -> tuple[KeyLine, ...]:
+    """Each line of `passage` that holds a key."""
     found = []
     stack: list[tuple[int, str | dict[str, str]]] = []
     document: dict[tuple[str, ...], str] = {}
     for number, line in enumerate(passage.text.split("\n"), passage.first_line):
-        if line.startswith("---") or _DEFINE.search(line):
+        if line.startswith("---") or names_after(line, "define"):
             stack, document = [], {}
         match = _KEY_LINE.match(line.rstrip())
         if match is None:
@@ -104,15 +102,15 @@ def literal(written: str) -> str:
 
 
 def _text(data: bytes) -> str:
-    return _COMMENT.sub(lambda match: "\n" * match[0].count("\n"), data.decode(errors="replace"))
+    return without_comments(data.decode(errors="replace"))
 
 
 @lru_cache(maxsize=1024)
 def _blocks(path: str, data: bytes) -> list[tuple[str, Passage]]:
     text = _text(data) if b"define" in data else ""
-    starts = list(_DEFINE.finditer(text))
-    ends = [*(start.start() for start in starts[1:]), len(text)]
+    starts = [(action.start, name) for action, name in names_after(text, "define")]
+    ends = [*(start for start, _ in starts[1:]), len(text)]
     return [
-        (start[1], Passage(path, text.count("\n", 0, start.start()) + 1, text[start.start() : end]))
-        for start, end in zip(starts, ends, strict=False)
+        (name, Passage(path, text.count("\n", 0, start) + 1, text[start:end]))
+        for (start, name), end in zip(starts, ends, strict=False)
     ]

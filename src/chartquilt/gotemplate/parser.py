@@ -1,22 +1,21 @@
-"""A Go template as a tree of its actions. The text between them is left out."""
+"""Parse a Go template into a tree of blocks and expressions, each block with its place."""
 
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
-_STRING = r""""(?:\\.|[^"\\\n])*+"|`[^`]*+`|'(?:\\.|[^'\\\n])*+'"""
-_ACTION = re.compile(
-    rf"""\{{\{{(?:-\s)?+\s*+(?:/\*.*?\*/(?:\s-)?|((?:[^"`'}}]++|{_STRING})*+))\}}\}}""", re.DOTALL
-)
-# A field that touches a closing bracket belongs to it: (a).b is not (a) .b.
-_TOKEN = re.compile(rf"{_STRING}|:=|\)[\w.]*+|[\w$.+-]++|\S")
+from chartquilt.gotemplate.lexer import TemplateAction, scan, tokenize, unquote
+
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _VALUES_METHODS = frozenset(["Encode", "PathValue", "Table", "YAML"])
 
 
 class Unknowable(Exception):
-    """The templates cannot be followed."""
+    """A template does not parse, or is too involved to analyse."""
 
 
 @dataclass(slots=True)
@@ -24,6 +23,7 @@ class Constant:
     """A string or number."""
 
     text: str
+    is_number: bool = False
     value: frozenset[str] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -32,6 +32,8 @@ class Constant:
 
 @dataclass(slots=True)
 class FieldAccess:
+    """``.a.b``, ``$x.a`` or ``(pipeline).a``; without `keys`, the dot or variable itself."""
+
     base: str | Expression
     """A variable, the dot, or what stands in brackets."""
     keys: tuple[str, ...]
@@ -47,6 +49,8 @@ class Call:
 
 @dataclass(slots=True)
 class Assign:
+    """``$x := value`` if it `declares`, else ``$x = value``."""
+
     variables: tuple[str, ...]
     declares: bool
     value: Expression
@@ -55,54 +59,105 @@ class Assign:
 Expression = Constant | FieldAccess | Call | Assign
 
 
+class Body(list["Expression | Branch"]):
+    """The statements of a file, of a ``define``, or of one arm of a branch."""
+
+    __slots__ = ("actions", "closer", "opener")
+
+    def __init__(self, opener: TemplateAction | None = None) -> None:
+        self.opener = opener
+        """None for a file's own body, and for an ``else`` that is absent or an ``else if``."""
+        self.closer: TemplateAction | None = None
+        self.actions: list[TemplateAction] = []
+        """The action of each statement; for a branch, the one that opens it."""
+
+
 @dataclass(slots=True)
 class Branch:
+    """An ``if``, ``with`` or ``range``. An ``else if`` is a branch alone in `otherwise`."""
+
     keyword: str
-    """``if``, ``with`` or ``range``."""
     head: Expression
-    body: Body = field(default_factory=list)
-    otherwise: Body = field(default_factory=list)
-
-
-Body = list[Expression | Branch]
+    body: Body = field(default_factory=Body)
+    otherwise: Body = field(default_factory=Body)
+    end: int = 0
+    """The offset after its ``end``."""
 
 
 @dataclass(frozen=True)
 class Template:
+    """One parsed file."""
+
     body: Body
     defines: dict[str, Body]
+    text: str = field(default="", repr=False)
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+    def line_at(self, offset: int) -> int:
+        return bisect_right(self.line_starts, offset)
 
 
 @lru_cache(maxsize=2048)
 def parse(text: str) -> Template:
-    template = Template([], {})
+    """Raises Unknowable where blocks or brackets do not match."""
+    template = Template(Body(), {}, text)
     body = template.body
-    # For each open block: the body that its `end` returns to, and the branch that `else` extends.
-    opened: list[tuple[Body, Branch | None]] = []
-    for action in filter(None, _ACTION.findall(text)):
-        keyword, head = _action(action)
-        if not keyword:
+    # For each open block: the body that its `end` returns to, and its branch with each `else if`.
+    opened: list[tuple[Body, list[Branch]]] = []
+    for action in scan(text):
+        if not action.code:
+            continue
+        keyword, head = _action(action.code)
+        if not keyword or keyword == "block":
             body.append(head)
-        elif keyword in ("define", "block"):
-            body += [head] if keyword == "block" else []
-            opened.append((body, None))
-            body = template.defines[_name(head)] = []
-        elif keyword in ("if", "with", "range"):
-            body.append(branch := Branch(keyword, head))
-            opened.append((body, branch))
-            body = branch.body
+            body.actions.append(action)
+            if not keyword:
+                continue
+        if keyword in ("define", "block"):
+            opened.append((body, []))
+            body = template.defines[_name(head)] = Body(action)
+            continue
+        if keyword in ("if", "with", "range"):
+            opened.append((body, []))
         elif not opened:
             raise Unknowable
         elif keyword == "end":
-            body = opened.pop()[0]
-        elif last := opened[-1][1]:
-            body = last.otherwise
-            if keyword != "else":
-                body.append(branch := Branch(keyword.removeprefix("else "), head))
-                opened[-1], body = (opened[-1][0], branch), branch.body
+            body.closer = action
+            body, branches = opened.pop()
+            for branch in branches:
+                branch.end = action.end
+            continue
+        elif not opened[-1][1]:
+            raise Unknowable
+        else:
+            body.closer = action
+            body = opened[-1][1][-1].otherwise
+            if keyword == "else":
+                body.opener = action
+                continue
+        branch = Branch(keyword.removeprefix("else "), head, Body(action))
+        body.append(branch)
+        body.actions.append(action)
+        opened[-1][1].append(branch)
+        body = branch.body
     if opened:
         raise Unknowable
     return template
+
+
+def subexpressions(expression: Expression) -> Iterator[Expression]:
+    """`expression` and every expression within it."""
+    yield expression
+    if isinstance(expression, Call):
+        for argument in expression.arguments:
+            yield from subexpressions(argument)
+    elif isinstance(expression, Assign):
+        yield from subexpressions(expression.value)
+    elif isinstance(expression, FieldAccess) and not isinstance(expression.base, str):
+        yield from subexpressions(expression.base)
 
 
 def _name(head: Expression) -> str:
@@ -113,7 +168,7 @@ def _name(head: Expression) -> str:
 @lru_cache(maxsize=16384)
 def _action(text: str) -> tuple[str, Expression]:
     """The keyword, if there is one, and what follows it."""
-    tokens = _TOKEN.findall(text.removesuffix("-"))[::-1]
+    tokens = tokenize(text)[::-1]
     keyword = ""
     if tokens and tokens[-1] in ("template", "define", "block"):
         keyword = "" if tokens[-1] == "template" else tokens[-1]
@@ -165,10 +220,9 @@ def _operand(tokens: list[str]) -> Expression:
 @lru_cache(maxsize=16384)
 def _word(token: str) -> Expression:
     if token[0] in '"`':
-        text = token[1:-1]
-        return Constant(text.replace('\\"', '"').replace("\\n", "\n") if token[0] == '"' else text)
-    if token.isdigit():
-        return Constant(token)
+        return Constant(unquote(token))
+    if _NUMBER.fullmatch(token):
+        return Constant(token, is_number=True)
     name, _, keys = token.partition(".")
     if token[0] in ".$":
         return _field(name or ".", keys)

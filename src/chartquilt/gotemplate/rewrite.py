@@ -96,8 +96,7 @@ def limit_apis(files: Tree, count: int) -> Tree:
 def _limiting(count: int) -> _Edit:
     def change(tokens: list[str]) -> None:
         for index, token in enumerate(tokens):
-            match = _API_VERSIONS.fullmatch(token)
-            if match and (index == 0 or not tokens[index - 1].endswith(")")):
+            if match := _API_VERSIONS.fullmatch(token):
                 apis = (match[1] or "") + match[2]
                 tokens[index] = f"(slice {apis} (sub (len {apis}) {count})){match[3]}"
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 
+from chartquilt.gotemplate.lexer import defined_names
 from chartquilt.gotemplate.parser import (
     Assign,
     Body,
@@ -24,15 +23,9 @@ from chartquilt.gotemplate.reads.functions import FUNCTIONS, opaque
 Variables = dict[str, list[Value]]
 """The dot and the variables. Each is a cell, so that ``=`` in a block is seen outside it."""
 
-_DEFINE = re.compile(r"""\{\{-?\s*(?:define|block)\s+["`]([^"`]+)""")
 _TEMPLATE_FIELDS = ("Template", "Name"), ("Template", "BasePath")
 _PASSES = 6
 _MOST_CALLS = 20_000
-
-
-@lru_cache(maxsize=2048)
-def _defined_in(text: str) -> list[str]:
-    return _DEFINE.findall(text)
 
 
 class Walk:
@@ -43,7 +36,7 @@ class Walk:
         self.files = files
         self.definers: dict[str, set[str]] = defaultdict(set)
         for text in files.values():
-            for name in _defined_in(text):
+            for name in defined_names(text):
                 self.definers[name].add(text)
         self.template: Value = NOTHING
         """``.Template``, which is the same however the context was handed on."""
@@ -195,4 +188,4 @@ class Walk:
         """Every definition of `name`, whichever of them wins."""
         if name in self.files:
             return [parse(self.files[name]).body]
-        return [parse(text).defines.get(name, []) for text in self.definers.get(name, ())]
+        return [parse(text).defines.get(name, Body()) for text in self.definers.get(name, ())]
