@@ -2,8 +2,9 @@ import json
 
 import pytest
 
+from chartquilt.outputs.image_list import marked_images
 from chartquilt.render.installation import render_app
-from chartquilt.starlingx.image_list import list_images
+from chartquilt.starlingx.images import downloads
 from chartquilt.workspace import Workspace
 from support.cli import chartquilt, write
 
@@ -62,7 +63,8 @@ def root(tmp_path):
 
 
 def test_every_image_is_listed_and_those_that_starlingx_misses_are_marked(root):
-    images = list_images(render_app(Workspace.open(str(root)).app()))
+    app = render_app(Workspace.open(str(root)).app())
+    images = marked_images(app, downloads(app))
     assert {image.reference for image in images if image.downloaded} == DOWNLOADED
     assert {image.reference for image in images if not image.downloaded} == MISSED
 

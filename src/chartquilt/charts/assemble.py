@@ -198,10 +198,7 @@ class _Assembly:
         if not semver.is_constraint(constraint):
             raise parent.error(f"depends on {name} {constraint!r}, which is no version constraint")
         if not _is_local(dependency.repository):
-            label = f"{name} from its repository"
-            files = read.unpack(self.download(name, constraint, dependency.repository), label)
-            fetched = Collected(parent.collected.source, "", f"{label}:", files, {}, packaged=True)
-            return self.chart(_Draft.of(fetched), chain)
+            return self.downloaded(dependency, chain)
         seen: dict[str, str] = {}
         for drafts in self.candidates(dependency, parent.collected):
             # Where only the stamp or a new name is in the way, the subchart stays as it was:
@@ -211,12 +208,22 @@ class _Assembly:
                 seen = {one.place: one.version for one in versions.values()} | seen
                 if version := semver.best(versions, constraint):
                     return self.shared(versions[version], chain)
+        # StarlingX's chart server on loopback speaks HTTP, so a registry there is a real one.
+        if not seen and dependency.repository.startswith("oci://"):
+            return self.downloaded(dependency, chain)
         near = "" if seen else did_you_mean(name, [d.metadata.name for d in self.listed])
         raise parent.error(
             f"depends on {name} {constraint or '*'}, which no source supplies{near}",
             [f"{place} has version {version}" for place, version in seen.items()],
             "change the constraint or the version" if seen else f"add a source that holds {name}",
         )
+
+    def downloaded(self, dependency: Dependency, chain: _Chain) -> Chart:
+        label = f"{dependency.name} from its repository"
+        data = self.download(dependency.name, dependency.constraint, dependency.repository)
+        source, files = chain[-1].collected.source, read.unpack(data, label)
+        fetched = Collected(source, "", f"{label}:", files, {}, packaged=True)
+        return self.chart(_Draft.of(fetched), chain)
 
     def candidates(self, dependency: Dependency, parent: Collected) -> Iterator[Sequence[_Draft]]:
         """Where a local dependency may be, the likeliest place first."""

@@ -24,7 +24,8 @@ def write_with_versions(
     by_name: dict[str, list[Chart]] = {}
     for chart in charts:
         by_name.setdefault(chart.name, []).append(chart)
-    versions, several = {}, {}
+    versions: dict[str, str] = {}
+    several: dict[str, list[Chart]] = {}
     for name, named in by_name.items():
         kept = [chart for chart in named if not options.ignores(chart)] or named[:1]
         versions[name] = f"0.0.0-several.{len(several)}.versions" if kept[1:] else kept[0].version

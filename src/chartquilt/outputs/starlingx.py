@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ from chartquilt.outputs.output import Options, Output
 from chartquilt.project.version import build_time
 from chartquilt.starlingx import metadata, tarball
 from chartquilt.starlingx.manifests import write_manifests
-from chartquilt.starlingx.plugins import read_plugins
+from chartquilt.starlingx.plugins import read_plugins, unlisted_plugins
 
 if TYPE_CHECKING:
     from chartquilt.application import Application
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from chartquilt.checks.registry import Rule
     from chartquilt.flux.postrender.confighash import ConfigHashes
     from chartquilt.project.project import Project
+    from chartquilt.render.installation import Installation
     from chartquilt.sources.load import Sources
 
 
@@ -34,12 +35,13 @@ class StarlingXOutput(Output):
         self.label = tarball.tarball_name(self.name, self.version)
         self.manifest_inputs = read_inputs(project)
         self.own_metadata = metadata.read_metadata(project)
-        self.plugins = read_plugins(project)
+        self.plugins = read_plugins(project, build=options.run_code, app_version=self.version)
         self.time = build_time(project)
 
     @property
     def inputs(self) -> object:
-        return self.manifest_inputs, self.own_metadata, self.plugins, self.time
+        plugins = self.plugins, unlisted_plugins(self.project)
+        return self.manifest_inputs, self.own_metadata, plugins, self.time
 
     def manifests(self, charts: Sequence[Chart], hashes: Mapping[str, ConfigHashes]) -> Manifests:
         def write(versions: Mapping[str, str]) -> Manifests:
@@ -94,6 +96,12 @@ class StarlingXOutput(Output):
         from chartquilt.checks.registry import rules_in
 
         return rules_in("chartquilt.starlingx.rules")
+
+    @staticmethod
+    def downloads(app: Installation) -> Callable[[str], bool]:
+        from chartquilt.starlingx.images import downloads
+
+        return downloads(app)
 
 
 OUTPUT = StarlingXOutput

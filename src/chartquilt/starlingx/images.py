@@ -1,19 +1,97 @@
-"""The images that StarlingX finds to download. It searches values, never rendered objects."""
+"""The images that StarlingX downloads. It searches values, never rendered objects.
+
+At upload it picks the image keys out of a chart's values.yaml and out of the static overrides, and
+merges the two. It puts its own registry before each image, writes the result into the static
+overrides, and downloads those that have a tag.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
 
-from chartquilt.yaml.data import KeyPath
+from chartquilt.kube.images import canonical_image, split_image
+from chartquilt.yaml.data import KeyPath, merge
 
-_TAG_KEYS = ("tag", "imageTag", "imagetag")
+if TYPE_CHECKING:
+    from chartquilt.charts.packaged import PackagedChart
+    from chartquilt.render.installation import Installation
+    from chartquilt.render.release import Release
+    from chartquilt.render.values import Layer
+
+LOCAL_REGISTRY = "registry.local:9001"
+TAG_KEYS = ("tag", "imageTag", "imagetag")
+IMAGE_PARTS = ("registry", "repository", "tag")
 _FULL_REFERENCE = re.compile(r"/.+:.+$")
 
 
+def downloads(app: Installation) -> Callable[[str], bool]:
+    """A test of whether StarlingX downloads an image for `app`."""
+    found = {
+        _identity(image)
+        for release in app.releases
+        for _, image in images_in(searched_values(app, release))
+    }
+    return lambda image: _identity(image) in found
+
+
+def searched_values(app: Installation, release: Release) -> dict[str, Any]:
+    """The image keys that StarlingX sees: never a subchart's, nor those within a HelmRelease."""
+    chart = searched_chart(app, release)
+    values = image_keys(chart.defaults) if chart else {}
+    # A profile stands for what the plugin and the user set.
+    profiles = (layer for layer in release.values.layers if layer.kind == "profile")
+    for layer in filter(None, (static_overrides(release), *profiles)):
+        values = merge(values, image_keys(layer.data))
+    return values
+
+
+def static_overrides(release: Release) -> Layer | None:
+    layers = (layer for layer in release.values.layers if layer.kind == "file")
+    return next((one for one in layers if one.file.endswith("static-overrides.yaml")), None)
+
+
+def searched_chart(app: Installation, release: Release) -> PackagedChart | None:
+    """The chart whose values.yaml StarlingX reads for `release`, if it finds one."""
+    own = release.chart
+    if own is None or own.name == release.name:
+        return own
+    namesake = next((chart for chart in app.application.charts if chart.name == release.name), None)
+    return namesake or (own if finds_defaults(release.name, own.name, own.version) else None)
+
+
+def finds_defaults(release_name: str, chart_name: str, chart_version: str) -> bool:
+    """Whether StarlingX finds a chart's own values.yaml, or only the overrides.
+
+    It looks for a folder with the HelmRelease's name, then for the archive's name less a plain
+    ``-X.Y.Z``, which a build or prerelease suffix defeats.
+    """
+    return release_name == chart_name or bool(re.fullmatch(r"\d+\.\d+\.\d+", chart_version))
+
+
+def image_keys(values: dict[str, Any]) -> dict[str, Any]:
+    """The part of `values` that StarlingX takes for images and their tags."""
+    picked: dict[str, Any] = {}
+    for key, value in values.items():
+        if not isinstance(value, dict):
+            if _is_image_or_tag(key, value):
+                picked[key] = value
+            continue
+        match key.lower():
+            case "images":
+                below = {"tags": value["tags"]} if "tags" in value else value
+            case "image":
+                below = _keys_of_image(value)
+            case name:
+                below = {} if name in TAG_KEYS else image_keys(value)
+        if below:
+            picked[key] = below
+    return picked
+
+
 def images_in(values: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
-    """Each image reference in a shape that StarlingX knows. It does not look into lists."""
+    """Each image that StarlingX downloads for `values`. It does not look into lists."""
     if not isinstance(values, dict):
         return
     for key, value in values.items():
@@ -30,29 +108,53 @@ def images_in(values: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
             yield from images_in(value, here)
 
 
-def finds_defaults(release_name: str, chart_name: str, chart_version: str) -> bool:
-    """Whether StarlingX finds a chart's own values.yaml, or only the overrides.
+def _identity(reference: str) -> tuple[str, str | None]:
+    """The same for an image and for its copy in the local registry, which is kept by tag."""
+    image = canonical_image(reference.removeprefix(f"{LOCAL_REGISTRY}/"))
+    return image.repository, image.tag or image.digest
 
-    It looks for a folder with the HelmRelease's name, then for the archive's name less a plain
-    ``-X.Y.Z``, which a build or prerelease suffix defeats.
-    """
-    return release_name == chart_name or bool(re.fullmatch(r"\d+\.\d+\.\d+", chart_version))
+
+def _is_blank(value: Any) -> bool:
+    return not value or str(value).strip().lower() in ("", "none", "null")
+
+
+def _is_image_or_tag(key: str, value: Any) -> bool:
+    return key.lower() in ("image", *TAG_KEYS) and isinstance(value, str | None)
+
+
+def _keys_of_image(image: dict[str, Any]) -> dict[str, Any]:
+    parts = {key: image[key] for key in IMAGE_PARTS if key in image}
+    if "repository" not in parts and not _is_blank(parts.get("registry")):
+        del parts["registry"]
+    return parts | _nested_keys({k: v for k, v in image.items() if k.lower() not in IMAGE_PARTS})
+
+
+def _nested_keys(values: dict[str, Any]) -> dict[str, Any]:
+    picked: dict[str, Any] = {}
+    for key, value in values.items():
+        if isinstance(value, dict):
+            picked |= {key: below} if (below := _nested_keys(value)) else {}
+        elif _is_image_or_tag(key, value) or (
+            isinstance(value, str) and _FULL_REFERENCE.search(value)
+        ):
+            picked[key] = value
+    return picked
 
 
 def _image(value: Any, siblings: dict[str, Any], path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
     reference = ""
-    if isinstance(value, str):
-        tags = [siblings[key] for key in _TAG_KEYS if siblings.get(key)]
+    if isinstance(value, str) and value:
+        tags = [siblings[key] for key in TAG_KEYS if siblings.get(key)]
         reference = f"{value}:{tags[0]}" if tags and isinstance(tags[0], str) else value
     elif isinstance(value, dict):
-        registry, repository, tag = (value.get(key) for key in ("registry", "repository", "tag"))
-        if isinstance(repository, str) and isinstance(tag, str):
-            reference = f"{registry}/{repository}:{tag}" if registry else f"{repository}:{tag}"
+        registry, repository, tag = map(value.get, IMAGE_PARTS)
+        if repository and isinstance(repository, str) and isinstance(tag, str):
+            reference = f"{'' if _is_blank(registry) else f'{registry}/'}{repository}:{tag}"
         for key, nested in value.items():
-            if key.lower() not in ("registry", "repository", "tag"):
+            if key.lower() not in IMAGE_PARTS:
                 yield from _nested(nested, (*path, key))
-    # StarlingX puts its own registry in front first, so only the tag must be there.
-    if re.search(r".:.", reference):
+    parts = split_image(reference)
+    if parts.tag or parts.digest:
         yield path, reference
 
 

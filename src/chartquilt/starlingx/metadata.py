@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
+from chartquilt.application import Application, Provenance
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import decode
 from chartquilt.base.tokens import replace_tokens
@@ -19,6 +22,8 @@ from chartquilt.yaml.edit import with_value
 
 _DEFAULT_REPO = "starlingx"
 _PLATFORM_REPO = "stx-platform"
+STAND_IN_VERSION = "1.0-0"
+"""What `init` writes where it cannot know the application's version."""
 
 
 def read_metadata(project: Project) -> bytes | None:
@@ -75,6 +80,21 @@ def write_metadata(
     for path, value in settings.items():
         text = with_value(text, file, path, value, scalars.python)
     return text.encode(errors="surrogateescape")
+
+
+def has_stand_in_version(application: Application, provenance: Provenance) -> bool:
+    """Whether the version is `init`'s stand-in, in an application whose Debian build decides it."""
+    if application.metadata.get("app_version") != STAND_IN_VERSION:
+        return False
+    own = re.search(rb"(?m)^app_version:(.*)", provenance.metadata or b"")
+    if own and STAND_IN_VERSION.encode() in own[1]:
+        return False
+    project = provenance.project
+    root = project.at[0] if project.at else project.root
+    # Such manifests lie at PACKAGE/SOURCE/manifests.
+    return bool(project.config.manifests) and os.path.isdir(
+        os.path.normpath(f"{root}/{project.config.manifests}/../../debian")
+    )
 
 
 def _label(project: Project) -> str:

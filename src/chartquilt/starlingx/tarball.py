@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from chartquilt.application import MANIFESTS, METADATA, PLUGINS, Application, parse_metadata
-from chartquilt.base import limits
+from chartquilt.base import disk
 from chartquilt.base.archive import read_archive, write_archive
-from chartquilt.base.errors import ChartquiltError, UsageError
+from chartquilt.base.errors import UsageError
 from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import PackagedChart, describe_chart
@@ -60,10 +60,7 @@ def open_tarball(path: str | Path) -> Tarball:
     file = Path(path)
     if not file.is_file():
         raise UsageError(f"there is no tarball at {path}")
-    if file.stat().st_size > limits.ARCHIVE_BYTES:
-        size = limits.ARCHIVE_BYTES // limits.MIB
-        raise ChartquiltError(f"the tarball is larger than the limit of {size} MiB", file=str(path))
-    return read_tarball(file.read_bytes(), file.name)
+    return read_tarball(disk.read_file(file), file.name)
 
 
 # StarlingX hands the tarball's name to a shell without quotes.

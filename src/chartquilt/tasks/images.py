@@ -17,17 +17,19 @@ def images(
     profile: str | None = None,
     format: str = "text",
 ) -> int:
-    """List every image, and mark those that StarlingX would not find to download."""
+    """List every image. For StarlingX, mark those that it would not find to download."""
+    from chartquilt.outputs import image_list as listing
     from chartquilt.render.installation import render_app
-    from chartquilt.starlingx import image_list as listing
     from chartquilt.workspace import Workspace
 
     choice("--format", format, ["text", "json"])
-    app = render_app(Workspace.open(config, tarball).app(profile))
-    found = listing.list_images(app)
+    workspace = Workspace.open(config, tarball)
+    app = render_app(workspace.app(profile))
+    is_downloaded = workspace.output.downloads(app)
+    found = listing.marked_images(app, is_downloaded)
     emit(printable(listing.as_text(found)) if format == "text" else listing.as_json(found))
-    missed = sum(not image.downloaded for image in found)
-    progress.say(f"{count(len(found), 'image')}; StarlingX would not find {missed}")
+    missed = f"; StarlingX would not find {sum(not image.downloaded for image in found)}"
+    progress.say(count(len(found), "image") + (missed if is_downloaded else ""))
     problems = [failure.message for failure in app.flux.failures]
     for rendered in app.renders:
         if rendered.error:

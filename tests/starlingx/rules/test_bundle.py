@@ -6,6 +6,7 @@ from support.tarballs import findings_in, repacked
 RELEASE = "fluxcd-manifests/web/helmrelease.yaml"
 ROOT = "fluxcd-manifests/kustomization.yaml"
 REPOSITORY = "fluxcd-manifests/base/helmrepository.yaml"
+STATIC = "fluxcd-manifests/web/web-static-overrides.yaml"
 NAMED = 'app_name: demo\napp_version: "1.0-0"\n'
 METADATA = NAMED + 'supported_k8s_version: {minimum: "1.32"}\n'
 
@@ -40,9 +41,28 @@ def test_a_sound_tarball_has_no_finding_with_or_without_checksums(bundle):
         ({"metadata.yaml": METADATA + "k8s_upgrades: {timing: pre}\n"}, "auto_update is required"),
         ({"metadata.yaml": METADATA + "supported_releases: {24.09: [a]}\n"}, "must be quoted"),
         (
-            {"metadata.yaml": METADATA + "dependent_apps: [[{name: a, version: b}]]\n"},
+            {
+                "metadata.yaml": METADATA
+                + "dependent_apps: [[{name: a, version: b, action: warn}]]\n"
+            },
             "two alternatives",
         ),
+        (
+            {"metadata.yaml": METADATA + "dependent_apps: [{name: a, version: b}]\n"},
+            "action is required",
+        ),
+        ({"metadata.yaml": METADATA + "behavior:\n"}, "behavior is empty"),
+        ({"metadata.yaml": METADATA + "k8s_upgrades: {auto_update: true}\n"}, "timing is required"),
+        ({"metadata.yaml": METADATA + "---\n"}, "a second document"),
+        ({STATIC: "a: 1\n---\n"}, "a second document"),
+        ({STATIC: "op: =\n"}, "a bare ="),
+        ({STATIC: "day: 2024-13-01\n"}, "a bare 2024-13-01"),
+        ({STATIC: "a: !secret b\n"}, "the tag !secret"),
+        ({STATIC: "image: {repository: a, tag: '1'}\n"}, "the chart's default is not"),
+        ({STATIC: "a: {image: {registry: null, repository: null}}\n"}, "text beside registry"),
+        ({STATIC: "images: {pullSecrets: [a]}\n"}, "images.pullSecrets must be text"),
+        ({STATIC: "images: {tags: null}\n"}, "images.tags must be a map"),
+        ({STATIC: "images: {pullPolicy: Always}\n"}, "tries to download"),
         ({"images/a.tar": "x"}, "images/ must be absent"),
         ({"charts/broken-1.0.0.tgz": "x"}, "broken-1.0.0.tgz is not a chart"),
         ({ROOT: None}, "kustomization.yaml is missing"),
@@ -71,6 +91,51 @@ def test_an_image_needs_no_registry_and_may_come_from_a_plugin(bundle):
     overrides = "fluxcd-manifests/web/web-static-overrides.yaml"
     assert messages(repacked(bundle, {overrides: "image: busybox:1.36\n"})) == []
     assert messages(repacked(bundle, {overrides: "image: ''\n", "plugins/a.whl": "x"})) == []
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"metadata.yaml": METADATA + "k8s_upgrades: {auto_update: false}\n"},
+        {STATIC: "# a\n---\na: '='\nb: |\n  \t---\n# \t\nc: !!str 2024-13-01\nd: {=: 1}\n...\n"},
+        {STATIC: "images: {pullSecrets: [], a: b/c:1, d: {registry: e, repository: f, g: h}}\n"},
+        {STATIC: "images: {pullPolicy: Always, tags: {a: null}}\n"},
+    ],
+)
+def test_what_upload_takes_has_no_finding(bundle, changes):
+    assert [f for f in findings_in(repacked(bundle, changes)) if f.rule == "bundle"] == []
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({STATIC: "a: b\t# c\n"}, "a tab"),
+        ({STATIC: "images: {a: {repository: b, policy: Always}}\n"}, "docker.io/Always"),
+        ({STATIC.replace("static", "system"): "a: 1\n"}, "its values are lost"),
+        ({RELEASE: ("releaseName: web", "releaseName: web\n  values: {a: 0640}")}, "0640 as 640"),
+        (
+            {RELEASE: ("releaseName: web", "releaseName: web\n  values: {image: null}")},
+            "drops a null",
+        ),
+    ],
+)
+def test_what_starlingx_changes_is_a_warning(bundle, changes, message):
+    (found,) = (f for f in findings_in(repacked(bundle, changes)) if f.rule == "bundle")
+    assert (found.severity, message in found.message) == ("warning", True), found.message
+
+
+def test_a_chart_can_fail_the_upload(tmp_path):
+    chart = {
+        "values.yaml": f"image: {apps.IMAGE}\nmetrics: {{image: {apps.IMAGE}}}\nop: =\n",
+        "templates/helmChart.yaml": apps.obj("ConfigMap", "a"),
+    }
+    apps.project(tmp_path, {"web": chart}, {"values/web.yaml": "metrics: null\n"})
+    found = {(f.edit.file, f.edit.line) for f in apps.findings(tmp_path, "bundle")}
+    assert found == {
+        ("charts/web/values.yaml", 3),
+        ("charts/web/templates/helmChart.yaml", None),
+        ("values/web.yaml", 1),
+    }
 
 
 def test_a_second_document_would_be_lost(bundle):

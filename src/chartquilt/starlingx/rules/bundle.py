@@ -2,25 +2,38 @@
 
 from __future__ import annotations
 
-import io
-import zipfile
-import zlib
+import posixpath
 from collections.abc import Iterator
 
-from chartquilt.application import Application
+from chartquilt.application import PLUGINS, Application
+from chartquilt.charts.packaged import all_files
+from chartquilt.charts.read import LoadedChart
 from chartquilt.checks.findings import Finding, Location, Severity
 from chartquilt.checks.registry import rule
 from chartquilt.render.installation import Installation
+from chartquilt.starlingx.metadata import has_stand_in_version
+from chartquilt.starlingx.plugin_contents import plugins_in
 from chartquilt.starlingx.rules.metadata import metadata_findings
+from chartquilt.starlingx.rules.release_files import release_file_findings
 from chartquilt.starlingx.rules.upload import manifest_findings
 
 
 @rule("bundle", renders=False)
 def bundle(app: Installation) -> Iterator[Finding]:
-    """StarlingX would refuse the tarball, or its checksums are wrong."""
+    """StarlingX would refuse the tarball, or change what it holds."""
     yield from _contents(app.application)
     yield from metadata_findings(app.application)
     yield from manifest_findings(app)
+    yield from release_file_findings(app)
+    if app.provenance and has_stand_in_version(app.application, app.provenance):
+        project = app.provenance.project
+        line = project.nodes.line_of("app", "version")
+        yield Finding(
+            "app.version is a stand-in, which StarlingX ranks below any installed version\n"
+            "write the platform's release and the revision, as in 26.03-{revision}",
+            severity="warning",
+            locations=(Location(project.file.name, line, in_project=True),),
+        )
 
 
 def finding_at(
@@ -39,16 +52,22 @@ def _contents(application: Application) -> Iterator[Finding]:
             yield finding_at(
                 chart.member, f"{first} and {chart.member} are both {chart.name} {chart.version}"
             )
-    for path, file in application.files.items():
-        if path.startswith("plugins/") and path.endswith(".whl") and not _is_zip(file.data):
+        for path in () if chart.error else chart.cached(_false_charts, list[str]):
+            if not (application.plugins and "charts/helm-toolkit" in f"charts/{chart.name}/{path}"):
+                yield Finding(
+                    "StarlingX lints each folder with a file whose name ends in Chart.yaml, "
+                    "and this one is no chart\nrename the file",
+                    locations=(Location(chart.member, None, path),),
+                )
+    for name, plugin in plugins_in(application.plugins).items():
+        if plugin is None:
+            path = f"{PLUGINS}/{name}"
             yield finding_at(
                 path, f"{path} is not a readable wheel; StarlingX only logs that", "warning"
             )
 
 
-def _is_zip(data: bytes) -> bool:
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as wheel:
-            return bool(wheel.namelist())
-    except (zipfile.BadZipFile, zlib.error, ValueError, NotImplementedError):
-        return False
+def _false_charts(chart: LoadedChart) -> list[str]:
+    files = all_files(chart)
+    named = (path for path in files if path.endswith("Chart.yaml"))
+    return [p for p in named if posixpath.join(posixpath.dirname(p), "Chart.yaml") not in files]

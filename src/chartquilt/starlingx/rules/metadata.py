@@ -10,8 +10,9 @@ from chartquilt.application import METADATA, Application
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.checks import locator
 from chartquilt.checks.findings import Finding, Location
+from chartquilt.starlingx.rules.python_yaml import python_yaml_problems
 from chartquilt.yaml import read as yamlread, scalars
-from chartquilt.yaml.data import KeyPath, spell_path
+from chartquilt.yaml.data import KeyPath, dig, spell_path
 
 Problems = Iterator[tuple[KeyPath, str]]
 Shape = Callable[[Any, KeyPath], Problems]
@@ -48,8 +49,11 @@ def _map(required: tuple[str, ...] = (), others: Shape | None = None, **keys: Sh
             return
         yield from (((*path, key), "is required") for key in required if value.get(key) is None)
         for key, item in value.items():
-            if item is not None and (shape := keys.get(key, others)):
+            shape = keys.get(key, others)
+            if shape and item is not None:
                 yield from shape(item, (*path, key))
+            elif shape and key not in required:
+                yield (*path, key), "is empty; give it a value, or remove the key"
 
     return check
 
@@ -71,13 +75,19 @@ def _dependency(value: Any, path: KeyPath) -> Problems:
     yield from (_list(_APP) if isinstance(value, list) else _APP)(value, path)
 
 
+def _k8s_upgrades(value: Any, path: KeyPath) -> Problems:
+    needs = {"timing": "auto_update", "auto_update": "timing"}
+    required = tuple(key for key, other in needs.items() if dig(value, other))
+    yield from _map(required, auto_update=_BOOL, timing=_one_of("pre", "post"))(value, path)
+
+
 _TEXT = _matching("text (quote a number)", r"(?s).*")
 _NAME = _matching("text of 1 to 255 characters (quote a number)", r".{1,255}")
 _BOOL = _scalar("true or false", lambda v: re.fullmatch("true|false|yes|no|[yn10]", str(v).lower()))
 _REGEX = _scalar("a regular expression (quote a number)", _compiles)
 _VERSION = _matching('a quoted version such as "1.32"', r"v?\d\.\d+(\.\d+)?")
 _APP = _map(
-    ("name", "version"),
+    ("name", "version", "action"),
     name=_TEXT,
     version=_REGEX,
     action=_one_of("warn", "ignore", "error", "apply"),
@@ -95,10 +105,11 @@ _METADATA = _map(
     ),
     upgrades=_map(auto_update=_BOOL, update_failure_no_rollback=_BOOL, from_versions=_list(_REGEX)),
     downgrades=_map(auto_downgrade=_BOOL),
-    k8s_upgrades=_map(("auto_update", "timing"), auto_update=_BOOL, timing=_one_of("pre", "post")),
+    k8s_upgrades=_k8s_upgrades,
+    helm_repo=_TEXT,
     supported_releases=_map(others=_list(_TEXT)),
     dependent_apps=_list(_dependency),
-    dependent_parent_exceptions=_list(_map(name=_TEXT, version=_REGEX)),
+    dependent_parent_exceptions=_list(_map(("version",), name=_TEXT, version=_REGEX)),
     **{"class": _one_of("critical", "storage", "discovery", "optional", "reporting")},
 )
 
@@ -119,6 +130,12 @@ def metadata_findings(application: Application) -> Iterator[Finding]:
     for path, problem in _METADATA(data, ()):
         message = f"{METADATA}: {spell_path(path) or 'the file'} {problem}"
         yield Finding(message, locations=(locator.in_member(application, METADATA, path),))
+    for line, what, severity in python_yaml_problems(application.files[METADATA].data):
+        message = f"StarlingX cannot read {METADATA}: it refuses {what}"
+        yield Finding(message, severity=severity, locations=(Location(METADATA, line),))
+    if application.plugins and application.metadata.get("disabled_charts", []) is None:
+        location = locator.in_member(application, METADATA, ("disabled_charts",))
+        yield Finding(f"{METADATA}: disabled_charts must be a list", locations=(location,))
     for root in locator.roots_of(application.files[METADATA].data)[:1]:
         releases = root.find("supported_releases")
         for key, _ in releases.pairs if releases else ():

@@ -17,9 +17,9 @@ from chartquilt.checks.about import about_manifest
 from chartquilt.checks.findings import Finding, Location, Severity
 from chartquilt.render.installation import Installation
 from chartquilt.render.release import Release
-from chartquilt.starlingx.images import finds_defaults, images_in
+from chartquilt.starlingx.rules.image_values import image_value_findings
 from chartquilt.yaml import read as yamlread, scalars
-from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_text, merge, spell_path
+from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_text, spell_path
 
 _ROOT = f"{MANIFESTS}/kustomization.yaml"
 _REPOSITORY = f"{MANIFESTS}/base/helmrepository.yaml"
@@ -43,6 +43,7 @@ def manifest_findings(app: Installation) -> Iterator[Finding]:
     if _ROOT not in missing:
         yield from _layout(application)
         yield from _whole(app)
+        yield from image_value_findings(app)
     for release in app.releases:
         for path, message, severity in _release(app, release):
             finding = about_manifest(app, release, path, message, severity)
@@ -112,39 +113,16 @@ def _whole(app: Installation) -> Iterator[Finding]:
             last = [release for release in app.releases if release.name == name][-1]
             message = f"{times} HelmReleases are called {name}; StarlingX needs unique names"
             yield replace(about_manifest(app, last, ("metadata", "name"), message), release=None)
-    if not app.flux.failures:
-        yield from _images(app)
-
-
-def _images(app: Installation) -> Iterator[Finding]:
-    cause = "name one in values.yaml or the static overrides; it needs a tag, as in image: name:1.0"
-    for release in app.releases:
-        chart = release.chart
-        if chart is None or release.values.problems or chart.readable_defaults is None:
-            return  # What is missing is reported, and may hold the images.
-        if any(images_in(release.values.data)):
-            return
-        if any(images_in(merge(chart.defaults, release.values.data))):
-            if finds_defaults(release.name, chart.name, chart.version):
-                return
-            cause = (
-                f"it does not read {chart.name}'s values.yaml, as the release has another name "
-                f"and the version {chart.version} is no plain X.Y.Z; "
-                "name an image in the static overrides"
-            )
-    yield Finding(
-        "StarlingX finds no image in any release's values, and refuses such an application\n"
-        + (cause if app.releases else "the root kustomization lists no release under resources"),
-        # A plugin's overrides, which are made at upload, may still name one.
-        severity="warning" if app.application.files.under("plugins") else "error",
-        locations=(Location(_ROOT),),
-    )
 
 
 def _release(app: Installation, release: Release) -> Iterator[tuple[KeyPath, str, Severity]]:
+    written = [one.data for one in _documents(app.application, release.manifest.member)]
     for path in _REQUIRED:
         if not dig(release.manifest.body, *path):
             yield path, f"StarlingX requires {spell_path(path)}", "error"
+        elif path[0] == "spec" and written and not any(dig(one, *path) for one in written):
+            message = f"StarlingX reads {spell_path(path)} from helmrelease.yaml, before any patch"
+            yield path, message, "error"
     at = "spec", "valuesFrom"
     keys = [dig_text(entry, "valuesKey") for entry in dig_list(release.manifest.body, *at)]
     for index in (index for index, key in enumerate(keys) if not key):

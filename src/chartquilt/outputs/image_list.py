@@ -1,19 +1,19 @@
-"""Every image of an application, and whether StarlingX would find it to download."""
+"""Every image of an application, where it is used, and whether the platform downloads it."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.charts.read import LoadedChart
+from chartquilt.kube.images import container_images
 from chartquilt.render.installation import Installation
-from chartquilt.render.release import Release
 from chartquilt.render.values import parse_layer
-from chartquilt.starlingx.images import finds_defaults, images_in
+from chartquilt.starlingx.images import images_in, searched_values
 from chartquilt.yaml.data import KeyPath, dig_list, dig_map, dig_text, merge, spell_path
 
 _REFERENCE = re.compile(r"(?!.*://)\w[\w.:/-]*(:\w[\w.-]*|@sha256:[0-9a-f]{64})")
@@ -31,17 +31,25 @@ class ImageUse:
 @dataclass(frozen=True)
 class Image:
     reference: str
-    downloaded: bool
+    downloaded: bool | None
+    """None under an output whose platform downloads nothing before the install."""
     uses: tuple[ImageUse, ...]
 
 
-def list_images(app: Installation) -> list[Image]:
+def image_uses(app: Installation) -> dict[str, tuple[ImageUse, ...]]:
     """The images of a rendered application, in the order of their references."""
-    downloaded = {_canonical(image) for release in app.releases for image in _downloads(release)}
     uses: dict[str, dict[ImageUse, None]] = {}
     for image, use in _uses(app):
         uses.setdefault(image, {})[use] = None
-    return [Image(i, _canonical(i) in downloaded, tuple(uses[i])) for i in sorted(uses)]
+    return {image: tuple(uses[image]) for image in sorted(uses)}
+
+
+def marked_images(app: Installation, is_downloaded: Callable[[str], bool] | None) -> list[Image]:
+    """`is_downloaded` is what `Output.downloads` gives."""
+    return [
+        Image(image, is_downloaded(image) if is_downloaded else None, uses)
+        for image, uses in image_uses(app).items()
+    ]
 
 
 def as_text(images: Sequence[Image]) -> str:
@@ -51,7 +59,7 @@ def as_text(images: Sequence[Image]) -> str:
         first, more = image.uses[0], len(image.uses) - 1
         where = f"{first.release or 'manifests'}, {first.object or f'value {first.value}'}"
         mark = f"  # not found by StarlingX: {where}{f' and {more} more' if more else ''}"
-        lines.append(f"{image.reference}{'' if image.downloaded else mark}\n")
+        lines.append(f"{image.reference}{mark if image.downloaded is False else ''}\n")
     return "".join(lines)
 
 
@@ -65,32 +73,16 @@ def as_json(images: Sequence[Image]) -> str:
 
 def _uses(app: Installation) -> Iterator[tuple[str, ImageUse]]:
     for rendered, resource in app.resources():
-        for image in _of_containers(resource.body):
+        for _, image in container_images(resource.body):
             yield image, ImageUse(rendered.release.name, resource.label, None)
     for found in app.flux.objects:
-        for image in () if found.kind == "HelmRelease" else _of_containers(found.body):
+        for _, image in () if found.kind == "HelmRelease" else container_images(found.body):
             yield image, ImageUse(None, f"{found.kind}/{found.name}", None)
     for release in app.releases:
         defaults = release.chart.cached(_all_defaults, dict[str, Any]) if release.chart else {}
         values = merge(defaults, release.values.data)
-        for path, image in (*images_in(_searched(release)), *_of_values(values)):
+        for path, image in (*images_in(searched_values(app, release)), *_of_values(values)):
             yield image, ImageUse(release.name, None, spell_path(path))
-
-
-def _downloads(release: Release) -> list[str]:
-    return [image for _, image in images_in(_searched(release))]
-
-
-def _searched(release: Release) -> dict[str, Any]:
-    """The values in which StarlingX looks: never a subchart's, nor those within a HelmRelease."""
-    chart = release.chart
-    values = {}
-    if chart and finds_defaults(release.name, chart.name, chart.version):
-        values = chart.defaults
-    for layer in release.values.layers:
-        if layer.kind == "profile" or layer.file.endswith("static-overrides.yaml"):
-            values = merge(values, layer.data)
-    return values
 
 
 def _all_defaults(chart: LoadedChart) -> dict[str, Any]:
@@ -115,14 +107,6 @@ def _maps(data: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, dict[str, An
     elif isinstance(data, list):
         for index, value in enumerate(data):
             yield from _maps(value, (*path, index))
-
-
-def _of_containers(body: Any) -> Iterator[str]:
-    """At any depth, since custom resources keep their pods where they like."""
-    for _, holder in _maps(body):
-        for container in dig_list(holder, "initContainers") + dig_list(holder, "containers"):
-            if image := dig_text(container, "image"):
-                yield image
 
 
 def _of_values(values: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
@@ -152,12 +136,3 @@ def _spell(holder: dict[str, Any], key: str, registry: str) -> str:
     host = dig_text(parts, "registry") or ("" if repository else registry)
     whole = f"{host}/{repository or name}:{dig_text(parts, 'tag')}"
     return whole.removeprefix("/") if repository or name else ""
-
-
-def _canonical(reference: str) -> str:
-    """One spelling for the references that a registry takes for the same tag."""
-    name, _, digest = reference.partition("@")
-    name = name.removeprefix("docker.io/").removeprefix("library/")
-    if ":" in name.rpartition("/")[2]:
-        return name
-    return f"{name}@{digest}" if digest else f"{name}:latest"
