@@ -84,3 +84,18 @@ def helm_release(name, **spec):
     source = {"kind": "HelmRepository", "name": "charts"}
     spec = {"interval": "1m", "chart": {"spec": {"chart": name, "sourceRef": source}}, **spec}
     return apps.obj("HelmRelease", name, client.HELM_RELEASE.api_version, spec=spec)
+
+
+def crd(fields, *, required=(), status=None, version="v1", annotations=None):
+    """The CRD of the kind Shelf in a.example, whose spec has `fields`."""
+    spec = {"type": "object", "properties": fields} | ({"required": required} if required else {})
+    parts = {"spec": spec} | ({"status": status} if status else {})
+    served = {"name": version, "served": True, "storage": True}
+    served |= {"schema": {"openAPIV3Schema": {"type": "object", "properties": parts}}}
+    served |= {"subresources": {"status": {}}} if status else {}
+    names = {"kind": "Shelf", "plural": "shelves"}
+    whole = {"group": "a.example", "scope": "Namespaced", "names": names, "versions": [served]}
+    kind = client.CRD
+    return apps.obj(
+        kind.name, "shelves.a.example", kind.api_version, annotations=annotations, spec=whole
+    )

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
-import os
-import re
+import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +15,8 @@ import msgspec
 from chartquilt.base import disk, tools
 from chartquilt.base.children import Children, tail
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.helm import environment, error_message
+from chartquilt.base.text import shorten
 from chartquilt.cluster.records import HelmRecord
 from chartquilt.flux.postrender.program import PostRenderJob
 from chartquilt.server.kubeconfig import Access
@@ -49,13 +50,10 @@ class Helm:
         plugin = folder / "plugins" / "chartquilt" / "plugin.yaml"
         plugin.parent.mkdir(parents=True)
         plugin.write_text(json.dumps(_PLUGIN if self.major > 3 else {"name": "chartquilt"}))
-        # HELM_KUBEAPISERVER and its like would lead Helm to another cluster than the named one.
-        env = {name: value for name, value in os.environ.items() if not name.startswith("HELM_")}
-        homes = ("HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "KUBECACHEDIR", "TMPDIR")
-        env |= dict.fromkeys(homes, str(folder))
-        env |= {"KUBECONFIG": os.pathsep.join(map(str, access.files))}
-        env |= {"CHARTQUILT_PYTHON": sys.executable}
-        self._children = Children(folder, env)
+        env = environment(folder, access.files) | {"CHARTQUILT_PYTHON": sys.executable}
+        self._children = Children(
+            folder, env, if_orphaned=signal.SIGKILL if rehearsing else signal.SIGTERM
+        )
 
     def upgrade(
         self, name: str, flags: Sequence[str], chart: bytes, values: bytes, plan: PostRenderJob
@@ -107,10 +105,5 @@ def helm_for(access: Access, major: int, *, rehearsing: bool = False) -> Iterato
 
 
 def _cause(log: Path) -> str:
-    text = "\n".join(tail(log, 10_000))
-    cause = re.split(r"^Error: ", text, flags=re.MULTILINE)[-1]
-    # Under --debug, Helm 3 repeats the error with a stack trace.
-    cause = re.split(r"^helm\.go:\d+: |Use --debug flag", cause, flags=re.MULTILINE)[0]
-    cause = " ".join(cause.split()).removeprefix("UPGRADE FAILED: ")
     # A refused change to a Job's template is quoted whole, and the reason comes last.
-    return cause if len(cause) < 800 else f"{cause[:400]} ... {cause[-300:]}"
+    return shorten(error_message("\n".join(tail(log, 10_000))), 700)

@@ -18,6 +18,8 @@ Object = dict[str, Any]
 Api = tuple[str, str]
 """An apiVersion and a kind."""
 
+DEFAULT_KUBERNETES = "1.32"
+
 CLUSTER_KINDS = frozenset(
     """APIService CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle
     CSIDriver CSINode CustomResourceDefinition DeviceClass FlowSchema IngressClass IPAddress
@@ -67,10 +69,16 @@ def definitions(kubernetes: str) -> dict[str, Any]:
     return schemas
 
 
-@functools.cache
 def builtin(kubernetes: str) -> dict[Api, str]:
     """The kinds of a Kubernetes version, each with its name in `definitions`."""
+    if not has_schemas(kubernetes):
+        minor = tools.numbers(_schema_file(kubernetes).parent.name)[1]
+        progress.warn(f"there are no schemas for Kubernetes {kubernetes}; using those of 1.{minor}")
+    return _builtin(kubernetes)
 
+
+@functools.cache
+def _builtin(kubernetes: str) -> dict[Api, str]:
     def collect() -> list[tuple[str, str, str]]:
         return [
             (f"{api['group']}/{api['version']}".lstrip("/"), api["kind"], name)
@@ -102,6 +110,7 @@ def capabilities(kubernetes: str, crds: Iterable[Object]) -> tuple[str, ...]:
     return tuple(sorted(name for name in names if re.fullmatch(r"[\w./-]+", name)))
 
 
+@functools.cache
 def has_schemas(kubernetes: str) -> bool:
     """False where those of the nearest version stand in."""
     return tools.numbers(_schema_file(kubernetes).parent.name)[:2] == tools.numbers(kubernetes)[:2]
@@ -115,10 +124,4 @@ def _schema_file(kubernetes: str) -> Path:
     folders = Path(package.origin or "").parent.glob("kubernetes-json-schema/*-strict")
     by_minor = {tools.numbers(folder.name)[1]: folder for folder in folders}
     wanted = tools.numbers(kubernetes)[1]
-    minor = min(by_minor, key=lambda known: abs(known - wanted))
-    if minor != wanted:
-        progress.warn(f"there are no schemas for Kubernetes {kubernetes}; using those of 1.{minor}")
-    return by_minor[minor] / "_definitions.json"
-
-
-DEFAULT_KUBERNETES = "1.32"
+    return by_minor[min(by_minor, key=lambda known: abs(known - wanted))] / "_definitions.json"

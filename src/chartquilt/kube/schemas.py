@@ -14,8 +14,11 @@ from chartquilt.kube import apis
 from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, spell_path
 
 _METADATA = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"
-# The schemas call these required, but the API server does without.
-_OPTIONAL = {"io.k8s.api.apps.v1.StatefulSetSpec": "serviceName"}
+# The schemas call these required, but the API server has a default or does without.
+_OPTIONAL = {
+    "StatefulSetSpec": {"serviceName"},
+    "RoleRef": {"apiGroup"},
+}
 _TYPE_NAMES = {"object": "a map", "array": "a list", "integer": "an integer"}
 
 
@@ -25,10 +28,19 @@ class Violation:
     message: str
     of_value: bool
     """False where a key is unknown or missing."""
+    missing: str | None = None
+    """The required key that the map at `path` lacks."""
+    is_unknown: bool = False
+    """Whether the schema has no such field."""
+
+    @property
+    def field(self) -> KeyPath:
+        return (*self.path, self.missing) if self.missing else self.path
 
 
 def check_builtin(body: apis.Object, kubernetes: str, definition: str) -> list[Violation]:
-    return list(_violations(_builtin(kubernetes, definition), body))
+    found = _violations(_builtin(kubernetes, definition), body)
+    return [one for one in found if not (one.missing and "status" in one.path)]
 
 
 def check_custom(body: apis.Object, schema: apis.Object, kubernetes: str) -> list[Violation]:
@@ -54,9 +66,8 @@ def _builtin(kubernetes: str, definition: str) -> _Compiled:
             if name not in reached:
                 reached[name] = {}
                 reached[name] = whole = trim(everything[name])
-                whole["required"] = [
-                    k for k in whole.get("required", ()) if k != _OPTIONAL.get(name)
-                ]
+                optional = _OPTIONAL.get(name.rpartition(".")[2], ())
+                whole["required"] = [k for k in whole.get("required", ()) if k not in optional]
             return {"$ref": schema["$ref"]}
         if "oneOf" in schema:
             return {"type": sorted({t for option in schema["oneOf"] for t in option["type"]})}
@@ -152,9 +163,10 @@ def _violations(compiled: _Compiled, data: Any, start: KeyPath = ()) -> Iterator
                 message = (
                     f"{spell_path((*path, key))} is an unknown field{did_you_mean(key, known)}"
                 )
-                yield Violation((*path, key), message, False)
+                yield Violation((*path, key), message, False, is_unknown=True)
         elif keyword == "required":
-            yield Violation(path, f"{spell_path((*path, error.kind.property))} is required", False)
+            key = error.kind.property
+            yield Violation(path, f"{spell_path((*path, key))} is required", False, key)
         elif keyword == "type" and "type" in schema:
             yield Violation(path, f"{name} {_wrong_type(schema['type'], error.instance)}", True)
         else:

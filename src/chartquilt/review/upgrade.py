@@ -9,48 +9,27 @@ from typing import Any
 
 from chartquilt.application import Application
 from chartquilt.base.archive import read_archive
+from chartquilt.base.once import lazy
 from chartquilt.charts.packaged import PackagedChart
 from chartquilt.checks.findings import Finding, Severity
 from chartquilt.flux.postrender.confighash import ANNOTATION
 from chartquilt.kube import workloads
 from chartquilt.kube.hooks import hook_events
+from chartquilt.kube.resource import Resource
+from chartquilt.render.installation import Rendered
 from chartquilt.review.attribute import Attribution, patches_of
 from chartquilt.review.fields import differences, field_at, folds, reordered
 from chartquilt.review.model import Restart
 from chartquilt.review.noise import is_fresh
 from chartquilt.review.route import Cause
 from chartquilt.review.shape import FieldPath, Key, Objects, plain, spell, value_at
-from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text
+from chartquilt.review.upgrade_immutable import changed_fixed_fields
+from chartquilt.server.submission import is_kept
+from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, dig_text
 
 _ROLLING = ("Deployment", "DaemonSet", "StatefulSet")
 _DATA = ("data", "binaryData")
 _TEMPLATE = ("spec", "template")
-_IMMUTABLE = {
-    "Deployment": ["spec.selector"],
-    "DaemonSet": ["spec.selector"],
-    "ReplicaSet": ["spec.selector"],
-    "StatefulSet": [
-        "spec.selector",
-        "spec.volumeClaimTemplates",
-        "spec.serviceName",
-        "spec.podManagementPolicy",
-    ],
-    "Job": ["spec.selector", "spec.template", "spec.completionMode"],
-    "PersistentVolumeClaim": ["spec.accessModes", "spec.storageClassName", "spec.volumeMode"],
-    "RoleBinding": ["roleRef"],
-    "ClusterRoleBinding": ["roleRef"],
-    "Secret": ["type"],
-    "StorageClass": ["provisioner", "parameters", "reclaimPolicy", "volumeBindingMode"],
-}
-# The API server fills these in, so writing one out changes nothing.
-_DEFAULTS = {
-    "podManagementPolicy": "OrderedReady",
-    "completionMode": "NonIndexed",
-    "volumeMode": "Filesystem",
-    "apiGroup": "rbac.authorization.k8s.io",
-    "reclaimPolicy": "Delete",
-    "volumeBindingMode": "Immediate",
-}
 
 
 @dataclass(frozen=True)
@@ -64,12 +43,45 @@ class Upgrade:
     disabled: bool
     numbered: bool = False
     """Whether the chart puts the release's revision, which we render as 1, in a name."""
+    before: Rendered | None = None
+    after: Rendered | None = None
+    """The renders that `old` and `new` were shaped from."""
+
+    @lazy
+    def reinstalls(self) -> str:
+        """The setting whose change makes Flux uninstall the release and install it anew, if any."""
+        if self.before is None or self.after is None:
+            return ""
+        old, new = self.before.release, self.after.release
+        in_place = dig(new.spec, "upgrade", "chartNameChangeStrategy") == "InPlaceUpdate"
+        changes = {
+            "storageNamespace": old.storage_namespace != new.storage_namespace,
+            "targetNamespace": old.target_namespace != new.target_namespace,
+            "release name": old.helm_name != new.helm_name,
+            "chart's name": bool(old.chart and new.chart and old.chart.name != new.chart.name)
+            and not in_place,
+        }
+        return next((name for name, changed in changes.items() if changed), "")
+
+    def was_ordinary(self, key: Key) -> bool:
+        """Whether the old release records the object: it is neither a hook nor from ``crds/``."""
+        return key in self.old and not _is_hook(self.old[key]) and key not in self._crds[0]
+
+    def is_ordinary(self, key: Key) -> bool:
+        """The same for the new release."""
+        return key in self.new and not _is_hook(self.new[key]) and key not in self._crds[1]
+
+    @lazy
+    def _crds(self) -> tuple[set[Key], set[Key]]:
+        return _in_crds(self.before), _in_crds(self.after)
 
     def kept(self) -> Iterator[tuple[Key, Any, Any]]:
         """Objects that are changed in place. Helm makes a hook anew, and what gets a new name."""
         for key, body in self.new.items():
             by_revision = self.numbered and re.search(r"(?<!\d)1$", key.name)
             if key.kind == "Job" and (by_revision or is_fresh(key.name)):
+                continue
+            if self.reinstalls and not is_kept(self.old.get(key)):
                 continue
             if key in self.old and not (_is_hook(body) or _is_hook(self.old[key])):
                 yield key, self.old[key], body
@@ -92,43 +104,46 @@ class Upgrade:
         return [c for path in paths for suspect in self.blame(key, path) for c in suspect.causes]
 
 
-def immutable_fields(upgrade: Upgrade) -> Iterator[Finding]:
+def key_of(resource: Resource) -> Key:
+    return Key(resource.kind, resource.namespace, resource.name)
+
+
+def _in_crds(rendered: Rendered | None) -> set[Key]:
+    """The objects that only ``crds/`` holds."""
+    resources = rendered.resources if rendered else ()
+    templated = {key_of(one) for one in resources if one.is_templated}
+    return {key_of(one) for one in resources} - templated
+
+
+def immutable_changes(upgrade: Upgrade) -> Iterator[tuple[Key, KeyPath, Finding]]:
+    """Each fixed field that changes, with its object and its finding."""
     for key, old, new in upgrade.kept():
         group = dig_text(new, "apiVersion").rpartition("/")[0]
         if old is new or ("." in group and not group.endswith(".k8s.io")):
             continue
-        frozen = _DATA if plain(old.get("immutable")) is True else ()
-        for name in (*_IMMUTABLE.get(key.kind, ()), *frozen):
-            at: FieldPath = tuple(name.split("."))
-            before, after = value_at(old, at), value_at(new, at)
-            paths = [p for p in differences(before, after, at) if not _is_default(old, new, p)]
-            if paths or reordered(before, after):
-                expires = dig(old, "spec", "ttlSecondsAfterFinished") is not None
-                message = f"{name} cannot be changed, so the upgrade will fail"
-                message += " unless the Job has expired" if expires else ""
-                cure = "make the Job a hook" if key.kind == "Job" else "undo the change"
-                message += f"\n{cure}, rename the {key.kind}, or delete it before the upgrade"
-                causes = upgrade.causes(key, paths)
-                severity: Severity = "warning" if expires else "error"
-                yield upgrade.finding("immutable-field", severity, key, message, causes)
+        for at in changed_fixed_fields(key.kind, plain(old), plain(new)):
+            unless = ""
+            if dig(old, "spec", "ttlSecondsAfterFinished") is not None:
+                unless = " unless the Job has expired"
+            elif at[-1] == "storageClassName" and value_at(old, at) is None:
+                unless = " unless this is the default class, which the claim was given"
+            cure = "make the Job a hook" if key.kind == "Job" else "undo the change"
+            message = f"{spell(at)} cannot be changed, so the upgrade will fail{unless}"
+            message += f"\n{cure}, rename the {key.kind}, or delete it before the upgrade"
+            paths = list(differences(value_at(old, at), value_at(new, at), at))
+            severity: Severity = "warning" if unless else "error"
+            causes = upgrade.causes(key, paths)
+            yield key, at, upgrade.finding("immutable-field", severity, key, message, causes)
+
+
+def immutable_fields(upgrade: Upgrade) -> Iterator[Finding]:
+    return (finding for *_, finding in immutable_changes(upgrade))
 
 
 def lost_claims(upgrade: Upgrade) -> Iterator[Finding]:
-    for key, old in upgrade.old.items():
-        kept = dig(old, "metadata", "annotations", "helm.sh/resource-policy") == "keep"
-        if key in upgrade.new or kept or _is_hook(old):
-            continue
-        causes = upgrade.causes(key, [()])
-        if key.kind == "PersistentVolumeClaim":
-            message = "the upgrade deletes this claim, and its data may go with it"
-            message += "\nto keep it, first release it with helm.sh/resource-policy: keep"
-            yield upgrade.finding("claim-removed", "error", key, message, causes)
-        elif key.kind == "StatefulSet" and dig(old, "spec", "volumeClaimTemplates"):
-            policy = dig(old, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
-            fate = "deleted" if policy == "Delete" else "left behind, used by no pod"
-            message = f"the upgrade deletes this StatefulSet, and its claims are {fate}"
-            severity: Severity = "error" if policy == "Delete" else "warning"
-            yield upgrade.finding("claim-removed", severity, key, message, causes)
+    from chartquilt.review.upgrade_deletions import deletions
+
+    return (finding for finding in deletions([upgrade]) if finding.rule == "claim-removed")
 
 
 def changed_configuration(upgrades: list[Upgrade]) -> dict[Key, Upgrade]:
@@ -190,11 +205,6 @@ def _content(chart: PackagedChart) -> bytes:
 
 def _is_hook(body: Any) -> bool:
     return hook_events(body) is not None
-
-
-def _is_default(old: Any, new: Any, path: FieldPath) -> bool:
-    default = _DEFAULTS.get(str(path[-1]))
-    return default is not None and all(value_at(one, path) in (None, default) for one in (old, new))
 
 
 def _changed_reads(

@@ -92,12 +92,15 @@ def _start(programs: dict[str, Path], stack: ExitStack) -> Plane:
     with _uninterrupted():
         folder = stack.enter_context(disk.scratch())
         children = Children(folder, {"TMPDIR": str(folder), "GOGC": "200"})
+        # The reaper has its work to do once we are gone, so it gets a signal that does no harm.
+        reapers = Children(folder, {}, if_orphaned=signal.SIGCONT)
         reader, writer = os.pipe()
         stack.callback(os.close, reader)
         stack.callback(os.close, writer)
+        stack.callback(reapers.end)
         stack.callback(children.end)
-        reaper: list[str | Path] = [sys.executable, "-I", Path(__file__).with_name("reaper.py")]
-        children.start([*reaper, folder], folder / "reaper.log", stdin=reader)
+        reaper: list[str | Path] = [sys.executable, "-IS", Path(__file__).with_name("reaper.py")]
+        reapers.start([*reaper, folder], folder / "reaper.log", stdin=reader)
     client, peer, port = _free_ports(3)
     _write_credentials(folder, port)
     plane = Plane(stack.enter_context(api.Cluster(find_access(str(folder / "config"), None))), {})
@@ -106,7 +109,6 @@ def _start(programs: dict[str, Path], stack: ExitStack) -> Plane:
         log = folder / f"{name}.log"
         with _uninterrupted():
             plane.servers[log] = children.start([programs[name], *flags], log)
-            os.write(writer, b"%d\n" % plane.servers[log].pid)
 
     start("etcd", _etcd_flags(client, peer))
     controllers = "kube-controller-manager" in programs

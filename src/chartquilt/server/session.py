@@ -174,7 +174,11 @@ def _marker_policy() -> list[Submission]:
         "validations": [{"expression": "false"}],
     }
     binding = {"policyName": name, "validationActions": ["Deny"]}
-    parts = (api, POLICY_KINDS[0], policy), (api, POLICY_KINDS[1], binding), ("v1", "Namespace", {})
+    parts: list[tuple[str, str, Object]] = [
+        (api, POLICY_KINDS[0], policy),
+        (api, POLICY_KINDS[1], binding),
+        ("v1", "Namespace", {}),
+    ]
     return [
         Submission({"apiVersion": v, "kind": kind, "metadata": {"name": name}, "spec": spec}, "")
         for v, kind, spec in parts

@@ -34,6 +34,11 @@ def applies_server_side(release: Release, target: Target, action: Action = "inst
     return dig(release.spec, "install", "serverSideApply") is not False
 
 
+def is_kept(body: object) -> bool:
+    """Whether Helm leaves the object in the cluster when its release no longer has it."""
+    return dig_text(body, "metadata", "annotations", "helm.sh/resource-policy") == "keep"
+
+
 def client_side_patch(old: Object, new: Object) -> Object:
     """A JSON merge patch with the effect of Helm's client-side update on an untouched object."""
     patch = _with_removals(old, new)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from chartquilt.base.text import shorten
 from chartquilt.kube.apis import Object
 from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_text, spell_path
 
@@ -36,6 +37,12 @@ class Objection:
     """Whether a field is unknown or of the wrong type."""
     of_pod: bool = False
     """Whether the server accepts the workload, and refuses the pods that it makes."""
+
+    @property
+    def sentence(self) -> str:
+        if self.of_pod:
+            return f"the API server will refuse its pods: {self.message}"
+        return f"the API server refuses it: {self.message}" if self.is_refusal else self.message
 
     def concerns(self, path: KeyPath) -> bool:
         """Whether `path` is this field, lies within it, or holds it."""
@@ -171,5 +178,4 @@ def _undecodable(body: Object, line: str) -> Objection:
 
 
 def _cut(message: str) -> str:
-    message = " ".join(message.split())
-    return message if len(message) < 800 else f"{message[:500]} ... {message[-200:]}"
+    return shorten(" ".join(message.split()), 700)

@@ -10,35 +10,59 @@ from chartquilt.base.errors import did_you_mean
 from chartquilt.checks.about import about_object, each_release
 from chartquilt.checks.findings import Finding
 from chartquilt.checks.registry import rule
+from chartquilt.checks.verdicts import install_verdicts
 from chartquilt.kube import apis, schemas
 from chartquilt.kube.resource import Resource
 from chartquilt.render.installation import Installation, Rendered
+from chartquilt.server.submission import applies_server_side
 
 
 @rule("schema")
 def schema(app: Installation) -> list[Finding]:
     """An object has an unknown field, lacks a required one, or holds a value of the wrong type."""
     kubernetes = app.target.kubernetes
-    custom = dict(apis.defined_by(app.crds))
+    custom, verdicts = dict(apis.defined_by(app.crds)), install_verdicts(app)
 
     def check(rendered: Rendered) -> Iterator[Finding]:
         unchecked: set[apis.Api] = set()
+        server_side = applies_server_side(rendered.release, app.target)
         for resource in rendered.resources:
-            api = resource.api_version, resource.kind
-            if api in custom:
-                violations = schemas.check_custom(resource.body, custom[api], kubernetes)
-            elif definition := apis.builtin(kubernetes).get(api):
-                violations = schemas.check_builtin(resource.body, kubernetes, definition)
-            else:
-                violations = []
-                if api not in unchecked:
-                    unchecked.add(api)
-                    yield from _unknown(app, rendered, resource, custom)
-            for one in violations:
-                yield about_object(rendered, resource, one.path, one.message, value=one.of_value)
+            # A server of another version cannot say which fields the target has.
+            verdict = None if verdicts.version else verdicts.of(resource.body)
+            if verdict and verdict.clears(()):
+                continue
+            found = violations(resource, kubernetes, custom)
+            if found is None and (api := (resource.api_version, resource.kind)) not in unchecked:
+                unchecked.add(api)
+                yield from () if verdict else _unknown(app, rendered, resource, custom)
+            for one in found or ():
+                if not (verdict and verdict.clears(one.field)):
+                    yield _finding(rendered, resource, one, server_side)
 
     known = cache.key(list(custom.items()))
-    return each_release(app, check, kubernetes, known, sorted(app.external))
+    inputs = kubernetes, app.target.flux, known, sorted(app.external), verdicts.key
+    return each_release(app, check, *inputs)
+
+
+def violations(
+    resource: Resource, kubernetes: str, custom: Mapping[apis.Api, apis.Object]
+) -> list[schemas.Violation] | None:
+    """None where neither Kubernetes nor `custom`, the CRDs' schemas, has the object's kind."""
+    api = resource.api_version, resource.kind
+    if api in custom:
+        return schemas.check_custom(resource.body, custom[api], kubernetes)
+    definition = apis.builtin(kubernetes).get(api)
+    return schemas.check_builtin(resource.body, kubernetes, definition) if definition else None
+
+
+def _finding(
+    rendered: Rendered, resource: Resource, violation: schemas.Violation, server_side: bool
+) -> Finding:
+    path, message = violation.path, violation.message
+    if violation.is_unknown and not server_side:
+        message += "\nthe API server drops it, as Helm does not use server-side apply here"
+        return about_object(rendered, resource, path, message, "warning", value=False)
+    return about_object(rendered, resource, path, message, value=violation.of_value)
 
 
 def _unknown(

@@ -20,6 +20,8 @@ class Invalid:
     of_value: bool = True
     against: KeyPath = ()
     """The field that it disagrees with."""
+    is_admitted: bool = False
+    """Whether the server takes the object, and refuses only what its controller makes of it."""
 
 
 Invalids = Iterator[Invalid]

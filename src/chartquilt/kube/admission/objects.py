@@ -17,6 +17,8 @@ from chartquilt.kube.workloads import pod_labels, pod_template_path
 from chartquilt.yaml.data import KeyPath, dig, dig_map, dig_text
 
 _ANNOTATION_BYTES = 256 * 1024
+# A label value has 63 characters, and the controller adds "-" and a hash of 10 to the name.
+_LONGEST_STATEFUL_SET = 52
 _BASE64 = re.compile(r"[A-Za-z0-9+/]*+={0,2}")
 _CRON_FIELD = r"[\w*?/,-]+"
 _SCHEDULE = re.compile(rf"\s*(@\w+.*|((CRON_)?TZ=\S+\s+)?{_CRON_FIELD}(\s+{_CRON_FIELD}){{4}})\s*")
@@ -127,7 +129,18 @@ def _schedule(body: Object) -> Invalids:
 
 def _claims(body: Object) -> Invalids:
     for at in items(body, "spec", "volumeClaimTemplates") or [()]:
-        yield from forms.quantities(body, *at, "spec", "resources", "requests")
+        for one in forms.quantities(body, *at, "spec", "resources", "requests"):
+            yield replace(one, is_admitted=bool(at))
+
+
+def _revision_label(body: Object) -> Invalids:
+    length = len(dig_text(body, "metadata", "name"))
+    if _LONGEST_STATEFUL_SET < length <= forms.DNS_LABEL.longest:
+        problem = (
+            f"has {length} characters, so the StatefulSet can make no pod\n"
+            f"their label controller-revision-hash leaves room for {_LONGEST_STATEFUL_SET}"
+        )
+        yield Invalid(("metadata", "name"), problem, is_admitted=True)
 
 
 def _budget(body: Object) -> Invalids:
@@ -195,5 +208,5 @@ _BY_KIND: dict[str, list[Callable[[Object], Invalids]]] = {
     "ResourceQuota": [lambda body: forms.quantities(body, "spec", "hard")],
     "Secret": [_data],
     "Service": [_service],
-    "StatefulSet": [_selector, _claims],
+    "StatefulSet": [_selector, _claims, _revision_label],
 }
