@@ -20,6 +20,7 @@ NO_VERSION = "0.0.0"
 """Stands for the version of a chart that the project lacks. Validation names that chart."""
 
 ROOT = "kustomization.yaml"
+ROOT_TEMPLATE = "root-kustomization.yaml.j2"
 REPOSITORY = "base/helmrepository.yaml"
 
 BASE = {

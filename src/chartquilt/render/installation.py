@@ -10,13 +10,18 @@ from chartquilt.base import cache, parallel, progress, tools
 from chartquilt.base.once import lazy
 from chartquilt.flux.kustomize import KustomizeError
 from chartquilt.flux.postrender.apply import changes_objects, post_render
+from chartquilt.flux.variables import Variables
 from chartquilt.kube import apis
 from chartquilt.kube.resource import Resource
+from chartquilt.render.capabilities import apis_named, apis_of_external
 from chartquilt.render.kustomize import FluxTree, build_manifests
+from chartquilt.render.lookup import kinds_looked_up, lookup_answers
 from chartquilt.render.release import Release, read_releases, require_releases
+from chartquilt.render.stores import existing_objects
 from chartquilt.render.target import Target
 from chartquilt.render.template import (
     HelmOutput,
+    Request,
     asks_for_apis,
     mentions_crds,
     output_key,
@@ -36,6 +41,8 @@ class Rendered:
     """Why there are no resources."""
     key: str = ""
     """A digest of all that decides the resources; empty where Helm was not even run."""
+    unchecked: bool = False
+    """Whether `error` shows no fault, but only that something is not at hand."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +73,8 @@ class Installation:
 
     @lazy
     def crds(self) -> list[apis.Object]:
-        """The CustomResourceDefinitions that the application brings."""
-        bodies = [found.body for found in self.flux.objects]
+        """The CustomResourceDefinitions that the cluster has, and then the application's."""
+        bodies = [*self.target.objects, *(found.body for found in self.flux.objects)]
         bodies += [resource.body for _, resource in self.resources()]
         return [body for body in bodies if body.get("kind") == "CustomResourceDefinition"]
 
@@ -79,9 +86,20 @@ def read_app(
 ) -> Installation:
     """The application's releases, with none rendered yet."""
     with progress.stage("kustomize"):
-        flux = build_manifests(application.manifests)
+        flux = read_manifests(application, target, external)
     releases = read_releases(application, flux, {})
     return Installation(application, target, None, flux, releases, (), frozenset(external))
+
+
+def read_manifests(application: Application, target: Target, external: Collection[str]) -> FluxTree:
+    """The objects of the application's own manifests, and of its Flux repository."""
+    given = Variables(target.variables, is_complete=False, keep_unknown=True)
+    flux = build_manifests(application.manifests, given if given.known else None, target.flux)
+    if application.repository:
+        from chartquilt.render.repository import build_repository
+
+        flux = flux.plus(build_repository(application.repository, target))
+    return replace(flux, existing=existing_objects(target), external=frozenset(external))
 
 
 def render_app(
@@ -102,7 +120,7 @@ def render_app(
     def render(releases: Sequence[Release], known: Sequence[Rendered]) -> list[Rendered]:
         def one(release: Release) -> Rendered:
             crds = _crds_for(release, app, known) if _asks(release) else None
-            return _render(release, app.target, crds, fixed, fresh)
+            return _render(release, app, crds, fixed, fresh)
 
         # The largest go first, so that no core is left with one of them at the end.
         ordered = sorted(releases, key=lambda r: -len(r.chart.data if r.chart else b""))
@@ -118,7 +136,9 @@ def render_app(
                 r for r in app.releases if r.name not in (only or names) and _may_bring_crds(r)
             ]
             known = [*renders, *render(others, ())]
-            again = [r for r in wanted if _asks(r) and _crds_for(r, app, known)]
+            again = [
+                r for r in wanted if _asks(r) and _crds_for(r, app, known) != _crds_for(r, app, ())
+            ]
             better = {id(rendered.release): rendered for rendered in render(again, known)}
             renders = [better.get(id(rendered.release), rendered) for rendered in renders]
     return replace(app, renders=tuple(renders))
@@ -133,27 +153,67 @@ def _may_bring_crds(release: Release) -> bool:
 
 
 def _crds_for(release: Release, app: Installation, known: Sequence[Rendered]) -> list[apis.Object]:
-    """A release sees the CRDs of the manifests, of enabled releases, and in its own ``crds/``."""
-    bodies = [found.body for found in app.flux.objects]
+    """A release sees the CRDs of the cluster, the manifests, enabled releases and its ``crds/``."""
+    bodies = [*app.target.objects, *(found.body for found in app.flux.objects)]
     for other in known:
-        if other.release is release:
-            bodies += [r.body for r in other.resources if not r.is_templated]
-        elif not other.release.disabled:
-            bodies += [resource.body for resource in other.resources]
+        is_own, installs_folder = other.release is release, other.release.crds_policy() != "Skip"
+        if is_own or not other.release.disabled:
+            bodies += [
+                resource.body
+                for resource in other.resources
+                if (not is_own if resource.is_templated else installs_folder)
+            ]
     return [body for body in bodies if body.get("kind") == "CustomResourceDefinition"]
 
 
 def _render(
-    release: Release, target: Target, crds: list[apis.Object] | None, fixed: bool, fresh: bool
+    release: Release, app: Installation, crds: list[apis.Object] | None, fixed: bool, fresh: bool
 ) -> Rendered:
-    if release.chart is None:
+    chart, target = release.chart, app.target
+    if release.unavailable:
+        return Rendered(release, error=release.unavailable, unchecked=True)
+    if chart is None:
         wanted = f"{release.chart_name} {release.chart_version}"
         return Rendered(release, error=f"the bundle has no chart {wanted}")
     for problem in release.values.problems:
         if problem.missing is None:
             return Rendered(release, error=problem.message)
-    served = () if crds is None else apis.capabilities(target.kubernetes, crds)
-    request = request_for(release, target, served, fixed=fixed)
+    served: set[str] = set()
+    if crds is not None:
+        served = {*apis.capabilities(target.kubernetes, crds), *target.apis}
+        served |= apis_of_external(chart, app.external)
+    kinds = chart.cached(kinds_looked_up, list[str])
+    objects = _before_releases(app) if kinds else []
+    request = request_for(release, target, tuple(sorted(served)), fixed=fixed)
+    request = replace(request, lookups=lookup_answers(kinds, objects, app.external))
+    first = _rendered(release, request, fresh)
+    if not first.error:
+        return first
+    # What is known only in part must not make a release fail that the cluster would install.
+    guesses = [replace(request, lookups=lookup_answers(kinds, objects))]
+    if served and (app.flux.skipped or any(other.unavailable for other in app.releases)):
+        guesses.append(replace(request, apis=tuple(sorted(served | apis_named(chart)))))
+    others = [_rendered(release, guess, fresh) for guess in guesses if guess != request]
+    if good := [other for other in others if not other.error]:
+        return good[0]
+    gaps = [*release.values.hidden, *(f"${{{name}}}" for name in release.values.unknown)]
+    if request.lookups != guesses[0].lookups and others[0].error != first.error:
+        gaps.append("an object under external that it looks up")
+    if not gaps or "post-renderer" in first.error:
+        return first
+    error = f"it does not render without the content of {', '.join(gaps)}: {first.error}"
+    return replace(first, error=error, unchecked=True)
+
+
+def _before_releases(app: Installation) -> list[apis.Object]:
+    """The objects that a first install can look up."""
+    repository = app.application.repository
+    own = (o for o in app.flux.objects if repository and o.member in repository.files)
+    return [*(found.body for found in own if not found.is_encrypted), *app.target.objects]
+
+
+def _rendered(release: Release, request: Request, fresh: bool) -> Rendered:
+    assert release.chart is not None
     key = output_key(release.chart, request)
     output = template(release.chart, request, fresh=fresh)
     if changes_objects(release.spec) and not output.error:

@@ -1,27 +1,30 @@
-"""Run real kustomize on a bundle's manifests, without letting it connect anywhere."""
+"""The objects that kustomize builds from an application's manifests."""
 
 from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from chartquilt.application import MANIFESTS
 from chartquilt.base import cache, tools
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.tree import LINK, Tree
-from chartquilt.flux.kustomize import KustomizeError, kustomize
+from chartquilt.base.tree import Tree
+from chartquilt.flux.files import Files, TreeFiles
+from chartquilt.flux.kustomization import (
+    KUSTOMIZATIONS as KUSTOMIZATIONS,
+    Failure as Failure,
+    KustomizeInputs,
+    kustomization_in,
+)
+from chartquilt.flux.kustomize import KustomizeError, kustomize_output
+from chartquilt.flux.variables import Variables, substitute
 from chartquilt.yaml import read as yamlread, scalars, write as yamlwrite
-from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text
-
-KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, dig_text
 
 _ORIGIN = "config.kubernetes.io/origin"
-_INCLUDES = ("resources", "bases", "components")
-_PLUGINS = ("generators", "transformers", "validators")
-_FILE_LISTS = ("crds", "configurations", "patchesStrategicMerge")
+_SUBSTITUTE = "kustomize.toolkit.fluxcd.io/substitute"
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,14 @@ class FluxObject:
     body: dict[str, Any]
     member: str
     """The file that it comes from; for a generated object, the kustomization."""
+    applied_by: tuple[str, str] | None = None
+    """The namespace and name of the Flux Kustomization that applies it."""
+    patches: tuple[str, ...] = ()
+    """The files whose patches change it; the one that applies last comes first."""
+    unknown: tuple[str, ...] = ()
+    """The postBuild variables in it whose values only the cluster has."""
+    key_files: tuple[tuple[str, str], ...] = ()
+    """For a generated Secret or ConfigMap: each key that a file fills, and that file."""
 
     @property
     def kind(self) -> str:
@@ -42,144 +53,220 @@ class FluxObject:
     def namespace(self) -> str:
         return dig_text(self.body, "metadata", "namespace")
 
+    @property
+    def is_encrypted(self) -> bool:
+        """Whether SOPS hides its content, so that no cluster can take it as it stands."""
+        return isinstance(self.body.get("sops"), dict)
 
-@dataclass(frozen=True)
-class Failure:
-    message: str
-    member: str
+    def written_in(self, files: Tree, path: KeyPath) -> str:
+        """The member that sets the field at `path`: a patch, or else its own file."""
+        for member in self.patches if path[1:] else ():
+            patches = documents_of(files[member].data) if member in files else []
+            if any(dig(one, *path) is not None for one in patches if one["kind"] == self.kind):
+                return member
+        return self.member
 
 
 @dataclass(frozen=True)
 class FluxTree:
     objects: tuple[FluxObject, ...] = ()
     failures: tuple[Failure, ...] = ()
+    skipped: tuple[Failure, ...] = ()
+    """What Flux would apply too, but is not in the project."""
+    warnings: tuple[Failure, ...] = ()
+    existing: tuple[FluxObject, ...] = ()
+    """The objects of ``target.objects``."""
+    external: frozenset[str] = frozenset()
+    """``Kind/name`` of each further object that the cluster has."""
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether Flux may apply objects that are not among `objects`."""
+        return bool(self.failures or self.skipped)
+
+    def plus(self, other: FluxTree) -> FluxTree:
+        return FluxTree(
+            self.objects + other.objects,
+            tuple(dict.fromkeys(self.failures + other.failures)),
+            tuple(dict.fromkeys(self.skipped + other.skipped)),
+            tuple(dict.fromkeys(self.warnings + other.warnings)),
+            self.existing + other.existing,
+            self.external | other.external,
+        )
 
 
-def build_manifests(manifests: Tree) -> FluxTree:
+def build_manifests(
+    manifests: Tree, variables: Variables | None = None, flux: str = tools.FLUX_VERSION
+) -> FluxTree:
     """The objects of the root kustomization; where that fails, of those entries that build."""
     if not any(name in manifests for name in KUSTOMIZATIONS):
         return FluxTree()
-    key = cache.key("kustomize", tools.kustomize().version, manifests)
-    return cache.memo(key, FluxTree, lambda: _build_all(manifests))
+    key = cache.key("kustomize", tools.kustomize().version, manifests, variables, flux)
+    return cache.memo(key, FluxTree, lambda: _build_all(manifests, variables, flux))
 
 
 def read_kustomization(manifests: Tree, folder: str) -> dict[str, Any]:
     """The kustomization in `folder`; empty where it is missing or unreadable."""
-    for name in KUSTOMIZATIONS:
-        if file := manifests.get(posixpath.normpath(posixpath.join(folder, name))):
-            try:
-                return dig_map(yamlread.load(file.data, name, scalars.kustomize))
-            except ChartquiltError:
-                break
-    return {}
+    files = TreeFiles(manifests)
+    path = kustomization_in(files, folder)
+    return _settings(files.read(path) if path else None)
 
 
-def _build_all(manifests: Tree) -> FluxTree:
-    whole = _build(manifests, ".", {})
-    if not whole.failures:
+def documents_of(data: bytes) -> list[dict[str, Any]]:
+    """The objects in a YAML file; none where it is malformed."""
+    try:
+        documents = yamlread.load_all(data, "", scalars.kustomize)
+    except ChartquiltError:
+        return []
+    return [one.data for one in documents if dig_text(one.data, "kind")]
+
+
+def build_folder(
+    inputs: KustomizeInputs, folder: str, variables: Variables | None, flux: str, *flags: str
+) -> FluxTree:
+    """Run kustomize on `folder` of `inputs`, whose kustomization asks for origin annotations."""
+    if inputs.refused:
+        return FluxTree(failures=tuple(dict.fromkeys(inputs.refused)))
+    files = Tree.of(inputs.files)
+
+    def run() -> tuple[str, str]:
+        try:
+            return kustomize_output(files, folder, *flags), ""
+        except KustomizeError as refusal:
+            return "", refusal.message or "it gives no reason"
+
+    key = cache.key("kustomize build", tools.kustomize().version, files, folder, flags)
+    output, error = cache.memo(key, tuple[str, str], run)
+    if error:
+        return FluxTree(failures=(_failure(error, folder, inputs),))
+    texts = [text for text in re.split(r"(?m)^---\n", output) if text]
+    bodies = [yamlread.load(text, "kustomize", scalars.kustomize) for text in texts]
+    objects = [_with_origin(body, folder, inputs.source) for body in bodies]
+    objects = _with_patches(objects, inputs)
+    return _substituted(objects, texts, variables, flux) if variables else FluxTree(tuple(objects))
+
+
+def _build_all(manifests: Tree, variables: Variables | None, flux: str) -> FluxTree:
+    files = TreeFiles(manifests.prefixed(MANIFESTS))
+
+    def build(entry: str, settings: dict[str, Any]) -> FluxTree:
+        start = posixpath.normpath(f"{MANIFESTS}/{entry}")
+        inputs = KustomizeInputs(files)
+        inputs.add_folder(start)
+        wrapper = {**settings, "resources": [start], "buildMetadata": ["originAnnotations"]}
+        inputs.files[KUSTOMIZATIONS[0]] = yamlwrite.dump(wrapper).encode()
+        return build_folder(inputs, ".", variables, flux)
+
+    whole = build(".", {})
+    if not whole.failures or whole.objects:
         return whole
     root = read_kustomization(manifests, ".")
     shared = {"namespace": root["namespace"]} if dig_text(root, "namespace") else {}
-    entries = [entry for entry in dig_list(root, "resources") if isinstance(entry, str)]
-    parts = [
-        _build(manifests, entry, shared)
-        for entry in dict.fromkeys(entries)
-        if _is_local(entry, ".", manifests) and manifests.under(posixpath.normpath(entry))
-    ]
-    failures = tuple(failure for part in parts for failure in part.failures)
-    failures = tuple(dict.fromkeys([*_foreign(manifests, ".", set()), *failures])) or whole.failures
-    return FluxTree(tuple(found for part in parts for found in part.objects), failures)
+    parts = FluxTree()
+    for entry in dict.fromkeys(map(str, dig_list(root, "resources"))):
+        if kustomization_in(files, f"{MANIFESTS}/{entry}"):
+            parts = parts.plus(build(entry, shared))
+    refused = [one for one in whole.failures if not one.message.startswith("kustomize build")]
+    failures = tuple(dict.fromkeys([*refused, *parts.failures])) or whole.failures
+    return replace(parts, failures=failures)
 
 
-def _build(manifests: Tree, folder: str, settings: dict[str, Any]) -> FluxTree:
-    if failures := tuple(_foreign(manifests, posixpath.normpath(folder), set())):
-        return FluxTree(failures=failures)
-    start = posixpath.normpath(f"{MANIFESTS}/{folder}")
-    wrapper = {**settings, "resources": [start], "buildMetadata": ["originAnnotations"]}
-    files = Tree({path: file for path, file in manifests.items() if file.mode != LINK})
-    links = {path: _linked(manifests, path) for path in manifests if path not in files}
-    files = files.changed({path: files[to] for path, to in links.items() if to in files})
+def _settings(data: bytes | None) -> dict[str, Any]:
     try:
-        objects = kustomize(
-            files.prefixed(MANIFESTS).changed(Tree.of({KUSTOMIZATIONS[0]: yamlwrite.dump(wrapper)}))
-        )
-    except KustomizeError as refusal:
-        return FluxTree(failures=(_failure(refusal.message, start, manifests),))
-    return FluxTree(tuple(_with_origin(body, start) for body in objects))
-
-
-def _linked(manifests: Tree, path: str) -> str:
-    try:
-        return manifests.resolve(path)
+        return dig_map(yamlread.load(data or b"", "", scalars.kustomize))
     except ChartquiltError:
-        return ""
+        return {}
 
 
-def _failure(message: str, start: str, manifests: Tree) -> Failure:
+def _failure(message: str, start: str, inputs: KustomizeInputs) -> Failure:
     """kustomize repeats the cause at each level that it passed; the last tells most."""
     folders = re.findall(r" path '([^']+)': ", message)
     folder = folders[-1] if folders else start
     cause = re.split(r" path '[^']+': ", message)[-1]
     cause = cause.removeprefix("map[string]interface {}(nil): ")
     named = re.search(r"from '([^']+)'", cause)
-    member = posixpath.normpath(f"{folder}/{named[1] if named else KUSTOMIZATIONS[0]}")
-    if member.removeprefix(f"{MANIFESTS}/") not in manifests:
-        member = f"{folder}/{KUSTOMIZATIONS[0]}"
-    return Failure(f"kustomize build fails: {cause}", member)
+    candidates = [
+        posixpath.normpath(f"{folder}/{named[1]}") if named else None,
+        *(kustomization_in(inputs.source, one) for one in (folder, start, MANIFESTS)),
+    ]
+    path = next((one for one in candidates if one and inputs.source.read(one) is not None), start)
+    return Failure(f"kustomize build fails: {cause}", inputs.source.member(path))
 
 
-def _with_origin(body: dict[str, Any], start: str) -> FluxObject:
+def _with_origin(body: dict[str, Any], folder: str, files: Files) -> FluxObject:
+    origin = yamlread.load(_take_origin(body), _ORIGIN, scalars.as_typed)
+    written = dig_text(origin, "path") or dig_text(origin, "configuredIn") or KUSTOMIZATIONS[0]
+    path = posixpath.normpath(posixpath.join(folder, written))
+    found = FluxObject(body, files.member(path))
+    if not dig_text(origin, "configuredIn"):
+        return found
+    # kustomize may have put a prefix, a suffix and a hash around the generator's name.
+    key = "secretGenerator" if found.kind == "Secret" else "configMapGenerator"
+    generators = dig_list(_settings(files.read(path)), key)
+    named = [one for one in generators if dig_text(one, "name") in found.name]
+    key_files = []
+    for entry in dig_list(max(named, key=lambda g: len(dig_text(g, "name")), default={}), "files"):
+        name, _, file = str(entry).rpartition("=")
+        member = files.member(posixpath.normpath(posixpath.join(posixpath.dirname(path), file)))
+        key_files.append((name or posixpath.basename(file), member))
+    return replace(found, key_files=tuple(key_files))
+
+
+def _take_origin(body: Any) -> str:
     annotations = dig_map(body, "metadata", "annotations")
-    origin = yamlread.load(annotations.pop(_ORIGIN, ""), _ORIGIN, scalars.as_typed)
+    origin = str(annotations.pop(_ORIGIN, ""))
     if not annotations:
         dig_map(body, "metadata").pop("annotations", None)
-    member = dig_text(origin, "path") or dig_text(origin, "configuredIn")
-    return FluxObject(body, member or f"{start}/{KUSTOMIZATIONS[0]}")
+    return origin
 
 
-def _foreign(manifests: Tree, folder: str, seen: set[str]) -> Iterator[Failure]:
-    """Each entry for which kustomize would reach beyond the bundle, or run a plugin."""
-    if folder in seen:
-        return
-    seen.add(folder)
-    # kustomize reads its keys in any case.
-    settings = {key.lower(): value for key, value in read_kustomization(manifests, folder).items()}
-    member = posixpath.normpath(f"{MANIFESTS}/{folder}/{KUSTOMIZATIONS[0]}")
-    for key, entry in _named_paths(settings):
-        inline = key in _PLUGINS and "\n" in entry
-        target = posixpath.normpath(posixpath.join(folder, entry))
-        text = entry.encode() if inline else manifests[target].data if target in manifests else b""
-        if key in _PLUGINS and re.search(rb"(?i)\b(path|files|envs|paths)\b[^#]*://", text):
-            yield Failure(f"{key} names an address; only the bundle's files can be checked", member)
-        elif "\n" in entry and (inline or key == "patchesStrategicMerge"):
-            continue
-        elif not _is_local(entry, folder, manifests):
-            yield Failure(f"{key} names {entry!r}, which is not among the manifests", member)
-        elif key in _INCLUDES + _PLUGINS and target not in manifests:
-            yield from _foreign(manifests, target, seen)
+def _with_patches(objects: list[FluxObject], inputs: KustomizeInputs) -> list[FluxObject]:
+    """A patch that names no object of its kind has a target, and may be for any of them."""
+    built = {(found.kind, found.name) for found in objects}
+    patches = [
+        (one["kind"], dig_text(one, "metadata", "name"), inputs.source.member(path))
+        for path in dict.fromkeys(inputs.patches)
+        for one in documents_of(inputs.files[path])
+    ]
+
+    def of(found: FluxObject) -> tuple[str, ...]:
+        return tuple(
+            member
+            for kind, name, member in patches
+            if kind == found.kind and (name == found.name or (kind, name) not in built)
+        )
+
+    return [replace(found, patches=of(found)) for found in objects] if patches else objects
 
 
-def _named_paths(settings: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    for key in (*_INCLUDES, *_PLUGINS, *_FILE_LISTS):
-        yield from ((key, e) for e in dig_list(settings, key.lower()) if isinstance(e, str))
-    for key in ("patches", "patchesJson6902", "replacements", "openapi"):
-        for item in dig_list(settings, key.lower()) or [dig(settings, key.lower())]:
-            yield from (
-                (key, str(v)) for k, v in dig_map(item).items() if k.lower() == "path" and v
+def _substituted(
+    objects: list[FluxObject], texts: list[str], variables: Variables, flux: str
+) -> FluxTree:
+    def is_exempt(found: FluxObject) -> bool:
+        marks = (dig(found.body, "metadata", key, _SUBSTITUTE) for key in ("labels", "annotations"))
+        # Its patches may hold variables that are meant for the objects which it applies.
+        passes_on = variables.keep_unknown and not variables.known and found.kind == "Kustomization"
+        return "disabled" in marks or passes_on
+
+    texts = ["" if is_exempt(found) else text for found, text in zip(objects, texts, strict=True)]
+    done, failures, warnings = [], [], []
+    for found, text, result in zip(objects, texts, substitute(texts, variables, flux), strict=True):
+        label, body = f"{found.kind}/{found.name}", found.body
+        try:
+            if result.text != text:
+                body = dig_map(yamlread.load(result.text, label))
+                _take_origin(body)
+        except ChartquiltError as error:
+            result.error = result.error or f"with its variables it is {error.message}"
+        if result.error:
+            cure = (
+                f"write $${{...}} for text that is no variable, or annotate {_SUBSTITUTE}: disabled"
             )
-    for key in ("secretGenerator", "configMapGenerator"):
-        for generator in dig_list(settings, key.lower()):
-            for name, value in dig_map(generator).items():
-                if name.lower() in ("files", "envs", "env"):
-                    entries = value if isinstance(value, list) else [value]
-                    yield from ((key, str(entry).split("=", 1)[-1]) for entry in entries if entry)
-
-
-def _is_local(entry: str, folder: str, manifests: Tree) -> bool:
-    # kustomize takes what looks like an address for one even where such a folder exists.
-    if re.match(r"(?i)/|git::|github\.com|[^/]*[:@]", entry):
-        return False
-    target = posixpath.normpath(posixpath.join(folder, entry))
-    return (
-        target == "." or target in manifests or any(p.startswith(f"{target}/") for p in manifests)
-    )
+            failures.append(Failure(f"{label}: {result.error}\n{cure}", found.member))
+        elif result.unset:
+            names = ", ".join(f"${{{name}}}" for name in dict.fromkeys(result.unset))
+            message = f"{label}: Flux puts nothing in the place of {names}, which nothing sets"
+            cure = "set it under postBuild, or write $${...} for text that is no variable"
+            warnings.append(Failure(f"{message}\n{cure}", found.member))
+        done.append(replace(found, body=body, unknown=tuple(dict.fromkeys(result.unknown))))
+    return FluxTree(tuple(done), tuple(failures), warnings=tuple(warnings))

@@ -8,10 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from chartquilt.application import Application
-from chartquilt.base import semver
+from chartquilt.base import tools
 from chartquilt.base.errors import UsageError, did_you_mean
 from chartquilt.charts.packaged import PackagedChart
+from chartquilt.render.chart_source import ChartSource, chart_source
 from chartquilt.render.kustomize import FluxObject, FluxTree
+from chartquilt.render.stores import secrets_made, stores_of
+from chartquilt.render.target import Target
 from chartquilt.render.values import Layer, Values, merge_values
 from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text
 
@@ -30,6 +33,15 @@ class Release:
     """Whether it is installed only once a user turns it on."""
     text: bytes = field(default=b"", repr=False)
     """The file that holds `manifest`."""
+    resolved: ChartSource | None = field(default=None, repr=False)
+    unavailable: str = ""
+    """Why a chart that the project does not build is not at hand."""
+    is_fetched: bool = False
+    """Whether `chart` comes from elsewhere, and is not one that the project builds."""
+
+    @property
+    def source(self) -> ChartSource:
+        return self.resolved or chart_source(self.manifest, {})
 
     @property
     def name(self) -> str:
@@ -46,11 +58,11 @@ class Release:
 
     @property
     def chart_name(self) -> str:
-        return dig_text(self.spec, "chart", "spec", "chart")
+        return self.source.name
 
     @property
     def chart_version(self) -> str:
-        return dig_text(self.spec, "chart", "spec", "version") or "*"
+        return self.source.version
 
     @property
     def target_namespace(self) -> str:
@@ -85,6 +97,27 @@ class Release:
             for entry in dig_list(self.spec, "valuesFrom")
         }
 
+    @property
+    def origin_labels(self) -> dict[str, str]:
+        """What Flux puts on each object that it post-renders, and on each CRD."""
+        names = {"name": self.name, "namespace": self.namespace}
+        return {f"helm.toolkit.fluxcd.io/{key}": value for key, value in names.items()}
+
+    def crds_policy(self, action: Action = "install") -> str:
+        """What becomes of ``crds/``: Skip, Create or CreateReplace.
+
+        helm-controller defaults to Create for an upgrade too, though its manual says Skip.
+        """
+        return dig_text(self.spec, action, "crds") or "Create"
+
+    def wait_strategy(self, target: Target, action: Action = "install") -> str:
+        """``poller`` waits for every kind's status, ``legacy`` for those that Helm 3 knows."""
+        if not self.waits(action):
+            return "hookOnly"
+        if target.helm == 3 or tools.numbers(target.flux) < (2, 8):
+            return "legacy"
+        return dig_text(self.spec, "waitStrategy", "name") or "poller"
+
     def waits(self, action: Action = "install") -> bool:
         return dig(self.spec, action, "disableWait") is not True
 
@@ -98,28 +131,35 @@ class Release:
 def read_releases(
     application: Application, flux: FluxTree, profile: Mapping[str, Sequence[Layer]]
 ) -> tuple[Release, ...]:
-    stores = {(found.kind, found.namespace, found.name): found for found in flux.objects}
-    disabled = application.disabled
-    releases = []
-    for found in flux.objects:
-        if found.kind == "HelmRelease":
-            wanted = dig_map(found.body, "spec", "chart", "spec")
-            name, version = dig_text(wanted, "chart"), dig_text(wanted, "version") or "*"
-            values = merge_values(found, stores, application.manifests, profile.get(found.name, ()))
-            chart = _pick(application.charts, name, version)
-            is_off = name in disabled or found.name in disabled
-            file = application.files.get(found.member)
-            releases.append(Release(found, chart, values, is_off, file.data if file else b""))
-    return tuple(releases)
+    stores, made = stores_of(flux), secrets_made(flux)
+    fetched = {(one.namespace, one.release): one for one in application.fetched}
+
+    def read(found: FluxObject) -> Release:
+        def is_supplied(kind: str, name: str) -> bool:
+            if kind == "Secret" and (found.namespace, name) in made:
+                return True
+            is_listed = f"{kind}/{name}" in flux.external
+            return application.repository is not None and (is_listed or flux.is_partial)
+
+        layers = profile.get(found.name, ())
+        values = merge_values(found, stores, application.files, layers, is_supplied)
+        source, other = chart_source(found, stores), fetched.get((found.namespace, found.name))
+        file = application.files.get(found.member)
+        return Release(
+            found,
+            other.chart if other else source.pick(application.charts),
+            values,
+            disabled=not application.disabled.isdisjoint((source.name, found.name)),
+            text=file.data if file else b"",
+            resolved=source,
+            unavailable=other.reason if other else "",
+            is_fetched=other is not None,
+        )
+
+    return tuple(read(found) for found in flux.objects if found.kind == "HelmRelease")
 
 
 def require_releases(names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
             raise UsageError(f"there is no release {name!r}{did_you_mean(name, known)}")
-
-
-def _pick(charts: Sequence[PackagedChart], name: str, version: str) -> PackagedChart | None:
-    """Flux takes the version that is spelt the same, else the newest that satisfies it."""
-    versions = {chart.version: chart for chart in charts if name and chart.name == name}
-    return versions.get(semver.best(versions, version) or "")

@@ -26,6 +26,8 @@ class Target:
     """What the cluster already holds."""
     variables: dict[str, str] = field(default_factory=dict, hash=False)
     """Flux's postBuild variables that the repository does not hold."""
+    apis: tuple[str, ...] = ()
+    """Further entries of ``.Capabilities.APIVersions``."""
 
     def post_renders_hooks(self, spec: dict[str, Any]) -> bool:
         """Whether Flux passes hooks through the post-renderers of a HelmRelease with `spec`."""
@@ -34,6 +36,10 @@ class Target:
             return spec.get("postRenderStrategy") != "nohooks"
         # helm-controller 1.5.0 to 1.5.3 did so; 1.5.4 went back to Helm 3's way.
         return (2, 8, 0) <= version <= (2, 8, 5)
+
+    def combines_hooks(self, spec: dict[str, Any]) -> bool:
+        """Whether it passes them in one stream with the ordinary objects."""
+        return self.post_renders_hooks(spec) and spec.get("postRenderStrategy") != "separate"
 
 
 def resolve_target(given: config.TargetSettings, metadata: dict[str, Any]) -> Target:

@@ -16,11 +16,13 @@ from chartquilt.gotemplate import rewrite
 from chartquilt.gotemplate.helpers import is_helper, unused_helpers
 from chartquilt.kube.hooks import HOOK_EVENTS, hook_events
 from chartquilt.kube.resource import Resource, read_resources
+from chartquilt.render.lookup import with_lookups
 from chartquilt.render.release import Release
 from chartquilt.render.target import Target
 from chartquilt.render.values import parse_layer
-from chartquilt.yaml import read as yamlread, write as yamlwrite
-from chartquilt.yaml.data import dig, dig_list, dig_map, merge
+from chartquilt.yaml import read as yamlread, scalars, write as yamlwrite
+from chartquilt.yaml.data import dig, dig_map, merge
+from chartquilt.yaml.edit import with_value
 
 EXCERPT = "the output breaks at: "
 
@@ -48,6 +50,10 @@ class Request:
     skip_schema: bool
     hooks_post_rendered: bool
     fixed: bool
+    version: str = ""
+    """The chart's version, where Flux changes it."""
+    lookups: bytes = b""
+    """The objects that ``lookup`` finds, as JSON."""
 
 
 def asks_for_apis(chart: LoadedChart) -> bool:
@@ -60,9 +66,9 @@ def mentions_crds(chart: LoadedChart) -> bool:
 
 def request_for(release: Release, target: Target, apis: tuple[str, ...], *, fixed: bool) -> Request:
     assert release.chart is not None
-    wanted = dig_map(release.spec, "chart", "spec")
-    listed = [str(name).removeprefix("./") for name in dig_list(wanted, "valuesFiles")]
-    if wanted.get("ignoreMissingValuesFiles") is True:
+    listed = list(release.source.values_files)
+    stamped = release.source.stamped(release.chart.version)
+    if release.source.ignores_missing_files:
         listed = [name for name in listed if name in release.chart.files]
     return Request(
         name=release.helm_name,
@@ -76,6 +82,7 @@ def request_for(release: Release, target: Target, apis: tuple[str, ...], *, fixe
         skip_schema=dig(release.spec, "install", "disableSchemaValidation") is True,
         hooks_post_rendered=target.post_renders_hooks(release.spec),
         fixed=fixed,
+        version="" if stamped == release.chart.version else stamped,
     )
 
 
@@ -109,6 +116,10 @@ def _render(chart: PackagedChart, request: Request, fresh: bool) -> HelmOutput:
         files = with_values_files(whole, request.values_files)
     except ChartquiltError as error:
         return HelmOutput(error=str(error))
+    if request.version:
+        files = _with_version(files, request.version)
+    if request.lookups:
+        files = with_lookups(files, request.lookups)
     if request.apis:
         files = rewrite.limit_apis(files, len(request.apis))
     files = without_schemas(files, all=request.skip_schema)
@@ -124,6 +135,12 @@ def _render(chart: PackagedChart, request: Request, fresh: bool) -> HelmOutput:
             error=cause if request.fixed else cause + _excerpt(cause, archive, request)
         )
     return _output(result, chart.name, files, request)
+
+
+def _with_version(files: Tree, version: str) -> Tree:
+    text = files["Chart.yaml"].data.decode(errors="replace")
+    stamped = with_value(text, "Chart.yaml", ["version"], version, scalars.helm)
+    return files.changed({"Chart.yaml": File(stamped.encode())})
 
 
 def _fixed(name: str, files: Tree, request: Request, fresh: bool) -> HelmOutput | None:

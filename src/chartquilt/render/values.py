@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import base64
-import binascii
-import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -16,15 +13,14 @@ from chartquilt.application import MANIFESTS
 from chartquilt.base.errors import ChartquiltError, did_you_mean
 from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import read_values
+from chartquilt.flux.variables import stand_in
 from chartquilt.render import setvalues
-from chartquilt.render.kustomize import FluxObject, read_kustomization
+from chartquilt.render.kustomize import FluxObject, documents_of
+from chartquilt.render.stores import Stores as Stores, entries_of, find_store, is_encrypted
 from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, dig_text, merge
 
 # YAML forbids these raw, or takes them for line ends; JSON leaves them as they are.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
-
-Stores = Mapping[tuple[str, str, str], FluxObject]
-"""Flux objects by kind, namespace and name."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +54,10 @@ class Values:
     problems: tuple[Problem, ...]
     sets: tuple[str, ...] = ()
     """``--set`` arguments that go with `file`."""
+    hidden: tuple[str, ...] = ()
+    """``Kind/name`` of each object in ``valuesFrom`` whose content only the cluster has."""
+    unknown: tuple[str, ...] = ()
+    """The postBuild variables in them whose values only the cluster has."""
 
     @property
     def file(self) -> bytes:
@@ -67,6 +67,7 @@ class Values:
 
 
 def parse_layer(text: bytes, file: str) -> dict[str, Any]:
+    """The first document: Flux reads no other, whichever Helm it holds."""
     try:
         documents = read_values(text)
     except ChartquiltError as error:
@@ -77,85 +78,126 @@ def parse_layer(text: bytes, file: str) -> dict[str, Any]:
 
 
 def merge_values(
-    release: FluxObject, stores: Stores, manifests: Tree, profile: Sequence[Layer]
+    release: FluxObject,
+    stores: Stores,
+    manifests: Tree,
+    profile: Sequence[Layer],
+    is_supplied: Callable[[str, str], bool] = lambda kind, name: False,
 ) -> Values:
-    """`profile` stands where deploy-time overrides do: after valuesFrom, before inline values."""
+    """`profile` stands where deploy-time overrides do: after valuesFrom, before inline values.
+
+    `is_supplied` says whether the cluster has an object that is not among `stores`.
+    """
     inline = dig_map(release.body, "spec", "values")
     data: dict[str, Any] = {}
     layers: list[Layer] = []
     problems: list[Problem] = []
+    hidden = [f"{release.kind}/{release.name}"] * release.is_encrypted
+    unknown = list(release.unknown)
     targeted = False
     for index, reference in enumerate(dig_list(release.body, "spec", "valuesFrom")):
         path = ("spec", "valuesFrom", index)
-        found = _content(reference, release.namespace, stores, path)
-        if isinstance(found, Problem):
-            problems += [] if dig(reference, "optional") is True else [found]
+        kind, name = dig_text(reference, "kind"), dig_text(reference, "name")
+        key, target = (
+            dig_text(reference, "valuesKey") or "values.yaml",
+            dig_text(reference, "targetPath"),
+        )
+        store = find_store(stores, kind, release.namespace, name)
+        is_optional = dig(reference, "optional") is True
+        if store:
+            text = _content(store, key, path)
+        elif is_optional or not is_supplied(kind, name):
+            text = _missing(kind, release.namespace, name, stores, path)
+        else:
+            text = None
+        if isinstance(text, Problem):
+            problems += [] if is_optional else [text]
             continue
-        store, key, text = found
-        member = _generated_from(store, key, manifests)
+        hidden += [f"{kind}/{name}"] * (text is None)
+        unknown += store.unknown if store else ()
+        member = dict(store.key_files).get(key) if store else None
         try:
-            if target := dig_text(reference, "targetPath"):
+            if target:
                 targeted = True
                 literal = dig(reference, "literal") is True
-                content = text.decode(errors="replace")
+                content = stand_in("value") if text is None else text.decode(errors="replace")
                 data = setvalues.assign(merge(data, inline), target, content, literal=literal)
-            else:
-                file = member or store.member
+            elif store and text is not None:
+                file = member or store.member or release.member
                 layer = Layer("file" if member else "embedded", file, parse_layer(text, file), text)
                 layers.append(layer)
                 data = merge(data, layer.data)
         except ChartquiltError as error:
-            message = f"valuesFrom {store.kind}/{store.name}, key {key}: {error.message}"
+            message = f"valuesFrom {kind}/{name}, key {key}: {error.message}"
             problems.append(
                 Problem(message, path, None, member if error.file else None, error.line)
             )
-    file_of_release = manifests.get(release.member.removeprefix(f"{MANIFESTS}/"))
-    own = file_of_release.data if file_of_release else b""
-    for last in (*profile, Layer("inline", release.member, inline, own) if inline else None):
-        if last:
-            layers.append(last)
-            data = merge(data, last.data)
+    for values in (*(layer.data for layer in profile), inline):
+        data = merge(data, values)
+    layers += [*profile, *reversed(list(_inline_layers(release, inline, manifests)))]
     sets = tuple(setvalues.whole_numbers(data)) if targeted else ()
     if sets:
         data = msgspec.json.decode(msgspec.json.encode(data, enc_hook=int))
-    return Values(data, tuple(layers), tuple(problems), sets)
+    gaps = tuple(dict.fromkeys(hidden)), tuple(dict.fromkeys(unknown))
+    return Values(data, tuple(layers), tuple(problems), sets, *gaps)
 
 
-def _content(
-    reference: Any, namespace: str, stores: Stores, path: KeyPath
-) -> tuple[FluxObject, str, bytes] | Problem:
-    kind, name = dig_text(reference, "kind"), dig_text(reference, "name")
-    key = dig_text(reference, "valuesKey") or "values.yaml"
-    store = stores.get((kind, namespace, name))
-    if store is None:
-        known = [other for (its_kind, _, other) in stores if its_kind == kind and other != name]
-        hashed = any(re.fullmatch(rf"{re.escape(name)}-\w{{10}}", other) for other in known)
-        hint = (
-            "; set generatorOptions.disableNameSuffixHash" if hashed else did_you_mean(name, known)
-        )
-        message = f"valuesFrom names {kind}/{name}, which is not in namespace {namespace}{hint}"
-        return Problem(message, (*path, "name"), f"{kind}/{name}")
-    plain = dig_map(store.body, "stringData" if kind == "Secret" else "data")
-    coded = dig_map(store.body, "data") if kind == "Secret" else {}
-    if key in plain:
-        return store, key, dig_text(plain, key).encode()
-    if key not in coded:
-        hint = did_you_mean(key, [*plain, *coded])
-        return Problem(f"valuesFrom: {kind}/{name} has no key {key}{hint}", (*path, "valuesKey"))
-    try:
-        return store, key, base64.b64decode(dig_text(coded, key))
-    except (binascii.Error, ValueError):
-        return Problem(f"valuesFrom: key {key} of {kind}/{name} is not base64", path)
+def _missing(kind: str, namespace: str, name: str, stores: Stores, path: KeyPath) -> Problem:
+    known = [other for (its_kind, _, other) in stores if its_kind == kind and other != name]
+    hashed = any(re.fullmatch(rf"{re.escape(name)}-\w{{10}}", other) for other in known)
+    hint = "; set generatorOptions.disableNameSuffixHash" if hashed else did_you_mean(name, known)
+    message = f"valuesFrom names {kind}/{name}, which is not in namespace {namespace}{hint}"
+    return Problem(message, (*path, "name"), f"{kind}/{name}")
 
 
-def _generated_from(store: FluxObject, key: str, manifests: Tree) -> str | None:
-    """The member that a kustomization's generator put under `key`."""
-    folder = posixpath.relpath(posixpath.dirname(store.member), MANIFESTS)
-    settings = read_kustomization(manifests, folder)
-    generators = dig_list(settings, "secretGenerator") + dig_list(settings, "configMapGenerator")
-    for generator in generators:
-        for entry in dig_list(generator, "files") if dig(generator, "name") == store.name else ():
-            name, _, file = str(entry).rpartition("=")
-            if (name or posixpath.basename(file)) == key:
-                return posixpath.normpath(f"{MANIFESTS}/{folder}/{file}")
-    return None
+def _content(store: FluxObject, key: str, path: KeyPath) -> bytes | Problem | None:
+    """None where it is encrypted."""
+    entries, label = entries_of(store), f"{store.kind}/{store.name}"
+    if key not in entries:
+        hint = did_you_mean(key, entries)
+        return Problem(f"valuesFrom: {label} has no key {key}{hint}", (*path, "valuesKey"))
+    if entries[key] is None and not is_encrypted(store, key):
+        return Problem(f"valuesFrom: key {key} of {label} is not base64", path)
+    return entries[key]
+
+
+def _inline_layers(release: FluxObject, values: dict[str, Any], files: Tree) -> Iterator[Layer]:
+    """The inline values, divided among the patches that set them and the HelmRelease's file."""
+    for member in (*release.patches, release.member):
+        file = files.get(member) or files.get(member.removeprefix(f"{MANIFESTS}/"))
+        text = _only_document(file.data, release) if file else b""
+        own = values
+        if member != release.member:
+            own, values = _divided(values, dig_map(documents_of(text), 0, "spec", "values"))
+        if own:
+            yield Layer("inline", member, own, text)
+
+
+def _only_document(text: bytes, found: FluxObject) -> bytes:
+    """`text` with blank lines in place of the documents that are not about `found`."""
+    parts = re.split(rb"(?m)^(?=---\s)", text)
+    if len(parts) == 1:
+        return text
+    heads = [next(iter(documents_of(part)), {}) for part in parts]
+    alike = [i for i, head in enumerate(heads) if head.get("kind") == found.kind]
+    named = [i for i in alike if dig_text(heads[i], "metadata", "name") == found.name]
+    if not alike:
+        return text
+    index = (named or alike)[0]
+    return b"\n" * b"".join(parts[:index]).count(b"\n") + parts[index]
+
+
+def _divided(
+    values: dict[str, Any], patch: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The part of `values` whose keys `patch` has, and the rest."""
+    within: dict[str, Any] = {}
+    rest: dict[str, Any] = {}
+    for key, value in values.items():
+        if key in patch and value and isinstance(value, dict) and isinstance(patch[key], dict):
+            inner, others = _divided(value, patch[key])
+            within |= {key: inner} if inner else {}
+            rest |= {key: others} if others else {}
+        else:
+            (within if key in patch else rest)[key] = value
+    return within, rest

@@ -7,8 +7,10 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
-from chartquilt.base import cache, tools
+from chartquilt.base import cache, progress, tools
+from chartquilt.base.download import public
 from chartquilt.base.errors import ChartquiltError, did_you_mean
 from chartquilt.charts.packaged import read_values
 from chartquilt.checks import locator
@@ -21,15 +23,31 @@ from chartquilt.kube.admission.objects import metadata_refusals
 from chartquilt.render.installation import Installation
 from chartquilt.render.kustomize import Failure, FluxObject
 from chartquilt.render.release import Release
-from chartquilt.yaml.data import KeyPath, dig_map, dig_text, spell_path
+from chartquilt.yaml.data import KeyPath, dig_text, spell_path
 
 _CHART = "spec", "chart", "spec"
+_SERVED = {
+    ("helm.toolkit.fluxcd.io/v2beta1", "HelmRelease"): range(7),
+    ("helm.toolkit.fluxcd.io/v2beta2", "HelmRelease"): range(2, 8),
+    ("helm.toolkit.fluxcd.io/v2", "HelmRelease"): range(3, 1000),
+    ("kustomize.toolkit.fluxcd.io/v1beta2", "Kustomization"): range(8),
+    ("source.toolkit.fluxcd.io/v1", "HelmChart"): range(3, 1000),
+    ("source.toolkit.fluxcd.io/v1", "HelmRepository"): range(3, 1000),
+    ("source.toolkit.fluxcd.io/v1", "Bucket"): range(4, 1000),
+    ("source.toolkit.fluxcd.io/v1", "OCIRepository"): range(6, 1000),
+    **{
+        ("source.toolkit.fluxcd.io/v1beta2", kind): range(8)
+        for kind in ("Bucket", "GitRepository", "HelmChart", "HelmRepository", "OCIRepository")
+    },
+}
+"""The minor releases of Flux 2 that serve an API, for a target whose schemas are not at hand."""
 
 
 @rule("flux", renders=False)
 def flux(app: Installation) -> Iterator[Finding]:
     """The manifests do not build, break Flux's schemas, or name what the bundle lacks."""
     yield from (_failure(app, failure) for failure in app.flux.failures)
+    yield from (replace(_failure(app, one), severity="warning") for one in app.flux.warnings)
     yield from _schemas(app)
     yield from _metadata(app)
     for release in app.releases:
@@ -47,9 +65,8 @@ def _failure(app: Installation, failure: Failure) -> Finding:
             f"kustomize build fails: the key {twice[1]} stands twice", locations=(location,)
         )
     line = re.search(r"\bline (\d+).* in File: ", failure.message)
-    return Finding(
-        failure.message, locations=(Location(failure.member, int(line[1]) if line else None),)
-    )
+    location = Location(failure.member, int(line[1]) if line else failure.line)
+    return Finding(failure.message, locations=(location,))
 
 
 def _repeated(app: Installation, folder: str, key: str) -> Location | None:
@@ -58,7 +75,7 @@ def _repeated(app: Installation, folder: str, key: str) -> Location | None:
             for document in read_values(file.data):
                 lines = [one.line for one in document.duplicates if one.path[-1] == key]
                 if lines and dig_text(document.data, "kind"):
-                    return Location(f"{folder}/{name}", lines[0])
+                    return Location(posixpath.join(folder, name), lines[0])
     return None
 
 
@@ -69,15 +86,29 @@ def _schemas(app: Installation) -> Iterator[Finding]:
 
     def check() -> list[list[schemas.Violation]]:
         custom = dict(apis.defined_by([*flux_crds(target.flux), *app.crds]))
-        return [_violations(found, custom, target.kubernetes) for found in app.flux.objects]
+        in_place = app.application.repository is not None
+        return [_violations(one, custom, target.kubernetes, in_place) for one in app.flux.objects]
 
-    key = cache.key("flux schemas", version, target.kubernetes, app.flux)
+    key = cache.key("flux schemas", version, target.kubernetes, app.flux.objects, target.objects)
     results = cache.memo(key, list[list[schemas.Violation]], check)
-    # The schemas are those of the flux at hand, which may be older than the target's.
-    newer = tools.numbers(version) < (2, 9) <= tools.numbers(target.flux)
+    minor, at_hand = tools.numbers(target.flux)[1], tools.numbers(version)[1]
+    if minor != at_hand:
+        progress.warn(
+            f"there are no schemas for Flux {target.flux}; using those of {version}. "
+            f"For its own, put flux 2.{minor} on PATH"
+        )
+    new_fields = [("postRenderStrategy",), ("literal",), ("substituteStrategy",)]
     for found, violations in zip(app.flux.objects, results, strict=True):
+        api = dig_text(found.body, "apiVersion")
+        served = _SERVED.get((api, found.kind)) if minor != at_hand else None
+        if served and minor < served.start:
+            message = f"Flux {target.flux} does not serve {found.kind} in {api}"
+            message += f", which came with 2.{served.start}"
+            yield replace(_about(app, found, ("apiVersion",), message), severity="warning")
         for violation in violations:
-            if not (newer and violation.path[-1:] in [("postRenderStrategy",), ("literal",)]):
+            is_newer = at_hand < 9 <= minor and violation.path[-1:] in new_fields
+            is_older = violation.path == ("apiVersion",) and served and minor in served
+            if not (is_newer or is_older or found.is_encrypted):
                 yield _about(app, found, violation.path, violation.message)
 
 
@@ -103,17 +134,19 @@ def _about(app: Installation, found: FluxObject, path: KeyPath, message: str) ->
 
 
 def _violations(
-    found: FluxObject, custom: dict[apis.Api, apis.Object], kubernetes: str
+    found: FluxObject, custom: dict[apis.Api, apis.Object], kubernetes: str, may_lack_crds: bool
 ) -> list[schemas.Violation]:
     api = dig_text(found.body, "apiVersion"), found.kind
     if api in custom:
         return schemas.check_custom(found.body, custom[api], kubernetes)
     if definition := apis.builtin(kubernetes).get(api):
         return schemas.check_builtin(found.body, kubernetes, definition)
-    served = [
-        version for version, kind in [*custom, *apis.builtin(kubernetes)] if kind == found.kind
-    ]
-    if served:
+    known = [*custom, *apis.builtin(kubernetes)]
+    served = [version for version, kind in known if kind == found.kind]
+    group = api[0].rpartition("/")[0]
+    # A CRD that is not at hand may use the same kind in a group of its own.
+    is_foreign = "." in group and not any(version.startswith(f"{group}/") for version, _ in known)
+    if served and not (is_foreign and may_lack_crds):
         message = f"{found.kind} is not served in {api[0]}; use {served[0]}"
         return [schemas.Violation(("apiVersion",), message, True)]
     if api[0].partition("/")[0] in {version.partition("/")[0] for version, _ in custom}:
@@ -126,28 +159,55 @@ def _chart(app: Installation, release: Release) -> Iterator[Finding]:
     name = release.chart_name
     if bool(release.spec.get("chart")) == bool(release.spec.get("chartRef")):
         yield about_manifest(app, release, ("spec",), "exactly one of chart and chartRef is needed")
-    if not name:
+    kind, namespace, source = release.source.reference
+    is_supplied = f"{kind}/{source}" in app.external or app.flux.is_partial
+    # Bootstrapping makes this source.
+    is_supplied |= app.application.repository is not None and source == "flux-system"
+    if kind and source and not release.source.is_present and not is_supplied:
+        field = release.source.path[-2]
+        message = f"{field} names {kind}/{source}, which is not in namespace {namespace}"
+        yield about_manifest(app, release, release.source.path, message)
+    if not name or (release.spec.get("chartRef") and not release.source.is_present):
         return
-    versions = [chart.version for chart in app.application.charts if chart.name == name]
-    if not versions:
+    by_template = bool(release.spec.get("chart"))
+    version_at = (*_CHART, "version") if by_template else release.source.path
+    built = [chart for chart in app.application.charts if chart.name == name]
+    if release.is_fetched and name not in app.ignored:
+        if built and not any(other.chart in built for other in app.releases):
+            versions = ", ".join(chart.version for chart in built)
+            message = (
+                f"asks for {name} {release.chart_version}, so it does not get the {versions} "
+                "that the project builds"
+            )
+            yield about_manifest(app, release, version_at, message, "warning")
+    elif not built:
         hint = did_you_mean(name, [chart.name for chart in app.application.charts])
         message = f"the bundle has no chart {name}{hint}"
         if name in app.ignored:
             message = f"--ignore leaves this release without its chart {name}"
-        at = *_CHART, "chart"
+        at = (*_CHART, "chart") if by_template else release.source.path
         yield about_manifest(
             app, release, at, message, "warning" if name in app.ignored else "error"
         )
     elif release.chart is None:
-        yield about_manifest(app, release, (*_CHART, "version"), version_not_built(app, release))
-    source = dig_map(release.manifest.body, *_CHART, "sourceRef")
-    kind, repository = dig_text(source, "kind"), dig_text(source, "name")
-    sought = kind, dig_text(source, "namespace") or release.manifest.namespace, repository
-    present = {(found.kind, found.namespace, found.name) for found in app.flux.objects}
-    supplied = f"{kind}/{repository}" in app.external
-    if kind and repository and not app.flux.failures and sought not in present and not supplied:
-        message = f"sourceRef names {kind}/{repository}, which is not in namespace {sought[1]}"
-        yield about_manifest(app, release, (*_CHART, "sourceRef", "name"), message)
+        yield about_manifest(app, release, version_at, version_not_built(app, release))
+    elif _takes_upstream(app, release):
+        message = (
+            f"takes {name} from its upstream {public(release.source.repository)}, which lacks "
+            "the patches; it was checked with them\npoint its source at where you publish"
+        )
+        yield about_manifest(app, release, release.source.path, message, "warning")
+
+
+def _takes_upstream(app: Installation, release: Release) -> bool:
+    if app.provenance is None or app.application.repository is None:
+        return False
+    config, address = app.provenance.project.config, release.source.repository.rstrip("/")
+    return address != (config.repository or "").rstrip("/") and any(
+        (source.helm or "").rstrip("/") == address and source.chart == release.chart_name
+        for source in config.sources.values()
+        if source.patches
+    )
 
 
 def version_not_built(app: Installation, release: Release) -> str:
@@ -165,6 +225,12 @@ def _values(app: Installation, release: Release) -> Iterator[Finding]:
 
 
 def _names(app: Installation, release: Release) -> Iterator[Finding]:
+    if len(release.name) > 63:
+        message = (
+            "Flux puts the name into the label helm.toolkit.fluxcd.io/name of every object, "
+            f"where it may have 63 characters, not {len(release.name)}"
+        )
+        yield about_manifest(app, release, ("metadata", "name"), message)
     storage = release.storage_namespace, release.helm_name
     first = next(r for r in app.releases if (r.storage_namespace, r.helm_name) == storage)
     if first is not release and not first.disabled:
@@ -181,7 +247,7 @@ def _dependencies(app: Installation) -> Iterator[Finding]:
             if other and other.disabled and not release.disabled:
                 message = f"dependsOn names {name}, which is disabled, so it would wait for ever"
                 yield about_manifest(app, release, at, message)
-            elif not (other or app.flux.failures or f"HelmRelease/{name}" in app.external):
+            elif not (other or app.flux.is_partial or f"HelmRelease/{name}" in app.external):
                 hint = did_you_mean(name, [known for _, known in releases if known != name])
                 message = f"dependsOn names {name}, which is no release in {namespace}{hint}"
                 yield about_manifest(app, release, at, message)

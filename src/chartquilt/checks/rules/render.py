@@ -17,7 +17,7 @@ def render(app: Installation) -> Iterator[Finding]:
     for rendered in app.renders:
         release = rendered.release
         # Without a key Helm was not run, for a reason that the flux rule gives.
-        if rendered.error and rendered.key and release.chart:
+        if rendered.error and rendered.key and release.chart and not rendered.unchecked:
             at = "spec", "postRenderers" if "post-renderer" in rendered.error else "valuesFrom"
             locations = locations_in(rendered.error, release.chart)
             yield Finding(

@@ -1,0 +1,71 @@
+"""What Flux would install, but no rule could see."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from chartquilt.checks.about import about_manifest
+from chartquilt.checks.findings import Finding, Location
+from chartquilt.checks.registry import rule
+from chartquilt.flux.variables import stand_in
+from chartquilt.render.installation import Installation, Rendered
+
+
+@rule("not-checked")
+def not_checked(app: Installation) -> Iterator[Finding]:
+    """A release, its values or a part of the repository is not at hand, and was not checked."""
+    for skipped in app.flux.skipped:
+        location = Location(skipped.member, skipped.line)
+        yield Finding(f"not checked: {skipped.message}", severity="warning", locations=(location,))
+    for rendered in app.renders:
+        yield from _release(app, rendered)
+    for found in app.flux.objects:
+        if found.applied_by and found.unknown and found.kind != "HelmRelease":
+            yield Finding(
+                _guessed(found.unknown),
+                severity="warning",
+                namespace=found.namespace or None,
+                object=f"{found.kind}/{found.name}",
+                locations=(Location(found.member),),
+            )
+
+
+def softened(finding: Finding, app: Installation) -> Finding:
+    """`finding` as a warning, where it may come from a variable whose value is not known."""
+    names = {name for found in app.flux.objects for name in found.unknown}
+    if not names or finding.severity != "error":
+        return finding
+    texts = [finding.message]
+    for location in finding.locations:
+        if location.line and location.path is None and location.member in app.application.files:
+            lines = app.application.files[location.member].data.decode(errors="replace")
+            texts += lines.split("\n")[location.line - 1 : location.line]
+    for name in sorted(names):
+        if any(f"${{{name}" in text or stand_in(name) in text for text in texts):
+            cure = f"the value of ${{{name}}} is not known; set it under target.variables"
+            return replace(finding, severity="warning", message=f"{finding.message}\n{cure}")
+    return finding
+
+
+def _release(app: Installation, rendered: Rendered) -> Iterator[Finding]:
+    release = rendered.release
+    hidden = [name for name in release.values.hidden if name not in app.external]
+    if rendered.unchecked:
+        at = release.source.path[:2] if release.unavailable else ("spec", "valuesFrom")
+        yield about_manifest(app, release, at, f"not checked: {rendered.error}", "warning")
+        return
+    if hidden:
+        message = (
+            f"checked without the values in {', '.join(hidden)}, which only the cluster can read\n"
+            "give a stand-in under target.objects, or list it under external"
+        )
+        yield about_manifest(app, release, ("spec", "valuesFrom"), message, "warning")
+    if release.manifest.applied_by and release.manifest.unknown:
+        message = _guessed(release.manifest.unknown)
+        yield about_manifest(app, release, ("spec", "values"), message, "warning")
+
+
+def _guessed(names: tuple[str, ...]) -> str:
+    listed = ", ".join(f"${{{name}}}" for name in names)
+    return f"checked with a stand-in for {listed}\nset a value under target.variables"

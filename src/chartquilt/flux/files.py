@@ -1,0 +1,117 @@
+"""The files that Flux may read: those of a Tree, of the project's folder, or of an artifact."""
+
+from __future__ import annotations
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.tree import Tree, inside
+from chartquilt.project.project import Project
+
+
+class Files(ABC):
+    """Paths are relative and normalised, and the root is ``.``."""
+
+    @abstractmethod
+    def read(self, path: str) -> bytes | None:
+        """The content of a file; None where there is none, or where the path leads outside."""
+
+    @abstractmethod
+    def below(self, folder: str) -> list[str]:
+        """The paths of all files below `folder`, sorted."""
+
+    def is_folder(self, path: str) -> bool:
+        # Reading a file keeps the folder in what `ProjectFiles` records.
+        return any(self.read(one) is not None for one in self.below(path))
+
+    def member(self, path: str) -> str:
+        """The name by which a finding points at `path`."""
+        return path
+
+
+class TreeFiles(Files):
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+
+    def read(self, path: str) -> bytes | None:
+        try:
+            file = self._tree.get(self._tree.resolve(path))
+        except ChartquiltError:
+            return None
+        return file.data if file else None
+
+    def below(self, folder: str) -> list[str]:
+        return [path for path in self._tree if _is_below(path, folder)]
+
+
+class ProjectFiles(Files):
+    """The project's folder. Only what is asked for is read, and `recorded` keeps it."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._root = project.root.resolve()
+        self.recorded: dict[str, bytes] = {}
+
+    def read(self, path: str) -> bytes | None:
+        if path not in self.recorded:
+            place = self._place(path)
+            if place is None or not os.path.isfile(place):
+                return None
+            self.recorded[path] = self._project.read(path, ("manifests",))
+        return self.recorded[path]
+
+    def below(self, folder: str) -> list[str]:
+        place, found = self._place(folder), []
+        for parent, folders, names in os.walk(place) if place else ():
+            ours = ("build", ".venv", ".git") if parent == str(self._root) else (".git",)
+            folders[:] = [name for name in folders if name not in ours]
+            within = os.path.join(folder, os.path.relpath(parent, place))
+            found += [os.path.normpath(os.path.join(within, name)) for name in names]
+        return sorted(path for path in found if path != self._project.file.name)
+
+    def _place(self, path: str) -> Path | None:
+        if inside(path) is None or ".git" in path.split("/"):
+            return None
+        place = Path(os.path.realpath(self._root / path))
+        return place if place.is_relative_to(self._root) else None
+
+
+class ArtifactFiles(Files):
+    """Files of `source` under other paths, as an ArtifactGenerator copies them."""
+
+    def __init__(self, source: Files, copied: Mapping[str, str]) -> None:
+        self._source, self._copied = source, copied
+
+    def read(self, path: str) -> bytes | None:
+        return self._source.read(self._copied[path]) if path in self._copied else None
+
+    def below(self, folder: str) -> list[str]:
+        return sorted(path for path in self._copied if _is_below(path, folder))
+
+    def member(self, path: str) -> str:
+        return self._source.member(self._copied.get(path, path))
+
+
+def glob_matches(pattern: str, path: str) -> bool:
+    """Match as git and Flux do: ``*`` stays within a folder, and ``**`` does not."""
+    meanings = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+    def translate(part: re.Match[str]) -> str:
+        text = part[0]
+        if text[0] == "{" and text[1:]:
+            return f"(?:{'|'.join(map(re.escape, text[1:-1].split(',')))})"
+        return text if text[0] == "[" and text[1:] else meanings.get(text, re.escape(text))
+
+    parts = r"\*\*/|\*\*+|\{[^{}]+\}|\[(?:\w-\w|[\w.])+\]|."
+    try:
+        return re.fullmatch(re.sub(parts, translate, pattern), path) is not None
+    except re.error:
+        return False
+
+
+def _is_below(path: str, folder: str) -> bool:
+    return folder == "." or path.startswith(f"{folder}/")

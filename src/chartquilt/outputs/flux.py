@@ -1,0 +1,182 @@
+"""``output: flux``: chart archives, with the manifests that `releases` generates for plain Flux.
+
+A folder that `manifests` names is a cluster of a Flux repository. It is read where it lies and
+checked, with the charts that it takes from elsewhere, but nothing of it is written.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chartquilt.application import MANIFESTS, Application
+from chartquilt.base import disk, progress, tools
+from chartquilt.base.once import lazy
+from chartquilt.base.tree import Tree
+from chartquilt.flux import generated
+from chartquilt.flux.inputs import read_inputs
+from chartquilt.flux.manifest_set import ManifestSet
+from chartquilt.flux.manifests import Manifests
+from chartquilt.flux.postrender.confighash import ConfigHashes
+from chartquilt.flux.repository import FetchedChart, FluxRepository
+from chartquilt.outputs.chart_versions import write_with_versions
+from chartquilt.outputs.charts import write_charts
+from chartquilt.outputs.output import Options, Output
+
+if TYPE_CHECKING:
+    from chartquilt.charts.chart import Chart
+    from chartquilt.charts.packaged import PackagedChart
+    from chartquilt.project.project import Project
+    from chartquilt.sources.load import Sources
+
+_TEMPLATES = Path(__file__).with_name("flux_templates")
+
+
+class FluxOutput(Output):
+    def __init__(self, project: Project, options: Options, sources: Sources) -> None:
+        super().__init__(project, options, sources)
+        config = project.config
+        self.label = self.name or config.manifests or "releases"
+        self.manifest_inputs = read_inputs(project, handwritten=False)
+        self._cluster = _cluster_folder(project)
+        self._missed: tuple[str, ...] = ()
+        address = config.repository or ""
+        if config.releases and not address.startswith(("oci://", "https://", "http://")):
+            raise project.error(
+                ("repository",),
+                "must be an address from which Flux can fetch charts",
+                next="write oci://HOST/PATH or https://HOST/PATH",
+            )
+        if config.releases and "@" in address.split("/")[2]:
+            raise project.error(
+                ("repository",),
+                "holds a login, which would be written into the manifests",
+                next="leave it out, and give the source a secretRef in a template of your own",
+            )
+
+    @property
+    def inputs(self) -> object:
+        from chartquilt.project.objects import object_files
+
+        # A key that holds what could not be fetched is never looked up, so each run tries again.
+        return self.manifest_inputs, self.repository, object_files(self.project), self._missed
+
+    @lazy
+    def repository(self) -> FluxRepository | None:
+        if self._cluster is None:
+            return None
+        from chartquilt.flux.files import ProjectFiles
+        from chartquilt.render.repository import follow_kustomizations
+        from chartquilt.render.target import project_targets
+
+        files, prefix = ProjectFiles(self.project), _folder_in_git(self.project)
+        with progress.stage("kustomize"):
+            follow_kustomizations(
+                files, self._cluster, prefix, project_targets(self.project, {})[0]
+            )
+        return FluxRepository(Tree.of(files.recorded), self._cluster, prefix)
+
+    def manifests(self, charts: Sequence[Chart], hashes: Mapping[str, ConfigHashes]) -> Manifests:
+        if not self.project.config.releases:
+            return Manifests(Tree(), {})
+        return write_with_versions(charts, self.options, partial(self._generate, hashes))
+
+    def _generate(
+        self, hashes: Mapping[str, ConfigHashes], versions: Mapping[str, str]
+    ) -> Manifests:
+        config = self.project.config
+        draft = ManifestSet(
+            self.project, self.manifest_inputs, _TEMPLATES,
+            app_name=self.name, app_version=self.version, charts=versions,
+        )  # fmt: skip
+        url = (config.repository or "").rstrip("/")
+        is_oci = url.startswith("oci://")
+        draft.variables["repository"] = {
+            "name": self.name or "charts",
+            "namespace": config.namespace,
+            "url": url,
+            "oci": is_oci,
+            "oci_version": "v1" if tools.numbers(config.target.flux) >= (2, 6) else "v1beta2",
+        }
+        draft.add_template(generated.ROOT, generated.ROOT_TEMPLATE, draft.setting("releases"))
+        for path, template in generated.BASE.items():
+            if path != generated.REPOSITORY:
+                draft.add_template(path, template, draft.setting("app"))
+            elif not is_oci:
+                draft.add_template(path, template, draft.setting("repository"))
+        for name, release in config.releases.items():
+            draft.add_release(name, hashes.get(name, ConfigHashes()), "values.yaml")
+            if is_oci:
+                variables = generated.release_variables(draft.variables, name, release)
+                text = draft.templates.render("ocirepository.yaml.j2", variables)
+                origin = draft.setting("releases", name)
+                draft.add(f"{name}/ocirepository.yaml", text.encode(), origin)
+        return draft.finish(self.options.images)
+
+    def application(self, charts: Sequence[PackagedChart], manifests: Manifests) -> Application:
+        own = self._application(charts, manifests)
+        return replace(own, fetched=self._fetch(own, charts))
+
+    @classmethod
+    def fetch(cls, project: Project, sources: Sources, charts: Sequence[Chart]) -> list[str]:
+        output = cls(project, Options(), sources)
+        fetched = output._fetch(output._application((), output.manifests(charts, {})), charts)
+        return [f"{one.release} is not pinned: {one.reason}" for one in fetched if one.reason]
+
+    def write(self, application: Application, *, rejected: bool) -> Path:
+        folder = write_charts(self.project, application.charts, rejected=rejected).parent
+        if application.manifests:
+            disk.replace_folder(application.manifests, folder / MANIFESTS)
+        stale = [] if application.manifests else [folder]
+        for parent in stale if rejected else [*stale, folder / "rejected"]:
+            shutil.rmtree(parent / MANIFESTS, ignore_errors=True)
+        return folder
+
+    def _application(self, charts: Sequence[PackagedChart], manifests: Manifests) -> Application:
+        return Application(
+            self.label,
+            tuple(charts),
+            manifests.tree,
+            makes_namespaces=False,
+            repository=self.repository,
+        )
+
+    def _fetch(
+        self, application: Application, built: Sequence[Chart | PackagedChart]
+    ) -> tuple[FetchedChart, ...]:
+        from chartquilt.outputs.flux_charts import fetch_charts
+
+        fetched = fetch_charts(self.project, self.sources, application, built)
+        self._missed = tuple(one.reason for one in fetched if one.reason)
+        return fetched
+
+
+def _cluster_folder(project: Project) -> str | None:
+    name = project.config.manifests
+    if name is None:
+        return None
+    path = project.path(name, ("manifests",))
+    if not path.is_dir():
+        raise project.error(("manifests",), f"names {name}, which is not a folder")
+    if not path.is_relative_to(project.root):
+        raise project.error(
+            ("manifests",),
+            f"names {name}, which lies outside the project",
+            next=f"move {project.file.name} to the root of the Flux repository",
+        )
+    return path.relative_to(project.root).as_posix()
+
+
+def _folder_in_git(project: Project) -> str:
+    """Where the project lies within its git repository; empty at its root, or without one."""
+    root = project.at[0] if project.at else project.root
+    top = next((one for one in (root, *root.parents) if os.path.lexists(one / ".git")), root)
+    return "" if top == root else root.relative_to(top).as_posix()
+
+
+OUTPUT = FluxOutput

@@ -1,0 +1,107 @@
+"""Which chart a HelmRelease asks for, through ``chart`` or ``chartRef``, and from where."""
+
+from __future__ import annotations
+
+import hashlib
+import posixpath
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from chartquilt.base import semver
+from chartquilt.charts.packaged import PackagedChart
+from chartquilt.render.kustomize import FluxObject
+from chartquilt.render.stores import Stores
+from chartquilt.yaml.data import KeyPath, dig_list, dig_map, dig_text
+
+
+@dataclass(frozen=True)
+class ChartSource:
+    name: str
+    version: str
+    """A version or a constraint."""
+    reference: tuple[str, str, str]
+    """The kind, namespace and name of the Flux source that serves the chart."""
+    path: KeyPath
+    """Where the HelmRelease names that source."""
+    is_present: bool = False
+    """Whether the manifests, or ``target.objects``, hold that source."""
+    repository: str = ""
+    """The Helm repository or registry path that holds the chart; empty for any other source."""
+    is_tag: bool = False
+    """Whether `version` is an OCI tag, which matches nothing but itself."""
+    digest: str = ""
+    values_files: tuple[str, ...] = ()
+    ignores_missing_files: bool = False
+    by_revision: bool = False
+    """Whether source-controller adds the source's revision to the version."""
+
+    def pick(self, charts: Sequence[PackagedChart]) -> PackagedChart | None:
+        named = {chart.version: chart for chart in charts if self.name and chart.name == self.name}
+        return named.get(self.best(list(named)) or "")
+
+    def best(self, versions: Sequence[str]) -> str | None:
+        """Flux takes the version that is spelt the same, else the newest that satisfies it."""
+        if self.is_tag and semver.is_constraint(self.version):
+            return self.version if self.version in versions else None
+        return semver.best(versions, "*-0" if self.is_tag else self.version)
+
+    def stamped(self, version: str) -> str:
+        """A chart's `version` as its templates see it, once Flux has replaced its build metadata.
+
+        The artifact's digest is not known before it is pushed, so one of the version stands in.
+        """
+        from_digest = self.reference[0] == "OCIRepository" or self.by_revision
+        parts = [hashlib.sha256(version.encode()).hexdigest()[:12]] * from_digest
+        parts += ["1"] * bool(self.values_files)  # The HelmChart's generation.
+        return f"{version.partition('+')[0]}+{'.'.join(parts)}" if parts else version
+
+
+def chart_source(release: FluxObject, stores: Stores) -> ChartSource:
+    spec = dig_map(release.body, "spec")
+    if spec.get("chart") or not spec.get("chartRef"):
+        path = "spec", "chart", "spec", "sourceRef", "name"
+        return _from_template(dig_map(spec, "chart", "spec"), release.namespace, stores, path)
+    reference, at = _reference(spec["chartRef"], release.namespace), ("spec", "chartRef", "name")
+    found = stores.get(reference)
+    source = ChartSource(reference[2], "*", reference, at, found is not None)
+    if found and found.kind == "HelmChart":
+        return _from_template(dig_map(found.body, "spec"), found.namespace, stores, at)
+    if found is None or found.kind != "OCIRepository":
+        return source
+    repository, _, name = dig_text(found.body, "spec", "url").rstrip("/").rpartition("/")
+    ref = dig_map(found.body, "spec", "ref")
+    tag = dig_text(ref, "tag").replace("_", "+") or "latest"
+    version, is_tag = dig_text(ref, "semver") or tag, not dig_text(ref, "semver")
+    source = replace(source, name=name, version=version, repository=repository)
+    return replace(source, is_tag=is_tag, digest=dig_text(ref, "digest"))
+
+
+def _from_template(
+    spec: dict[str, Any], namespace: str, stores: Stores, path: KeyPath
+) -> ChartSource:
+    reference = _reference(spec.get("sourceRef"), namespace)
+    found, chart = stores.get(reference), dig_text(spec, "chart")
+    # In git or a bucket, the chart is a folder, and has the version that it has.
+    is_folder = reference[0] in ("GitRepository", "Bucket")
+    folder = posixpath.normpath(chart) if is_folder else "."
+    files = (str(file).lstrip("/") or "." for file in dig_list(spec, "valuesFiles"))
+    return ChartSource(
+        posixpath.basename(folder) if is_folder else chart,
+        "*" if is_folder else dig_text(spec, "version") or "*",
+        reference,
+        path,
+        is_present=found is not None,
+        repository=dig_text(found.body, "spec", "url") if found and not is_folder else "",
+        values_files=tuple(posixpath.relpath(f"/{file}", f"/{folder}") for file in files),
+        ignores_missing_files=spec.get("ignoreMissingValuesFiles") is True,
+        by_revision=is_folder and spec.get("reconcileStrategy") == "Revision",
+    )
+
+
+def _reference(given: Any, namespace: str) -> tuple[str, str, str]:
+    return (
+        dig_text(given, "kind"),
+        dig_text(given, "namespace") or namespace,
+        dig_text(given, "name"),
+    )

@@ -1,0 +1,279 @@
+"""The objects that Flux applies for one cluster of a repository.
+
+Flux builds the cluster's folder. Each Flux Kustomization among the result names a further folder,
+which is built with that Kustomization's namespace, patches, components and variables, and so on.
+"""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from chartquilt.base import cache, parallel, tools
+from chartquilt.base.download import public
+from chartquilt.flux.artifacts import aliases_used, generated_artifact, manifests_below
+from chartquilt.flux.files import Files, TreeFiles
+from chartquilt.flux.kustomization import KUSTOMIZATIONS, Failure, KustomizeInputs, kustomization_in
+from chartquilt.flux.repository import FluxRepository
+from chartquilt.flux.variables import Variables
+from chartquilt.render.kustomize import FluxObject, FluxTree, build_folder
+from chartquilt.render.stores import Stores, entries_of, existing_objects, find_store, stores_of
+from chartquilt.render.target import Target
+from chartquilt.yaml import nodes as yamlnodes, read as yamlread, scalars, write as yamlwrite
+from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text, merge
+
+_BOOTSTRAP = "flux-system"
+_Reference = tuple[str, str, str]
+"""The kind, namespace and name of a source."""
+
+
+def build_repository(repository: FluxRepository, target: Target) -> FluxTree:
+    """All that Flux applies, from files that `follow_kustomizations` has shown to be needed."""
+    given = target.variables, target.objects, target.flux
+    key = cache.key("repository", tools.kustomize().version, repository, given)
+    files, cluster, prefix = TreeFiles(repository.files), repository.cluster, repository.prefix
+    return cache.memo(key, FluxTree, lambda: follow_kustomizations(files, cluster, prefix, target))
+
+
+def follow_kustomizations(files: Files, cluster: str, prefix: str, target: Target) -> FluxTree:
+    return _Walk(files, prefix, target).run(cluster)
+
+
+class _Walk:
+    def __init__(self, files: Files, prefix: str, target: Target) -> None:
+        self.files, self.prefix, self.target = files, prefix, target
+        self.tree = FluxTree(existing=existing_objects(target))
+        self.own: set[_Reference] = set()
+        """The sources that are known to be this repository."""
+
+    def run(self, cluster: str) -> FluxTree:
+        variables = Variables(self.target.variables, is_complete=False, keep_unknown=True)
+        first = self._build(self.files, cluster, None, variables)
+        # After `flux bootstrap`, the folder holds the Kustomization that applies it.
+        root = next((k for k in _kustomizations(first) if self._is_root(k, cluster)), None)
+        done = set()
+        if root:
+            self.own.add(_source_of(root))
+            done.add(_key(root))
+            stores = stores_of(self.tree.plus(first))
+            first = self._build(self.files, cluster, root, self._variables(root, stores))
+        self.tree = self.tree.plus(first)
+        while todo := {_key(k): k for k in _kustomizations(self.tree) if _key(k) not in done}:
+            stores = stores_of(self.tree)
+            # One Kustomization may apply the source or the variables that another needs.
+            wave = [k for k in todo.values() if self._has_all(k, stores)] or [*todo.values()][:1]
+            done |= set(map(_key, wave))
+            for built in parallel.each(lambda k, s=stores: self._follow(k, s), wave, "kustomize"):  # type: ignore[misc]
+                self.tree = self.tree.plus(built)
+        return replace(self.tree, objects=_without_repeats(self.tree.objects), existing=())
+
+    def _is_root(self, kustomization: FluxObject, cluster: str) -> bool:
+        source = _source_of(kustomization)
+        is_elsewhere = source[2] != _BOOTSTRAP and cluster == "."
+        is_artifact = source[0] == "ExternalArtifact"
+        return self._folder(kustomization) == cluster and not is_elsewhere and not is_artifact
+
+    def _folder(self, kustomization: FluxObject) -> str:
+        return posixpath.relpath(f"/{_path(kustomization)}", f"/{self.prefix}")
+
+    def _has_all(self, kustomization: FluxObject, stores: Stores) -> bool:
+        source = _source_of(kustomization)
+        has_source = source[2] == _BOOTSTRAP or self._find(source) or self._artifact(source)
+        return bool(has_source) and all(
+            find_store(
+                stores, dig_text(one, "kind"), kustomization.namespace, dig_text(one, "name")
+            )
+            for one in dig_list(kustomization.body, "spec", "postBuild", "substituteFrom")
+        )
+
+    def _find(self, source: _Reference) -> FluxObject | None:
+        return next((o for o in self.tree.objects if (o.kind, *_key(o)) == source), None)
+
+    def _artifact(self, source: _Reference) -> tuple[FluxObject, Any] | None:
+        """The ArtifactGenerator that makes the ExternalArtifact `source`, and its entry for it."""
+        for found in self.tree.objects if source[0] == "ExternalArtifact" else ():
+            if found.kind == "ArtifactGenerator" and found.namespace == source[1]:
+                for artifact in dig_list(found.body, "spec", "artifacts"):
+                    if dig_text(artifact, "name") == source[2]:
+                        return found, artifact
+        return None
+
+    def _is_own(self, source: _Reference) -> bool | None:
+        """Whether `source` is this repository; None where the manifests do not tell."""
+        if source in self.own or source[2] == _BOOTSTRAP:
+            return True
+        bootstrapped = ("GitRepository", _BOOTSTRAP, _BOOTSTRAP)
+        ours = {_address(self._find(one)) for one in (*self.own, bootstrapped)} - {""}
+        address = _address(self._find(source))
+        return address in ours if ours and address and source[0] == "GitRepository" else None
+
+    def _follow(self, kustomization: FluxObject, stores: Stores) -> FluxTree:
+        source, files = _source_of(kustomization), self.files
+        folder, is_own = self._folder(kustomization), self._is_own(source)
+        label, path = f"Kustomization/{kustomization.name}", _path(kustomization)
+        if made := self._artifact(source):
+            sources = {
+                dig_text(one, "alias"): _reference(one, made[0].namespace)
+                for one in dig_list(made[0].body, "spec", "sources")
+            }
+            used = [sources.get(alias, ("", "", "")) for alias in aliases_used(made[1])]
+            is_own = all(self._is_own(one) for one in used)
+            files, folder = generated_artifact(files, made[1], self.prefix), path
+        exists = kustomization_in(files, folder) is not None or files.is_folder(folder)
+        if dig(kustomization.body, "spec", "kubeConfig"):
+            message = f"{label} applies {path} to another cluster"
+        elif is_own is False or (is_own is None and (not exists or folder == ".")):
+            address = public(dig_text(getattr(self._find(source), "body", None), "spec", "url"))
+            message = f"{label} takes {path} from {address or f'{source[0]}/{source[2]}'}"
+            message += ", which is not this project"
+        elif folder.partition("/")[0] == "..":
+            message = f"{label} applies {path}, which lies outside the project"
+        elif exists:
+            return self._build(files, folder, kustomization, self._variables(kustomization, stores))
+        else:
+            message = f"{label} has the path {path}, which is no folder of the project"
+            return FluxTree(failures=(self._about(kustomization, message),))
+        return FluxTree(skipped=(self._about(kustomization, message),))
+
+    def _about(self, kustomization: FluxObject, message: str) -> Failure:
+        text = (self.files.read(kustomization.member) or b"").decode("utf-8-sig", "replace")
+        lines = [
+            root.line_of("spec", "path")
+            for root in yamlnodes.compose(text, kustomization.member)
+            if getattr(root.find("metadata", "name"), "text", None) == kustomization.name
+            and root.find("spec", "sourceRef")
+        ]
+        return Failure(message, kustomization.member, lines[0] if lines else None)
+
+    def _variables(self, kustomization: FluxObject, stores: Stores) -> Variables | None:
+        """None where Flux substitutes nothing, not even defaults."""
+        given = dig(kustomization.body, "spec", "postBuild")
+        if given is None:
+            return None
+        values: dict[str, str | None] = {}
+        is_complete = True
+        for one in dig_list(given, "substituteFrom"):
+            kind, name = dig_text(one, "kind"), dig_text(one, "name")
+            if store := find_store(stores, kind, kustomization.namespace, name):
+                for key, data in entries_of(store).items():
+                    values[key] = None if data is None else data.decode(errors="replace")
+            else:
+                is_complete = False
+        values |= {key: dig_text(given, "substitute", key) for key in dig_map(given, "substitute")}
+        known = self.target.variables | {k: v for k, v in values.items() if v is not None}
+        if not values and not known and is_complete and given.get("substituteStrategy") != "Always":
+            return None
+        return Variables(known, [key for key in values if key not in known], is_complete)
+
+    def _build(
+        self, files: Files, folder: str, by: FluxObject | None, variables: Variables | None
+    ) -> FluxTree:
+        inputs = KustomizeInputs(files, drop_remote=True)
+        path = kustomization_in(files, folder)
+        spec = dig_map(by.body, "spec") if by else {}
+        if path:
+            inputs.add_folder(folder)
+        else:
+            path = posixpath.normpath(f"{folder}/{KUSTOMIZATIONS[0]}")
+            inputs.files[path] = yamlwrite.dump(
+                {"resources": manifests_below(files, folder)}
+            ).encode()
+        if not inputs.refused:
+            own = dig_map(yamlread.load(inputs.files[path], path, scalars.kustomize))
+            inputs.add_kustomization(
+                path, yamlwrite.dump(_edited(own, spec, files, folder)).encode()
+            )
+        flags = "--load-restrictor", "LoadRestrictionsNone"
+        built = build_folder(inputs, folder, variables, self.target.flux, *flags)
+        # What fails in the kustomization that Flux writes has no line in a file.
+        unwritten = {files.member(folder)} | ({path} if files.read(path) is None else set())
+        failures = tuple(
+            self._about(by, one.message) if by and one.member in unwritten else one
+            for one in built.failures
+        )
+        # A patch may be for an object of the remote base.
+        unsure = failures if inputs.dropped and not inputs.refused and not built.objects else ()
+        common = {k: v for k, v in dig_map(spec, "commonMetadata").items() if isinstance(v, dict)}
+        objects = tuple(
+            replace(o, body=merge(o.body, {"metadata": common}), applied_by=_key(by)) if by else o
+            for o in built.objects
+        )
+        return FluxTree(
+            objects, () if unsure else failures, (*inputs.dropped, *unsure), built.warnings
+        )
+
+
+def _edited(own: dict[str, Any], spec: dict[str, Any], files: Files, folder: str) -> dict[str, Any]:
+    """A folder's kustomization as kustomize-controller rewrites it for a Kustomization's `spec`."""
+    edited = {**own, "buildMetadata": ["originAnnotations"]}
+    names = {"targetNamespace": "namespace", "namePrefix": "namePrefix", "nameSuffix": "nameSuffix"}
+    edited |= {ours: dig_text(spec, theirs) for theirs, ours in names.items() if spec.get(theirs)}
+    components = [
+        one
+        for one in map(str, dig_list(spec, "components"))
+        if spec.get("ignoreMissingComponents") is not True
+        or files.is_folder(posixpath.normpath(f"{folder}/{one}"))
+    ]
+    patches = [
+        {key: value for key, value in dig_map(one).items() if key in ("patch", "target")}
+        for one in dig_list(spec, "patches")
+    ]
+    for key, added in (("components", components), ("patches", patches)):
+        edited |= {key: [*dig_list(own, key), *added]} if added else {}
+    images = {dig_text(image, "name"): dig_map(image) for image in dig_list(own, "images")}
+    for image in map(dig_map, dig_list(spec, "images")):
+        replaced = ("newTag", "digest") if image.get("newTag") or image.get("digest") else ()
+        before = images.get(dig_text(image, "name"), {})
+        images[dig_text(image, "name")] = {
+            k: before[k] for k in before if k not in replaced
+        } | image
+    return edited | ({"images": list(images.values())} if spec.get("images") else {})
+
+
+def _kustomizations(tree: FluxTree) -> list[FluxObject]:
+    return [
+        found
+        for found in tree.objects
+        if found.kind == "Kustomization"
+        and dig_text(found.body, "apiVersion").startswith("kustomize.toolkit.fluxcd.io/")
+    ]
+
+
+def _key(found: FluxObject) -> tuple[str, str]:
+    return found.namespace, found.name
+
+
+def _path(kustomization: FluxObject) -> str:
+    """Flux reads a path from the root of its source, and lets none lead above that."""
+    written = dig_text(kustomization.body, "spec", "path").lstrip("/")
+    return posixpath.normpath(f"/{written}").lstrip("/") or "."
+
+
+def _source_of(kustomization: FluxObject) -> _Reference:
+    return _reference(dig(kustomization.body, "spec", "sourceRef"), kustomization.namespace)
+
+
+def _reference(given: Any, namespace: str) -> _Reference:
+    return (
+        dig_text(given, "kind"),
+        dig_text(given, "namespace") or namespace,
+        dig_text(given, "name"),
+    )
+
+
+def _address(source: FluxObject | None) -> str:
+    """A git URL without what differs between its https and ssh forms."""
+    url = dig_text(source.body, "spec", "url") if source else ""
+    return url.rpartition("://")[2].rpartition("@")[2].rstrip("/").removesuffix(".git").lower()
+
+
+def _without_repeats(objects: Iterable[FluxObject]) -> tuple[FluxObject, ...]:
+    """Two Kustomizations may apply the very same object."""
+    kept: dict[_Reference, list[FluxObject]] = {}
+    for found in objects:
+        same_name = kept.setdefault((found.kind, *_key(found)), [])
+        if all(other.body != found.body for other in same_name):
+            same_name.append(found)
+    return tuple(found for same_name in kept.values() for found in same_name)
