@@ -7,7 +7,7 @@ from chartquilt.base import disk
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import LINK, File, Tree
 from chartquilt.patches.apply import apply_series
-from chartquilt.patches.blame import Blame, blame, touching
+from chartquilt.patches.blame import Blame, blame, touching, written_lines
 from chartquilt.patches.series import Entry, Series
 from support import apps
 from support.cli import chartquilt, commit_all, git, write
@@ -174,3 +174,20 @@ def test_patch_applies_where_build_lies_inside_another_repository(tmp_path):
     commit_all(tmp_path)
     chartquilt(folder, "patch.apply")
     assert "replicas: 2" in (folder / "build/patched/upstream/web/values.yaml").read_text()
+
+
+def test_written_lines_agree_with_blame():
+    for seed in range(100):
+        rng = random.Random(seed)
+        first = lines = [f"line {n}\n" for n in range(20)]
+        entries = []
+        for name in "abc":
+            old, lines = lines, [*lines, f"{name}\n"]
+            for n in range(4):
+                at = rng.randrange(len(lines))
+                lines[at : at + rng.randint(0, 2)] = [f"{name}{n}\n"] * rng.randint(0, 2)
+            data = apps.patch("f", "".join(old), "".join(lines))
+            entries.append(Entry(name, name, Path(name), data))
+        patched = apply_series(Tree.of({"f": "".join(first)}), Series("up", None, tuple(entries)))
+        each = {n: blame(patched, "f", n) for n in range(1, len(lines) + 1)}
+        assert written_lines(patched, "f") == {n: one for n, one in each.items() if one}, seed

@@ -43,6 +43,34 @@ def blame(patched: Patched, path: str, line: int) -> Blame | None:
     return None
 
 
+def written_lines(patched: Patched, path: str) -> dict[int, Blame]:
+    """`blame` for every line of the final file that a patch added, in one pass."""
+    written: dict[int, Blame] = {}
+    for entry, change in reversed([*_history(patched, path)]):
+        if change.section.blocks:
+            lines = range(1, patched.tree[path].data.count(b"\n") + 2)
+            written = dict.fromkeys(lines, Blame(entry.name, entry.file, change.section.line))
+            continue
+        # By each edit's index in the old file: the patch's line for a +, and None for a -.
+        edits: list[tuple[int, int | None]] = []
+        for placed in change.placed:
+            at = placed.index
+            for sign, _, number in placed.hunk.lines:
+                edits += [] if sign == " " else [(at, number if sign == "+" else None)]
+                at += sign != "+"
+        earlier, written, shift = sorted(written.items(), reverse=True), {}, 0
+        for at, added in edits:
+            while earlier and earlier[-1][0] <= at + (added is None):
+                line, author = earlier.pop()
+                if line <= at:
+                    written[line + shift] = author
+            if added is not None:
+                written[at + shift + 1] = Blame(entry.name, entry.file, added)
+            shift += -1 if added is None else 1
+        written |= {line + shift: author for line, author in earlier}
+    return written
+
+
 def touching(patched: Patched, path: str) -> tuple[Blame, ...]:
     """Every patch that changed the file, in the series' order, with its first hunk there."""
     found = {}

@@ -183,6 +183,22 @@ def doubt(base: bytes, upstream: bytes, patch: bytes, merged: bytes) -> str | No
     return None if path is None else f"both changed {spell_path(path) or 'the whole file'}"
 
 
+def settle(base: bytes, upstream: bytes, patch: bytes) -> bool:
+    """Whether keys alone settle the merge: no list or block of text was changed by both sides."""
+
+    def apart(old: Any, theirs: Any, ours: Any) -> bool:
+        if isinstance(theirs, dict) and isinstance(ours, dict):
+            old = old if isinstance(old, dict) else {}
+            return all(apart(old.get(key), theirs[key], ours[key]) for key in theirs.keys() & ours)
+        return bool(theirs == ours or old in (theirs, ours))
+
+    try:
+        sides = [_documents(data) for data in (base, upstream, patch)]
+    except ChartquiltError:
+        return False
+    return all(len(side) == 1 for side in sides) and apart(*(side[0].data for side in sides))
+
+
 def _same(first: Any, second: Any) -> bool:
     # For Python, true is 1.
     return bool(first == second) and isinstance(first, bool) == isinstance(second, bool)
@@ -203,7 +219,7 @@ def _first_wrong(
         return None if _same(merged, upstream) else path
     if _same(upstream, base):
         return None if _same(merged, patch) else path
-    # Lists and blocks of text have no keys: there the merge by lines has decided.
+    # Lists and blocks of text have no keys: `places` checks those.
     by_lines = (
         isinstance(s, list) or (isinstance(s, str) and "\n" in s)
         for s in (base, upstream, patch, merged)

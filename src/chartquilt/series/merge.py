@@ -1,4 +1,26 @@
-"""Carry one patch from the old upstream to the new. What is doubtful is a conflict."""
+"""Carry one patch from the old upstream to the new.
+
+Each file that the patch touches has three versions: the *base* that the patch was applied to, the
+new *upstream* with the earlier patches merged, and the *patch* side, which is the base after it.
+Where only one side changed the file, that side is the result. Otherwise merging has two halves,
+kept apart so that a bold proposal cannot become a wrong result.
+
+Proposing. The first of these that has no conflict gives the candidate:
+
+1. git's three-way merge by lines (`lines.git_merge`);
+2. for a values file, a merge key by key (`keys.merge_by_key`);
+3. git's conflicts again, where the edits only touch or agree (`lines.refine`).
+
+Checking. Every candidate, git's too, must pass all of these:
+
+1. a values file parses, and its data holds exactly both sides' changes (`keys.doubt`);
+2. no line moves under another key, list item or condition (`places.misplaced`);
+3. the patch's lines do not stand twice, because upstream added them elsewhere;
+4. the releases still render, and no key comes twice (`trial.Trial`, over the whole series).
+
+A candidate that fails a check is a conflict, for a person to resolve. A needless conflict costs a
+minute; a wrong merge reaches a cluster.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +32,7 @@ from chartquilt.base.text import count
 from chartquilt.base.tree import LINK, File, Tree
 from chartquilt.patches.apply import Step
 from chartquilt.patches.model import Operation, join_lines, split_lines
-from chartquilt.series import keys, lines
+from chartquilt.series import keys, lines, places
 from chartquilt.series.lines import Lines, Pieces, telling
 from chartquilt.series.renames import Renames, chart_of
 from chartquilt.series.repository import with_files
@@ -135,7 +157,9 @@ def _merge_text(file: FileMerge, texts: tuple[bytes, ...], mode: int, name: str)
         return replace(file, result=result, marked=marked, conflict=reason)
     file = replace(file, result=result)
     if doubt := _doubt(file.path, sides, merged):
-        return file.doubted(f"the merge is doubtful: {doubt}")
+        # Where git would have stopped, its markers show the person both sides.
+        marked = File(join_lines(lines.spell(lines.git_merge(*sides), name)), mode)
+        return replace(file, conflict=f"the merge is doubtful: {doubt}", marked=marked)
     if result == file.upstream:
         return replace(file, notes=(TAKEN,))
     return replace(file, notes=tuple(note for note in (how, _partly_taken(sides, merged)) if note))
@@ -156,7 +180,11 @@ def _best_merge(path: str, sides: list[Lines]) -> tuple[Pieces, str | None]:
 
 def _doubt(path: str, sides: list[Lines], merged: Lines) -> str | None:
     if keys.is_values_file(path):
-        return keys.doubt(*map(join_lines, (*sides, merged)))
+        texts = [join_lines(version) for version in (*sides, merged)]
+        doubt = keys.doubt(*texts)
+        return doubt or (None if keys.settle(*texts[:3]) else places.misplaced(sides, merged))
+    if doubt := places.misplaced(sides, merged):
+        return doubt
     base, upstream, patch, result = map(telling, (*sides, merged))
     for edit in lines.edits(sides[0], sides[2]):
         added = telling(edit.added)

@@ -17,7 +17,6 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import turn
 from chartquilt.base.tree import Tree
 from chartquilt.project import lock
-from chartquilt.project.line_ends import tree_as_committed
 from chartquilt.project.lock import ArchivePin, ChartPin, GitPin, Pin
 from chartquilt.project.project import Project
 from chartquilt.sources import archives, git
@@ -110,7 +109,6 @@ class Sources:
             label = f"{pin.chart}-{pin.version}.tgz"
             return _Found(pin.sha256, partial(archives.unpack, pin.sha256, label, read))
         tree = self.project.read_folder(source.path or "", ("sources", name, "path"))
-        tree = tree_as_committed(self.project.root / (source.path or ""), tree)
         return _Found(tree.digest, lambda: tree)
 
     def _pinned_by_config(self, pin: Pin) -> None:

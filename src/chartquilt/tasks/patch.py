@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from chartquilt.base import progress
 from chartquilt.base.errors import UsageError
+from chartquilt.base.paths import shown
 from chartquilt.base.text import count, printable
-from chartquilt.tasks.build import shown
 from chartquilt.tasks.command import command, emit
 
 if TYPE_CHECKING:
