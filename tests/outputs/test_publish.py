@@ -1,16 +1,22 @@
 import gzip
+import subprocess
+import urllib.request
 from pathlib import Path
 
 import pytest
 
-from chartquilt.base import cache, settings
+from chartquilt.base import cache, disk, settings, tools
 from chartquilt.base.archive import write_archive
 from chartquilt.base.errors import ChartquiltError, UsageError
+from chartquilt.charts.read import read_chart
 from chartquilt.outputs.publish import destination, publish
 from chartquilt.starlingx.tarball import read_tarball
+from support import apps
 from support.cli import chartquilt, write
 from support.servers import (
+    LOGIN,
     PASSWORD,
+    USER,
     add_charts,
     chart_archive,
     helm,
@@ -51,6 +57,14 @@ def push(to, *charts, major=4):
         one.is_new
         for one in publish(read_tarball(tarball(*charts), "kit.tgz").application, to, major)
     ]
+
+
+def pinned(registry, name, tag):
+    """The reference by digest, as the registry itself gives it."""
+    headers = {"Authorization": LOGIN, "Accept": "application/vnd.oci.image.manifest.v1+json"}
+    request = urllib.request.Request(f"http://{registry}/v2/{name}/manifests/{tag}", None, headers)
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
+        return f"{registry}/{name}@{answer.headers['Docker-Content-Digest']}"
 
 
 def helm_pull(to, name, version, folder, major=4):
@@ -145,6 +159,7 @@ def test_a_tarball_is_published_with_helms_login_and_without_a_project(registry,
     log_in(registry)
     result = chartquilt(tmp_path, *command)
     assert result.stdout == f"published oci://{registry}/cli/nova:1.0.0+STX.2\n"
+    assert f"digest: {pinned(registry, 'cli/nova', '1.0.0_STX.2')}\n" in result.stderr
     assert PASSWORD not in result.stderr
 
 
@@ -163,3 +178,45 @@ def test_a_project_is_published_only_if_it_validates(tmp_path):
     assert not (tmp_path / "repo").exists()
     write(tmp_path, {"nova/templates/a.yaml": ""})
     assert chartquilt(tmp_path, "publish", "--to=repo").stdout == "published repo/nova-1.0.0.tgz\n"
+
+
+@pytest.mark.parametrize("major", [3, 4])
+def test_flux_gets_the_charts_and_then_the_manifests(registry, tmp_path, major):
+    log_in(registry)
+    path = f"flux{major}"
+    address = f"oci://{registry}/{path}"
+    settings = {"output": "flux", "repository": address, "target": {"helm": major}}
+    chart = {"templates/a.yaml": apps.workload("Deployment", "web")}
+    folder = apps.project(tmp_path / "p", {"web": chart}, {"values/web.yaml": "a: 1\n"}, **settings)
+    first = chartquilt(folder, "publish").stdout
+    assert [line.split() for line in first.splitlines()] == [
+        ["published", f"{address}/{name}:{tag}", pinned(registry, f"{path}/{name}", tag)]
+        for name, tag in (("web", "1.0.0"), ("demo-manifests", "1.0-0"))
+    ]
+    assert chartquilt(folder, "publish").stdout == first.replace("published", "unchanged")
+
+    (tmp_path / "pulled").mkdir()
+    pull = "pull", "artifact", f"oci://{first.split()[-1]}", f"--creds={USER}:{PASSWORD}"
+    subprocess.run([tools.flux().path, *pull, "-o", tmp_path / "pulled"], check=True)
+    chartquilt(folder, "build-helm-charts")
+    built = disk.read_folder(folder / "build/fluxcd-manifests")
+    assert disk.read_folder(tmp_path / "pulled") == built
+
+    write(folder, {"values/web.yaml": "a: 2\n"})
+    refused = chartquilt(folder, "publish", status=1)
+    assert "already published with other manifests" in refused.stderr
+    assert refused.stdout == ""
+
+
+def test_a_dependency_comes_from_a_registry_and_only_the_chart_goes_back(registry, tmp_path):
+    log_in(registry)
+    push(f"oci://{registry}/deps", chart_archive("db", "1.2.0", "size: 1"))
+    needs = {"name": "db", "version": "^1", "repository": f"oci://{registry}/deps"}
+    chart = {"Chart.yaml": apps.chart_yaml("web", dependencies=[needs])}
+    address = f"oci://{registry}/ours"
+    folder = apps.project(tmp_path / "p", {"web": chart}, output="charts", repository=address)
+    (line,) = chartquilt(folder, "publish").stdout.splitlines()
+    assert line.split()[2] == pinned(registry, "ours/web", "1.0.0")
+    assert "version: 1.2.0" in (folder / "chartquilt.lock").read_text()
+    pulled = read_chart(helm_pull(address, "web", "1.0.0", tmp_path), "web")
+    assert [(one.name, one.version) for one in pulled.subcharts] == [("db", "1.2.0")]

@@ -129,3 +129,19 @@ def test_a_certificate_must_be_trusted(tmp_path, monkeypatch):
 )
 def test_a_shown_address_holds_no_secret(url, shown):
     assert public(url) == shown
+
+
+@pytest.mark.parametrize(
+    ("asked", "waits"),
+    [("7", [7]), ("soon", [0]), ("Thu, 01 Jan 1970 00:00:00 GMT", [0]), ("40", [40, None])],
+)
+def test_retry_after_is_honoured_within_the_bound(server, monkeypatch, asked, waits):
+    waited = []
+    monkeypatch.setattr(downloads, "_wait", waited.append)
+    server.script += [answer(429, Retry_After=asked)] * len(waits) + [answer(200, b"whole")]
+    if waits[-1] is None:
+        with pytest.raises(ChartquiltError, match="a wait of 40 s is beyond the limit of 60 s"):
+            download(server.url)
+    else:
+        assert download(server.url) == b"whole"
+    assert waited == [seconds for seconds in waits if seconds is not None]

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -6,6 +7,7 @@ from chartquilt.base import cache, settings
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.sources.load import Sources
 from chartquilt.sources.registry import Absent, Registry
+from chartquilt.sources.repository import HelmRepository
 from support.servers import PASSWORD, USER, chart_archive, helm, log_in, oci_registry
 
 
@@ -59,3 +61,14 @@ def test_without_a_login_the_next_step_is_helms(registry, login):
         Registry(f"oci://{login}{registry}/charts", 4).pull("db", "1.0.0")
     assert not isinstance(caught.value, Absent)
     assert PASSWORD not in str(caught.value)
+
+
+@pytest.mark.parametrize("tag", [":1.1.0_STX.2", ""])
+def test_an_index_may_list_a_chart_in_a_registry(registry, push, server, tag):
+    data = push("listed", "1.1.0+STX.2")
+    url = f"oci://{registry}/charts/listed{tag}"
+    entry = {"version": "1.1.0+STX.2", "urls": [url], "digest": cache.sha256(data)}
+    (server.folder / "index.yaml").write_text(json.dumps({"entries": {"listed": [entry]}}))
+    pulled = HelmRepository(server.url).pull("listed", "^1")
+    pulled.verify()
+    assert pulled.data == data

@@ -81,7 +81,9 @@ _BY_FORM = LazyPattern(
     r"|PRIVATE KEY(?: BLOCK)?-----(?P<pem>[^-]{16}.*?)(?=-----END|$)"
 )
 _FORMS_IN_PROSE = ("url", "comma", "dsn", "user", "header", "token", "pem")
-_ASSIGNED = LazyPattern(rf"""{_NAME}(?:\\?"\s*:\s*(?=\\?")|=)(?P<value>{_QUOTED}|[^\s"'&,;]+)""")
+_ASSIGNED = LazyPattern(
+    rf"""{_NAME}(?:\\?"\s*:\s*(?=\\?")|=)(?=(?P<value>{_QUOTED}|[^\s"'&,;]+))"""
+)
 # What stands before a password that a well-known program takes by a short flag or by place.
 _LEADS = (
     r"\b(?:mysql\w*|mariadb[\w-]*|sshpass|mongo\w*|rabbitmqadmin)\b.* -p *",

@@ -13,12 +13,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from chartquilt.base import process, progress, settings, tools
+from chartquilt.base import limits, process, progress, settings, tools
 from chartquilt.base.text import shorten
 from chartquilt.base.tree import Tree
 
 _HOMES = ("HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "KUBECACHEDIR", "TMPDIR")
-_REGISTRY_SECONDS = 300.0
 
 SHORT_LIVED = {"GOGC": "800", "GOMEMLIMIT": "1GiB"}
 """Helm runs for under a second, and by default spends a third of that collecting garbage."""
@@ -77,7 +76,7 @@ def run_with_logins(major: int, arguments: Sequence[str], folder: Path) -> proce
     command = [str(tools.helm(major).path), *arguments]
     # Helm's debug output would show the Authorization header.
     env = {"HELM_DEBUG": None}
-    return process.run(command, cwd=folder, env=env, timeout=_REGISTRY_SECONDS, check=False)
+    return process.run(command, cwd=folder, env=env, timeout=limits.REGISTRY_SECONDS, check=False)
 
 
 def error_message(stderr: str) -> str:

@@ -28,6 +28,9 @@ TOOL_MEMORY_BYTES = 2048 * MIB
 
 TOOL_OUTPUT_BYTES = 64 * MIB
 
+REGISTRY_SECONDS = 300.0
+"""One pull from, or push to, an OCI registry."""
+
 RETRY_AFTER_SECONDS = 60.0
 """The longest that one download waits, in all, because a server asks it to."""
 

@@ -1,4 +1,4 @@
-"""Publish a bundle's charts. A version, once published, is never given other content."""
+"""Publish charts and manifests. A version, once published, is never given other content."""
 
 from __future__ import annotations
 
@@ -9,27 +9,54 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from chartquilt.application import Application
-from chartquilt.base import cache, parallel, semver, settings
+from chartquilt.base import cache, parallel, progress, semver, settings
 from chartquilt.base.download import public
 from chartquilt.base.errors import ChartquiltError, UsageError, together
+from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import PackagedChart, all_files
 from chartquilt.charts.read import read_chart
 from chartquilt.outputs import publish_folder
+from chartquilt.outputs.output import Output
+from chartquilt.outputs.publish_artifact import FluxArtifact
 from chartquilt.outputs.publish_folder import file_name
+from chartquilt.project.project import Project
+from chartquilt.sources.pulled import Pulled
 from chartquilt.sources.registry import Absent, Registry
 
 
 @dataclass(frozen=True)
 class Published:
+    """A chart, or the manifests, at the destination."""
+
     address: str
     is_new: bool
+    pinned: str = ""
+    """In a registry: ``HOST/PATH/NAME@sha256:...``, as cosign takes it."""
+    is_chart: bool = True
+
+
+def default_destination(project: Project | None) -> str | Path:
+    """The project's `repository`."""
+    repository = project.config.repository if project else None
+    if project and repository and not repository.startswith("oci://"):
+        raise project.error(
+            ("repository",),
+            "is no oci:// address, so nothing can be pushed to it",
+            next="give --to the folder that its web server serves",
+        )
+    return destination(repository)
+
+
+def has_two_columns(output: Output | None) -> bool:
+    """Whether digests stay off standard output: scripts read StarlingX's as two words a line."""
+    return output is None or output.project.config.output == "starlingx"
 
 
 def destination(to: str | None) -> str | Path:
     """What ``--to`` names: a registry's address, or a folder."""
     usage = "give --to oci://HOST/PATH, or a folder to write a Helm repository in"
     if not to:
-        raise UsageError("where to?", next=usage)
+        raise UsageError("where to?", next=f"{usage}; or set repository")
     if to.startswith("oci://"):
         if settings.current().offline:
             raise UsageError(f"--offline forbids a push to {public(to)}")
@@ -42,12 +69,24 @@ def destination(to: str | None) -> str | Path:
     return folder
 
 
-def publish(application: Application, to: str | Path, helm: int) -> Iterator[Published]:
-    """Every chart is compared with what is there before the first is written."""
+def publish(
+    application: Application, to: str | Path, helm: int, output: Output | None = None
+) -> Iterator[Published]:
+    """Publish the application's own charts, then the manifests that `output` generated.
+
+    Everything is compared with what is there before the first is written.
+    """
+    manifests = application.manifests if output and output.project.config.output == "flux" else None
     charts = _charts_of(application)
+    if not charts and not (manifests and isinstance(to, str)):
+        raise ChartquiltError("there are no charts of its own to publish", file=application.name)
     if isinstance(to, str):
-        yield from _to_registry(charts, Registry(to, helm))
+        registry = Registry(to, helm)
+        artifact = _artifact(registry, output, manifests) if output and manifests else None
+        yield from _to_registry(charts, registry, artifact)
         return
+    if manifests:
+        progress.say("a folder takes only the charts; build-helm-charts writes the manifests")
     with publish_folder.opened(to) as folder:
         held = [folder.holding(chart) for chart in charts]
         _refuse_changes(charts, held, str(to))
@@ -58,20 +97,54 @@ def publish(application: Application, to: str | Path, helm: int) -> Iterator[Pub
     )
 
 
-def _to_registry(charts: Sequence[PackagedChart], registry: Registry) -> Iterator[Published]:
-    def holding(chart: PackagedChart) -> bytes | None:
+def _artifact(registry: Registry, output: Output, manifests: Tree) -> FluxArtifact:
+    config = output.project.config
+    if (config.repository or "").rstrip("/") != registry.address:
+        progress.warn(
+            f"the manifests take their charts from {public(config.repository or '')}, "
+            f"not from {registry.address}"
+        )
+    return FluxArtifact(registry, output.name, output.version, manifests, config.target.flux)
+
+
+def _to_registry(
+    charts: Sequence[PackagedChart], registry: Registry, artifact: FluxArtifact | None
+) -> Iterator[Published]:
+    def holding(chart: PackagedChart) -> Pulled | None:
         try:
             pulled = registry.pull(chart.name, chart.version)
         except Absent:
             return None
-        return pulled.data if pulled.version == chart.version else None
+        return pulled if pulled.version == chart.version else None
+
+    def pinned(name: str, digest: str) -> str:
+        return digest and f"{registry.address.removeprefix('oci://')}/{name}@{digest}"
 
     held = parallel.each(holding, charts, "comparing charts", extra=2)
-    _refuse_changes(charts, held, registry.address)
+    _refuse_changes(charts, [old.data if old else None for old in held], registry.address)
+    known = _known_digest(artifact) if artifact else None
     for chart, old in zip(charts, held, strict=True):
-        if old is None:
-            registry.push(file_name(chart), chart.data)
-        yield Published(f"{registry.address}/{chart.name}:{chart.version}", old is None)
+        digest = old.oci_digest if old else registry.push(file_name(chart), chart.data)
+        address = f"{registry.address}/{chart.name}:{chart.version}"
+        yield Published(address, old is None, pinned(chart.name, digest))
+    # The manifests come last, so that Flux never reads them before their charts are there.
+    if artifact:
+        digest = known or artifact.push()
+        yield Published(artifact.address, not known, pinned(artifact.name, digest), is_chart=False)
+
+
+def _known_digest(artifact: FluxArtifact) -> str | None:
+    """The digest of the artifact where the registry has it. Other files there are an error."""
+    if (published := artifact.published()) is None:
+        return None
+    theirs, digest = published
+    if paths := _differing(artifact.files, theirs):
+        raise ChartquiltError(
+            f"{artifact.address} is already published with other manifests",
+            details=[f"published {digest}", _listed(paths)],
+            next="raise app.version, or put {revision} in it; nothing was published",
+        )
+    return digest
 
 
 def _charts_of(application: Application) -> list[PackagedChart]:
@@ -87,8 +160,6 @@ def _charts_of(application: Application) -> list[PackagedChart]:
         first = charts.setdefault(file_name(chart), chart)
         if _differences(chart, first.data):
             raise ChartquiltError(f"{first.member} is {file_name(chart)} too", file=where)
-    if not charts:
-        raise ChartquiltError("the tarball holds no charts", file=application.name)
     return list(charts.values())
 
 
@@ -99,7 +170,7 @@ def _refuse_changes(charts: Sequence[PackagedChart], held: Sequence[bytes | None
             details=[
                 f"published sha256 {cache.sha256(old)}",
                 f"ours      sha256 {chart.digest}",
-                f"they differ in {', '.join(paths[:5])}{', ...' if paths[5:] else ''}",
+                _listed(paths),
             ],
             next="stamp a new version with the source's `version`; nothing was published",
         )
@@ -118,5 +189,13 @@ def _differences(chart: PackagedChart, archive: bytes) -> list[str]:
         theirs = all_files(read_chart(archive, file_name(chart)))
     except ChartquiltError:
         return ["the whole archive"]
-    ours = all_files(chart.loaded)
-    return sorted(path for path in {*ours, *theirs} if ours.get(path) != theirs.get(path))
+    return _differing(all_files(chart.loaded), theirs)
+
+
+def _differing(ours: Tree, theirs: Tree) -> list[str]:
+    one, other = ({path: file.data for path, file in tree.items()} for tree in (ours, theirs))
+    return sorted(path for path in {*one, *other} if one.get(path) != other.get(path))
+
+
+def _listed(paths: Sequence[str]) -> str:
+    return f"they differ in {', '.join(paths[:5])}{', ...' if paths[5:] else ''}"

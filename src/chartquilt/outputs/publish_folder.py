@@ -38,6 +38,8 @@ def opened(path: Path) -> Iterator[Folder]:
 
 
 class Folder:
+    """The archives and the index of a repository that `opened` has locked."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._file = path / _INDEX

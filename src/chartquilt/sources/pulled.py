@@ -17,6 +17,8 @@ class Pulled:
     version: str
     data: bytes
     listed_sha256: str = ""
+    oci_digest: str = ""
+    """From a registry: the digest of the chart's OCI manifest."""
 
     def verify(self) -> None:
         """Refuse what should never be pinned: a damaged download, or a page that is no chart."""

@@ -10,8 +10,12 @@ from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.helm import run_with_logins
 from chartquilt.sources.pulled import Pulled, version_of
 
+DIGEST = r"sha256:[0-9a-f]{64}"
+
 _ADDRESS = re.compile(r"oci://(?P<server>(?P<host>[\w.-]+|\[[0-9a-fA-F:]+\])(:\d+)?)(/[\w.-]+)*")
-_ABSENT = re.compile(r": not found$|name unknown|manifest unknown|not locate a version", re.M)
+_ABSENT = re.compile(
+    r"(?im): not found$|name.unknown|manifest.unknown|not locate a version|NOT_FOUND:"
+)
 _DENIED = re.compile(r"unauthorized|denied|credential|status code 40[13]", re.I)
 
 
@@ -20,6 +24,8 @@ class Absent(ChartquiltError):
 
 
 class Registry:
+    """The charts below an ``oci://HOST/PATH``. `helm` is the major version to use."""
+
     def __init__(self, address: str, helm: int) -> None:
         self.address = address.rstrip("/")
         parts = _ADDRESS.fullmatch(self.address)
@@ -30,8 +36,8 @@ class Registry:
             )
         if parts is None:
             raise UsageError(f"{download.public(address)} is not of the form oci://HOST/PATH")
-        self._server = parts["server"]
-        self._is_local = download.is_loopback(parts["host"].strip("[]"))
+        self.server = parts["server"]
+        self.is_local = download.is_loopback(parts["host"].strip("[]"))
         self._plain = False
         self._helm = helm
 
@@ -39,32 +45,42 @@ class Registry:
         reference = f"{self.address}/{chart}"
         with disk.scratch() as folder, progress.bar(f"pulling {chart}"):
             what = f"pull {reference} {constraint}"
-            self._run(what, folder, "pull", reference, f"--version={constraint or '*'}")
+            digest = self._run(what, folder, "pull", reference, f"--version={constraint or '*'}")
             (archive,) = folder.iterdir()
             data = disk.read_file(archive)
-        return Pulled(reference, version_of(data, reference), data)
+        return Pulled(reference, version_of(data, reference), data, oci_digest=digest)
 
-    def push(self, file_name: str, archive: bytes) -> None:
+    def push(self, file_name: str, archive: bytes) -> str:
+        """Push a chart's archive, and return the digest of its OCI manifest."""
         with disk.scratch() as folder:
             (folder / "chart.tgz").write_bytes(archive)
-            self._run(
-                f"push {file_name} to {self.address}", folder, "push", "chart.tgz", self.address
-            )
+            what = f"push {file_name} to {self.address}"
+            return self._run(what, folder, "push", "chart.tgz", self.address)
 
-    def _run(self, what: str, folder: Path, *arguments: str) -> None:
+    def logins_file(self) -> Path:
+        """Where ``helm registry login`` keeps its logins."""
+        with disk.scratch() as folder:
+            found = run_with_logins(self._helm, ["env", "HELM_REGISTRY_CONFIG"], folder)
+        return Path(found.text.rstrip("\n"))
+
+    def failure(self, what: str, stderr: str) -> ChartquiltError:
+        """The error for a program that could not do `what` with this registry."""
+        said = re.sub(r"\w+://[^\s\"]+", lambda url: download.public(url[0]), stderr.strip())
+        return (Absent if _ABSENT.search(said) else ChartquiltError)(
+            f"cannot {what}",
+            details=said.splitlines()[-3:],
+            next=f"helm registry login {self.server}" if _DENIED.search(said) else None,
+        )
+
+    def _run(self, what: str, folder: Path, *arguments: str) -> str:
+        """Run Helm, and return the digest that it reports."""
         plain = self._plain
         result = run_with_logins(self._helm, [*arguments, *["--plain-http"] * plain], folder)
         if not result.status:
-            return
-        said = result.stderr.strip()
+            digest = re.search(rf"(?m)^Digest: ({DIGEST})", f"{result.stderr}\n{result.text}")
+            return digest[1] if digest else ""
         # As Docker does, we go without TLS only where nothing leaves the machine.
-        if self._is_local and not plain and "HTTP response to HTTPS client" in said:
+        if self.is_local and not plain and "HTTP response to HTTPS client" in result.stderr:
             self._plain = True
-            self._run(what, folder, *arguments)
-            return
-        lines = re.sub(r"\w+://[^\s\"]+", lambda url: download.public(url[0]), said).splitlines()
-        raise (Absent if _ABSENT.search(said) else ChartquiltError)(
-            f"cannot {what}",
-            details=lines[-3:],
-            next=f"helm registry login {self._server}" if _DENIED.search(said) else None,
-        )
+            return self._run(what, folder, *arguments)
+        raise self.failure(what, result.stderr)

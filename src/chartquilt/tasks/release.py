@@ -1,36 +1,143 @@
-"""The tasks around a release: pin the sources, list the images, publish the charts."""
+"""The tasks that hand a build on: publish it, vendor its charts, list what it is made of."""
 
 from __future__ import annotations
 
-from chartquilt.base import progress
-from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.text import count, printable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chartquilt.base import progress, settings
+from chartquilt.base.errors import ChartquiltError, UsageError
+from chartquilt.base.text import count, one_line
 from chartquilt.tasks.command import command, emit
-from chartquilt.tasks.validate import TARBALL, as_text
+from chartquilt.tasks.validate import PROFILE, TARBALL
+
+if TYPE_CHECKING:
+    from chartquilt.outputs.sbom import ChartHistory
+    from chartquilt.workspace import Workspace
+
+_TO = "oci://HOST/PATH, or a folder to write a Helm repository in. Default: the repository setting."
 
 
-@command(
-    "publish",
-    {"to": "oci://HOST/PATH, or a folder to write a Helm repository in.", "tarball": TARBALL},
-)
+@command("publish", {"to": _TO, "tarball": TARBALL})
 def publish(config: str | None = None, to: str | None = None, tarball: str | None = None) -> None:
     """Push the charts to an OCI registry, or write them to a Helm repository folder.
 
-    The project is built and validated first; a tarball is taken as it is. A version that is
-    already there is left alone, and an error if its content differs.
+    Under output: flux, generated manifests are pushed too, as a Flux OCI artifact. The project is
+    built and validated first; a tarball is taken as it is. A version that is already there is
+    left alone, and an error if its content differs.
     """
+    from chartquilt.checks.formats import text
     from chartquilt.outputs import publish as publishing
     from chartquilt.workspace import Workspace
 
-    destination = publishing.destination(to)
+    named = publishing.destination(to) if to else None
     workspace = Workspace.open(config, tarball)
+    destination = named or publishing.default_destination(workspace.project)
     if workspace.build:
         if (report := workspace.report()).fails():
-            progress.show(as_text(report, progress.in_colour()))
+            colour = progress.in_colour()
+            progress.show(text.write(report, colour=colour, full_list="chartquilt validate"))
             raise ChartquiltError("the application has errors; nothing was published")
         workspace.build.sources.finish()
-    outcomes = []
-    for chart in publishing.publish(workspace.application, destination, workspace.target.helm):
-        emit(f"{'published' if chart.is_new else 'unchanged'} {printable(chart.address)}\n")
-        outcomes.append(chart.is_new)
-    progress.say(f"{count(len(outcomes), 'chart')}, {sum(outcomes)} new")
+    output = workspace.build.output if workspace.build else None
+    done = []
+    for one in publishing.publish(
+        workspace.application, destination, workspace.target.helm, output
+    ):
+        line = f"{'published' if one.is_new else 'unchanged'} {one.address}"
+        if one.pinned and publishing.has_two_columns(output):
+            progress.say(f"digest: {one.pinned}")
+        elif one.pinned:
+            line += f" {one.pinned}"
+        emit(f"{one_line(line)}\n")
+        done.append(one)
+    charts = [one for one in done if one.is_chart]
+    manifests = ", and the manifests" * (len(done) > len(charts))
+    progress.say(f"{count(len(charts), 'chart')}, {sum(c.is_new for c in charts)} new{manifests}")
+
+
+@command(
+    "vendor",
+    {
+        "to": "The folder in which each chart gets a folder of its name.",
+        "check": "Write nothing; list the files that differ, and fail if there are any.",
+    },
+)
+def vendor(config: str | None = None, to: str | None = None, check: bool = False) -> int:
+    """Write each patched chart unpacked, for a repository that commits its charts.
+
+    A chart's folder is replaced whole. Nothing else in --to is touched.
+    """
+    import shlex
+
+    from chartquilt.outputs.vendor import compare_vendored
+    from chartquilt.pipeline import Pipeline
+    from chartquilt.project.project import load_project
+
+    if not to:
+        raise UsageError("where to?", next="add --to DIR, the folder that holds the charts")
+    build = Pipeline(load_project(config))
+    trees = {name: arranged.tree for name, arranged in build.arranged.items()}
+    charts = compare_vendored(build.project, build.charts, trees, build.series, Path(to))
+    for series in build.series.values():
+        for file in series.unlisted:
+            progress.warn(series.why_unlisted(file))
+    stale = [chart for chart in charts if chart.differences]
+    if not check:
+        build.sources.finish()
+        for chart in charts:
+            chart.write()
+            emit(
+                f"{'written' if chart.differences else 'unchanged'} {one_line(str(chart.folder))}\n"
+            )
+        progress.say(f"{count(len(charts), 'chart')}, {len(stale)} written")
+        return 0
+    for chart in stale:
+        for path, how in chart.differences.items():
+            emit(f"{how} {one_line(str(chart.folder / path))}\n")
+    if stale:
+        raise ChartquiltError(
+            f"{len(stale)} of {count(len(charts), 'chart')} out of date",
+            next=f"put any edit into a patch, then: chartquilt vendor --to {shlex.quote(to)}",
+        )
+    progress.say(f"{count(len(charts), 'chart')}, all up to date")
+    return 0
+
+
+@command("sbom", {"tarball": TARBALL, "profile": PROFILE})
+def sbom(config: str | None = None, tarball: str | None = None, profile: str | None = None) -> int:
+    """Print a CycloneDX bill of materials: charts with upstream and patches, images, wheels."""
+    from chartquilt.outputs.sbom import gaps, write_sbom
+    from chartquilt.render.installation import render_app
+    from chartquilt.workspace import Workspace
+
+    workspace = Workspace.open(config, tarball)
+    app = render_app(workspace.app(profile))
+    if workspace.build:
+        name, version = workspace.build.output.name, workspace.build.output.version
+    else:
+        metadata = app.application.metadata
+        name, version = (str(metadata.get(key) or "") for key in ("app_name", "app_version"))
+    emit(write_sbom(app, name or app.application.name, version, _history(workspace)))
+    problems = list(gaps(app))
+    for problem, is_fault in problems:
+        progress.say(f"{'error' if is_fault else 'warning'}: the SBOM is incomplete, as {problem}")
+    return int(any(is_fault for _, is_fault in problems))
+
+
+def _history(workspace: Workspace) -> ChartHistory | None:
+    """For a tarball, that of the project beside it, if that builds offline."""
+    from chartquilt.outputs.sbom import ChartHistory
+    from chartquilt.pipeline import Pipeline
+
+    if workspace.build:
+        return ChartHistory(workspace.build.provenance, workspace.build.sources)
+    if workspace.project is None:
+        return None
+    try:
+        with settings.override(offline=True):
+            build = Pipeline(workspace.project)
+            return ChartHistory(build.provenance, build.sources)
+    except ChartquiltError as error:
+        progress.warn(f"charts have no pedigree, as the project does not build: {error.message}")
+        return None
