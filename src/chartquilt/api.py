@@ -196,7 +196,7 @@ def render(
         app = _open(config, tarball).app(profile)
         app = render_app(app, _several(release) or [r.name for r in app.releases if not r.disabled])
         problems = [failure.message for failure in app.flux.failures]
-        for one in app.renders:
+        for one in _checked(app, app.renders):
             missing = [p for p in one.release.values.problems if p.missing not in app.external]
             if cause := one.error or next((problem.message for problem in missing), None):
                 problems.append(f"{one.release.name}: {cause}")
@@ -218,9 +218,12 @@ def plan(
 
         app, names = render_app(_open(config, tarball).app(profile)), _several(release)
         problems = [failure.message for failure in app.flux.failures]
-        for one in app.renders:
-            if one.error and (one.release.name in names if names else not one.release.disabled):
-                problems.append(f"{one.release.name}: {one.error}")
+        wanted = [
+            one
+            for one in app.renders
+            if (one.release.name in names if names else not one.release.disabled)
+        ]
+        problems += [f"{r.release.name}: {r.error}" for r in _checked(app, wanted) if r.error]
         whole = make_plan(app)
         return replace(narrowed(whole, names) if names else whole, problems=tuple(problems))
 
@@ -255,6 +258,16 @@ def diff(
             server,
         )
         return review(_path(config), request)
+
+
+def _checked(app: Installation, renders: Sequence[Rendered]) -> list[Rendered]:
+    """`renders` less those whose chart or values are not at hand, which get a warning."""
+    for skipped in app.flux.skipped:
+        progress.warn(f"left out: {skipped.message}")
+    for one in renders:
+        if one.unchecked:
+            progress.warn(f"{one.release.name} is left out: {one.error}")
+    return [one for one in renders if not one.unchecked]
 
 
 def _open(config: StrPath | None, tarball: StrPath | None) -> Workspace:

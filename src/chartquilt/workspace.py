@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from chartquilt.application import Application, Provenance
-from chartquilt.base import cache, disk, parallel, progress, settings, tools
+from chartquilt.base import cache, disk, progress, settings, tools, workers
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import lazy
 from chartquilt.base.text import count
@@ -19,7 +21,6 @@ from chartquilt.project.profiles import profile_files
 from chartquilt.project.project import Project, find_config, load_project
 
 if TYPE_CHECKING:
-    from chartquilt.checks.registry import Rule
     from chartquilt.render.installation import Installation
     from chartquilt.render.target import Target
     from chartquilt.starlingx.tarball import Tarball
@@ -176,7 +177,10 @@ class Workspace:
 
     def _check(self, server: bool, explore: bool) -> Report:
         from chartquilt.checks.registry import rules_with
+        from chartquilt.checks.run import run_checks
+        from chartquilt.checks.series import series_findings
 
+        application = self.application
         rules = rules_with(self.output.rules())
         if self.build:
             rules = [self.build.output.adapt(one) for one in rules]
@@ -185,27 +189,26 @@ class Workspace:
 
             rules.append(archive_rule(self._tarball))
 
-        def start_early() -> None:
-            chosen = self.project.config.checks.severity if self.project else {}
-            for one in rules:
-                if one.early and chosen.get(one.id) != "ignore":
-                    one.early(self.application, self.target)
+        chosen = self.project.config.checks.severity if self.project else {}
+        early = [one.early for one in rules if one.early and chosen.get(one.id) != "ignore"]
+        with progress.stage("validation"), ExitStack() as stack:
+            wait_for_early = None
+            if early and workers.are_worthwhile("charts", (c.digest for c in application.charts)):
+                start = partial(_start_early, early, application, self.target)
+                wait_for_early = stack.enter_context(workers.ahead(start, "linting charts"))
+            provenance = self.provenance()
+            notes = None
+            if self.build and provenance:
+                notes = series_findings(provenance, self.build.series)
+            apps = self.installations(provenance, server=server, explore=explore)
+            return run_checks(apps, rules, self.project, notes, wait_for_early)
 
-        with progress.stage("validation"):
-            judge = partial(self._judge, rules, self.provenance(), server, explore)
-            return parallel.beside(judge, start_early, "validating")
 
-    def _judge(
-        self, rules: list[Rule], provenance: Provenance | None, server: bool, explore: bool
-    ) -> Report:
-        from chartquilt.checks.run import run_checks
-        from chartquilt.checks.series import series_findings
-
-        notes = (
-            series_findings(provenance, self.build.series) if self.build and provenance else None
-        )
-        apps = self.installations(provenance, server=server, explore=explore)
-        return run_checks(apps, rules, self.project, notes)
+def _start_early(
+    early: Iterable[Callable[[Application, Target], object]], application: Application, on: Target
+) -> None:
+    for work in early:
+        work(application, on)
 
 
 def _describes(project: Project, application: Application) -> bool:

@@ -1,4 +1,4 @@
-"""Work side by side. Threads are enough: Helm, gzip and hashing all run outside the GIL."""
+"""Work side by side in threads, for what waits on a program. `workers` is for our own work."""
 
 from __future__ import annotations
 

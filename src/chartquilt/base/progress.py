@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, TextIO
 
 from chartquilt.base import mask, settings
@@ -30,7 +31,18 @@ class Recording:
 
 _guard = threading.Lock()
 _display: Progress | None = None
+_relay: Callable[[Callable[[], None]], None] | None = None
 _recordings: ContextVar[tuple[Recording, ...]] = ContextVar("recordings", default=())
+
+
+def relay_to(send: Callable[[Callable[[], None]], None]) -> None:
+    """In a worker: hand each message to `send`, as a call for the first process to make."""
+    global _relay
+    _relay = send
+
+
+def is_relayed() -> bool:
+    return _relay is not None
 
 
 def say(message: str) -> None:
@@ -40,7 +52,9 @@ def say(message: str) -> None:
 
 def show(text: str) -> None:
     """Write `text` as it is: its writer has masked and escaped it, and may have added colour."""
-    if settings.current().quiet:
+    if _relay:
+        _relay(partial(show, text))
+    elif settings.current().quiet:
         _log(text.rstrip("\n"))
     elif sys.stderr is not None:
         try:
@@ -85,6 +99,9 @@ def warn(message: str, *, cached: bool = True) -> None:
         masked = mask.message(message)
         for one in recordings:
             one.warnings.append(masked)
+    if _relay:
+        _relay(partial(warn, message, cached=cached))
+        return
     with _guard:
         printed = settings.run_state().warnings
         if message in printed:
@@ -97,6 +114,8 @@ def mark_transient() -> None:
     """Keep all that is being computed out of the cache: the machine, not the input, decided it."""
     for one in _recordings.get():
         one.transient = True
+    if _relay:
+        _relay(mark_transient)
 
 
 @contextmanager
@@ -123,9 +142,15 @@ def stage(name: str) -> Iterator[None]:
     try:
         yield
     finally:
-        with _guard:
-            spent = settings.current().run.seconds
-            spent[name] = spent.get(name, 0.0) + time.perf_counter() - start
+        _spent(name, time.perf_counter() - start)
+
+
+def _spent(name: str, seconds: float) -> None:
+    if _relay:
+        _relay(partial(_spent, name, seconds))
+    with _guard:
+        spent = settings.current().run.seconds
+        spent[name] = spent.get(name, 0.0) + seconds
 
 
 def take_timings() -> dict[str, float]:
@@ -139,7 +164,7 @@ def take_timings() -> dict[str, float]:
 @contextmanager
 def bar(label: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
     """Show a bar, and yield the function that moves it on. Bars may nest and share threads."""
-    if settings.current().quiet or not _is_terminal(sys.stderr):
+    if _relay or settings.current().quiet or not _is_terminal(sys.stderr):
         yield lambda _steps: None
         return
     global _display

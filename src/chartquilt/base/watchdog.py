@@ -35,6 +35,22 @@ def forget(group: int) -> None:
             _send()
 
 
+def start_afresh() -> None:
+    """In a forked copy: let go of the parent's shell and groups."""
+    if _shell.cache_info().currsize and (pipe := _shell().stdin):
+        pipe.close()
+    _shell.cache_clear()
+    _groups.clear()
+
+
+def dismiss() -> None:
+    """End the shell, as the last thing that this process does."""
+    if _shell.cache_info().currsize:
+        # A forked copy of this process may hold the pipe open.
+        with suppress(subprocess.TimeoutExpired):
+            _shell().communicate(timeout=0.2)
+
+
 def _send() -> None:
     line = " ".join(f"{number.name[3:]}:{group}" for group, number in _groups.items())
     # A system without a shell still builds.
@@ -51,11 +67,5 @@ def _shell() -> subprocess.Popen[bytes]:
         ["/bin/sh", "-c", _SCRIPT], bufsize=0, cwd="/", env={}, start_new_session=True,
         stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
     )  # fmt: skip
-    atexit.register(_dismiss, shell)
+    atexit.register(dismiss)
     return shell
-
-
-def _dismiss(shell: subprocess.Popen[bytes]) -> None:
-    # A forked copy of this process may hold the pipe open.
-    with suppress(subprocess.TimeoutExpired):
-        shell.communicate(timeout=0.2)

@@ -81,6 +81,7 @@ def in_layer(layer: Layer, path: KeyPath) -> Location:
 
 def in_manifests(application: Application, found: FluxObject, path: KeyPath) -> Location:
     """The line of `path` in a Flux object, or of as much of it as its file spells out."""
+    found = replace(found, member=found.written_in(application.files, path))
     file = application.files.get(found.member)
     return _in_object(file.data if file else b"", found, path)
 

@@ -95,7 +95,8 @@ class Output(ABC):
         """Whether the platform downloads an image before the install; None where nothing does."""
         return None
 
-    def fetch(self, charts: Sequence[Chart]) -> list[str]:
+    @classmethod
+    def fetch(cls, project: Project, sources: Sources, charts: Sequence[Chart]) -> list[str]:
         """Fetch and pin the charts that releases take from elsewhere; say why any is not had."""
         return []
 

@@ -27,13 +27,18 @@ _OF_RENDERING = re.compile(
 )
 
 
-def _complaints(app: Installation) -> list[tuple[LintJob, Release | None, list[Complaint]]]:
+def _complaints(
+    app: Installation, *, unused: bool = False
+) -> list[tuple[LintJob, Release | None, list[Complaint]]]:
+    """With `unused`, a chart that no release installs is linted too, with its defaults."""
     jobs: list[tuple[LintJob, Release | None]] = []
     for chart in (chart for chart in app.application.all_charts if not chart.error):
-        whole = parts_of(chart)[0]
         users = [release for release in app.releases if release.chart is chart]
+        if not (users or unused):
+            continue
+        whole = parts_of(chart)[0]
         jobs += [] if users else [(LintJob(chart, whole), None)]
-        for release in users:
+        for release in (release for release in users if not release.values.hidden):
             request = request_for(release, app.target, (), fixed=False)
             flags = f"--namespace={request.namespace}", f"--kube-version={request.kubernetes}"
             flags_and_sets = *flags, *(f"--set={one}" for one in request.sets)
@@ -50,7 +55,7 @@ def lint_as_installed(app: Installation) -> Iterator[Finding]:
     built = app.provenance.charts if app.provenance else ()
     own = {f"charts/{chart.file_name}" for chart in built}
     seen = set()
-    for job, release, complaints in _complaints(app):
+    for job, release, complaints in _complaints(app, unused=True):
         for one in complaints:
             if (release and _OF_RENDERING.match(one.message)) or one in seen:
                 continue

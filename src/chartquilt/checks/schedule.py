@@ -1,0 +1,111 @@
+"""When and where each rule runs: in threads beside Helm, or in workers if there is much to do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+
+from chartquilt.base import parallel, progress, workers
+from chartquilt.checks.findings import Finding
+from chartquilt.checks.registry import Rule
+from chartquilt.render.installation import Installation, render_app
+
+Identity = tuple[object, ...]
+_Job = Callable[[], list[Finding]]
+
+
+def findings_on_target(
+    apps: Sequence[Installation], rules: Sequence[Rule], wait_for_early: Callable[[], None] | None
+) -> list[Finding]:
+    """The findings of `apps`: one application plain, and then under each profile."""
+    plain = apps[0]
+    late = [rule for rule in rules if not rule.renders and rule.early and wait_for_early]
+    unrendered = [rule for rule in rules if not rule.renders and rule not in late]
+    jobs: list[_Job] = [partial(run_rule, rule, plain) for rule in unrendered]
+    preparing = [rule.prepare for rule in rules if rule.prepare]
+    if _is_for_workers(plain, rules):
+        largest = sorted(plain.releases, key=lambda r: -len(r.chart.data if r.chart else b""))
+        alone = [replace(plain, releases=(release,)) for release in largest]
+        jobs += [partial(_prepare, work, app) for app in alone for work in preparing]
+        results = workers.each(_call, jobs, "reading charts and values")
+        results.append(_rendering(apps, rules, _in_workers))
+    else:
+        jobs += [partial(_prepare, work, plain) for work in preparing]
+        jobs.insert(0, partial(_rendering, apps, rules, _in_turn))
+        results = parallel.each(_call, jobs, "checking", extra=len(jobs))
+    if wait_for_early:
+        wait_for_early()
+    # Rules are sorted by id, so the order does not tell where they ran.
+    return sorted(chain(*results, _in_turn(late, plain)), key=lambda finding: finding.rule)
+
+
+def run_rule(rule: Rule, app: Installation) -> list[Finding]:
+    with progress.stage(f"rule {rule.id}"):
+        return [replace(finding, rule=finding.rule or rule.id) for finding in rule.check(app)]
+
+
+def identity(finding: Finding) -> Identity:
+    """What makes two findings the same under two profiles."""
+    return finding.rule, finding.release, finding.namespace, finding.object, finding.message
+
+
+def _is_for_workers(app: Installation, rules: Sequence[Rule]) -> bool:
+    # A control plane belongs to this process, and another package's rule may keep state in it.
+    if app.server or any(not rule.check.__module__.startswith("chartquilt.") for rule in rules):
+        return False
+    inputs = [(r.chart and r.chart.digest, r.values.file, app.target) for r in app.releases]
+    return workers.are_worthwhile("releases", inputs)
+
+
+def _call(job: _Job) -> list[Finding]:
+    return job()
+
+
+def _prepare(work: Callable[[Installation], object], app: Installation) -> list[Finding]:
+    work(app)
+    return []
+
+
+def _in_turn(rules: Sequence[Rule], app: Installation) -> list[Finding]:
+    return [finding for rule in rules for finding in run_rule(rule, app)]
+
+
+def _in_workers(rules: Sequence[Rule], app: Installation) -> list[Finding]:
+    """The rules of one module share what they work out, so one worker takes them all."""
+    modules: dict[str, list[Rule]] = {}
+    for rule in rules:
+        modules.setdefault(rule.check.__module__, []).append(rule)
+    # Exploring renders many times, and shares that work out by itself.
+    here = [modules.pop(r.check.__module__) for r in rules if r.id == "explore" and app.explore]
+    results = workers.each(partial(_in_turn, app=app), modules.values(), "checking")
+    return [*chain(*results, *(_in_turn(group, app) for group in here))]
+
+
+def _rendering(
+    apps: Sequence[Installation],
+    rules: Sequence[Rule],
+    run: Callable[[Sequence[Rule], Installation], list[Finding]],
+) -> list[Finding]:
+    """A finding is laid to a profile only where the plain values do not show it."""
+    plain: list[Finding] = []
+    further: list[Finding] = []
+    cured: set[Identity] = set()
+    failed: set[str] = set()
+    quiet = {rule.id for rule in rules if rule.profiles_quiet}
+    for index, unrendered in enumerate(apps):
+        app = render_app(unrendered)
+        found = run([rule for rule in rules if rule.renders], app)
+        failing = {rendered.release.name for rendered in app.renders if rendered.error}
+        if index == 0:
+            plain, failed = found, failing
+            continue
+        known, seen = set(map(identity, plain)), set(map(identity, found))
+        further += [replace(f, profile=app.profile) for f in found if identity(f) not in known]
+        # A release that stops rendering silences these rules for the others too, and cures nothing.
+        if failing <= failed:
+            cured |= {
+                identity(f) for f in plain if f.rule in quiet and f.release not in failing
+            } - seen
+    return [finding for finding in plain if identity(finding) not in cured] + further
