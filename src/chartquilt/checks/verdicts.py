@@ -46,11 +46,12 @@ def install_verdicts(app: Installation) -> InstallVerdicts:
             (resource.body, submission(rendered, resource, app.target))
             for resource in rendered.resources
             if is_applied(rendered.release, resource)
+            and (resource.is_templated or rendered.release.crds_policy() != "Skip")
         ]
         for rendered in app.renders
     ]
-    # Flux decrypts an object with a `sops` key first, and we cannot.
-    batches += [[(o.body, _applied(o.body)) for o in app.flux.objects if "sops" not in o.body]]
+    known = [found for found in app.flux.objects if not (found.is_encrypted or found.unknown)]
+    batches += [[(found.body, _applied(found.body)) for found in known]]
     batches += [[(body, _applied(as_written(body))) for body in app.target.objects]]
     kubernetes = app.target.kubernetes
     found = judge(kubernetes, surroundings(app), [[one for _, one in batch] for batch in batches])

@@ -99,6 +99,9 @@ def defined_by(crds: Iterable[Object]) -> Iterator[tuple[Api, Object]]:
         for version in dig_list(crd, "spec", "versions"):
             if dig(version, "served") is not False:
                 schema = dig_map(version, "schema", "openAPIV3Schema")
+                if dig(version, "subresources", "status") is not None and "properties" in schema:
+                    # The server discards a status that it is sent with the object.
+                    schema = schema | {"properties": dig_map(schema, "properties") | {"status": {}}}
                 yield (f"{group}/{dig_text(version, 'name')}", kind), schema
 
 

@@ -16,8 +16,22 @@ from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, spell_path
 _METADATA = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"
 # The schemas call these required, but the API server has a default or does without.
 _OPTIONAL = {
-    "StatefulSetSpec": {"serviceName"},
+    "CSIDriver": {"spec"},
+    "CSINodeSpec": {"drivers"},
+    "CustomResourceDefinitionVersion": {"served", "storage"},
+    "EndpointSlice": {"endpoints"},
+    "HTTPHeader": {"value"},
+    "LimitRangeSpec": {"limits"},
+    "NetworkPolicySpec": {"podSelector"},
+    "PodFailurePolicy": {"rules"},
+    "PodFailurePolicyOnPodConditionsPattern": {"status"},
+    "PreferredSchedulingTerm": {"preference"},
+    "PriorityClass": {"value"},
     "RoleRef": {"apiGroup"},
+    "SleepAction": {"seconds"},
+    "StatefulSetSpec": {"serviceName"},
+    "Sysctl": {"value"},
+    "TokenRequest": {"audience"},
 }
 _TYPE_NAMES = {"object": "a map", "array": "a list", "integer": "an integer"}
 
@@ -40,7 +54,14 @@ class Violation:
 
 def check_builtin(body: apis.Object, kubernetes: str, definition: str) -> list[Violation]:
     found = _violations(_builtin(kubernetes, definition), body)
-    return [one for one in found if not (one.missing and "status" in one.path)]
+    # The server discards a status that it is sent, so nothing in one need be there.
+    lacking = [(one, dig(body, *one.field) is None and not one.is_unknown) for one in found]
+    return [one for one, lacks in lacking if not (lacks and _is_in_status(one.path))]
+
+
+def _is_in_status(path: KeyPath) -> bool:
+    is_claim = path[:2] == ("spec", "volumeClaimTemplates")
+    return (path[3:4] if is_claim else path[:1]) == ("status",)
 
 
 def check_custom(body: apis.Object, schema: apis.Object, kubernetes: str) -> list[Violation]:
@@ -68,6 +89,12 @@ def _builtin(kubernetes: str, definition: str) -> _Compiled:
                 reached[name] = whole = trim(everything[name])
                 optional = _OPTIONAL.get(name.rpartition(".")[2], ())
                 whole["required"] = [k for k in whole.get("required", ()) if k not in optional]
+                for key, field in dig_map(whole, "properties").items():
+                    if key in optional and isinstance(field.get("type"), str):
+                        field["type"] = [field["type"], "null"]
+                    # We chose the schema by these, and within an object the server ignores them.
+                    elif key in ("apiVersion", "kind"):
+                        field.pop("enum", None)
             return {"$ref": schema["$ref"]}
         if "oneOf" in schema:
             return {"type": sorted({t for option in schema["oneOf"] for t in option["type"]})}

@@ -14,6 +14,7 @@ from chartquilt.charts.packaged import PackagedChart
 from chartquilt.checks.findings import Finding, Severity
 from chartquilt.flux.postrender.confighash import ANNOTATION
 from chartquilt.kube import workloads
+from chartquilt.kube.apis import DEFAULT_KUBERNETES
 from chartquilt.kube.hooks import hook_events
 from chartquilt.kube.resource import Resource
 from chartquilt.render.installation import Rendered
@@ -115,13 +116,14 @@ def _in_crds(rendered: Rendered | None) -> set[Key]:
     return {key_of(one) for one in resources} - templated
 
 
-def immutable_changes(upgrade: Upgrade) -> Iterator[tuple[Key, KeyPath, Finding]]:
+def immutable_changes(
+    upgrade: Upgrade, kubernetes: str = DEFAULT_KUBERNETES
+) -> Iterator[tuple[Key, KeyPath, Finding]]:
     """Each fixed field that changes, with its object and its finding."""
     for key, old, new in upgrade.kept():
-        group = dig_text(new, "apiVersion").rpartition("/")[0]
-        if old is new or ("." in group and not group.endswith(".k8s.io")):
+        if old is new:
             continue
-        for at in changed_fixed_fields(key.kind, plain(old), plain(new)):
+        for at in changed_fixed_fields(plain(old), plain(new), kubernetes):
             unless = ""
             if dig(old, "spec", "ttlSecondsAfterFinished") is not None:
                 unless = " unless the Job has expired"

@@ -13,6 +13,7 @@ from chartquilt.checks.runs import is_applied
 from chartquilt.checks.verdicts import counts, other_version, submission, surroundings
 from chartquilt.kube.resource import Resource
 from chartquilt.render.installation import Installation, Rendered, render_app
+from chartquilt.render.target import Target
 from chartquilt.render.template import mentions_crds
 from chartquilt.review.fields import differences, reordered
 from chartquilt.review.shape import FieldPath, Key
@@ -20,12 +21,14 @@ from chartquilt.review.upgrade import Upgrade, immutable_changes, key_of
 from chartquilt.review.upgrade_deletions import deletions
 from chartquilt.server.judge import judge
 from chartquilt.server.programs import server_note
-from chartquilt.server.submission import Submission
+from chartquilt.server.submission import Submission, updates_crds
 from chartquilt.server.surroundings import CRD, Surroundings, by_name, defines, group_and_kind
 from chartquilt.server.verdict import Objection, ServerVerdict
-from chartquilt.yaml.data import KeyPath, dig, dig_text
+from chartquilt.yaml.data import KeyPath, dig
 
-_IMMUTABLE = re.compile(r"immutable|may not change|may not be changed|updates .* forbidden")
+_IMMUTABLE = re.compile(
+    r"immutable|may not change|may not be changed|cannot change|updates .* forbidden"
+)
 
 _Judged = dict[Key, tuple[Resource, ServerVerdict]]
 
@@ -35,14 +38,16 @@ def upgrade_findings(
 ) -> list[Finding]:
     """For the releases that differ. With `server`, a real API server judges each change."""
     judged = _ask_server(upgrades, old, new) if server else [{} for _ in upgrades]
-    refused = [f for pair in zip(upgrades, judged, strict=True) for f in _refusals(*pair)]
+    refused = [
+        f for pair in zip(upgrades, judged, strict=True) for f in _refusals(*pair, new.target)
+    ]
     return [*deletions(upgrades), *refused]
 
 
-def _refusals(upgrade: Upgrade, judged: _Judged) -> Iterator[Finding]:
+def _refusals(upgrade: Upgrade, judged: _Judged, target: Target) -> Iterator[Finding]:
     """Our own finding stands where the server agrees with it, or has not judged the update."""
     named: dict[Key, list[KeyPath]] = {}
-    for key, path, finding in immutable_changes(upgrade):
+    for key, path, finding in immutable_changes(upgrade, target.kubernetes):
         verdict = judged[key][1] if key in judged else None
         # Only the target knows its default StorageClass.
         is_open = path[-1] == "storageClassName"
@@ -56,8 +61,7 @@ def _refusals(upgrade: Upgrade, judged: _Judged) -> Iterator[Finding]:
 
 
 def _is_about_change(objection: Objection, verdict: ServerVerdict) -> bool:
-    said = objection.message
-    return verdict.is_update and bool(_IMMUTABLE.search(said) or "cannot change" in said)
+    return verdict.is_update and _IMMUTABLE.search(objection.message) is not None
 
 
 def _finding(
@@ -124,7 +128,7 @@ def _submissions(
         same = was is not None and was == now and not reordered(was, now)
         if same and group_and_kind(resource.body) not in redefined:
             continue
-        if not is_applied(after.release, resource) or _is_skipped(upgrade, resource):
+        if not is_applied(after.release, resource) or _is_skipped(upgrade, resource, new.target):
             continue
         one = submission(after, resource, new.target, "install" if is_install else "upgrade")
         if before and key in in_place and key in earlier:
@@ -137,13 +141,17 @@ def _submissions(
         yield resource, one
 
 
-def _is_skipped(upgrade: Upgrade, resource: Resource) -> bool:
-    """An upgrade leaves the files of ``crds/`` out, unless its policy says otherwise."""
-    if resource.is_templated or upgrade.before is None or upgrade.reinstalls:
-        return False
+def _is_skipped(upgrade: Upgrade, resource: Resource, target: Target) -> bool:
+    """Whether the object lies in ``crds/``, and the release's policy leaves it out."""
     assert upgrade.after is not None
-    policy = dig_text(upgrade.after.release.spec, "upgrade", "crds")
-    return policy != "CreateReplace" and (policy != "Create" or key_of(resource) in upgrade.old)
+    release = upgrade.after.release
+    if resource.is_templated:
+        return False
+    if upgrade.before is None or upgrade.reinstalls:
+        return release.crds_policy("install") == "Skip"
+    if key_of(resource) in upgrade.old:
+        return not updates_crds(release, target)
+    return release.crds_policy("upgrade") == "Skip"
 
 
 def _surroundings(
@@ -154,7 +162,8 @@ def _surroundings(
     before = [one.before for one in upgrades if one.before]
     after = [
         replace(
-            one.after, resources=(*(r for r in one.after.resources if not _is_skipped(one, r)),)
+            one.after,
+            resources=(*(r for r in one.after.resources if not _is_skipped(one, r, new.target)),),
         )
         for one in upgrades
         if one.after

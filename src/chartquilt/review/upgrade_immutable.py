@@ -6,12 +6,14 @@ both sides are brought to one spelling first.
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator
 from typing import Any
 
+from chartquilt.kube import apis, schemas
 from chartquilt.kube.images import split_image
 from chartquilt.kube.quantities import amount
-from chartquilt.yaml.data import KeyPath, dig, dig_text
+from chartquilt.yaml.data import KeyPath, dig, dig_map, dig_text
 
 _IMMUTABLE = {
     "Deployment": ["spec.selector"],
@@ -37,23 +39,25 @@ _DEFAULTS: dict[str, Any] = {
     "defaultMode": 0o644,
     "dnsPolicy": "ClusterFirst",
     "expirationSeconds": 3600,
-    "failureThreshold": 3,
-    "periodSeconds": 10,
     "podManagementPolicy": "OrderedReady",
     "protocol": "TCP",
     "reclaimPolicy": "Delete",
     "schedulerName": "default-scheduler",
     "scheme": "HTTP",
-    "successThreshold": 1,
     "terminationGracePeriodSeconds": 30,
     "terminationMessagePath": "/dev/termination-log",
     "terminationMessagePolicy": "File",
-    "timeoutSeconds": 1,
     "volumeBindingMode": "Immediate",
     "volumeMode": "Filesystem",
     **dict.fromkeys(["hostIPC", "hostNetwork", "hostPID", "readOnly"], False),
     **dict.fromkeys(["stdin", "stdinOnce", "tty"], False),
     **dict.fromkeys(["hostPort", "initialDelaySeconds"], 0),
+}
+_PROBE_DEFAULTS = {
+    "failureThreshold": 3,
+    "periodSeconds": 10,
+    "successThreshold": 1,
+    "timeoutSeconds": 1,
 }
 # The same, for a field whose name is also used elsewhere: by its parent's name and its own.
 _DEFAULTS_WITHIN: dict[tuple[str, str], Any] = {
@@ -61,8 +65,6 @@ _DEFAULTS_WITHIN: dict[tuple[str, str], Any] = {
     ("httpGet", "path"): "/",
     ("resourceFieldRef", "divisor"): 0,
     ("spec", "securityContext"): {},
-    ("volumeClaimTemplates", "apiVersion"): "v1",
-    ("volumeClaimTemplates", "kind"): "PersistentVolumeClaim",
     ("volumeClaimTemplates", "status"): {"phase": "Pending"},
     ("volumes", "emptyDir"): {},
 }
@@ -70,30 +72,48 @@ _SAME_IF_EMPTY = {"annotations", "labels", "limits", "matchLabels", "metadata", 
 _SAME_IF_EMPTY |= {"parameters", "requests", "resources", "status", "data", "binaryData"}
 _TEXT_MAPS = "annotations", "labels", "matchLabels", "nodeSelector", "parameters"
 _DATA = "data", "binaryData"
-# A Job that was made suspended may still be told where to run, and with what.
+# A Job that was made suspended may still be told where to run.
 _BEFORE_START = "nodeSelector", "affinity", "tolerations", "schedulingGates"
 
 
-def fixed_fields(kind: str, old: Any) -> list[KeyPath]:
-    """The fields of a built-in object that cannot change, if it now stands as `old`."""
-    frozen = _DATA if old.get("immutable") is True else ()
-    return [tuple(name.split(".")) for name in (*_IMMUTABLE.get(kind, ()), *frozen)]
+def changed_fixed_fields(old: apis.Object, new: apis.Object, kubernetes: str) -> list[KeyPath]:
+    """The fields that differ between two versions of an object, and may not."""
+    definition = apis.builtin(kubernetes).get((dig_text(new, "apiVersion"), dig_text(new, "kind")))
+    if definition is None or not any(_changes(old, new)):
+        return []
+    return list(_changes(*(_known_fields(one, kubernetes, definition) for one in (old, new))))
 
 
-def changed_fixed_fields(kind: str, old: Any, new: Any) -> Iterator[KeyPath]:
-    for path in fixed_fields(kind, old):
+def _known_fields(body: apis.Object, kubernetes: str, definition: str) -> apis.Object:
+    """Without server-side apply, the server drops the others."""
+    known = copy.deepcopy(body)
+    for one in schemas.check_builtin(body, kubernetes, definition):
+        if one.is_unknown:
+            dig_map(known, *one.path[:-1]).pop(str(one.path[-1]), None)
+    return known
+
+
+def _changes(old: apis.Object, new: apis.Object) -> Iterator[KeyPath]:
+    frozen = (*_DATA, "immutable") if old.get("immutable") is True else ()
+    for name in (*_IMMUTABLE.get(new["kind"], ()), *frozen):
+        path = tuple(name.split("."))
         before, after = (_normal({path[-1]: dig(one, *path)}, "") for one in (old, new))
-        if path == ("spec", "template") and dig(old, "spec", "suspend") is True:
-            before, after = (_without_scheduling(one.get("template")) for one in (before, after))
+        if name == "spec.template":
+            _drop_what_may_change(before, after, dig(old, "spec", "suspend") is True)
+        elif (new["kind"], name) == ("Secret", "data"):
+            # A key that was written as stringData stays in the Secret when it is left out.
+            after = {name: dig_map(before, name) | dig_map(after, name)} if before else after
         if before != after:
             yield path
 
 
-def _without_scheduling(template: Any) -> Any:
-    spec = dig(template, "spec")
-    return (
-        {k: v for k, v in spec.items() if k not in _BEFORE_START} if isinstance(spec, dict) else {}
-    )
+def _drop_what_may_change(before: Any, after: Any, suspended: bool) -> None:
+    old, new = (dig_map(one, "template", "spec") for one in (before, after))
+    # The server keeps a copy of the account's name, and restores it from there.
+    restored = () if "serviceAccountName" in new else ("serviceAccountName",)
+    for key in (*restored, *(_BEFORE_START if suspended else ())):
+        old.pop(key, None)
+        new.pop(key, None)
 
 
 def _normal(value: Any, name: str) -> Any:
@@ -121,6 +141,10 @@ def _is_default(parent: str, name: str, value: Any, siblings: dict[str, Any]) ->
         image = split_image(dig_text(siblings, "image"))
         latest = image.tag == "latest" or not (image.tag or image.digest)
         return bool(value == ("Always" if latest else "IfNotPresent"))
+    if name in _PROBE_DEFAULTS:
+        return value in (0, _PROBE_DEFAULTS[name])
+    if parent == "volumeClaimTemplates" and name in ("apiVersion", "kind"):
+        return True
     if value == "":
         return name != "storageClassName"
     return bool(value == _DEFAULTS_WITHIN.get((parent, name), _DEFAULTS.get(name)))

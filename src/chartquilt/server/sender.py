@@ -23,7 +23,7 @@ _APPLY = "application/apply-patch+yaml"
 _MERGE = "application/merge-patch+json"
 _API_VERSION = re.compile(r"([a-z0-9][a-z0-9.-]*/)?[a-z0-9][a-z0-9-]*")
 _BUSY = re.compile("etcdserver: request timed out|context deadline|[Tt]imeout")
-_NOT_SERVED = Reply(404, b"")
+_NOT_SENT = Reply(404, b"")
 _PATIENCE_SECONDS = 120
 
 
@@ -37,7 +37,8 @@ class Sender:
         """Create the object. Under server-side apply, this also updates one that exists."""
         if one.server_side and client.name_of(one.body):
             return self._send("PATCH", one, "force=true&fieldValidation=Strict", dry_run, _APPLY)
-        return self._send("POST", one, "", dry_run)
+        is_named = client.name_of(one.body) or dig(one.body, "metadata", "generateName")
+        return self._send("POST", one, "", dry_run) if is_named else _NOT_SENT
 
     def try_update(self, one: Submission, live: Object) -> Reply:
         """A dry run of the change from `one.old`, which the server holds as `live`."""
@@ -134,7 +135,7 @@ class Sender:
     ) -> Reply:
         address = self._address(one.body, one.namespace, named=method != "POST")
         if address is None:
-            return _NOT_SERVED
+            return _NOT_SENT
         body = _with_local_addresses(one.body)
         if isinstance(body.get("metadata"), dict):
             body = body | {

@@ -34,6 +34,13 @@ def applies_server_side(release: Release, target: Target, action: Action = "inst
     return dig(release.spec, "install", "serverSideApply") is not False
 
 
+def updates_crds(release: Release, target: Target) -> bool:
+    """Whether an upgrade changes a CRD of ``crds/`` that exists. To create by apply does so."""
+    policy = release.crds_policy("upgrade")
+    is_applied = policy == "Create" and applies_server_side(release, target, "upgrade")
+    return is_applied or policy == "CreateReplace"
+
+
 def is_kept(body: object) -> bool:
     """Whether Helm leaves the object in the cluster when its release no longer has it."""
     return dig_text(body, "metadata", "annotations", "helm.sh/resource-policy") == "keep"
