@@ -5,17 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import copy_context
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from chartquilt.base import process, progress, settings
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-
-def beside(work: Callable[[], R], other: Callable[[], object], label: str) -> R:
-    """The result of `work`, while `other` runs too."""
-    return cast(R, each(lambda job: job(), [work, other], label, extra=1)[0])
 
 
 def each(work: Callable[[T], R], items: Iterable[T], label: str, *, extra: int = 0) -> list[R]:

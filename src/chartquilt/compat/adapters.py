@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, cast
 
 from chartquilt.application import Application, Provenance
-from chartquilt.base import cache
+from chartquilt.base import cache, parallel
 from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
 from chartquilt.checks.findings import Finding, Report
@@ -155,3 +155,7 @@ def restore_members() -> None:
         members[Pipeline, name] = property(attrgetter(f"output.{name}"))
     for (kind, name), member in members.items():
         setattr(kind, name, member)
+
+
+def beside(work: Callable[[], Any], other: Callable[[], object], label: str) -> Any:
+    return parallel.each(lambda job: job(), [work, other], label, extra=1)[0]

@@ -81,7 +81,7 @@ MODULES = {
     "workflow.adopt.recipe": "starlingx.adopt.recipe",
     "workflow.adopt.starlingx": "starlingx.adopt.application",
     "workflow.adopt.start": "project.start",
-    "workflow.images": "starlingx.image_list",
+    "workflow.images": "",
     "workflow.lock": "series.lock",
     "workflow.publish": "outputs.publish",
     "workflow.publish_folder": "outputs.publish_folder",
@@ -109,6 +109,7 @@ MODULES = {
 
 NAMES = {
     "base.download": {"Refused": "base.download:Unauthorized"},
+    "base.parallel": {"beside": "compat.adapters:beside"},
     "base.tools": {"Version": "base.tools:Numbers"},
     "base.yamlread": {
         "KeyPath": "yaml.data:KeyPath",
@@ -238,6 +239,8 @@ NAMES = {
     },
     "render.hashes": {"hashes_of": "compat.adapters:hashes_of"},
     "render.kustomize": {
+        "KUSTOMIZATIONS": "flux.kustomization:KUSTOMIZATIONS",
+        "Failure": "flux.kustomization:Failure",
         "kustomize": "flux.kustomize:kustomize",
         "Refused": "flux.kustomize:KustomizeError",
     },
@@ -246,7 +249,11 @@ NAMES = {
         "HOOK_EVENTS": "kube.hooks:HOOK_EVENTS",
         "Output": "render.template:HelmOutput",
     },
-    "render.values": {"merge": "yaml.data:merge", "gather_values": "compat.adapters:gather_values"},
+    "render.values": {
+        "Stores": "render.stores:Stores",
+        "merge": "yaml.data:merge",
+        "gather_values": "compat.adapters:gather_values",
+    },
     "review.attribute": {"Blame": "review.attribute:Attribution"},
     "review.compare": {"Request": "review.compare:DiffRequest"},
     "review.credentials": {
@@ -285,7 +292,7 @@ NAMES = {
     "workflow.adopt.makefile": {"Step": "starlingx.adopt.makefile:RecipeLine"},
     "workflow.adopt.packages": {"Supply": "starlingx.adopt.packages:SourceFile"},
     "workflow.adopt.recipe": {"Move": "starlingx.adopt.recipe:FileMove"},
-    "workflow.images": {"Use": "starlingx.image_list:ImageUse"},
+    "workflow.images": {"Use": "outputs.image_list:ImageUse", "Image": "outputs.image_list:Image"},
     "workflow.series.export": {"Plan": "series.export:SeriesUpdate"},
     "workflow.series.session": {"Remark": "series.session:PatchResult"},
     "workflow.series.status": {"Standing": "series.status:Attempt"},
