@@ -28,6 +28,9 @@ class Files(ABC):
         # Reading a file keeps the folder in what `ProjectFiles` records.
         return any(self.read(one) is not None for one in self.below(path))
 
+    def holds(self, path: str, pattern: re.Pattern[bytes]) -> bool:
+        return pattern.search(self.read(path) or b"") is not None
+
     def member(self, path: str) -> str:
         """The name by which a finding points at `path`."""
         return path
@@ -72,6 +75,13 @@ class ProjectFiles(Files):
             within = os.path.join(folder, os.path.relpath(parent, place))
             found += [os.path.normpath(os.path.join(within, name)) for name in names]
         return sorted(path for path in found if path != self._project.file.name)
+
+    def holds(self, path: str, pattern: re.Pattern[bytes]) -> bool:
+        """A file that is only searched, in vain, is not recorded."""
+        was_read, found = path in self.recorded, super().holds(path, pattern)
+        if not (was_read or found):
+            self.recorded.pop(path, None)
+        return found
 
     def _place(self, path: str) -> Path | None:
         if inside(path) is None or ".git" in path.split("/"):

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from yaml import events
+
 from chartquilt.kube.apis import CLUSTER_KINDS
 from chartquilt.kube.hooks import HOOK, hook_events
 from chartquilt.yaml import read as yamlread, scalars
@@ -27,6 +29,8 @@ class Resource:
     """The keys that the template wrote twice."""
     post_rendered: tuple[KeyPath, ...] = ()
     """The fields that a post-renderer or the common metadata set or removed."""
+    borrowed_anchors: tuple[str, ...] = ()
+    """For an item of a List: the YAML anchors that it uses, and that stand outside it."""
 
     def is_post_rendered(self, path: KeyPath) -> bool:
         return any(path[: len(top)] == top for top in self.post_rendered)
@@ -76,7 +80,11 @@ def read_resources(output: str, namespace: str, *, hooks_post_rendered: bool) ->
             documents = yamlread.load_all(text, template, scalars.kustomize)
         for document in documents:
             duplicates = tuple(duplicate.path for duplicate in document.duplicates)
-            yield from _unlisted(document.data, namespace, template, duplicates)
+            borrowed = _borrowed_anchors(text, template) if is_list(document.data) else {}
+            for path, body in objects_in(document.data):
+                own = tuple(one[len(path) :] for one in duplicates if one[: len(path)] == path)
+                anchors = tuple(borrowed.get(path[:2], ()))
+                yield Resource(body, namespace_of(body, namespace), template, own, (), anchors)
 
 
 def namespace_of(body: dict[str, Any], default: str) -> str | None:
@@ -85,12 +93,35 @@ def namespace_of(body: dict[str, Any], default: str) -> str | None:
     return dig_text(body, "metadata", "namespace") or default
 
 
-def _unlisted(
-    body: Any, namespace: str, template: str, duplicates: tuple[KeyPath, ...]
-) -> Iterator[Resource]:
-    if dig_text(body, "kind").endswith("List") and "items" in body:
-        for index, item in enumerate(dig_list(body, "items")):
-            own = tuple(path[2:] for path in duplicates if path[:2] == ("items", index))
-            yield from _unlisted(item, namespace, template, own)
-    elif isinstance(body, dict) and body:
-        yield Resource(body, namespace_of(body, namespace), template, duplicates)
+def is_list(data: Any) -> bool:
+    return dig_text(data, "kind").endswith("List") and "items" in data
+
+
+def objects_in(data: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
+    """The object that a document is, or each item of a List, with its path in the document."""
+    if is_list(data):
+        for index, item in enumerate(dig_list(data, "items")):
+            yield from objects_in(item, (*path, "items", index))
+    elif isinstance(data, dict) and data:
+        yield path, data
+
+
+def _borrowed_anchors(text: str, template: str) -> dict[KeyPath, list[str]]:
+    """By the path of each item of the List in `text`."""
+    borrowed: dict[KeyPath, list[str]] = {}
+    own: set[str] = set()
+    depth, index, key, in_items = 0, -1, "", False
+    with yamlread.parsing(text, template) as parser:
+        while "*" in text and (event := parser.get_event()):
+            if isinstance(event, events.NodeEvent):
+                if depth == 1:
+                    in_items, key = key == "items", getattr(event, "value", "")
+                elif depth == 2 and in_items:
+                    index, own = index + 1, set()
+                if not isinstance(event, events.AliasEvent):
+                    own.add(event.anchor or "")
+                elif depth > 1 and in_items and event.anchor not in own:
+                    borrowed.setdefault(("items", index), []).append(str(event.anchor))
+            depth += isinstance(event, events.CollectionStartEvent)
+            depth -= isinstance(event, events.CollectionEndEvent)
+    return borrowed

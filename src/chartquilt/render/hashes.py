@@ -9,18 +9,27 @@ from chartquilt.base import progress
 from chartquilt.flux.postrender.confighash import ConfigHashes, config_hashes
 from chartquilt.kube import workloads
 from chartquilt.project import config
+from chartquilt.project.project import Project
 from chartquilt.render.installation import Rendered, read_app, render_app
-from chartquilt.render.target import resolve_target
+from chartquilt.render.target import project_targets, resolve_target
 from chartquilt.yaml.data import merge
 
 
 def config_hashes_of(
-    application: Application, target: config.TargetSettings, names: Collection[str]
+    application: Application,
+    target: config.TargetSettings,
+    names: Collection[str],
+    project: Project | None = None,
 ) -> dict[str, ConfigHashes]:
     """The hashes of the releases called `names` in an application that has none yet."""
-    app = read_app(application, resolve_target(target, application.metadata))
+    cluster = project_targets(project, application.metadata)[0] if project else None
+    app = read_app(application, cluster or resolve_target(target, application.metadata))
     present = [release.name for release in app.releases if release.name in names]
     app = render_app(app, present, fixed=True)
+    if project and any(rendered.error for rendered in app.renders):
+        # A guess at an external object enters a hash only where nothing renders without it.
+        app = read_app(application, app.target, project.config.external)
+        app = render_app(app, present, fixed=True)
     if not all(map(_has_all_it_uses, app.renders)):
         app = render_app(app, fixed=True)
     everything = [found.body for found in app.flux.objects] + [

@@ -74,6 +74,8 @@ class FluxTree:
     skipped: tuple[Failure, ...] = ()
     """What Flux would apply too, but is not in the project."""
     warnings: tuple[Failure, ...] = ()
+    unapplied: tuple[FluxObject, ...] = ()
+    """The HelmReleases that lie in a Kustomization's folder, but that nothing includes."""
     existing: tuple[FluxObject, ...] = ()
     """The objects of ``target.objects``."""
     external: frozenset[str] = frozenset()
@@ -90,6 +92,7 @@ class FluxTree:
             tuple(dict.fromkeys(self.failures + other.failures)),
             tuple(dict.fromkeys(self.skipped + other.skipped)),
             tuple(dict.fromkeys(self.warnings + other.warnings)),
+            self.unapplied + other.unapplied,
             self.existing + other.existing,
             self.external | other.external,
         )

@@ -7,7 +7,8 @@ which is built with that Kustomization's namespace, patches, components and vari
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -18,13 +19,14 @@ from chartquilt.flux.files import Files, TreeFiles
 from chartquilt.flux.kustomization import KUSTOMIZATIONS, Failure, KustomizeInputs, kustomization_in
 from chartquilt.flux.repository import FluxRepository
 from chartquilt.flux.variables import Variables
-from chartquilt.render.kustomize import FluxObject, FluxTree, build_folder
+from chartquilt.render.kustomize import FluxObject, FluxTree, build_folder, documents_of
 from chartquilt.render.stores import Stores, entries_of, existing_objects, find_store, stores_of
 from chartquilt.render.target import Target
 from chartquilt.yaml import nodes as yamlnodes, read as yamlread, scalars, write as yamlwrite
 from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text, merge
 
 _BOOTSTRAP = "flux-system"
+_RELEASE = re.compile(rb"(?m)^kind: ['\"]?HelmRelease\b")
 _Reference = tuple[str, str, str]
 """The kind, namespace and name of a source."""
 
@@ -47,6 +49,9 @@ class _Walk:
         self.tree = FluxTree(existing=existing_objects(target))
         self.own: set[_Reference] = set()
         """The sources that are known to be this repository."""
+        self.folders: set[str] = set()
+        self.used: set[str] = set()
+        """The members that went into a build."""
 
     def run(self, cluster: str) -> FluxTree:
         variables = Variables(self.target.variables, is_complete=False, keep_unknown=True)
@@ -67,7 +72,17 @@ class _Walk:
             done |= set(map(_key, wave))
             for built in parallel.each(lambda k, s=stores: self._follow(k, s), wave, "kustomize"):  # type: ignore[misc]
                 self.tree = self.tree.plus(built)
-        return replace(self.tree, objects=_without_repeats(self.tree.objects), existing=())
+        objects, unapplied = _without_repeats(self.tree.objects), tuple(self._unapplied())
+        return replace(self.tree, objects=objects, unapplied=unapplied, existing=())
+
+    def _unapplied(self) -> Iterator[FluxObject]:
+        """The root is not searched, as it holds the folders of the other clusters too."""
+        below = {path for folder in self.folders - {"."} for path in self.files.below(folder)}
+        for path in sorted(below - self.used):
+            if path.endswith((".yaml", ".yml")) and self.files.holds(path, _RELEASE):
+                for body in documents_of(self.files.read(path) or b""):
+                    if body["kind"] == "HelmRelease" and dig(body, "spec", "interval"):
+                        yield FluxObject(body, path)
 
     def _is_root(self, kustomization: FluxObject, cluster: str) -> bool:
         source = _source_of(kustomization)
@@ -185,6 +200,8 @@ class _Walk:
             inputs.add_kustomization(
                 path, yamlwrite.dump(_edited(own, spec, files, folder)).encode()
             )
+        self.used.update(map(files.member, inputs.files))
+        self.folders.update([folder] if files is self.files and not inputs.refused else ())
         flags = "--load-restrictor", "LoadRestrictionsNone"
         built = build_folder(inputs, folder, variables, self.target.flux, *flags)
         # What fails in the kustomization that Flux writes has no line in a file.

@@ -9,6 +9,7 @@ from typing import Any
 from chartquilt.base import tools
 from chartquilt.base.errors import UsageError
 from chartquilt.kube.apis import DEFAULT_KUBERNETES
+from chartquilt.kube.resource import is_list
 from chartquilt.project import config
 from chartquilt.project.objects import object_files
 from chartquilt.project.project import Project
@@ -28,6 +29,8 @@ class Target:
     """Flux's postBuild variables that the repository does not hold."""
     apis: tuple[str, ...] = ()
     """Further entries of ``.Capabilities.APIVersions``."""
+    nodes_stated: bool = False
+    """Whether the project gives `nodes`, which is otherwise a guess."""
 
     def post_renders_hooks(self, spec: dict[str, Any]) -> bool:
         """Whether Flux passes hooks through the post-renderers of a HelmRelease with `spec`."""
@@ -57,14 +60,14 @@ def project_targets(project: Project | None, metadata: dict[str, Any]) -> tuple[
         return (resolve_target(config.TargetSettings(), metadata),)
     given = project.config.target
     objects = tuple(o for file in object_files(project).items() for o in _objects_in(*file))
-    first = replace(resolve_target(given, metadata), objects=objects)
+    stated = project.nodes.find("target", "nodes") is not None
+    first = replace(resolve_target(given, metadata), objects=objects, nodes_stated=stated)
     return tuple(replace(first, kubernetes=version) for version in given.versions) or (first,)
 
 
 def _objects_in(label: str, data: bytes) -> Iterator[dict[str, Any]]:
     for document in yamlread.load_all(data, label):
-        is_list = dig_text(document.data, "kind").endswith("List") and "items" in document.data
-        for body in dig_list(document.data, "items") if is_list else [document.data]:
+        for body in dig_list(document.data, "items") if is_list(document.data) else [document.data]:
             paths = ("apiVersion",), ("kind",), ("metadata", "name")
             if not all(dig_text(body, *path) for path in paths):
                 raise UsageError(

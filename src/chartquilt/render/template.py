@@ -66,24 +66,39 @@ def mentions_crds(chart: LoadedChart) -> bool:
 
 def request_for(release: Release, target: Target, apis: tuple[str, ...], *, fixed: bool) -> Request:
     assert release.chart is not None
-    listed = list(release.source.values_files)
-    stamped = release.source.stamped(release.chart.version)
-    if release.source.ignores_missing_files:
-        listed = [name for name in listed if name in release.chart.files]
+    listed, version = _flux_changes(release)
     return Request(
         name=release.helm_name,
         namespace=release.target_namespace,
         values=release.values.file,
         sets=release.values.sets,
-        values_files=tuple(listed),
+        values_files=listed,
         helm=target.helm,
         kubernetes=target.kubernetes,
         apis=apis,
         skip_schema=dig(release.spec, "install", "disableSchemaValidation") is True,
         hooks_post_rendered=target.post_renders_hooks(release.spec),
         fixed=fixed,
-        version="" if stamped == release.chart.version else stamped,
+        version=version,
     )
+
+
+def as_flux_loads(release: Release) -> Tree:
+    """The chart's files, with the defaults and the version that Flux gives it."""
+    assert release.chart is not None
+    listed, version = _flux_changes(release)
+    return _with_version(with_values_files(release.chart.files, listed), version)
+
+
+def _flux_changes(release: Release) -> tuple[tuple[str, ...], str]:
+    """The files that replace the chart's defaults, and its new version if it gets one."""
+    chart, source = release.chart, release.source
+    assert chart is not None
+    listed = source.values_files
+    if source.ignores_missing_files:
+        listed = tuple(name for name in listed if name in chart.files)
+    stamped = source.stamped(chart.version)
+    return listed, "" if stamped == chart.version else stamped
 
 
 def output_key(chart: PackagedChart, request: Request) -> str:
@@ -116,8 +131,7 @@ def _render(chart: PackagedChart, request: Request, fresh: bool) -> HelmOutput:
         files = with_values_files(whole, request.values_files)
     except ChartquiltError as error:
         return HelmOutput(error=str(error))
-    if request.version:
-        files = _with_version(files, request.version)
+    files = _with_version(files, request.version)
     if request.lookups:
         files = with_lookups(files, request.lookups)
     if request.apis:
@@ -138,6 +152,8 @@ def _render(chart: PackagedChart, request: Request, fresh: bool) -> HelmOutput:
 
 
 def _with_version(files: Tree, version: str) -> Tree:
+    if not version:
+        return files
     text = files["Chart.yaml"].data.decode(errors="replace")
     stamped = with_value(text, "Chart.yaml", ["version"], version, scalars.helm)
     return files.changed({"Chart.yaml": File(stamped.encode())})

@@ -9,38 +9,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from chartquilt.base import cache, progress, tools
 from chartquilt.base.download import public
 from chartquilt.base.errors import ChartquiltError, did_you_mean
 from chartquilt.charts.packaged import read_values
-from chartquilt.checks import locator
 from chartquilt.checks.about import about_manifest, about_release
 from chartquilt.checks.findings import Finding, Location
+from chartquilt.checks.manifest_schemas import metadata_findings, schema_findings
 from chartquilt.checks.registry import rule
-from chartquilt.flux.crds import flux_crds
-from chartquilt.kube import apis, schemas
-from chartquilt.kube.admission.objects import metadata_refusals
 from chartquilt.render.installation import Installation
-from chartquilt.render.kustomize import Failure, FluxObject
+from chartquilt.render.kustomize import Failure
 from chartquilt.render.release import Release
-from chartquilt.yaml.data import KeyPath, dig_text, spell_path
+from chartquilt.yaml.data import dig_text
 
 _CHART = "spec", "chart", "spec"
-_SERVED = {
-    ("helm.toolkit.fluxcd.io/v2beta1", "HelmRelease"): range(7),
-    ("helm.toolkit.fluxcd.io/v2beta2", "HelmRelease"): range(2, 8),
-    ("helm.toolkit.fluxcd.io/v2", "HelmRelease"): range(3, 1000),
-    ("kustomize.toolkit.fluxcd.io/v1beta2", "Kustomization"): range(8),
-    ("source.toolkit.fluxcd.io/v1", "HelmChart"): range(3, 1000),
-    ("source.toolkit.fluxcd.io/v1", "HelmRepository"): range(3, 1000),
-    ("source.toolkit.fluxcd.io/v1", "Bucket"): range(4, 1000),
-    ("source.toolkit.fluxcd.io/v1", "OCIRepository"): range(6, 1000),
-    **{
-        ("source.toolkit.fluxcd.io/v1beta2", kind): range(8)
-        for kind in ("Bucket", "GitRepository", "HelmChart", "HelmRepository", "OCIRepository")
-    },
-}
-"""The minor releases of Flux 2 that serve an API, for a target whose schemas are not at hand."""
 
 
 @rule("flux", renders=False)
@@ -48,8 +29,8 @@ def flux(app: Installation) -> Iterator[Finding]:
     """The manifests do not build, break Flux's schemas, or name what the bundle lacks."""
     yield from (_failure(app, failure) for failure in app.flux.failures)
     yield from (replace(_failure(app, one), severity="warning") for one in app.flux.warnings)
-    yield from _schemas(app)
-    yield from _metadata(app)
+    yield from schema_findings(app)
+    yield from metadata_findings(app)
     for release in app.releases:
         yield from _chart(app, release)
         yield from _values(app, release)
@@ -77,82 +58,6 @@ def _repeated(app: Installation, folder: str, key: str) -> Location | None:
                 if lines and dig_text(document.data, "kind"):
                     return Location(posixpath.join(folder, name), lines[0])
     return None
-
-
-def _schemas(app: Installation) -> Iterator[Finding]:
-    if not app.flux.objects:
-        return
-    target, version = app.target, tools.flux(app.target.flux).version
-
-    def check() -> list[list[schemas.Violation]]:
-        custom = dict(apis.defined_by([*flux_crds(target.flux), *app.crds]))
-        in_place = app.application.repository is not None
-        return [_violations(one, custom, target.kubernetes, in_place) for one in app.flux.objects]
-
-    key = cache.key("flux schemas", version, target.kubernetes, app.flux.objects, target.objects)
-    results = cache.memo(key, list[list[schemas.Violation]], check)
-    minor, at_hand = tools.numbers(target.flux)[1], tools.numbers(version)[1]
-    if minor != at_hand:
-        progress.warn(
-            f"there are no schemas for Flux {target.flux}; using those of {version}. "
-            f"For its own, put flux 2.{minor} on PATH"
-        )
-    new_fields = [("postRenderStrategy",), ("literal",), ("substituteStrategy",)]
-    for found, violations in zip(app.flux.objects, results, strict=True):
-        api = dig_text(found.body, "apiVersion")
-        served = _SERVED.get((api, found.kind)) if minor != at_hand else None
-        if served and minor < served.start:
-            message = f"Flux {target.flux} does not serve {found.kind} in {api}"
-            message += f", which came with 2.{served.start}"
-            yield replace(_about(app, found, ("apiVersion",), message), severity="warning")
-        for violation in violations:
-            is_newer = at_hand < 9 <= minor and violation.path[-1:] in new_fields
-            is_older = violation.path == ("apiVersion",) and served and minor in served
-            if not (is_newer or is_older or found.is_encrypted):
-                yield _about(app, found, violation.path, violation.message)
-
-
-def _metadata(app: Installation) -> Iterator[Finding]:
-    """Names and labels that the API server refuses; a namespace once, not for all that is in it."""
-    seen = set()
-    for found in app.flux.objects:
-        for one in metadata_refusals(found.body, app.target.kubernetes):
-            if one.problem not in seen:
-                seen.add(one.problem)
-                problem = one.problem.partition("\n")[0]  # What follows is a cure for templates.
-                yield _about(app, found, one.path, f"{spell_path(one.path)} {problem}")
-
-
-def _about(app: Installation, found: FluxObject, path: KeyPath, message: str) -> Finding:
-    return Finding(
-        message,
-        release=found.name if found.kind == "HelmRelease" else None,
-        namespace=found.namespace or None,
-        object=f"{found.kind}/{found.name}",
-        locations=(locator.in_manifests(app.application, found, path),),
-    )
-
-
-def _violations(
-    found: FluxObject, custom: dict[apis.Api, apis.Object], kubernetes: str, may_lack_crds: bool
-) -> list[schemas.Violation]:
-    api = dig_text(found.body, "apiVersion"), found.kind
-    if api in custom:
-        return schemas.check_custom(found.body, custom[api], kubernetes)
-    if definition := apis.builtin(kubernetes).get(api):
-        return schemas.check_builtin(found.body, kubernetes, definition)
-    known = [*custom, *apis.builtin(kubernetes)]
-    served = [version for version, kind in known if kind == found.kind]
-    group = api[0].rpartition("/")[0]
-    # A CRD that is not at hand may use the same kind in a group of its own.
-    is_foreign = "." in group and not any(version.startswith(f"{group}/") for version, _ in known)
-    if served and not (is_foreign and may_lack_crds):
-        message = f"{found.kind} is not served in {api[0]}; use {served[0]}"
-        return [schemas.Violation(("apiVersion",), message, True)]
-    if api[0].partition("/")[0] in {version.partition("/")[0] for version, _ in custom}:
-        hint = did_you_mean(found.kind, [kind for _, kind in custom])
-        return [schemas.Violation(("kind",), f"{api[0]} has no kind {found.kind}{hint}", True)]
-    return []
 
 
 def _chart(app: Installation, release: Release) -> Iterator[Finding]:

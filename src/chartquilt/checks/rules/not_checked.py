@@ -18,6 +18,14 @@ def not_checked(app: Installation) -> Iterator[Finding]:
     for skipped in app.flux.skipped:
         location = Location(skipped.member, skipped.line)
         yield Finding(f"not checked: {skipped.message}", severity="warning", locations=(location,))
+    for found in app.flux.unapplied:
+        yield Finding(
+            "not checked: no kustomization of this cluster includes it, so Flux leaves it out",
+            severity="warning",
+            release=found.name,
+            object=f"HelmRelease/{found.name}",
+            locations=(Location(found.member),),
+        )
     for rendered in app.renders:
         yield from _release(app, rendered)
     for found in app.flux.objects:

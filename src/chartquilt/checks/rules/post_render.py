@@ -1,11 +1,15 @@
-"""Most versions of Flux keep hooks from a HelmRelease's post-renderers."""
+"""Flux passes every release through kustomize: for its post-renderers, and to label it.
+
+That step refuses objects that Helm accepts, and most versions of Flux keep hooks from it.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import Any
 
-from chartquilt.checks.about import about_manifest, each_release
+from chartquilt.base import tools
+from chartquilt.checks.about import about_manifest, about_object, each_release
 from chartquilt.checks.findings import Finding
 from chartquilt.checks.registry import rule
 from chartquilt.checks.repeats import some_of
@@ -16,14 +20,16 @@ from chartquilt.flux.postrender.confighash import ANNOTATION
 from chartquilt.kube.resource import Resource
 from chartquilt.kube.workloads import pod_spec
 from chartquilt.render.installation import Installation, Rendered
-from chartquilt.yaml.data import dig, dig_list, dig_map
+from chartquilt.render.target import Target
+from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text
 
 
 @rule("post-render")
 def post_render(app: Installation) -> list[Finding]:
-    """A post-renderer would change hook Jobs, but the target's Flux keeps hooks from it."""
+    """Flux cannot post-render a release, or keeps hooks from a post-renderer that needs them."""
 
     def check(rendered: Rendered) -> Iterator[Finding]:
+        yield from _refused(rendered, app.target)
         spec = rendered.release.spec
         if not dig_list(spec, "postRenderers") or app.target.post_renders_hooks(spec):
             return
@@ -43,7 +49,45 @@ def post_render(app: Installation) -> list[Finding]:
             at = "spec", "postRenderers"
             yield about_manifest(app, rendered.release, at, message, "warning")
 
-    return each_release(app, check, app.target.flux)
+    return each_release(app, check, app.target.flux, app.target.helm)
+
+
+def _refused(rendered: Rendered, target: Target) -> Iterator[Finding]:
+    spec, flux = rendered.release.spec, f"Flux {target.flux}"
+    with_hooks, has_helm_4 = target.post_renders_hooks(spec), tools.numbers(target.flux) >= (2, 8)
+    seen: dict[object, Resource] = {}
+    for resource in rendered.resources:
+        is_hook = resource.hooks is not None
+        if not resource.is_templated or (is_hook and not with_hooks):
+            continue
+        if resource.borrowed_anchors and has_helm_4 and target.helm == 4:
+            message = (
+                f"uses the YAML anchor {resource.borrowed_anchors[0]} from elsewhere in its List, "
+                "which Helm 4 splits before Flux post-renders it\nwrite the data out in each item"
+            )
+            yield about_object(rendered, resource, ("metadata", "name"), message, value=False)
+        if not resource.name:
+            # The rule `object` reports one that has neither.
+            if dig_text(resource.body, "metadata", "generateName"):
+                message = f"has only a generateName, and {flux} needs a name to label it"
+                at = "metadata", "generateName"
+                yield about_object(rendered, resource, at, message, value=False)
+            continue
+        # kustomize knows no release namespace: to it, none is the same as default.
+        namespace = dig_text(resource.body, "metadata", "namespace") or "default"
+        stream = is_hook and not target.combines_hooks(spec)
+        identity = stream, resource.api_version, resource.label, resource.namespace and namespace
+        first = seen.setdefault(identity, resource)
+        # Two ordinary objects are a collision, with or without Flux.
+        if first is not resource and (is_hook or first.hooks is not None):
+            cure = "rename one of the two"
+            if tools.numbers(target.flux) >= (2, 9):
+                cure += ", or set postRenderStrategy: nohooks"
+            message = (
+                f"{first.template} makes it too, and {flux} post-renders both in one stream, "
+                f"where kustomize refuses an id that is already registered\n{cure}"
+            )
+            yield about_object(rendered, resource, ("metadata", "name"), message, value=False)
 
 
 def _changed(hooks: list[Resource], spec: dict[str, Any]) -> list[Resource]:

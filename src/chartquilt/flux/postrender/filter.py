@@ -12,8 +12,8 @@ from chartquilt.base.text import decode
 from chartquilt.flux.postrender import confighash
 from chartquilt.kube import workloads
 from chartquilt.kube.hooks import hook_events
+from chartquilt.kube.resource import is_list, objects_in
 from chartquilt.yaml import read as yamlread, scalars, write as yamlwrite
-from chartquilt.yaml.data import dig, dig_list, dig_text
 from chartquilt.yaml.edit import data_with, with_value
 
 _FILE = "standard input"
@@ -39,18 +39,18 @@ def post_render(rendered: str | bytes, additions: Additions) -> str:
     text = rendered if isinstance(rendered, str) else decode(rendered, _FILE)
     parts = _DOCUMENT_START.split(text)
     documents = list(_parse(parts))
-    index = confighash.index_of((obj for data in documents for obj in _objects(data)), "")
+    index = confighash.index_of((obj for data in documents for _, obj in objects_in(data)), "")
 
     def changes(obj: Any) -> list[_Change]:
         digest = confighash.config_hash(obj, index, "") if additions.config_hash else None
         return list(_changes(obj, additions, digest))
 
     for number, data in enumerate(documents):
-        if not _is_list(data):
+        if not is_list(data):
             for path, value in changes(data):
                 parts[number] = _in_place(parts[number], path, value)
-        elif any(changes(obj) for obj in _objects(data)):
-            items = [_changed(obj, changes(obj)) for obj in _objects(data)]
+        elif any(changes(obj) for _, obj in objects_in(data)):
+            items = [_changed(obj, changes(obj)) for _, obj in objects_in(data)]
             parts[number] = "---\n" + yamlwrite.dump({**data, "items": items})
     return "".join(parts)
 
@@ -64,18 +64,6 @@ def _parse(parts: list[str]) -> Iterator[Any]:
             error.line = error.line and error.line + lines
             raise
         lines += part.count("\n")
-
-
-def _is_list(data: Any) -> bool:
-    return dig_text(data, "kind").endswith("List") and isinstance(dig(data, "items"), list)
-
-
-def _objects(data: Any) -> Iterator[Any]:
-    if _is_list(data):
-        for item in dig_list(data, "items"):
-            yield from _objects(item)
-    else:
-        yield data
 
 
 def _changes(obj: Any, additions: Additions, digest: str | None) -> Iterator[_Change]:

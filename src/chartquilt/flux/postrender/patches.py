@@ -9,7 +9,7 @@ from typing import Any
 from chartquilt.flux.postrender.confighash import ANNOTATION, ConfigHashes
 from chartquilt.kube.workloads import POD_KINDS
 from chartquilt.yaml import write as yamlwrite
-from chartquilt.yaml.data import KeyPath
+from chartquilt.yaml.edit import data_with
 
 # A JSON patch cannot add to a map that may be missing, so the additions are merge patches. But
 # while it merges, kustomize also folds each list that its schema knows: of two ports with one
@@ -69,13 +69,10 @@ def _moves(kinds: list[str], *, back: bool) -> Iterator[dict[str, Any]]:
 
 
 def _merge(kinds: list[str], only: Mapping[str, str], pod: dict[str, Any]) -> dict[str, Any]:
-    body = _nested(POD_KINDS[kinds[0]].path, pod)
+    path = tuple(map(str, POD_KINDS[kinds[0]].path))
+    body = data_with({}, path, pod) if path else pod
     # With a target, kustomize wants a patch to have a kind and a name, and ignores both.
     patch = {"kind": kinds[0], "metadata": {"name": "any", **body.get("metadata", {})}}
     if (top := str(_top(kinds[0]))) in body:
         patch[_ASIDE] = body[top]
     return {"target": {**_target(kinds), **only}, "patch": yamlwrite.dump(patch)}
-
-
-def _nested(path: KeyPath, value: dict[str, Any]) -> dict[str, Any]:
-    return {str(path[0]): _nested(path[1:], value)} if path else value

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 import sys
 from pathlib import Path
+from typing import Any
 
 from chartquilt import __version__
 from chartquilt.base import disk, tools
@@ -28,15 +29,20 @@ def plugin_folder() -> Path:
     return folder
 
 
-def _files() -> Tree:
-    plugin = {
+def plugin_manifest(command: str) -> dict[str, Any]:
+    """The plugin.yaml of a Helm 4 post-renderer that runs `command`."""
+    return {
         "apiVersion": "v1",
         "type": "postrenderer/v1",
         "name": NAME,
         "version": ".".join(map(str, (*tools.numbers(__version__), 0, 0)[:3])),
         "runtime": "subprocess",
-        "runtimeConfig": {"platformCommand": [{"command": f"${{HELM_PLUGIN_DIR}}/{_SCRIPT}"}]},
+        "runtimeConfig": {"platformCommand": [{"command": command}]},
     }
+
+
+def _files() -> Tree:
+    plugin = plugin_manifest(f"${{HELM_PLUGIN_DIR}}/{_SCRIPT}")
     # -P keeps the folder that Helm runs in, which may be a chart, off Python's path.
     command = shlex.join([sys.executable, "-P", "-m", NAME, "post-render"])
     script = f'#!/bin/sh\nexec {command} "$@"\n'
