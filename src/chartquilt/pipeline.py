@@ -66,7 +66,10 @@ class Pipeline:
             for name, series in self.series.items()
         ]
         if any(release.config_hash for release in config.releases.values()):
-            more += tools.helm(config.target.helm).version, tools.kustomize().version
+            from chartquilt.project.objects import object_files
+
+            used = tools.helm(config.target.helm).version, tools.kustomize().version
+            more += used, object_files(self.project)
         files = self.output.inputs, self.output.version, self.sources.digest_of_lock()
         # What these come to is among the output's inputs, so a build and a validation share a key.
         options = replace(self.options, version=None, version_file=None, label=None, run_code=False)
@@ -116,7 +119,8 @@ class Pipeline:
 
         with progress.stage("config hashes"):
             unhashed = self.output.application(self.packaged, plain)
-            return self.output.manifests(charts, config_hashes_of(unhashed, config.target, hashed))
+            hashes = config_hashes_of(unhashed, config.target, hashed, project=self.project)
+            return self.output.manifests(charts, hashes)
 
     @lazy
     def application(self) -> Application:

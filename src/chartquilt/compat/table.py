@@ -292,7 +292,12 @@ NAMES = {
     "workflow.adopt.makefile": {"Step": "starlingx.adopt.makefile:RecipeLine"},
     "workflow.adopt.packages": {"Supply": "starlingx.adopt.packages:SourceFile"},
     "workflow.adopt.recipe": {"Move": "starlingx.adopt.recipe:FileMove"},
-    "workflow.images": {"Use": "outputs.image_list:ImageUse", "Image": "outputs.image_list:Image"},
+    "workflow.images": {
+        "Use": "outputs.image_list:ImageUse",
+        "Image": "outputs.image_list:Image",
+        "as_text": "outputs.image_list:as_text",
+        "as_json": "outputs.image_list:as_json",
+    },
     "workflow.series.export": {"Plan": "series.export:SeriesUpdate"},
     "workflow.series.session": {"Remark": "series.session:PatchResult"},
     "workflow.series.status": {"Standing": "series.status:Attempt"},

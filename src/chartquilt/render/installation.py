@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from chartquilt.application import Application, Provenance
-from chartquilt.base import cache, parallel, progress, tools
+from chartquilt.base import cache, progress, tools
 from chartquilt.base.once import lazy
 from chartquilt.flux.kustomize import KustomizeError
 from chartquilt.flux.postrender.apply import changes_objects, post_render
@@ -17,6 +17,7 @@ from chartquilt.render.capabilities import apis_named, apis_of_external
 from chartquilt.render.kustomize import FluxTree, build_manifests
 from chartquilt.render.lookup import kinds_looked_up, lookup_answers
 from chartquilt.render.release import Release, read_releases, require_releases
+from chartquilt.render.spread import each_release
 from chartquilt.render.stores import existing_objects
 from chartquilt.render.target import Target
 from chartquilt.render.template import (
@@ -122,11 +123,7 @@ def render_app(
             crds = _crds_for(release, app, known) if _asks(release) else None
             return _render(release, app, crds, fixed, fresh)
 
-        # The largest go first, so that no core is left with one of them at the end.
-        ordered = sorted(releases, key=lambda r: -len(r.chart.data if r.chart else b""))
-        done = parallel.each(one, ordered, "rendering releases", extra=1)
-        by_identity = {id(rendered.release): rendered for rendered in done}
-        return [by_identity[id(release)] for release in releases]
+        return each_release(one, releases, (app.target, fixed, bool(known)))
 
     with progress.stage("render"):
         renders = render(wanted, ())

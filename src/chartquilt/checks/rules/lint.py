@@ -25,6 +25,8 @@ from chartquilt.render.template import request_for
 _OF_RENDERING = re.compile(
     r"\[ERROR\] (templates/: |values\.yaml: (?!unable to parse)|\S+: unable to parse YAML)"
 )
+# Helm 4's advice on a version such as v1.2.3 and on a chart that only gathers others.
+_HARMLESS = re.compile(r"\[WARNING\] (.*is not a valid SemVerV2|templates/: directory does not)")
 
 
 def _complaints(
@@ -58,6 +60,8 @@ def lint_as_installed(app: Installation) -> Iterator[Finding]:
     for job, release, complaints in _complaints(app, unused=True):
         for one in complaints:
             if (release and _OF_RENDERING.match(one.message)) or one in seen:
+                continue
+            if _HARMLESS.match(one.message):
                 continue
             seen.add(one)
             finding = lint_finding(job.chart, one, release.name if release else None)
