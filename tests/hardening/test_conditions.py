@@ -6,10 +6,12 @@ import pwd
 import subprocess
 import tempfile
 
+import msgspec
 import pytest
 
 from chartquilt.base import cache, disk, limits, parallel, progress, settings
 from chartquilt.base.errors import ChartquiltError, from_system
+from chartquilt.base.tree import Tree
 from chartquilt.yaml import read as yamlread
 from support.cli import CHARTQUILT, chartquilt, commit_all, write
 
@@ -82,3 +84,12 @@ def test_a_cached_result_repeats_its_warnings_once(capsys, empty_cache):
     assert said("inner", inner) == "warning: of the machine\nwarning: of the input\n"
     assert said("outer", lambda: cache.memo("inner", int, None)) == "warning: of the input\n"
     assert said("outer", None) == "warning: of the input\n"
+
+
+def test_a_fetched_commit_is_stored_as_the_first_release_stored_it(empty_cache):
+    stored = msgspec.msgpack.encode([("Chart.yaml", b"a", 0o100644)])
+    cache.put("git-tree-1:a", stored)
+    tree = cache.recall("git-tree-1:a", Tree)
+    assert tree == Tree.of({"Chart.yaml": "a"})
+    cache.remember("git-tree-1:b", tree)
+    assert cache.get("git-tree-1:b") == stored

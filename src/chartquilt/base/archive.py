@@ -30,6 +30,8 @@ _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
 
 @dataclass(frozen=True)
 class Archive:
+    """An unpacked tar archive."""
+
     tree: Tree
     members: tuple[str, ...]
     """The names as the archive spells and orders them; a folder's ends in ``/``."""

@@ -23,11 +23,14 @@ from chartquilt.base.tree import File, Tree
 T = TypeVar("T")
 
 _LIBRARIES = "pyyaml-", "unidiff-", "jinja2-", "deflate-", "jsonschema_rs-", "kubernetes_validate-"
-_ENTRY = msgspec.msgpack.Decoder(tuple[msgspec.Raw, list[str]])
+_MARK = b"\xc1"
+"""Starts an entry that holds warnings beside its value. No MessagePack starts with it."""
+_WARNED = msgspec.msgpack.Decoder(tuple[msgspec.Raw, list[str]])
 _grown = threading.Event()
 
 
 def folder() -> Path:
+    """Where the cache lies."""
     return _folder(os.environ.get("CHARTQUILT_CACHE"))
 
 
@@ -51,10 +54,10 @@ def get(name: str) -> bytes | None:
     path = _path(name)
     try:
         with open(path, "rb", buffering=0) as stream:
-            seal, data = stream.read(32), stream.read()
+            checksum, data = stream.read(32), stream.read()
     except OSError:
         return None
-    if seal != _seal(name, data):
+    if checksum != _checksum(name, data):
         return None
     with suppress(OSError):
         os.utime(path)  # The time says only which entries to evict first.
@@ -62,13 +65,14 @@ def get(name: str) -> bytes | None:
 
 
 def put(name: str, data: bytes) -> None:
-    """Keep `data`, if the disk allows: a cache that cannot be written fails no build."""
+    """Store `data`, if the disk allows: a cache that cannot be written fails no build."""
     with suppress(OSError, ChartquiltError):
-        write_atomic(Path(_path(name)), _seal(name, data) + data, durable=False)
+        write_atomic(Path(_path(name)), _checksum(name, data) + data, durable=False)
         _grown.set()
 
 
 def bound() -> int:
+    """The most bytes that the cache may hold."""
     named = os.environ.get("CHARTQUILT_CACHE_MIB") or str(limits.CACHE_BYTES // limits.MIB)
     if not named.isdecimal():
         raise UsageError(f"CHARTQUILT_CACHE_MIB must be a whole number, not {named!r}")
@@ -105,15 +109,21 @@ def recall(name: str, kind: type[T]) -> T | None:
     data = get(name)
     if data is None:
         return None
-    stored, warnings = _ENTRY.decode(data)
+    stored, warnings = _WARNED.decode(data[1:]) if data.startswith(_MARK) else (data, [])
+    try:
+        value = msgspec.msgpack.decode(stored, type=kind, dec_hook=_to_tree)
+    except msgspec.DecodeError:  # Another version wrote it, under a name that outlasts versions.
+        return None
     for warning in warnings:
         progress.warn(warning)
-    return msgspec.msgpack.decode(stored, type=kind, dec_hook=_to_tree)
+    return value
 
 
 def remember(name: str, value: object, warnings: Iterable[str] = ()) -> None:
     """Store `value`. Prefer `memo`, which also keeps the warnings that computing it gave."""
-    put(name, msgspec.msgpack.encode((value, [*dict.fromkeys(warnings)]), enc_hook=_from_tree))
+    unique = list(dict.fromkeys(warnings))
+    data = msgspec.msgpack.encode((value, unique) if unique else value, enc_hook=_from_tree)
+    put(name, _MARK + data if unique else data)
 
 
 def memo(name: str | Callable[[], str], kind: type[T], compute: Callable[[], T]) -> T:
@@ -138,7 +148,7 @@ def _path(name: str) -> str:
     return f"{folder()}/entries/{hashed[0]}/{hashed[1:]}"
 
 
-def _seal(name: str, data: bytes) -> bytes:
+def _checksum(name: str, data: bytes) -> bytes:
     state = hashlib.sha256(name.encode())
     state.update(data)
     return state.digest()

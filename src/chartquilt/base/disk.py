@@ -1,4 +1,4 @@
-"""Trees and files to and from the disk. What we write appears whole or not at all."""
+"""Read and write files and Trees. What we write appears whole or not at all."""
 
 from __future__ import annotations
 
@@ -146,7 +146,7 @@ def write_atomic(path: Path, data: bytes, *, durable: bool = True) -> None:
 
 
 def refuse_links(root: Path, relative: Path) -> None:
-    """A stranger's pull request could lead our output elsewhere by a link below `root`."""
+    """Fail if a part of `relative` is a link, by which a pull request could redirect output."""
     for part in (relative, *relative.parents[:-1]):
         if (root / part).is_symlink():
             raise ChartquiltError(
@@ -157,7 +157,7 @@ def refuse_links(root: Path, relative: Path) -> None:
 
 
 def _sweep(folder: Path) -> None:
-    """Remove what killed writers left: a live one locks its file before it writes to it."""
+    """Remove the partial files of killed writers. A live writer holds a lock on its file."""
     for partial in folder.glob(f".{'[0-9a-f]' * 16}.partial"):
         with suppress(OSError), open(partial, "rb") as stream:
             if os.fstat(stream.fileno()).st_size:

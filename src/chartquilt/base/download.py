@@ -43,7 +43,7 @@ class Unauthorized(ChartquiltError):
 
 
 class _Temporary(Exception):
-    """A failure that another attempt may not meet. `wait` is the server's Retry-After."""
+    """A failure that is worth another attempt. `wait` is the server's Retry-After."""
 
     def __init__(self, cause: str, wait: float = 0) -> None:
         super().__init__(cause)
@@ -63,10 +63,12 @@ def is_loopback(host: str) -> bool:
 
 
 def same_origin(one: str, other: str) -> bool:
+    """Whether two URLs have the same scheme, host and port."""
     return _origin(one) == _origin(other)
 
 
 def basic_auth(user: str, password: str) -> str:
+    """The value of an Authorization header."""
     return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
 
 

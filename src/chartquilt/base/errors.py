@@ -78,7 +78,7 @@ def from_system(error: OSError | MemoryError) -> ChartquiltError:
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
-    """The known word that `word` is most likely a slip for."""
+    """The known word that `word` is most likely a typo for."""
     folded = {candidate.lower(): candidate for candidate in known}
     matches = difflib.get_close_matches(word.lower(), folded, n=1)
     return folded[matches[0]] if matches else None

@@ -21,6 +21,7 @@ def _has_signs(data: bytes) -> bool:
 
 
 def conflicts_in(path: str, data: bytes) -> list[Conflict]:
+    """The conflicts in a text file; none in a binary one."""
     if b"\0" not in data and not _has_signs(data):
         return []
     text = data.decode(encoding_of(data), errors="replace").removeprefix("\ufeff")

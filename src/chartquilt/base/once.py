@@ -15,7 +15,7 @@ _turns: WeakValueDictionary[Hashable, threading.RLock] = WeakValueDictionary()
 
 
 def turn(key: Hashable) -> threading.RLock:
-    """The lock that all who work on `key` share."""
+    """The lock for `key`: every thread that asks with an equal key gets the same one."""
     with _guard:
         return _turns.setdefault(key, threading.RLock())
 

@@ -44,6 +44,8 @@ _NO_NETWORK: dict[str, str | None] = {
 
 @dataclass(frozen=True)
 class Result:
+    """The exit status and the output of a program that has ended."""
+
     status: int
     stdout: bytes
     stderr: str

@@ -1,4 +1,4 @@
-"""Text files as editors save them."""
+"""Decode text files, and make text from elsewhere safe to print."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def decode(data: bytes, file: str) -> str:
 
 
 def encoding_of(data: bytes) -> str:
-    """UTF-16 shows by its byte order mark, or by the zero half of two ASCII characters."""
+    """A file's encoding. UTF-16 shows by a byte order mark, or by zeros between ASCII."""
     if data.startswith(codecs.BOM_UTF16_LE) or re.match(rb"[^\0]\0[^\0]\0", data):
         return "utf-16-le"
     if data.startswith(codecs.BOM_UTF16_BE) or re.match(rb"\0[^\0]\0[^\0]", data):
@@ -62,5 +62,5 @@ def _escaped(character: str) -> str:
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
-    """``1 chart``, ``2 charts``."""
+    """A number with its noun: ``1 chart``, ``2 charts``."""
     return f"{number} {noun if number == 1 else plural or noun + 's'}"

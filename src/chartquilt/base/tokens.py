@@ -9,7 +9,7 @@ from chartquilt.base.text import decode, encoding_of
 
 
 def replace_tokens(data: bytes, tokens: Mapping[str, str], file: str) -> bytes:
-    """One pass, so a value is never searched again; of two tokens at one place the longer wins."""
+    """Replace each token in one pass. Of two tokens at one place, the longer wins."""
     encoding = encoding_of(data)
     present = [token for token in tokens if token and token.encode(encoding) in data]
     if not present:

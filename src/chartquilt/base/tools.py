@@ -29,6 +29,8 @@ Numbers = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Tool:
+    """A program that was found or installed."""
+
     name: str
     path: Path
     version: str
@@ -42,17 +44,19 @@ def numbers(version: str) -> Numbers:
 
 
 def helm(major: int) -> Tool:
+    """Helm of that major version, installed if need be."""
     return _find(
         "helm", "kubernetes-helm", HELM_VERSIONS[major], lambda v: v[0] == major and v >= (3, 14)
     )
 
 
 def kustomize() -> Tool:
+    """kustomize 5 or later, installed if need be."""
     return _find("kustomize", "kustomize", KUSTOMIZE_VERSION, lambda v: v >= (5,))
 
 
 def flux(target: str = FLUX_VERSION) -> Tool:
-    """Only its schemas are used, so the user's suits when it is of the target's minor release."""
+    """The flux program. The user's is taken if it is of the `target`'s minor release."""
     return _find("flux", "flux", FLUX_VERSION, lambda v: v[:2] == numbers(target)[:2])
 
 

@@ -1,6 +1,6 @@
-"""The plainest tar headers, which tarfile takes ten times as long to read and write.
+"""Read and write simple tar headers, ten times as fast as tarfile does.
 
-A build handles some ten thousand of them. Anything less plain is left to tarfile, and a test
+A build handles some ten thousand of them. Any other header is left to tarfile, and a test
 holds the two to the same results.
 """
 

@@ -50,7 +50,7 @@ def from_mirror(sha256: str) -> bytes | None:
 
 @functools.cache
 def _digest(path: Path, *_stamp: int) -> str:
-    """Each archive searches the mirror, so a run hashes an unchanged file once."""
+    """A file's SHA-256. `_stamp` is part of the key, so that a changed file is hashed again."""
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 

@@ -13,6 +13,8 @@ from chartquilt.yaml.data import dig_text
 
 @dataclass(frozen=True)
 class Pulled:
+    """`listed_sha256` is the digest that the repository's index gives, if any."""
+
     label: str
     version: str
     data: bytes

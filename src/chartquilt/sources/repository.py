@@ -64,7 +64,7 @@ class HelmRepository:
         return Registry(folder, self._helm).pull(name, tag.replace("_", "+") or version).data
 
     def _locate(self, reference: str) -> str:
-        """As in Helm, a relative address keeps the repository's query."""
+        """An index's address made absolute. As in Helm, a relative one keeps the query."""
         folder, _, query = self._url.partition("?")
         try:
             url = urljoin(folder.rstrip("/") + "/", reference)
