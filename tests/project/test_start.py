@@ -19,6 +19,19 @@ def test_a_new_project_builds_without_a_finding_and_its_patch_takes_effect(tmp_p
     assert "node-role.kubernetes.io/control-plane" in chartquilt(folder, "render").stdout
 
 
+@pytest.mark.parametrize(
+    ("output", "written"),
+    [("charts", "charts/hello-0.1.0.tgz"), ("flux", "fluxcd-manifests/hello/helmrelease.yaml")],
+)
+def test_a_project_for_another_output_builds_without_a_finding(tmp_path, output, written):
+    chartquilt(tmp_path, "init", "--output", output)
+    chartquilt(tmp_path, "build-helm-charts", "--strict")
+    assert (tmp_path / "build" / written).is_file()
+    listed = chartquilt(tmp_path, "images")
+    assert listed.stdout.startswith("registry.example/hello:1.0.0\n")
+    assert "StarlingX" not in listed.stdout + listed.stderr
+
+
 @pytest.mark.parametrize("taken", ["chartquilt.yaml", "patches/series", "values"])
 def test_nothing_is_written_when_a_file_is_in_the_way(tmp_path, taken):
     before = read_folder(write(tmp_path, {taken: "mine"}))

@@ -9,21 +9,25 @@ from pathlib import Path
 from chartquilt.base import disk
 from chartquilt.base.errors import UsageError
 from chartquilt.base.tree import File, Tree
-from chartquilt.project.project import FILE_NAME
 from chartquilt.yaml import write as yamlwrite
 
 
-def starter(config: Path) -> Tree:
+def starter(config: Path, output: str = "starlingx") -> Tree:
     """A small project that builds, named after the folder of its configuration file `config`."""
-    files = disk.read_folder(Path(__file__).with_name("starter"))
+    everything = disk.read_folder(Path(__file__).with_name("starter"))
+    configs = [path for path in everything if "/" not in path]
+    # Without releases, nothing takes overrides.
+    unused = [path for path in everything if path.startswith("values/") and output == "charts"]
     # The name is also the namespace's, and so a DNS label.
     words = re.findall(r"[a-z0-9]+", config.resolve().parent.name.lower())
     name = yamlwrite.quote("-".join(words)[:50].strip("-") or "hello")
-    text = files[FILE_NAME].data.replace(b"name: hello", f"name: {name}".encode())
+    text = everything[f"{output}.yaml"].data.replace(b"name: hello", f"name: {name}".encode())
     ignore = {"build/.gitignore": File(b"*\n!.gitignore\n")}
     if os.path.lexists(config.parent / "build"):
         ignore = {}
-    return files.changed({config.name: File(text), **ignore}, removed=[FILE_NAME])
+    return everything.changed({}, removed=[*configs, *unused]).changed(
+        {config.name: File(text), **ignore}
+    )
 
 
 def write_new(files: Tree, folder: Path) -> None:

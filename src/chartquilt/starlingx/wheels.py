@@ -31,14 +31,16 @@ _ZIP_EPOCH = 315532800
 def build_wheel(files: Tree, label: str, version: str, *, stamp: bool) -> tuple[str, bytes]:
     """The file name and bytes of the wheel of `files`, a folder that errors call `label`.
 
-    pbr and setuptools-scm are given `version`. With `stamp`, the wheel gets it from any backend.
+    pbr and setuptools-scm are given `version`. Another backend's wheel gets it with `stamp`, or
+    if it has none.
     """
 
     def build() -> tuple[str, bytes]:
         with progress.stage("wheels"), disk.scratch() as scratch:
             disk.write_tree(files, scratch / "source")
             built = _WheelBuild(scratch, label, version).run()
-            return _repacked(built, version if stamp else None)
+            has_none = built.name.split("-")[1] == "0.0.0"
+            return _repacked(built, version if stamp or has_none else None)
 
     key = cache.key("wheel", files, version, stamp, sys.version, _installed())
     return cache.memo(key, tuple[str, bytes], build)

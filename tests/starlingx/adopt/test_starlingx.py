@@ -87,7 +87,9 @@ APPLICATION = {
         head=VERSIONS,
     ),
     "python3-k8sapp-web/debian/all/meta_data.yaml": "src_path: k8sapp_web",
-    "python3-k8sapp-web/k8sapp_web/setup.py": "",
+    "python3-k8sapp-web/k8sapp_web/setup.py": (
+        "import setuptools\nsetuptools.setup(name='k8sapp-web')\n"
+    ),
     "stx-web-helm/debian/all/meta_data.yaml": "src_path: stx-web-helm",
     "stx-web-helm/debian/all/deb_folder/rules": rules(
         "cp files/metadata.yaml staging/",
@@ -123,9 +125,9 @@ APPLICATION = {
 }
 
 
-def adopted(folder, changes=None):
+def adopted(folder, changes=None, platform=None):
     """The configuration as data, and the notes as one text."""
-    adoption = adopt(write(folder / "app", APPLICATION | (changes or {})), folder)
+    adoption = adopt(write(folder / "app", APPLICATION | (changes or {})), folder, platform)
     parse_project(adoption.text.encode(), folder / "chartquilt.yaml")
     return yaml.safe_load(adoption.text), "\n".join(adoption.notes)
 
@@ -136,7 +138,8 @@ def test_an_adopted_application_builds_as_its_rules_say(tmp_path):
     work = tmp_path / "work"
     listed = chartquilt(work, "init", "--starlingx", "../the app").stdout
     assert [line.split(":")[0] for line in listed.splitlines()[2:]] == [
-        *("- app.version", "- sources.web-helm.version", "- app.plugins")
+        "- app.version",
+        "- app.plugins",
     ]
 
     chartquilt(work, "build-helm-charts", "--offline", "--mirror", "../mirror")
@@ -151,6 +154,9 @@ def test_an_adopted_application_builds_as_its_rules_say(tmp_path):
     assert web.files["values.yaml"].data == b"image: example/web:2.3.1\n"
     assert web.metadata["appVersion"] == "2.3.1"
     assert yaml.safe_load(bundle["metadata.yaml"].data)["helm_repo"] == "stx-platform"
+    assert "plugins/k8sapp_web-1.0.0-py3-none-any.whl" in bundle
+    strict = "validate", "--strict", "--offline", "--mirror", "../mirror"
+    assert "app.version is a stand-in" in chartquilt(work, *strict, status=1).stdout
     assert "never overwrites" in chartquilt(work, "init", "--starlingx", "..", status=2).stderr
 
 
@@ -174,6 +180,25 @@ def test_an_adopted_application_builds_as_its_rules_say(tmp_path):
                 },
             },
         ),
+        (
+            ["cat own.yaml >> templates/a.tpl", "mkdir a", "mv templates a/", "make a"],
+            {
+                "charts": ["a"],
+                "copy": {"a/templates": "source:templates"},
+                "append": {"a/templates/a.tpl": f"app/{WEB}/files/own.yaml"},
+            },
+        ),
+        (
+            ["cp -r x/b a", "sed -i 's/^name: b/name: a/' a/Chart.yaml", "make a"],
+            {"charts": ["x/b"], "chartNames": {"b": "a"}},
+        ),
+        (
+            ["install -m 644 debian/patches/*.patch a/files", "make a"],
+            {
+                "charts": ["a"],
+                "copy": {"a/files/tag.patch": f"app/{WEB}/debian/all/deb_folder/patches/tag.patch"},
+            },
+        ),
     ],
 )
 def test_a_recipe_becomes_a_sources_settings(tmp_path, steps, expected):
@@ -185,9 +210,75 @@ def test_a_recipe_becomes_a_sources_settings(tmp_path, steps, expected):
 
 
 @pytest.mark.parametrize(
+    ("step", "glob", "excluded"),
+    [
+        ("mv $(shell ls -1 | egrep -v 'Makefile|debian|docs') a", "[!.]*", ["a/*docs*"]),
+        ("mv $$(ls -A | grep -vx a) a/", "*", None),
+        ("mv `ls | grep -v '^a$$'` a", "[!.]*", None),
+        ("ls | grep -v debian | xargs mv -t a", "[!.]*", None),
+        ("ls | grep -v debian | xargs -I{} cp -r {} a", "[!.]*", None),
+        ("mv * a 2>/dev/null || true", "[!.]*", None),
+        ("shopt -s extglob; mv !(a|ci) a", "[!.]*", ["a/ci"]),
+        ("mv $(filter-out a debian,$(wildcard *)) a", "[!.]*", None),
+        ("find . -mindepth 1 -maxdepth 1 ! -name a -exec mv {} a \\;", "*", None),
+        ("rsync -a --exclude debian --exclude=a ./ a/", "*", None),
+    ],
+)
+def test_the_archives_root_moves_into_a_folder(tmp_path, step, glob, excluded):
+    config, notes = adopted(tmp_path, {RULES: rules("mkdir a", step, "make a", head=VERSIONS)})
+    source = config["sources"]["web-helm"]
+    assert source["copy"] == {"a": f"source:{glob}", "a/own.yaml": f"app/{WEB}/files/own.yaml"}
+    assert (source.get("exclude"), "not carried over" in notes) == (excluded, False), notes
+
+
+def test_versions_are_counted_as_the_packages_say(tmp_path):
+    release = "$(shell cat /etc/build.info | grep SW_VERSION | cut -d'\"' -f2)"
+    revision = "$(shell echo $(DEB_VERSION) | cut -f 4 -d '.')"
+    counters = """
+        revision:
+          stx_patch: 2
+          PKG_GITREVCOUNT: true
+          SRC_GITREVCOUNT: {SRC_BASE_SRCREV: 0123}
+          GITREVCOUNT: {SRC_DIR: "${MY_REPO}/stx/web-app", BASE_SRCREV: abc}
+    """.replace("\n        ", "\n")
+    main = "src_path: stx-web-helm\nrevision: {stx_patch: 4}"
+    plugin = "python3-k8sapp-web"
+    changes = {
+        ".gitreview": "[gerrit]\nproject=starlingx/web-app.git\n",
+        f"{plugin}/debian/all/meta_data.yaml": f"src_path: k8sapp_web\ndebver: 1.0-1{counters}",
+        f"{plugin}/debian/all/deb_folder/rules": f"{VERSIONS}PBR_VERSION = {release}.{revision}\n",
+        "stx-web-helm/debian/all/meta_data.yaml": main,
+        "stx-web-helm/debian/all/deb_folder/changelog": "\nweb (1.0-1) unstable; urgency=low\n",
+        "stx-web-helm/debian/all/deb_folder/rules": f"{VERSIONS}APP_VERSION = {release}-{revision}",
+        f"{MAIN}/files/metadata.yaml": "app_name: web\napp_version: @VERSION@\n",
+        f"{WEB}/debian/all/deb_folder/changelog": "web (2.3.4-1) unstable; urgency=low\n",
+    }
+    config, notes = adopted(tmp_path, changes, "26.03")
+    commits = [
+        {"path": f"app/{plugin}/debian/all"},
+        {"path": f"app/{plugin}/k8sapp_web", "since": "0123"},
+        {"path": "app", "since": "abc"},
+    ]
+    wheel = {"version": "26.03.{revision}", "revision": {"add": 2, "commits": commits}}
+    assert config["app"]["plugins"] == [{"path": f"app/{plugin}/k8sapp_web", **wheel}]
+    assert config["app"]["version"] == "26.03-4"
+    assert config["tokens"]["@VERSION@"] == "APP_REPLACE_VERSION"
+    assert config["sources"]["web-helm"]["version"] == "v2.3.4+STX.stx"
+    assert 'to count, write version: "v2.3.4+STX.7"' in notes
+
+
+def test_a_default_within_a_recipe_gives_a_token_its_value(tmp_path):
+    text = rules("$(eval A ?= mint)", "sed -i 's/@A@/$(A)/' values.yaml", "make web")
+    assert adopted(tmp_path, {RULES: text})[0]["tokens"]["@A@"] == "mint"
+
+
+@pytest.mark.parametrize(
     "step",
     [
-        "cat extra.tpl >> web/templates/_helpers.tpl",
+        "cat a.tpl b.tpl >> web/templates/_helpers.tpl",
+        "cp debian/made.yaml web/",
+        "make bundle-everything",
+        "sed -i 's/a/b/' web/Chart.yaml",
         "echo text > web/file",
         "./generate.sh",
         "sed -i 's/old/new/' web/values.yaml",

@@ -3,25 +3,35 @@
 from __future__ import annotations
 
 import os
-import posixpath
 import re
-import textwrap
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from chartquilt.base.errors import UsageError
+from chartquilt.project.revisions import PLACEHOLDER
 from chartquilt.starlingx import named_tokens
-from chartquilt.starlingx.adopt.layout import Layout, lay_out
-from chartquilt.starlingx.adopt.makefile import RecipeLine, read_makefile
+from chartquilt.starlingx.adopt.draft import ConfigDraft
+from chartquilt.starlingx.adopt.makefile import read_makefile
 from chartquilt.starlingx.adopt.packages import Package, find_packages, read_text, read_yaml
-from chartquilt.starlingx.adopt.recipe import Packaging, Recipe, read_recipe
-from chartquilt.yaml import write as yamlwrite
+from chartquilt.starlingx.adopt.recipe import read_recipe
+from chartquilt.starlingx.adopt.sources import add_sources
+from chartquilt.starlingx.metadata import STAND_IN_VERSION
+from chartquilt.starlingx.plugins import is_python_project
+from chartquilt.yaml import read as yamlread, scalars, write as yamlwrite
 from chartquilt.yaml.data import dig_text
 
 _MAKES_CHARTS = re.compile(r"lib/helm|helm package|applications/helm")
 _FILLED_BY_THE_BUILD = (named_tokens.APP_NAME, named_tokens.APP_VERSION, named_tokens.CHART_VERSION)
 _VERSION_FILE = "helm-charts-release-info.inc"
+_TOKEN = re.compile(r"@\w+@|\w*REPLACE\w*")
+_FROM_CERT_MANAGER = (
+    "CustomResourceDefinition/certificates.cert-manager.io",
+    "CustomResourceDefinition/issuers.cert-manager.io",
+    "CustomResourceDefinition/clusterissuers.cert-manager.io",
+    "ClusterIssuer/system-local-ca",
+)
+_FROM_THE_PLATFORM = ("Secret/default-registry-key",)
 
 
 @dataclass(frozen=True)
@@ -32,11 +42,18 @@ class Adoption:
     """What could not be inferred, each with what to do about it."""
 
 
-def adopt(top: Path, home: Path) -> Adoption:
-    """The application in the repository `top`, for a chartquilt.yaml in the folder `home`."""
+def adopt(top: Path, home: Path, platform: str | None = None) -> Adoption:
+    """The application in the repository `top`, for a chartquilt.yaml in the folder `home`.
+
+    `platform` is the release of StarlingX, such as 26.03.
+    """
     if not top.is_dir():
         raise UsageError(f"--starlingx names {top}, which is not a folder")
-    packages = find_packages(top.resolve())
+    if platform is not None and not re.fullmatch(r"[0-9]+\.[0-9]+", platform):
+        raise UsageError(
+            f"--platform must be a release of StarlingX such as 26.03, not {platform!r}"
+        )
+    packages = find_packages(top.resolve(), platform)
     applications = [(one, found) for one in packages if (found := _manifests(one))]
     if not applications:
         raise UsageError(
@@ -45,19 +62,22 @@ def adopt(top: Path, home: Path) -> Adoption:
             next="name the root of the application's repository",
         )
     (main, manifests), *others = applications
-    draft = _ConfigDraft(home.resolve())
+    draft = ConfigDraft(home.resolve())
     for other, _ in others:
         draft.note(f"{draft.label(other.folder)} is a second application, and is left out")
         packages.remove(other)
-    app = draft.app(top.resolve(), main, manifests)
+    app, named = _app(draft, main, manifests)
     for package in packages:
-        if "k8sapp" in package.folder.name and package.root:
-            draft.note(
-                f"app.plugins: build the wheel of {draft.label(package.root)}, and name it there"
-            )
+        if "k8sapp" in package.folder.name:
+            app.setdefault("plugins", []).extend(_plugin(draft, package))
         elif package is main or _MAKES_CHARTS.search(package.rules_text):
-            draft.add(package, is_main=package is main)
-    return draft.finish(app, manifests)
+            recipe = read_recipe(package.rules, package.helper())
+            for token, value in recipe.tokens.items():
+                if token not in (*_FILLED_BY_THE_BUILD, *named):
+                    draft.token(token, _token_value(package, manifests, token, value))
+            add_sources(draft, package, recipe, is_main=package is main)
+    draft.tokens |= named
+    return _finish(draft, {key: value for key, value in app.items() if value}, manifests)
 
 
 def _manifests(package: Package) -> Path | None:
@@ -65,182 +85,45 @@ def _manifests(package: Package) -> Path | None:
     return next((place for place in places if (place / "kustomization.yaml").is_file()), None)
 
 
-@dataclass
-class _ConfigDraft:
-    home: Path
-    sources: dict[str, dict[str, Any]] = field(default_factory=dict)
-    tokens: dict[str, str | None] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+def _app(
+    draft: ConfigDraft, main: Package, manifests: Path
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """The section `app`, and the metadata's own tokens for the name and version, with ours."""
+    places = [manifests.parent / "files" / "metadata.yaml", manifests.parent / "metadata.yaml"]
+    file = next((place for place in places if place.is_file()), None)
+    # No YAML text may start with @, so the tokens are hidden from the parser.
+    text = read_text(file).replace("@", "\u24d0") if file else ""
+    metadata = yamlread.load(text, os.path.relpath(file or "."), scalars.as_typed)
+    given, named = {}, {}
+    keys = {"app_name": named_tokens.APP_NAME, "app_version": named_tokens.APP_VERSION}
+    for key, ours in keys.items():
+        value = dig_text(metadata, key).replace("\u24d0", "@")
+        given[key] = "" if _TOKEN.search(value) else value
+        if _TOKEN.fullmatch(value) and value != ours:
+            named[value] = ours
+    name = given["app_name"] or main.rules.value("APP_NAME")
+    if not name:
+        draft.note("app.name: not found; the package's name stands in")
+    app = {
+        "name": name or main.folder.name,
+        **draft.counted(main, version=_app_version(draft, main, given["app_version"])),
+        "namespace": dig_text(read_yaml(manifests / "kustomization.yaml"), "namespace"),
+        "metadata": draft.label(file) if file else "",
+    }
+    return app, named
 
-    def label(self, path: Path) -> str:
-        return os.path.relpath(path, self.home)
 
-    def note(self, text: str) -> None:
-        # YAML allows only printable characters, in a comment too.
-        text = "".join(sign if sign.isprintable() else "?" for sign in " ".join(text.split()))
-        if text not in self.notes:
-            self.notes.append(text)
-
-    def app(self, top: Path, main: Package, manifests: Path) -> dict[str, str]:
-        places = [manifests.parent / "files" / "metadata.yaml", manifests.parent / "metadata.yaml"]
-        file = next((place for place in places if place.is_file()), None)
-        metadata = file and read_yaml(file)
-        name, version = (
-            "" if "REPLACE" in value else value
-            for value in (dig_text(metadata, key) for key in ("app_name", "app_version"))
-        )
-        name = name or main.rules.value("APP_NAME") or ""
-        if not name:
-            self.note("app.name: not found; the package's name stands in")
-        version = _released(top) or version or main.rules.value("APP_VERSION") or ""
-        if not version:
-            self.note("app.version: the platform's build decides it; 1.0-0 stands in")
-        app = {
-            "name": name or main.folder.name,
-            "version": version or "1.0-0",
-            "namespace": dig_text(read_yaml(manifests / "kustomization.yaml"), "namespace"),
-            "metadata": self.label(file) if file else "",
-        }
-        return {key: value for key, value in app.items() if value}
-
-    def add(self, package: Package, *, is_main: bool) -> None:
-        recipe = read_recipe(package.rules, package.helper())
-        for token, value in recipe.tokens.items():
-            if token not in _FILLED_BY_THE_BUILD:
-                self.token(token, value)
-        for chart in recipe.charts:
-            self.chart(package, recipe, chart)
-        if not recipe.charts and not is_main and (origin := self.origin(package)):
-            name = self.source(package.folder.name, origin)
-            self.note(f"sources.{name}.charts: not found in the rules; every chart is taken")
-        self.steps(package, recipe.unknown)
-
-    def token(self, token: str, value: str | None) -> None:
-        if self.tokens.setdefault(token, value) != value:
-            self.tokens[token] = None  # The packages disagree, and a token has one value.
-
-    def steps(self, package: Package, steps: list[RecipeLine]) -> None:
-        for step in steps:
-            place = f"{self.label(package.rules_file)}:{step.line}"
-            self.note(f"{place}: a shell step that is not carried over: {step.text}")
-
-    def origin(self, package: Package) -> dict[str, str]:
-        """The settings that fetch and patch the package's build folder."""
-        url, digest = (dig_text(package.meta, "dl_path", key) for key in ("url", "sha256sum"))
-        if url and re.fullmatch(r"[0-9a-fA-F]{64}", digest):
-            origin = {"archive": url, "sha256": digest}
-        elif package.root:
-            origin = {"path": self.label(package.root)}
-        else:
-            lacks = "sha256sum for its dl_path" if url else "dl_path, nor a src_path that is here"
-            file = self.label(package.debian / "meta_data.yaml")
-            self.note(f"sources: add one for {package.folder.name}; {file} has no {lacks}")
-            return {}
-        return origin | self.series(package)
-
-    def series(self, package: Package) -> dict[str, str]:
-        places = [
-            package.debian / folder / "series" for folder in ("deb_folder/patches", "patches")
-        ]
-        found = [self.label(place) for place in places if place.is_file()]
-        for second in found[1:]:
-            self.note(f"{second}: a second series, which is not carried over")
-        return {"patches": found[0]} if found else {}
-
-    def chart(self, package: Package, recipe: Recipe, chart: Packaging) -> None:
-        def supplied(path: str) -> str | None:
-            found = package.supplied(path)
-            return self.label(found) if found else None
-
-        layout = lay_out(chart, recipe.moves, supplied)
-        self.steps(package, layout.unknown)
-        if not self.lies_apart(package, layout):
-            name, origin = package.folder.name, self.origin(package)
-        elif place := package.supplied(layout.folder):
-            root = place.parents[layout.folder.count("/")]
-            name, origin = place.name, {"path": self.label(root), **self.series(package)}
-        else:
-            self.elsewhere(package, layout.folder, chart)
-            return
-        if not origin:
-            return
-        name = self.source(name, origin | self.stamps(package, chart))
-        self.arrange(self.sources[name], package, layout)
-        if chart.version and "dpkg-parsechangelog" in package.rules_text:
-            self.note(f"sources.{name}.version: the old build adds a count of commits; check it")
-
-    def lies_apart(self, package: Package, layout: Layout) -> bool:
-        """Whether src_files, rather than the package's own folder or archive, bring the chart."""
-        file = posixpath.normpath(f"{layout.folder}/Chart.yaml")
-        if file in layout.copy or (package.root and (package.root / file).is_file()):
-            return False
-        return any(supply.name == layout.folder.split("/")[0] for supply in package.supplies)
-
-    def elsewhere(self, package: Package, folder: str, chart: Packaging) -> None:
-        first = folder.partition("/")[0]
-        given = [one.given for one in package.supplies if one.name == first][-1]
-        settings = {
-            "path": posixpath.dirname(given.rstrip("/")),
-            **self.series(package),
-            "charts": f"[{folder}]",
-            **self.stamps(package, chart),
-        }
-        self.note(
-            f"sources: add one for {posixpath.basename(folder)}, which lies in another repository: "
-            + ", ".join(f"{key}: {value}" for key, value in settings.items())
-        )
-
-    def stamps(self, package: Package, chart: Packaging) -> dict[str, str]:
-        # A cut that is written for a version of two numbers gets "stx" from one of three.
-        version = re.sub(r"\.stx$", lambda _: f".{package.revision}", chart.version or "")
-        stamps = {"version": version, "appVersion": chart.app_version}
-        return {key: value for key, value in stamps.items() if value}
-
-    def source(self, wanted: str, settings: dict[str, str]) -> str:
-        """The name of the source with `settings`, which is added if need be."""
-        for name, source in self.sources.items():
-            if settings == {key: one for key, one in source.items() if isinstance(one, str)}:
-                return name
-        stem = re.sub(r"[^\w.+-]|^\W", "_", wanted)
-        names = [stem, *(f"{stem}-{number + 2}" for number in range(len(self.sources)))]
-        name = next(name for name in names if name not in self.sources)
-        self.sources[name] = dict(settings)
-        return name
-
-    def arrange(self, source: dict[str, Any], package: Package, layout: Layout) -> None:
-        copies = {
-            target: given
-            for target, given in layout.copy.items()
-            if not (package.root and given == self.label(package.root / target))
-        }
-        for key, entries in (("copy", copies), ("rename", layout.rename)):
-            if entries:
-                source.setdefault(key, {}).update(entries)
-        for key, items in (("exclude", layout.exclude), ("charts", [layout.folder])):
-            if items:
-                source[key] = list(dict.fromkeys([*source.get(key, ()), *items]))
-
-    def finish(self, app: dict[str, str], manifests: Path) -> Adoption:
-        if missing := [token for token, value in self.tokens.items() if value is None]:
-            self.note(f"tokens: give values for {', '.join(missing)}")
-        if not self.sources:
-            self.note("sources: none was found; add at least one")
-        known = {token: value for token, value in self.tokens.items() if value is not None}
-        sections = [
-            {"format": 1, "app": app},
-            *([{"tokens": known}] if known else []),
-            {"sources": self.sources},
-            {"manifests": self.label(manifests)},
-        ]
-        text = "\n".join(filter(None, [self.comment(), *map(yamlwrite.dump, sections)]))
-        return Adoption(text, tuple(self.notes))
-
-    def comment(self) -> str:
-        wrapper = textwrap.TextWrapper(
-            100, "# - ", "#   ", break_long_words=False, break_on_hyphens=False
-        )
-        lines = [wrapper.fill(note) + "\n" for note in self.notes]
-        return "".join(["# Left to do by hand:\n", *lines]) if lines else ""
+def _app_version(draft: ConfigDraft, main: Package, in_metadata: str) -> str:
+    if known := _released(main.top) or in_metadata or main.rules.value("APP_VERSION"):
+        return known
+    if main.platform:
+        draft.note("app.version: not found in the rules; the platform's usual form is taken")
+        return f"{main.platform}-{PLACEHOLDER}"
+    draft.note(
+        f"app.version: it starts with the platform's release, so {STAND_IN_VERSION} stands in; "
+        "run init again with --platform"
+    )
+    return STAND_IN_VERSION
 
 
 def _released(top: Path) -> str | None:
@@ -249,3 +132,51 @@ def _released(top: Path) -> str | None:
     variables = read_makefile(read_text(file) if file.is_file() else "")
     version, release = (variables.value(name) or "" for name in ("VERSION", "RELEASE"))
     return re.sub("[\"']", "", f"{version}-{release or 0}") if version else None
+
+
+def _plugin(draft: ConfigDraft, package: Package) -> list[str | dict[str, Any]]:
+    if package.root is None or not is_python_project(package.root):
+        place = draft.label(package.root or package.folder)
+        draft.note(f"app.plugins: {place} has no setup.py or pyproject.toml; name its wheel there")
+        return []
+    path, version = draft.label(package.root), package.rules.value("PBR_VERSION")
+    if not version and package.platform:
+        draft.note(f"app.plugins: no PBR_VERSION for {path} is found; the usual form is taken")
+        version = f"{package.platform}.{PLACEHOLDER}"
+    if not version:
+        draft.note(f"app.plugins: the version of {path} is not known; it follows app.version")
+        return [path]
+    return [{"path": path, **draft.counted(package, version=version)}]
+
+
+def _token_value(package: Package, manifests: Path, token: str, value: str | None) -> str | None:
+    """A token's value. One that changes with each commit can only be a token of the build's own."""
+    if value is not None and PLACEHOLDER not in value:
+        return value
+    if value is not None and value == package.rules.value("APP_VERSION"):
+        return named_tokens.APP_VERSION
+    uses = [
+        file.name == "helmrelease.yaml" and line.replace('"', "").split() == ["version:", token]
+        for file in sorted(manifests.rglob("*.yaml"))
+        for line in (read_text(file).splitlines() if file.is_file() else ())
+        if token in line
+    ]
+    return named_tokens.CHART_VERSION if uses and all(uses) else None
+
+
+def _finish(draft: ConfigDraft, app: dict[str, Any], manifests: Path) -> Adoption:
+    if missing := [token for token, value in draft.tokens.items() if value is None]:
+        draft.note(f"tokens: give values for {', '.join(missing)}")
+    if not draft.sources:
+        draft.note("sources: none was found; add at least one")
+    known = {token: value for token, value in draft.tokens.items() if value is not None}
+    sections = [
+        {"format": 1, "app": app},
+        *([{"tokens": known}] if known else []),
+        {"sources": draft.sources},
+        {"manifests": draft.label(manifests)},
+    ]
+    supplied = [*_FROM_THE_PLATFORM, *(() if app["name"] == "cert-manager" else _FROM_CERT_MANAGER)]
+    external = "# What the platform supplies.\n" + yamlwrite.dump({"external": supplied})
+    text = "\n".join(filter(None, [draft.comment(), *map(yamlwrite.dump, sections), external]))
+    return Adoption(text, tuple(draft.notes))

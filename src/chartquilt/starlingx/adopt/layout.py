@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from chartquilt.base.tree import inside
@@ -23,12 +23,13 @@ class Layout:
     rename: dict[str, str] = field(default_factory=dict)
     exclude: list[str] = field(default_factory=list)
     unknown: list[RecipeLine] = field(default_factory=list)
+    append: dict[str, str] = field(default_factory=dict)
 
 
-def lay_out(
-    chart: Packaging, moves: Sequence[FileMove], supplied: Callable[[str], str | None]
+def chart_layout(
+    chart: Packaging, moves: Sequence[FileMove], supplied: Callable[[str], dict[str, str]]
 ) -> Layout:
-    """`supplied` gives the project's file that lies at a path before the recipe starts."""
+    """`supplied` gives the project's files that a path or glob names before the recipe starts."""
     folder, others = _trace(chart.folder, moves[: chart.moves])
     layout = Layout(folder)
     for move in _reaching(folder, others):
@@ -69,7 +70,7 @@ def _back(path: str, move: FileMove) -> str:
 
 def _before(other: FileMove, move: FileMove) -> FileMove:
     target = other.target and _back(other.target, move)
-    return FileMove(other.step, _back(other.source, move), target, other.keeps)
+    return replace(other, source=_back(other.source, move), target=target)
 
 
 def _reaching(folder: str, moves: Sequence[FileMove]) -> list[FileMove]:
@@ -86,24 +87,68 @@ def _reaching(folder: str, moves: Sequence[FileMove]) -> list[FileMove]:
     return found
 
 
-def _add(layout: Layout, move: FileMove, own: str | None) -> None:
+def _add(layout: Layout, move: FileMove, own: dict[str, str]) -> None:
     source, target = move.source, move.target
     leaves = not move.keeps and _within(source, layout.folder)
-    if inside(source) is None or inside(target or "") is None or target in layout.copy:
+    given = own.get(source) or f"source:{source}"
+    is_lost = source.startswith("debian/") and not own  # The Debian build makes that file.
+    if inside(source) is None or inside(target or "") is None or is_lost:
         layout.unknown.append(move.step)
     elif target is None or (leaves and not _within(target, layout.folder)):
         layout.exclude.append(source)
+    elif move.appends:
+        _add_append(layout, move, target, given)
+    elif target in layout.copy:
+        layout.unknown.append(move.step)
     elif "*" in source:
         _add_glob(layout, move, target, own)
     elif leaves:
         layout.rename[source] = target
     else:
-        layout.copy[target] = own or f"source:{source}"
+        layout.copy[target] = given
+        _follow_appends(layout, move)
 
 
-def _add_glob(layout: Layout, move: FileMove, target: str, own: str | None) -> None:
-    into = posixpath.dirname(target) or "."
-    if "*" not in posixpath.dirname(move.source) and into not in layout.copy and not own:
-        layout.copy[into] = f"source:{move.source}"
-    else:
+def _add_append(layout: Layout, move: FileMove, target: str, given: str) -> None:
+    """The setting comes before `rename`, so it names the file as it was called then."""
+    for old, new in reversed(layout.rename.items()):
+        target = _back(target, replace(move, source=old, target=new))
+    if target in layout.append:
         layout.unknown.append(move.step)
+    else:
+        layout.append[target] = given
+
+
+def _follow_appends(layout: Layout, move: FileMove) -> None:
+    """The setting comes after `copy`, so it names the copy of a file that was extended before."""
+    assert move.target is not None
+    backwards = replace(move, source=move.target, target=move.source)
+    for path, given in list(layout.append.items()):
+        if _within(path, move.source):
+            layout.append[_back(path, backwards)] = given
+        if _within(path, move.target) or (_within(path, move.source) and not move.keeps):
+            del layout.append[path]
+
+
+def _add_glob(layout: Layout, move: FileMove, target: str, own: dict[str, str]) -> None:
+    into = posixpath.dirname(target) or "."
+    start, glob = posixpath.split(move.source)
+    is_everything = not start and glob in ("*", "[!.]*")
+    # Of another glob beside the archive's files, we cannot tell if it matches one of those.
+    if "*" in start or (own and not start and not is_everything):
+        layout.unknown.append(move.step)
+        return
+    if is_everything or not own:
+        if into in layout.copy:
+            layout.unknown.append(move.step)
+            return
+        layout.copy[into] = f"source:{move.source}"
+        _follow_appends(layout, move)
+    known = {"Makefile", "debian", into.partition("/")[0], ".", ".pc"}
+    for path, file in own.items():
+        name = posixpath.basename(path)
+        if name not in known and not any(fnmatchcase(name, one) for one in move.exceptions):
+            layout.copy[posixpath.normpath(f"{into}/{name}")] = file
+    beside = known.union(map(posixpath.basename, own))
+    left = (one for one in move.exceptions if not any(fnmatchcase(name, one) for name in beside))
+    layout.exclude += [posixpath.normpath(f"{into}/{one}") for one in left]

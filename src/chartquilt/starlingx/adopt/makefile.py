@@ -5,9 +5,12 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+
+from chartquilt.starlingx.adopt.everything import listing, make_function
 
 _ASSIGNMENT = re.compile(r"(?:export\s+)?(\w+)\s*([:?+]?)=\s*(.*?)\s*(?:#.*)?")
+_EVAL = re.compile(r"[@+-]*\$\(eval\s+(.*)\)")
 _TARGET = re.compile(r"([^\s:=#][^:=]*):(?!=).*")
 _REFERENCE = re.compile(r"\$\$|\$\(([^()]*)\)|\$\{([^{}]*)\}")
 # A value that the text does not give is spelled with these, so that it stays one word.
@@ -31,6 +34,8 @@ class Makefile:
     steps: tuple[RecipeLine, ...]
     deb_version: str = ""
     """What ``dpkg-parsechangelog`` would say."""
+    machine: Mapping[str, str] = field(default_factory=dict)
+    """What is known of the build machine's /etc/build.info and /etc/os-release."""
 
     def given(self, variables: Mapping[str, str]) -> Makefile:
         """As if `variables` stood on make's command line."""
@@ -58,16 +63,20 @@ def read_makefile(text: str, deb_version: str = "") -> Makefile:
         bare = line.strip()
         if not bare or bare.startswith("#"):
             continue
+        evaluated = (call := _EVAL.fullmatch(bare)) and _ASSIGNMENT.fullmatch(call[1])
+        match = evaluated or _ASSIGNMENT.fullmatch(bare)
         if re.match(r"ifn?(eq|def)\b|endif\b", bare):
             conditions += -1 if bare.startswith("endif") else 1
-        elif line.startswith("\t") and target:
+        elif line.startswith("\t") and target and not evaluated:
             steps.append(RecipeLine(target, number, bare.lstrip("@+-"), conditions > 0))
-        elif match := _ASSIGNMENT.fullmatch(bare):
+        elif match:
             name, sign, value = match.groups()
             if sign == "+" and name in variables:
                 value = f"{variables[name]} {value}"
             if sign != "?" or name not in variables:
-                variables[name] = _OPEN + _CLOSE if conditions else value
+                # Set anew within a recipe, it has one value before that line and another after.
+                varies = evaluated and steps and variables.get(name, value) != value
+                variables[name] = _OPEN + _CLOSE if conditions or varies else value
         elif match := _TARGET.fullmatch(bare):
             target = match[1].strip()
     return Makefile(variables, tuple(steps), deb_version)
@@ -116,7 +125,10 @@ class _Expansion:
     def reference(self, name: str, depth: int) -> str:
         unknown = _OPEN + _CLOSE
         if name.startswith("shell "):
-            return _piped(name.removeprefix("shell "), self.makefile.deb_version) or unknown
+            pipeline = name.removeprefix("shell ").replace("\0", "$")
+            return listing(pipeline) or _piped(pipeline, self.makefile) or unknown
+        if word := make_function(name):
+            return word
         if name not in self.values:
             self.values[name] = unknown  # Ends a variable that refers to itself.
             if name in self.makefile.variables and depth < 50:
@@ -125,14 +137,24 @@ class _Expansion:
         return self.values[name]
 
 
-def _piped(pipeline: str, deb_version: str) -> str | None:
+def _piped(pipeline: str, makefile: Makefile) -> str | None:
     """The output of the few pipelines by which rules files take a version apart."""
-    text = ""
+    for name, value in makefile.machine.items():
+        if re.fullmatch(rf"(\.|source) /etc/\S+ ?(&&|;) ?echo \$+{name}", pipeline):
+            return value
+    text, deb_version = "", makefile.deb_version
+    release = makefile.machine.get("SW_VERSION")
     for command in pipeline.split("|") if is_known(pipeline) else ["unknown"]:
         match words(command):
             case ["dpkg-parsechangelog"] if deb_version:
                 text = f"Version: {deb_version}"
-            case ["egrep" | "grep", "^Version:"]:
+            case ["dpkg-parsechangelog", *options] if deb_version and (
+                "".join(options) in ("-SVersion", "--show-fieldVersion", "--show-field=Version")
+            ):
+                text = deb_version
+            case ["cat", "/etc/build.info"] | ["grep", "SW_VERSION", "/etc/build.info"] if release:
+                text = f'SW_VERSION="{release}"'
+            case ["egrep" | "grep", "^Version:" | "SW_VERSION"]:
                 pass
             case ["echo", word]:
                 text = word

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from chartquilt.base.text import decode
+from chartquilt.project.revisions import PLACEHOLDER
 from chartquilt.starlingx.adopt.makefile import Makefile, read_makefile
 from chartquilt.yaml import read as yamlread, scalars
 from chartquilt.yaml.data import dig_list, dig_text
@@ -42,6 +44,15 @@ class Package:
     root: Path | None
     """The folder that is built, where that is not an archive."""
     supplies: tuple[SourceFile, ...]
+    top: Path = Path()
+    """The root of its repository."""
+    platform: str | None = None
+    """The release of StarlingX that it is built for."""
+    changelog_version: str = ""
+
+    @property
+    def meta_file(self) -> Path:
+        return self.debian / "meta_data.yaml"
 
     @property
     def rules_file(self) -> Path:
@@ -50,12 +61,27 @@ class Package:
     @property
     def revision(self) -> str:
         """The part of the package's revision that is not counted from git."""
-        return dig_text(self.meta, "revision", "stx_patch") or "0"
+        given = dig_text(self.meta, "revision", "stx_patch")
+        return given if given.isascii() and given.isdecimal() else "0"
+
+    @property
+    def own_suffix(self) -> str:
+        """The ``.stx.N`` that the Debian build appends, where the changelog already has one."""
+        match = re.search(r"\.stx\.\d+$", self.changelog_version)
+        return match[0] if match else ""
 
     @property
     def rules(self) -> Makefile:
-        version = dig_text(self.meta, "debver")
-        return read_makefile(self.rules_text, version and f"{version}.stx.{self.revision}")
+        version = self.changelog_version.removesuffix(self.own_suffix)
+        version = version or dig_text(self.meta, "debver")
+        rules = read_makefile(self.rules_text, version and f"{version}.stx.{PLACEHOLDER}")
+        flavour = None if self.debian.name in ("all", "debian") else self.debian.name
+        facts = {"SW_VERSION": self.platform, "VERSION_CODENAME": flavour}
+        return replace(rules, machine={name: fact for name, fact in facts.items() if fact})
+
+    def place(self, given: str) -> Path:
+        """Where a path of meta_data.yaml lies, or would lie if it were on this machine."""
+        return _place(self.top, self.folder, given)
 
     def helper(self) -> Makefile | None:
         """The Makefile that packages the charts, where it is the package's own."""
@@ -66,12 +92,20 @@ class Package:
         return read_makefile(read_text(found)) if found else None
 
     def supplied(self, path: str) -> Path | None:
-        """The file on this machine that src_files puts at `path`, which may be a glob."""
-        first, _, rest = path.partition("/")
-        places = [
-            one.path / rest for one in self.supplies if one.path and fnmatchcase(one.name, first)
-        ]
-        return next((place for place in places[::-1] if "*" in rest or os.path.exists(place)), None)
+        """The file on this machine that lies at `path` in the build folder beside the source."""
+        return next(iter(self.supplied_at(path).values()), None)
+
+    def supplied_at(self, pattern: str) -> dict[str, Path]:
+        """The files beside the source that a glob matches, by their paths in the build folder."""
+        first, _, rest = pattern.partition("/")
+        tops = {one.name: one.path for one in self.supplies if one.path}
+        tops["debian"] = self.debian / "deb_folder"
+        return {
+            f"{name}/{below}".rstrip("/"): top / below
+            for name, top in tops.items()
+            if fnmatchcase(name, first) and "\0" not in rest
+            for below in (sorted(glob.glob(rest, root_dir=top)) if rest else [""])
+        }
 
 
 def read_text(path: Path) -> str:
@@ -82,13 +116,13 @@ def read_yaml(path: Path) -> Any:
     return yamlread.load(path.read_bytes(), os.path.relpath(path), scalars.as_typed)
 
 
-def find_packages(top: Path) -> list[Package]:
+def find_packages(top: Path, platform: str | None = None) -> list[Package]:
     packages = []
     for parent, folders, _ in os.walk(top):
         flavours = _flavours(Path(parent, "debian")) if "debian" in folders else []
         folders[:] = [] if flavours else sorted(one for one in folders if one[0] != ".")
         if flavours:
-            packages.append(_package(top, Path(parent), flavours[0]))
+            packages.append(_package(top, Path(parent), flavours[0], platform))
     return packages
 
 
@@ -97,11 +131,16 @@ def _flavours(debian: Path) -> list[Path]:
     return [place for place in places if (place / "meta_data.yaml").is_file()]
 
 
-def _package(top: Path, folder: Path, debian: Path) -> Package:
+def _package(top: Path, folder: Path, debian: Path, platform: str | None) -> Package:
     meta = read_yaml(debian / "meta_data.yaml")
     rules = debian / "deb_folder" / "rules"
     source = "" if dig_text(meta, "dl_path", "url") else dig_text(meta, "src_path")
     given = [name for name in dig_list(meta, "src_files") if isinstance(name, str)]
+    changelog = debian / "deb_folder" / "changelog"
+    entry = re.search(r"(?m)^\S+ \((\S+)\)", read_text(changelog) if changelog.is_file() else "")
+    # The Debian build also copies each file below its own files/ into the build folder.
+    extra = sorted(path for path in debian.glob("files/**/*") if path.is_file())
+    given += [str(path.relative_to(folder)) for path in extra]
     return Package(
         folder,
         debian,
@@ -109,11 +148,27 @@ def _package(top: Path, folder: Path, debian: Path) -> Package:
         read_text(rules) if rules.is_file() else "",
         _locate(top, folder, source) if source else None,
         tuple(SourceFile(name, _locate(top, folder, name)) for name in given),
+        top,
+        platform,
+        entry[1] if entry else "",
     )
 
 
 def _locate(top: Path, folder: Path, given: str) -> Path | None:
+    place = _place(top, folder, given)
+    return place if os.path.exists(place) else None
+
+
+def _place(top: Path, folder: Path, given: str) -> Path:
     """In a StarlingX checkout, the repositories lie side by side under ``$MY_REPO/stx``."""
     match = _IN_CHECKOUT.fullmatch(given)
-    places = [top.parent / match[1] / match[2], top / match[2]] if match else [folder / given]
-    return next((Path(os.path.normpath(one)) for one in places if os.path.exists(one)), None)
+    if match is None:
+        return Path(os.path.normpath(folder / given))
+    review = top / ".gitreview"
+    own = re.search(
+        r"project=.*/(.+?)(\.git)?\s", f"{read_text(review)}\n" if review.is_file() else ""
+    )
+    beside, within = (Path(os.path.normpath(at / match[2])) for at in (top.parent / match[1], top))
+    # A clone may have any name.
+    is_own = match[1] == own[1] if own else not os.path.exists(beside) and os.path.exists(within)
+    return within if is_own else beside

@@ -1,0 +1,68 @@
+"""The configuration while `init` gathers it, with the notes on what it could not infer."""
+
+from __future__ import annotations
+
+import os
+import textwrap
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from chartquilt.project.revisions import PLACEHOLDER
+from chartquilt.starlingx.adopt.makefile import RecipeLine
+from chartquilt.starlingx.adopt.packages import Package
+from chartquilt.starlingx.adopt.versions import counted_folders, revision_setting
+
+
+@dataclass
+class ConfigDraft:
+    home: Path
+    """The folder of the configuration file."""
+    sources: dict[str, dict[str, Any]] = field(default_factory=dict)
+    tokens: dict[str, str | None] = field(default_factory=dict)
+    """None where only a real build knows the value."""
+    notes: list[str] = field(default_factory=list)
+
+    def label(self, path: Path) -> str:
+        return os.path.relpath(path, self.home)
+
+    def note(self, text: str) -> None:
+        # YAML allows only printable characters, in a comment too.
+        text = "".join(sign if sign.isprintable() else "?" for sign in " ".join(text.split()))
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def note_steps(self, package: Package, steps: list[RecipeLine]) -> None:
+        for step in steps:
+            place = f"{self.label(package.rules_file)}:{step.line}"
+            self.note(f"{place}: a shell step that is not carried over: {step.text}")
+
+    def token(self, token: str, value: str | None) -> None:
+        if self.tokens.setdefault(token, value) != value:
+            self.tokens[token] = None  # The packages disagree, and a token has one value.
+
+    def counted(self, package: Package, **versions: str | None) -> dict[str, Any]:
+        """The settings `versions`, and the package's `revision` if one of them needs it."""
+        given = {key: version for key, version in versions.items() if version}
+        if not any(PLACEHOLDER in version for version in given.values()):
+            return given
+        folders = [folder for folder, _ in counted_folders(package)]
+        if not folders:
+            return {key: one.replace(PLACEHOLDER, package.revision) for key, one in given.items()}
+        for folder in (folder for folder in folders if not os.path.exists(folder)):
+            self.note(
+                f"revision: it counts {self.label(folder)}, which is not here; clone it there"
+            )
+        if package.own_suffix:
+            self.note(
+                f"revision: the changelog of {package.folder.name} ends in {package.own_suffix}, "
+                "which its rules mistake for the revision; the counted one is used"
+            )
+        return {**given, "revision": revision_setting(package, self.label)}
+
+    def comment(self) -> str:
+        wrapper = textwrap.TextWrapper(
+            100, "# - ", "#   ", break_long_words=False, break_on_hyphens=False
+        )
+        lines = [wrapper.fill(note) + "\n" for note in self.notes]
+        return "".join(["# Left to do or to check by hand:\n", *lines]) if lines else ""
