@@ -191,3 +191,33 @@ def test_written_lines_agree_with_blame():
         patched = apply_series(Tree.of({"f": "".join(first)}), Series("up", None, tuple(entries)))
         each = {n: blame(patched, "f", n) for n in range(1, len(lines) + 1)}
         assert written_lines(patched, "f") == {n: one for n, one in each.items() if one}, seed
+
+
+def applied(patch, text):
+    series = Series("up", None, (Entry("p", "p", Path("p"), patch),))
+    return apply_series(Tree.of({"a.yaml": text}), series)
+
+
+SPACED = "--- a/a.yaml\n+++ b/a.yaml\n@@ -1,2 +1,3 @@\n a:\n   b: 1\n+  c: 1\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1", "utf-16"])
+@pytest.mark.parametrize("old", ["  b", " a:", " a/", " @@", " "])
+def test_no_break_space_is_named_as_the_cause(old, encoding):
+    patch = SPACED.replace(old, old.replace(" ", "\xa0")).encode(encoding)
+    with pytest.raises(ChartquiltError, match="no-break spaces"):
+        applied(patch, "a:\n  b: 1\n")
+
+
+def test_no_break_space_is_not_blamed_for_another_fault_but_warned_of_in_indentation():
+    patch = SPACED.replace("+  c", "+\xa0 c").encode()
+    with pytest.raises(ChartquiltError) as caught:
+        applied(patch, "a:\n  b: 2\n")
+    assert "no-break" not in str(caught.value)
+    (note,) = applied(patch, "a:\n  b: 1\n").steps[0].warnings
+    assert (note.line, "no-break" in note.message) == (6, True)
+
+
+def test_patch_and_file_that_were_both_converted_to_crlf_fit():
+    patched = applied(SPACED.replace("\n", "\r\n").encode(), b"a:\r\n  b: 1\r\n")
+    assert patched.tree["a.yaml"].data == b"a:\r\n  b: 1\r\n  c: 1\r\n"

@@ -117,3 +117,28 @@ def test_no_series_ends_in_a_traceback(tmp_path):
 def test_a_patch_is_known_by_its_number_without_the_zeros():
     entries = tuple(Entry(name, name, Path(name), b"") for name in ("0002-a.patch", "0020-b.patch"))
     assert Series("up", entries=entries).named("2").name == "0002-a.patch"
+
+
+DIFF = "--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n+b\n"
+STRAYS = {"patches/deep/er/c.patch": "c", "patches/d.PATCH": "d", "patches/sub/fix": DIFF}
+
+
+@pytest.mark.parametrize("patches", ["patches", "'patches/*.patch'", "patches/list"])
+def test_what_looks_like_a_patch_is_applied_or_reported_at_any_depth(tmp_path, patches):
+    harmless = {"README.md": f"```\n{DIFF}```\n", "a.patch~": DIFF, ".pc/a.patch": "", "x": "text"}
+    files = {f"patches/{name}": text for name, text in harmless.items()}
+    files |= {"patches/list": "a.patch\nb.patch\nmy café.patch", "patches/other/e.patch": DIFF}
+    found = series(tmp_path, STRAYS | files, patches, other="patches/other")
+    assert [e.name for e in found.entries] == ["a.patch", "b.patch", "my café.patch"]
+    assert found.unlisted == tuple(sorted(STRAYS))
+    assert all(file in found.why_unlisted(file) for file in STRAYS)
+
+
+def test_glob_reaches_any_depth_in_name_order_and_strip_is_the_default(tmp_path):
+    found = series(tmp_path, STRAYS, "'patches/**/*.patch', strip: 2")
+    names = ["a.patch", "b.patch", "deep/er/c.patch", "my café.patch"]
+    assert [(e.name, e.strip) for e in found.entries] == [(name, 2) for name in names]
+    found = series(tmp_path, {"patches/series": "a.patch\nb.patch -p1"}, "patches, strip: 0")
+    assert [entry.strip for entry in found.entries] == [0, 1]
+    with pytest.raises(UsageError, match="matches no file"):
+        series(tmp_path, {}, "'patches/*.pacth'")

@@ -68,6 +68,11 @@ class Shop:
         inputs = self.do(edit.Inputs.read)
         return apply_series(inputs.upstream, inputs.series).tree
 
+    def configure(self, old, new):
+        file = self.root / "chartquilt.yaml"
+        assert old in file.read_text()
+        file.write_text(file.read_text().replace(old, new))
+
     def git(self, *arguments):
         return git(self.work, *arguments)
 

@@ -44,7 +44,7 @@ def test_work_tree_has_a_commit_per_patch_and_saving_changes_nothing(shop):
     assert shop.files() == before
 
 
-def test_amended_patch_keeps_its_name_header_and_other_files_bytes(shop):
+def test_aresolved_patch_keeps_its_name_header_and_other_files_bytes(shop):
     before = shop.files()
     shop.do(edit.edit)
     text = (shop.work / "web/templates/map.yaml").read_text().replace("'2'", "'9'")
@@ -117,7 +117,7 @@ def test_reordering_and_dropping_keep_the_series_comments_options_and_line_ends(
         ("", lambda data: data[data.index(b"--- a") :]),
     ],
 )
-def test_patch_in_any_form_stays_untouched_and_can_be_amended(shop, option, convert):
+def test_patch_in_any_form_stays_untouched_and_can_be_aresolved(shop, option, convert):
     series, patch = shop.root / "patches/series", shop.root / "patches/0003-notes.patch"
     series.write_text(f"{series.read_text().rstrip()} {option}")
     patch.write_bytes(convert(patch.read_bytes()))

@@ -147,3 +147,49 @@ def test_a_damaged_lock_is_refused_at_its_line_and_kept(world, text, words):
     with pytest.raises(UsageError, match=words):
         relock(project(world))
     assert world.lock.read_text() == text
+
+
+def test_source_moves_one_pin(world):
+    before = relock(project(world)).after
+    add_charts(world.server.folder, "db", "1.1.0")
+    commit = commit_all(write(world.root / "../upstream", {"values.yaml": "a: 1"}))
+    chartquilt(world.root, "lock", "--source", "nova")
+    after = read_lock(project(world))
+    assert ([pin.commit for pin in after - before], len(after)) == ([commit], len(before))
+    moved = relock(project(world), "db").after - after
+    assert [(pin.source, pin.version) for pin in moved] == [("db", "1.1.0")]
+    with pytest.raises(UsageError, match="did you mean 'nova'"):
+        relock(project(world), "nove")
+
+
+def test_source_moves_a_pin_that_the_series_has_yet_to_follow(world, capsys):
+    write(world.root, {"patches/a.patch": apps.patch("values.yaml", "", "a: 2\n")})
+    before = relock(project(world, "ref: main", "ref: main, patches: patches")).after
+    commit = commit_all(write(world.root / "../upstream", {"values.yaml": "a: 1\n"}))
+    after = relock(project(world), "nova").after
+    assert ([pin.commit for pin in after - before], len(after)) == ([commit], len(before))
+    assert "patch.rebase --from" in capsys.readouterr().err
+
+
+def test_lock_moves_and_keeps_the_pin_of_a_chart_that_a_release_names(world):
+    world.server.private = False
+    manifests = f"""
+        apiVersion: source.toolkit.fluxcd.io/v1
+        kind: HelmRepository
+        metadata: {{name: ours, namespace: a}}
+        spec: {{url: "{world.server.url}"}}
+        ---
+        apiVersion: helm.toolkit.fluxcd.io/v2
+        kind: HelmRelease
+        metadata: {{name: db, namespace: a}}
+        spec:
+          chart:
+            spec: {{chart: db, version: 1.x, sourceRef: {{kind: HelmRepository, name: ours}}}}
+    """
+    files = {"chartquilt.yaml": "output: flux\nmanifests: flux\n", "flux/all.yaml": manifests}
+    write(world.root, files)
+    assert [pin.version for pin in relock(project(world)).after] == ["1.0.0"]
+    add_charts(world.server.folder, "db", "1.1.0")
+    assert [pin.version for pin in relock(project(world), "db").after] == ["1.1.0"]
+    (world.server.folder / "index.yaml").unlink()
+    assert [pin.version for pin in relock(project(world)).after] == ["1.1.0"]

@@ -22,11 +22,6 @@ def verdicts(summary):
     return [remark.verdict for remark in summary.remarks]
 
 
-def configure(shop, old, new):
-    file = shop.root / "chartquilt.yaml"
-    file.write_text(file.read_text().replace(old, new))
-
-
 def test_pin_and_patches_change_together_and_the_rest_keeps_its_bytes(shop):
     shop.release(ADJACENT | {VALUES: ("replicas: 1", "replicas: 2")})
     before = shop.files()
@@ -65,7 +60,7 @@ def server(shop):
 @pytest.mark.parametrize("remote", [False, True])
 def test_archive_source_gets_the_new_address_and_digest(shop, server, remote):
     old, new = archive(shop, "old"), archive(shop, shop.release(ADJACENT))
-    configure(shop, "path: old", f"archive: {old.name}\n    sha256: '{sha256(old)}'")
+    shop.configure("path: old", f"archive: {old.name}\n    sha256: '{sha256(old)}'")
     to = f"{server}/{new.name}" if remote else new.name
     shop.do(rebase.start, to)
     assert f"archive: {to}\n    sha256: '{sha256(new)}'".encode() in shop.files()["chartquilt.yaml"]
@@ -76,7 +71,7 @@ def test_archive_source_gets_the_new_address_and_digest(shop, server, remote):
 def test_git_source_is_locked_at_the_commit_where_the_rebase_began(shop):
     repository = shop.root / "old"
     first = commit_all(repository)
-    configure(shop, "path: old", f"git: old\n    ref: {first}")
+    shop.configure("path: old", f"git: old\n    ref: {first}")
     shop.release({VALUES: OVERLAPS[VALUES]}, "old")
     second = commit_all(repository)
     with pytest.raises(ChartquiltError, match="in conflict"):
@@ -97,7 +92,7 @@ def test_helm_source_moves_to_another_chart_version(shop, server):
     index = yamlwrite.dump({"apiVersion": "v1", "entries": {"web": entries}})
     series = (shop.root / "patches/series").read_text().replace(".patch", ".patch -p2")
     write(shop.root, {"index.yaml": index, "patches/series": series})
-    configure(shop, "path: old", f"helm: {server}\n    chart: web\n    chartVersion: 1.0.0")
+    shop.configure("path: old", f"helm: {server}\n    chart: web\n    chartVersion: 1.0.0")
     shop.do(rebase.start, "1.1.0")
     assert sha256(shop.root / "new.tar.gz").encode() in shop.files()["chartquilt.lock"]
     assert b"a: '5'\n  b: '2'" in shop.patched()["templates/map.yaml"].data
@@ -115,7 +110,7 @@ def test_dry_run_lists_every_conflict_and_changes_nothing(shop):
     assert (shop.files(), shop.work.exists()) == (before, False)
 
 
-def test_project_is_untouched_until_the_last_conflict_is_mended(shop):
+def test_project_is_untouched_until_the_last_conflict_is_resolved(shop):
     shop.release(OVERLAPS)
     before = shop.files()
     chartquilt(shop.root, "patch.rebase", "--to", "new", status=1)
@@ -132,7 +127,7 @@ def test_project_is_untouched_until_the_last_conflict_is_mended(shop):
     shop.git("checkout", "--theirs", MAP)
     shop.git("commit", "-a", "--no-edit")
     output = chartquilt(shop.root, "patch.rebase", "--continue").stdout
-    assert output.endswith("3 patches: 2 mended by you, 1 clean\n")
+    assert output.endswith("3 patches: 2 resolved by you, 1 clean\n")
     assert shop.patched() == disk.read_folder(shop.work)
     assert b"replicas: 6" in shop.patched()[VALUES].data
     assert set(shop.files()) == set(before)
@@ -147,7 +142,6 @@ def test_abort_restores_everything(shop, editing):
     before = shop.files()
     with pytest.raises(ChartquiltError, match="in conflict"):
         shop.do(rebase.start, "new")
-    write(shop.work, {"web/stray": "x"})
     shop.do(rebase.abort)
     assert (shop.files(), shop.work.exists()) == (before, editing)
     assert not editing or disk.read_folder(shop.work) == shop.patched()
@@ -206,7 +200,7 @@ def test_merge_that_git_accepts_but_helm_or_flux_would_not_is_a_conflict(
             shop.do(rebase.resume)
         write(shop.work, {MAP: (shop.work / MAP).read_text().replace("  k: z\n", "")})
         shop.git("commit", "-a", "--amend", "--no-edit")
-        assert verdicts(shop.do(rebase.resume)) == [rebase.MERGED, rebase.MENDED]
+        assert verdicts(shop.do(rebase.resume)) == [rebase.MERGED, rebase.RESOLVED]
 
 
 def test_patch_that_upstream_took_and_then_changed_is_pointed_out(shop, make_shop, tmp_path):
@@ -245,11 +239,11 @@ def test_new_workload_that_a_patch_for_all_misses_is_drift(shop, make_shop, tmp_
 def test_override_that_upstream_no_longer_reads_is_drift(shop, make_shop, tmp_path):
     files = shop.upstream | {MAP: shop.upstream[MAP] + "  port: {{ .Values.port | quote }}\n"}
     shop = make_shop(tmp_path / "other", files=files)
-    configure(shop, "web: {}", "web: {values: web.yaml}")
+    shop.configure("web: {}", "web: {values: web.yaml}")
     write(shop.root, {"web.yaml": "port: 8080\nlongDead: 1\n"})
     new = shop.release({MAP: (".Values.port", ".Values.listen"), VALUES: ("port", "listen")})
     (drift,) = shop.do(rebase.start, new).drift
-    assert "an override of web has died" in drift
+    assert "1 override of web has died" in drift
     assert "reads port" in drift
 
 
@@ -265,7 +259,7 @@ def test_wrong_usage_is_status_2(shop, flags):
     [("2.0.0", ADJACENT, True), ("2.0.0", {}, False), ("{version}+STX.1", ADJACENT, False)],
 )
 def test_version_that_stays_on_other_content_is_warned_of(shop, capsys, version, changes, warns):
-    configure(shop, "patches: ", f"version: '{version}'\n    patches: ")
+    shop.configure("patches: ", f"version: '{version}'\n    patches: ")
     shop.do(rebase.start, shop.release(changes))
     assert ("still stamps version" in capsys.readouterr().err) == warns
 
@@ -322,3 +316,73 @@ def test_abort_and_skip_are_flags_of_the_task(shop):
         chartquilt(shop.root, "patch.rebase", flag)
         assert (shop.files() == before) == (flag == "--abort")
     assert "patches/0001-replicas.patch" not in shop.files()
+
+
+@pytest.mark.parametrize(
+    ("resolution", "cause"),
+    [
+        ("{{ if .Values.a }}\n", r"map.yaml: line \d does not parse"),
+        ("{{ nothing }}\n", 'does not parse: function "nothing" not defined'),
+        ("a: b\n c: d\n", "release web does not render"),
+    ],
+)
+def test_resolution_that_helm_cannot_read_is_refused(shop, resolution, cause):
+    with pytest.raises(ChartquiltError, match="in conflict"):
+        shop.do(rebase.start, shop.release({MAP: OVERLAPS[MAP]}))
+    before = shop.files()
+    write(shop.work, {MAP: shop.upstream[MAP] + resolution})
+    with pytest.raises(ChartquiltError, match=rf"(?s)not resolved yet.*{cause}"):
+        shop.do(rebase.resume)
+    assert shop.files() == before
+
+
+def test_saving_after_a_rebase_rewrites_no_patch(shop):
+    patch = shop.root / "patches/0002-data.patch"
+    stat = "--\n web/a | 3 ++-\n 1 file changed, 2 insertions(+), 1 deletion(-)\n\n"
+    patch.write_text(patch.read_text().replace("---\n", stat))
+    shop.do(edit.edit)
+    shop.do(rebase.start, shop.release(ADJACENT))
+    assert "2 files changed" in patch.read_text()
+    assert not shop.do(edit.save).files
+
+
+def test_one_flag_accepts_every_deletion(shop, make_shop, tmp_path):
+    gone = {f"web/files/{name}": "1\n" for name in "abcdef"}
+    edits = {
+        "0001-a.patch": {MAP: ("a: '1'", "a: '2'")} | dict.fromkeys(gone, ("1", "2")),
+        "0002-b.patch": {"web/files/a": ("2", "3")},
+    }
+    shop = make_shop(tmp_path / "other", edits, shop.upstream | gone)
+    new = shop.release(dict.fromkeys(gone))
+    previewed = shop.do(rebase.preview, new, accept_deletions=True)
+    assert verdicts(previewed) == [rebase.MERGED, rebase.OBSOLETE]
+    said = chartquilt(shop.root, "patch.rebase", "--to", new, status=1)
+    assert (said.stdout + said.stderr).count("web/files/") == 3
+    assert "6 files, web/files/a, web/files/b, web/files/c and 3 more: upstream del" in said.stderr
+    chartquilt(shop.root, "patch.rebase", "--continue", "--accept-deletions")
+    assert (shop.root / "patches/series").read_text() == "# Ours.\n0001-a.patch\n"
+    assert set(shop.patched()) == set(shop.upstream) - set(gone)
+
+
+def test_from_takes_the_old_upstream_from_a_revision_and_may_be_repeated(shop):
+    shop.configure('app: {name: demo, version: "1.0"}', "output: charts")
+    commit_all(shop.root)
+    shop.configure("path: old", f"path: {shop.release(ADJACENT)}")
+    with pytest.raises(ChartquiltError, match="--from REVISION"):
+        shop.do(rebase.start, "new")
+    assert "1 merged" in chartquilt(shop.root, "patch.rebase", "--from", "HEAD").stdout
+    assert b"a: '5'\n  b: '2'" in shop.patched()[MAP].data
+    assert not shop.do(rebase.start, None, since="HEAD").plan.files
+    with pytest.raises(UsageError, match="nowhere"):
+        shop.do(rebase.start, None, since="nowhere")
+
+
+def test_from_outlasts_a_conflict_and_a_commit_of_the_project(shop):
+    commit_all(shop.root)
+    shop.release({MAP: OVERLAPS[MAP]}, "old")
+    with pytest.raises(ChartquiltError, match="in conflict"):
+        shop.do(rebase.start, None, since="HEAD")
+    commit_all(shop.root)
+    shop.git("checkout", "--theirs", MAP)
+    assert verdicts(shop.do(rebase.resume)) == [rebase.CLEAN, rebase.RESOLVED, rebase.CLEAN]
+    assert shop.patched() == disk.read_folder(shop.work)

@@ -6,7 +6,7 @@ import difflib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from chartquilt.patches.model import Hunk, readable
+from chartquilt.patches.model import NO_BREAK_SPACE, Hunk, readable
 from chartquilt.patches.place import Placed, place
 
 PRESENT = "the change is already there"
@@ -99,7 +99,7 @@ def _nearest(hunk: Hunk, lines: list[str]) -> Iterator[str]:
 
 
 def _row(sign: str, line: str) -> str:
-    text = readable(line)[:200]
+    text = readable(NO_BREAK_SPACE.sub("<no-break space>", line))[:200]
     if not line.endswith("\n"):
         return f"  {sign} {text}  (no newline)"
     return f"  {sign} {text}" + ("  (ends in white space)" if text != text.rstrip() else "")

@@ -9,7 +9,15 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import LINK, REGULAR, File, Tree
 from chartquilt.patches import binary, names
 from chartquilt.patches.explain import PRESENT, explain, is_present
-from chartquilt.patches.model import Mismatch, Operation, Refusal, Section, join_lines, split_lines
+from chartquilt.patches.model import (
+    Hunk,
+    Mismatch,
+    Operation,
+    Refusal,
+    Section,
+    join_lines,
+    split_lines,
+)
 from chartquilt.patches.place import Placed, place, splice
 
 _MOVES = (Operation.RENAME, Operation.COPY)
@@ -48,6 +56,14 @@ def candidates(section: Section, strip: int) -> list[str]:
     return paths
 
 
+def _hunks_for(section: Section, data: bytes) -> tuple[Hunk, ...]:
+    """Where the file was converted to CRLF along with the patch, the hunks get their CRs back."""
+    converted = section.text.partition(b"\n")[0].endswith(b"\r")
+    if not converted or not 0 < data.count(b"\r\n") == data.count(b"\n"):
+        return section.hunks
+    return tuple(hunk.with_crlf() for hunk in section.hunks)
+
+
 def edit(section: Section, path: str, data: bytes, fuzz: int) -> tuple[bytes, tuple[Placed, ...]]:
     """`data` with the section's hunks or binary data applied."""
     if section.blocks:
@@ -58,7 +74,7 @@ def edit(section: Section, path: str, data: bytes, fuzz: int) -> tuple[bytes, tu
         return binary.apply_block(section.blocks[0], data, section.line), ()
     lines = split_lines(data)
     placed: list[Placed] = []
-    for number, hunk in enumerate(section.hunks, 1):
+    for number, hunk in enumerate(_hunks_for(section, data), 1):
         previous = placed[-1] if placed else None
         found = place(hunk, lines, previous, fuzz)
         if (

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import io
+import re
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
 from chartquilt.base.errors import ChartquiltError
+
+NO_BREAK_SPACE = re.compile("\xc2\xa0|\xe2\x80[\x87\xaf]|(?<![\x80-\x9f\xa1-\xff])\xa0")
+"""In UTF-8, or as the one byte of latin-1."""
 
 
 class Line(NamedTuple):
@@ -47,6 +51,10 @@ class Hunk:
     def index(self) -> int:
         """Where the header puts the hunk, from 0. With no old lines it names the line before."""
         return self.old_start - bool(self.old)
+
+    def with_crlf(self) -> Hunk:
+        lines = (line._replace(text=re.sub(r"\r?\n", "\r\n", line.text)) for line in self.lines)
+        return replace(self, lines=tuple(lines))
 
     def reversed(self) -> Hunk:
         opposite = {" ": " ", "+": "-", "-": "+"}

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from chartquilt.base import text
+from chartquilt.base import disk, text
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean, together
 from chartquilt.patches.folder import SUFFIXES, files_below, glob_matches, lookalikes, split_glob
 from chartquilt.project.project import Project
@@ -71,16 +71,19 @@ class Series:
     def without(self, name: str) -> Series:
         return replace(self, entries=tuple(e for e in self.entries if e.name != name))
 
-    def named(self, name: str) -> Entry:
-        """The patch that a user means: by its name, its path, or the number that starts it."""
-        matches = [e for e in self.entries if name in (e.name, e.file)] or [
+    def matching(self, name: str) -> list[Entry]:
+        """The patches that a user may mean: by a name, a path, or the number that starts a name."""
+        return [e for e in self.entries if name in (e.name, e.file)] or [
             e
             for e in self.entries
             if e.path == Path(os.path.abspath(name))
-            or name == e.path.stem
-            or name.lstrip("0") == e.name.split("-")[0].lstrip("0") != ""
-            or name == e.name.split("-")[0]
+            or name in (e.path.name, e.path.stem, number := e.path.name.split("-")[0])
+            or name.lstrip("0") == number.lstrip("0") != ""
         ]
+
+    def named(self, name: str) -> Entry:
+        """The one patch that `name` means."""
+        matches = self.matching(name)
         if len(matches) > 1:
             raise UsageError(f"{name!r} could mean {' or '.join(e.name for e in matches)}")
         if not matches:
@@ -159,7 +162,7 @@ def _names(project: Project, source: str, folder: Path) -> list[str]:
 
 def _listed(path: Path, label: str) -> list[tuple[int, str, list[str]]]:
     listed = []
-    for number, line in enumerate(LINE.findall(text.decode(path.read_bytes(), label)), 1):
+    for number, line in enumerate(LINE.findall(text.decode(disk.read_file(path), label)), 1):
         if line.startswith("<<<<<<< "):
             message = "the series holds the markers of a merge conflict"
             raise ChartquiltError(message, file=label, line=number, next="finish the merge")
@@ -186,7 +189,7 @@ def _entry(project: Project, folder: Path, name: str, file: str | None, line: in
             line=line,
             next=f"copy the patch into {project.label(folder)}",
         )
-    return Entry(name, project.label(path), path, path.read_bytes(), line=line)
+    return Entry(name, project.label(path), path, disk.read_file(path), line=line)
 
 
 def _with_options(entry: Entry, options: list[str], label: str) -> Entry:

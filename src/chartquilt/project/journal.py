@@ -18,6 +18,7 @@ import msgspec
 
 from chartquilt.base import disk, progress
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.paths import ignore_output
 
 FILE_NAME = ".chartquilt-journal"
 
@@ -36,6 +37,7 @@ def held(root: Path) -> Iterator[None]:
     """Be the only one to change the project, after finishing what an earlier run began."""
     if (root / "build").is_symlink():
         raise ChartquiltError("output is not written through a symbolic link", file="build")
+    ignore_output(root)
     with disk.exclusive(root / "build" / ".patch.lock"):
         if (root / FILE_NAME).exists():
             _finish(root)

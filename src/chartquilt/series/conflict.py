@@ -1,37 +1,83 @@
-"""A conflict in the work tree: tell the packager of it, and take their resolution."""
+"""A conflict in the work tree: describe it to the packager, and take their resolution."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from chartquilt.base import settings
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.markers import conflicts_in
-from chartquilt.base.tree import File, Tree
-from chartquilt.series import keys
+from chartquilt.base.text import count
+from chartquilt.base.tree import LINK, File, Tree
+from chartquilt.series.merge import CHART_DELETED, DELETED
 from chartquilt.series.repository import Commit, differing
 from chartquilt.series.session import Session, Stop
+from chartquilt.series.syntax import new_syntax_fault
 from chartquilt.series.worktree import WorkTree
 
 _UNMERGED = ("DD", "AU", "UD", "UA", "DU", "AA", "UU")
+_MOST_NAMES, _MOST_REASONS = 3, 6
+
+
+def some(names: Sequence[str], most: int = _MOST_NAMES) -> str:
+    """``a, b, c and 4 more``; with ``--verbose``, all of them."""
+    if len(names) <= most + 1 or settings.current().verbose:
+        return ", ".join(names)
+    return f"{', '.join(names[:most])} and {len(names) - most} more"
+
+
+def by_reason(reasons: Iterable[tuple[str, str]]) -> list[str]:
+    """A few lines for pairs of a path and what happened to it. Files with one reason share one."""
+    groups: dict[str, list[tuple[str, str]]] = {}
+    for path, reason in reasons:
+        kind = re.sub(r", in \d+ places?$|(?<=^the merge is doubtful): the line .*", "", reason)
+        groups.setdefault(kind, []).append((path, reason))
+    lines = []
+    for kind, pairs in groups.items():
+        if len(pairs) <= _MOST_NAMES or settings.current().verbose:
+            lines += [f"{path}: {reason}" for path, reason in pairs]
+        else:
+            lines.append(f"{len(pairs)} files, {some([path for path, _ in pairs])}: {kind}")
+    if len(lines) > _MOST_REASONS + 1 and not settings.current().verbose:
+        lines[_MOST_REASONS:] = [f"and {len(lines) - _MOST_REASONS} more; --verbose lists all"]
+    return lines
 
 
 def stopped(work: WorkTree, stop: Stop, task: str) -> ChartquiltError:
     """The error that ends a run at a conflict."""
+    details = [*by_reason(stop.reasons.items()), *([stop.hint] if stop.hint else [])]
+    if len(details) < len(stop.reasons):
+        details.append(f"to see each file and why: {work.command('status')}")
+    if {DELETED, CHART_DELETED} & {*stop.reasons.values()}:
+        accept = work.command(task, "--continue --accept-deletions")
+        details.append(f"to drop the changes to deleted files, here and in later patches: {accept}")
     go_on = work.command(task, "--continue")
     return ChartquiltError(
         f"{stop.record.name} is in conflict",
-        details=[
-            *(f"{path}: {reason}" for path, reason in stop.reasons.items()),
-            *([stop.hint] if stop.hint else []),
-            f"to drop the patch: {work.command(task, '--skip')}",
-        ],
-        next=f"mend and git add the files in {work.label}, then: {go_on}",
+        details=[*details, f"to drop the patch: {work.command(task, '--skip')}"],
+        next=f"resolve and git add the files in {work.label}, then: {go_on}",
     )
 
 
+def accept_deletions(work: WorkTree, stop: Stop) -> None:
+    """Remove the files in conflict that upstream deleted, but for any that a person has changed."""
+    repository, changes = work.repository, work.changes()
+    edited = repository.paths_between(stop.marked, repository.snapshot())
+    for path, reason in stop.reasons.items():
+        waits = changes.get(path) in _UNMERGED and path not in edited
+        if waits and reason in (DELETED, CHART_DELETED):
+            repository.git("rm", "--quiet", "--force", "--", f":(literal){path}")
+
+
+def not_resolved(name: str, faults: Sequence[str]) -> ChartquiltError:
+    remedy = "correct that in the work tree (amend the commit, if you made one), and go on"
+    return ChartquiltError(f"{name} is not resolved yet", details=faults, next=remedy)
+
+
 def resolved(work: WorkTree, session: Session, *, skip: bool) -> tuple[Tree, list[Commit]]:
-    """Upstream and the commits so far, with the mended patch. It need not be committed."""
+    """Upstream and the commits so far, with the resolved patch. It need not be committed."""
     upstream, commits = work.commits(session)
     stop, changes = session.stop, work.changes()
     if stop is None:
@@ -55,16 +101,16 @@ def resolved(work: WorkTree, session: Session, *, skip: bool) -> tuple[Tree, lis
         _require_settled(work, stop, changes, edited)
         resolution = Commit(name, stop.record.message, tree, after)
         commits += [resolution] if differing(tree, after) else []
-    if faults := list(_faults(resolution, repository.changed_to(tree, "HEAD", stop.record.commit))):
-        remedy = "correct that in the work tree (amend the commit, if you made one), and go on"
-        raise ChartquiltError(f"{name} is not mended yet", details=faults, next=remedy)
+    patch_side = repository.changed_to(tree, "HEAD", stop.record.commit)
+    if faults := by_reason(_faults(resolution, patch_side, work.project.config.target.helm)):
+        raise not_resolved(name, faults)
     if commits and not commits[-1].id:
         commits[-1:] = work.store(commits[-1:], work.head())
     return upstream, commits
 
 
 def _claim(commits: list[Commit], head: str, name: str) -> list[Commit]:
-    """A commit made at the conflict is the mended patch, whatever its message and author."""
+    """A commit made at the conflict is the resolved patch, whatever its message and author."""
     after = next((i + 1 for i, commit in enumerate(commits) if commit.id == head), 0)
     at = next((i for i in range(after, len(commits)) if commits[i].name is None), None)
     return [replace(c, name=name) if i == at else c for i, c in enumerate(commits)]
@@ -78,21 +124,23 @@ def _require_settled(
     waiting = [p for p in stop.reasons if changes.get(p) in _UNMERGED and p not in edited]
     if waiting:
         raise ChartquiltError(
-            f"{stop.record.name} is still in conflict",
-            details=[f"{path}: {stop.reasons[path]}" for path in waiting],
-            next=f"in {work.label}, mend each file and git add it, or git rm it",
+            f"{stop.record.name} is still in conflict, in {count(len(waiting), 'file')}",
+            details=[some(waiting)],
+            next=f"in {work.label}, resolve each file and git add it, or git rm it",
         )
 
 
-def _faults(commit: Commit, patch_side: Tree) -> Iterator[str]:
+def _faults(commit: Commit, patch_side: Tree, helm: int) -> Iterator[tuple[str, str]]:
+    """Each file that has a marker or no longer parses, with the cause."""
     for path in differing(commit.before, commit.after):
         file = commit.after.get(path)
         sides = [side[path] for side in (commit.before, patch_side) if path in side]
-        if file and (line := _marker_line(path, file, sides)):
-            yield f"{path}:{line}: a conflict marker is left"
-        elif file and keys.is_values_file(path):
-            fault = keys.new_fault(file.data, *(side.data for side in sides))
-            yield from [f"{path}: {fault}"] if fault else []
+        if file is None or file in sides or file.mode == LINK:
+            continue
+        if line := _marker_line(path, file, sides):
+            yield f"{path}:{line}", "a conflict marker is left"
+        elif fault := new_syntax_fault(path, file.data, [side.data for side in sides], helm):
+            yield path, fault
 
 
 def _marker_line(path: str, file: File, earlier: list[File]) -> int | None:

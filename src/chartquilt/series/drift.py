@@ -1,4 +1,8 @@
-"""What a new upstream changes behind patches that merged well."""
+"""What a new upstream changes behind patches that merged well, the gravest first.
+
+Releases that stop rendering lead, then objects that vanish, patches that lost their effect or miss
+a new workload, and last the overrides that nothing reads any more.
+"""
 
 from __future__ import annotations
 
@@ -7,51 +11,92 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from chartquilt.base import progress
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.text import count
 from chartquilt.base.tree import Tree
-from chartquilt.checks.findings import Finding
 from chartquilt.checks.rules.unused_value import unused_value
 from chartquilt.kube.workloads import POD_KINDS, pod_template_path
 from chartquilt.patches.apply import Patched, Step
-from chartquilt.render.installation import Installation, render_app
-from chartquilt.series.lines import telling
+from chartquilt.render.installation import Installation
+from chartquilt.series.conflict import some
+from chartquilt.series.effects import Changes, idle_patches, vanished_objects
+from chartquilt.series.lines import significant
 from chartquilt.series.renames import Renames, chart_of
 from chartquilt.series.trial import Trial
 from chartquilt.yaml.data import KeyPath, dig, spell_path
 
 _KIND = re.compile(rb"^kind: *[\"']?(%s)[\"']?\s*$" % "|".join(POD_KINDS).encode(), re.MULTILINE)
+_UNREAD = re.compile(r"never reads (.+?)(?:; did you mean (.+)\?|;.*)?$", re.MULTILINE)
 _NEARLY_ALL = 0.8
+_MOST_OVERRIDES = 8
 
 
-def find_drift(trial: Trial, old: Patched, tree: Tree, renames: Renames) -> tuple[str, ...]:
+def find_drift(
+    trial: Trial, old: Patched, tree: Tree, renames: Renames, changes: Changes | None = None
+) -> tuple[str, ...]:
     """One line for each thing to look at. `tree` is the new upstream with the patches."""
+    if tree.digest == old.tree.digest:
+        return ()
     missed = {
         (step.entry.name, path): f"{step.entry.name} misses the new {kind} in {path}"
         for step in old.steps
         for path, kind in _missed_templates(step, old, tree, renames)
     }
-    drift = sorted(fault.message for fault in trial.new_faults(tree, old.tree))
+    faults = trial.new_faults(tree, old.tree)
+    drift = [fault.message for fault in sorted(faults, key=lambda f: (f.duplicate, f.release))]
+    overrides = []
     try:
-        drift += _dead_overrides(trial, old.tree, tree)
+        drift += _failing_profiles(trial, old.tree, tree)
+        drift += vanished_objects(trial, old.tree, tree)
+        drift += idle_patches(trial, old, tree, changes or {})
+        overrides = _dead_overrides(trial, old.tree, tree)
         for name, template, line in _missed_objects(trial, old, tree):
             if not any(name == patch and path.endswith(template) for patch, path in missed):
                 drift.append(line)
-    except ChartquiltError:
-        pass  # The faults, or a warning, have said why the project does not build.
-    return (*drift, *missed.values())
+    except ChartquiltError as error:
+        progress.warn(f"the objects before and after are not all compared: {error.message}")
+    return (*drift, *missed.values(), *overrides)
+
+
+def _failing_profiles(trial: Trial, old: Tree, new: Tree) -> Iterator[str]:
+    """The releases that stop rendering under a profile alone."""
+
+    def errors(tree: Tree, profile: str | None) -> dict[str, str]:
+        renders = trial.rendered(tree, profile=profile).renders
+        return {one.release.name: one.error for one in renders if one.error and not one.unchecked}
+
+    for profile in trial.profiles[1:]:
+        known = errors(old, profile) | errors(new, None)
+        for name, error in errors(new, profile).items():
+            if name not in known:
+                cause = " ".join(error.split())[:300]
+                yield f"release {name} does not render under profile {profile}: {cause}"
 
 
 def _dead_overrides(trial: Trial, old: Tree, new: Tree) -> list[str]:
-    def unused(tree: Tree) -> dict[tuple[str | None, str], Finding]:
-        workspace = trial.workspace(tree)
-        apps = map(workspace.app, (None, *workspace.profiles))
-        found = (f for app in map(render_app, apps) for f in unused_value.check(app))
-        # What follows the first clause may be a suggestion, which changes with the chart.
-        return {(f.release, re.split("[;\n]", f.message)[0]): f for f in found}
+    """A line for each release with overrides that the old chart read and the new one does not."""
 
-    before, after = unused(old), unused(new)
-    died = (finding for key, finding in after.items() if key not in before)
-    return [f"an override of {f.release} has died: {f.message.splitlines()[0]}" for f in died]
+    def unread(tree: Tree) -> dict[tuple[str, str], str | None]:
+        apps = (trial.rendered(tree, profile=profile) for profile in trial.profiles)
+        findings = (finding for app in apps for finding in unused_value.check(app))
+        matches = ((f.release or "", _UNREAD.search(f.message)) for f in findings)
+        return {(release, match[1]): match[2] for release, match in matches if match}
+
+    before, by_release = unread(old), dict[str, list[str]]()
+    charts = {release.name: release.chart for release in trial.workspace(old).app().releases}
+    for (release, path), hint in unread(new).items():
+        if (release, path) in before:
+            continue
+        # A key that the old chart had as well is no successor, however alike it is spelt.
+        defaults = chart.defaults if hint and (chart := charts.get(release)) else {}
+        is_likely = hint and hint not in map(spell_path, _fields(defaults, ()))
+        by_release.setdefault(release, []).append(f"{path} (now {hint}?)" if is_likely else path)
+    return [
+        f"{count(len(paths), 'override')} of {release} {'have' if paths[1:] else 'has'} died: "
+        f"the chart no longer reads {some(paths, _MOST_OVERRIDES)}"
+        for release, paths in by_release.items()
+    ]
 
 
 def _workloads(tree: Tree, charts: set[str | None]) -> dict[str, str]:
@@ -65,7 +110,7 @@ def _added(step: Step) -> dict[str, set[str]]:
     added: dict[str, set[str]] = {}
     for change in step.changes:
         lines = [x.text for one in change.placed for x in one.hunk.lines if x.sign == "+"]
-        keys = {re.split(r":\s", f"{line} ")[0].strip("\"' ") for line in telling(lines)}
+        keys = {re.split(r":\s", f"{line} ")[0].strip("\"' ") for line in significant(lines)}
         added.setdefault(change.path, set()).update(keys)
     return added
 

@@ -16,13 +16,15 @@ from chartquilt.patches.model import Mismatch
 from chartquilt.patches.series import Series, read_series
 from chartquilt.project.project import Project
 from chartquilt.series import conflict
-from chartquilt.series.export import SeriesUpdate, plan_series
+from chartquilt.series.export import plan_series
+from chartquilt.series.layout import SeriesUpdate
 from chartquilt.series.mail import Message, read_message
 from chartquilt.series.merge import Outcome
 from chartquilt.series.reject import open_conflict
 from chartquilt.series.repository import Commit
 from chartquilt.series.session import Session, records_of
-from chartquilt.series.worktree import TAG, WorkTree
+from chartquilt.series.shelf import TAG
+from chartquilt.series.worktree import WorkTree
 from chartquilt.sources.load import load_source
 
 
@@ -35,15 +37,16 @@ class Inputs:
     fuzz: int
 
     @classmethod
-    def read(cls, project: Project, source: str) -> Inputs:
-        fuzz = project.config.sources[source].fuzz
-        return cls(read_series(project, source), load_source(project, source), fuzz)
+    def read(cls, project: Project, source: str, upstream: Tree | None = None) -> Inputs:
+        """`upstream` stands in for the files of the source's pin."""
+        series, fuzz = read_series(project, source), project.config.sources[source].fuzz
+        return cls(series, load_source(project, source) if upstream is None else upstream, fuzz)
 
     def began(self, session: Session) -> bool:
         return (session.series, session.upstream) == (self.series.digest, self.upstream.digest)
 
     def messages(self) -> list[Message]:
-        """No two have the same date, as that is what identifies a commit that was reworded."""
+        """Each patch's message, with a date of its own: that identifies a reworded commit."""
         messages, seen = [], set()
         for message in map(read_message, self.series.entries):
             seconds, zone = int(message.date.split()[0]), message.date.split()[1]
@@ -69,7 +72,6 @@ def edit(project: Project, source: str, *, fresh: bool = False) -> Path:
             then = work.command("edit", "--continue") if session.stop else work.command("save")
             progress.say(f"{work.label} has unsaved work, and is left as it is; next: {then}")
             return work.folder
-        work.shelve()
     elif session and inputs.began(session) and not session.stop:
         return work.folder
     _apply_rest(work, inputs.start(work, inputs.upstream), inputs, inputs.upstream)
@@ -77,7 +79,7 @@ def edit(project: Project, source: str, *, fresh: bool = False) -> Path:
 
 
 def resume(project: Project, source: str, *, skip: bool = False) -> Path:
-    """Take the mended patch, or with `skip` drop it, and apply those that follow."""
+    """Take the resolved patch, or with `skip` drop it, and apply those that follow."""
     work = WorkTree(project, source)
     session = _opened(work)
     if session.stop is None:
@@ -104,15 +106,29 @@ def save(project: Project, source: str) -> SeriesUpdate:
         _require_current(work, session, inputs)
     upstream, commits = conflict.resolved(work, session, skip=False)
     require_finished(work, commits)
-    plan = plan_series(project, inputs.series, commits)
+    plan = plan_series(project, inputs.series, _with_own_messages(commits, session, inputs.series))
     if upstream.digest != inputs.upstream.digest:
         try:
             apply_series(inputs.upstream, plan.series, inputs.fuzz)
         except Mismatch:
             _require_current(work, session, inputs)
-    saved = changed(session, head=work.head(), records=records_of(plan.commits), saved=True)
+    messages = {commit.id: commit.message for commit in commits}
+    records = records_of([replace(one, message=messages[one.id]) for one in plan.commits])
+    saved = changed(session, head=work.head(), records=records, saved=True)
     work.publish(changed(saved, series=plan.series.digest), plan.files)
     return plan
+
+
+def _with_own_messages(commits: list[Commit], session: Session, series: Series) -> list[Commit]:
+    """A commit that nobody reworded has its patch's message, however git shows that."""
+    saved = {record.name: record.message for record in session.records if session.saved}
+    entries = {entry.name: entry for entry in series.entries if entry.name in saved}
+    return [
+        replace(commit, message=read_message(entries[commit.name]))
+        if commit.name in entries and commit.message.says_the_same(saved[commit.name])
+        else commit
+        for commit in commits
+    ]
 
 
 def at_commits(session: Session, commits: Sequence[Commit]) -> Session:
@@ -154,7 +170,7 @@ def refuse_during_rebase(work: WorkTree, session: Session | None) -> None:
 
 
 def refuse_unsaved(work: WorkTree) -> Session | None:
-    """For a change to the series that would leave the work tree's commits behind."""
+    """The session, if the series may change: the work tree holds no rebase or unsaved work."""
     session = work.session()
     refuse_during_rebase(work, session)
     if session and work.has_unsaved_work(session):

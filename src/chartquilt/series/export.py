@@ -3,50 +3,31 @@
 from __future__ import annotations
 
 import codecs
-import os
 import re
-import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import replace
 
 from chartquilt.base import progress
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import Tree
-from chartquilt.patches.apply import apply_patch
+from chartquilt.patches.apply import apply_patch, apply_series
 from chartquilt.patches.files import candidates
-from chartquilt.patches.model import Section
+from chartquilt.patches.model import Operation, Section, readable
 from chartquilt.patches.names import git_names
 from chartquilt.patches.parse import Patch, parse_patch
-from chartquilt.patches.series import Entry, Series, locate, used_by_others
+from chartquilt.patches.series import Entry, Series
 from chartquilt.project.project import Project
-from chartquilt.series import listing, mail, pin, repository as git
+from chartquilt.series import layout, mail, repository as git
+from chartquilt.series.layout import SeriesUpdate
 from chartquilt.series.repository import Commit
 
-_STAT = re.compile(
-    rb"(?m)^(?: .*\|.*\n)+ \d+ files? changed.*\n(?: (?:create|delete|mode|rename|copy) .*\n)*"
-)
+_STAT = re.compile(mail.DIFFSTAT.encode())
 _UNQUOTED = re.compile(rb'(?m)^diff --git [^"\n]*$')
-_SUBJECT_IN_NAME = 52
-
-
-@dataclass(frozen=True)
-class SeriesUpdate:
-    """The series that the commits give, and the files to write for it. None deletes."""
-
-    series: Series
-    commits: tuple[Commit, ...]
-    files: dict[Path, bytes | None] = field(default_factory=dict)
-    report: tuple[tuple[str, str], ...] = ()
-    """A verb and a file's label, for each file that changes."""
 
 
 def plan_series(project: Project, series: Series, commits: Sequence[Commit]) -> SeriesUpdate:
-    """A commit that was emptied gives no patch."""
-    location = locate(project, series.source)
-    home = location or project.root / "patches" / series.source / "series"
-    folder = home if home.is_dir() else home.parent
+    """The files that make `series` hold `commits`. A commit that was emptied gives no patch."""
     fuzz = project.config.sources[series.source].fuzz
     known = {entry.name: entry for entry in series.entries}
     entries: list[Entry] = []
@@ -56,51 +37,26 @@ def plan_series(project: Project, series: Series, commits: Sequence[Commit]) -> 
         is_empty = not git.differing(commit.before, commit.after)
         if is_empty and not (old and _gives(commit, old, old.data, fuzz)):
             continue
-        entry = old or _new_entry(project, folder, commit, [*series.entries, *entries])
-        entries.append(replace(entry, data=_patch_for(commit, entry, fuzz)))
+        taken = [*series.entries, *(entry for entry in entries if entry.name not in known)]
+        entry = old or layout.new_entry(project, series.source, commit.message.subject, taken)
+        entries.append(replace(entry, data=_patch_for(commit, entry, fuzz, series)))
         named.append(replace(commit, name=entry.name))
-    plan = plan_files(project, series, replace(series, entries=tuple(entries)), home)
-    if location is None and entries:
-        plan.files[project.file] = pin.with_patches(project, series.source, project.label(home))
-        plan = replace(plan, report=(*plan.report, ("changed", project.file.name)))
+    new = replace(series, entries=tuple(entries))
+    if series.glob and named:
+        new = _in_name_order(new, named, fuzz) or new
+    plan = layout.plan_files(project, series, new, layout.home_of(project, series.source))
     return replace(plan, commits=tuple(named))
 
 
-def plan_files(project: Project, old: Series, new: Series, home: Path) -> SeriesUpdate:
-    """What to write so that `home`, a series file or a folder, holds `new` in place of `old`."""
-    before, after = ({entry.path: entry.data for entry in s.entries} for s in (old, new))
-    files: dict[Path, bytes | None] = {
-        p: data for p, data in after.items() if data != before.get(p)
-    }
-    shared = used_by_others(project, home)
-    for path in sorted(shared & files.keys()):
-        progress.warn(f"{project.label(path)} changes, and another source's series lists it too")
-    files |= dict.fromkeys(path for path in before if path not in after and path not in shared)
-    names = [entry.name for entry in new.entries]
-    if home.is_dir():
-        # Only a series file can hold an order other than that of the names.
-        if names != sorted(names):
-            files[home / "series"] = listing.rewrite(b"", (), names)
-    elif names != [entry.name for entry in old.entries]:
-        data = home.read_bytes() if home.exists() else b""
-        files[home] = listing.rewrite(data, old.entries, names)
-    report = tuple(
-        (
-            "removed" if data is None else "changed" if path.exists() else "added",
-            project.label(path),
-        )
-        for path, data in files.items()
-    )
-    return SeriesUpdate(new, (), files, report)
-
-
-def _new_entry(project: Project, folder: Path, commit: Commit, taken: Sequence[Entry]) -> Entry:
-    plain = unicodedata.normalize("NFKD", commit.message.subject).encode("ascii", "ignore").decode()
-    words = re.sub(r"[^\w.]+|\.{2,}", "-", plain).strip("-.")[:_SUBJECT_IN_NAME].rstrip("-.")
-    names = [*(e.path.name for e in taken), *(os.listdir(folder) if folder.is_dir() else ())]
-    numbers = [int(m[1]) for name in names if (m := re.match(r"([0-9]+)[-_.]", name))]
-    name = f"{max(numbers, default=0) + 1:04}-{words or 'change'}.patch"
-    return Entry(name, project.label(folder / name), folder / name, b"")
+def _in_name_order(series: Series, commits: Sequence[Commit], fuzz: int) -> Series | None:
+    """`series` as a glob would order it, if that gives the same files as `commits` do."""
+    ordered = replace(series, entries=tuple(sorted(series.entries, key=lambda entry: entry.name)))
+    with suppress(ChartquiltError):
+        if not git.differing(
+            apply_series(commits[0].before, ordered, fuzz).tree, commits[-1].after
+        ):
+            return ordered
+    return None
 
 
 def _gives(commit: Commit, entry: Entry, data: bytes, fuzz: int = 0) -> bool:
@@ -111,12 +67,12 @@ def _gives(commit: Commit, entry: Entry, data: bytes, fuzz: int = 0) -> bool:
     return not git.differing(result, commit.after)
 
 
-def _patch_for(commit: Commit, entry: Entry, fuzz: int) -> bytes:
+def _patch_for(commit: Commit, entry: Entry, fuzz: int, series: Series) -> bytes:
     old = parse_patch(entry.data) if entry.data else None
     same_message = old is not None and commit.message.says_the_same(mail.read_message(entry))
     if same_message and _gives(commit, entry, entry.data, fuzz):
         return entry.data
-    stat, diff = _diff(commit, entry)
+    stat, diff = _diff(commit, entry, _prefixes(entry, series))
     header, footer = mail.write_header(commit.message, stat), b""
     if old:
         footer = old.footer.replace(b"\r\n", b"\n")
@@ -143,14 +99,37 @@ def _as_before(data: bytes, commit: Commit, entry: Entry) -> bytes:
     return mark + data
 
 
-def _diff(commit: Commit, entry: Entry) -> tuple[bytes, bytes]:
+def _prefixes(entry: Entry, series: Series) -> tuple[str, str]:
+    """What ``-pN`` strips from old and new names: as in the patch, or else in others like it."""
+    alike = [other for other in series.entries[::-1] if other.strip == entry.strip > 1]
+    for model in [entry] if entry.data else alike:
+        with suppress(ChartquiltError):
+            sections = parse_patch(model.data).sections
+            # git writes the names of a rename or a copy without their first folder.
+            plain = [s for s in sections if s.operation not in (Operation.RENAME, Operation.COPY)]
+            old = next(filter(None, (_prefix(s.old, entry.strip) for s in plain)), "")
+            new = next(filter(None, (_prefix(s.new, entry.strip) for s in plain)), "")
+            if old or new:
+                return old or re.sub("^b/", "a/", new), new or re.sub("^a/", "b/", old)
+    if not entry.strip:
+        return "", ""
+    folders = f"{series.source}/" * (entry.strip - 1)
+    return f"a/{folders}", f"b/{folders}"
+
+
+def _prefix(name: str | None, strip: int) -> str:
+    found = re.match(rf"(?:[^/]*/+){{{strip}}}", name or "")
+    return readable(found[0]) if found else ""
+
+
+def _diff(commit: Commit, entry: Entry, prefixes: tuple[str, str]) -> tuple[bytes, bytes]:
     """The commit's diffstat, and its diff as the entry's options need it."""
     paths = git.differing(commit.before, commit.after)
     old, new = (Tree({p: t[p] for p in paths if p in t}) for t in (commit.before, commit.after))
     if entry.reverse:
         old, new = new, old
     renames = entry.strip <= 1 and not any(" " in path for path in paths)
-    options = [f"--src-prefix={'a/' * entry.strip}", f"--dst-prefix={'b/' * entry.strip}"]
+    options = [f"--src-prefix={prefixes[0]}", f"--dst-prefix={prefixes[1]}"]
     options += ["-M" if renames else "--no-renames", "--stat=72", "--summary", "--binary"]
     with git.scratch() as repository:
         pair = [Commit(None, mail.Message(), Tree(), old), Commit(None, mail.Message(), old, new)]

@@ -57,7 +57,7 @@ def is_values_file(path: str) -> bool:
 
 
 def merge_by_key(base: Lines, upstream: Lines, patch: Lines) -> Pieces | None:
-    """None unless each side is one map in block style."""
+    """The merge, or None unless each side is one map in block style."""
     roots, tails = [], []
     for whole in (base, upstream, patch):
         end = next((i for i, line in enumerate(whole) if line.rstrip() == "..."), len(whole))

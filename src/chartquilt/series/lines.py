@@ -1,4 +1,4 @@
-"""Merge text three ways: git first, then rules for what git leaves but nobody would doubt."""
+"""Merge text three ways by lines: with git, and then where git stops at edits that only touch."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def is_clean(pieces: Pieces) -> bool:
 
 
 def spell(pieces: Pieces, patch_name: str | None = None) -> Lines:
-    """With git's conflict markers where a name is given, else with the patch's side."""
+    """The merged lines. A Clash gets git's markers if a name is given, else the patch's side."""
     lines: Lines = []
     for piece in pieces:
         if isinstance(piece, str):
@@ -70,7 +70,7 @@ def clash(base: Lines, upstream: Lines, patch: Lines) -> Pieces:
 
 
 def git_merge(base: Lines, upstream: Lines, patch: Lines) -> Pieces:
-    """Every line must end with a newline."""
+    """The result of ``git merge-file``. Every line must end with a newline."""
     with disk.scratch() as folder:
         for name, lines in (("upstream", upstream), ("base", base), ("patch", patch)):
             (folder / name).write_bytes(join_lines(lines))
@@ -118,8 +118,8 @@ def edits(base: Lines, changed: Lines) -> Iterator[_LineEdit]:
             yield _LineEdit(a, b, changed[c:d])
 
 
-def telling(lines: Sequence[str]) -> Lines:
-    """The lines that say something of their own, without their indentation."""
+def significant(lines: Sequence[str]) -> Lines:
+    """The lines with a word other than ``end`` or ``else``, without their indentation."""
     return [line.strip() for line in lines if _WORD.search(line)]
 
 
@@ -150,7 +150,7 @@ def _includes(outer: _LineEdit, inner: _LineEdit) -> bool:
         return True
     if not inner.added:
         return not outer.added and outer.start <= inner.start and inner.end <= outer.end
-    if not telling(inner.added) or len(outer.added) <= len(inner.added):
+    if not significant(inner.added) or len(outer.added) <= len(inner.added):
         return False
     if inner.start == inner.end == outer.end and outer.added[-len(inner.added) :] == inner.added:
         return True
@@ -175,7 +175,7 @@ def _may_follow(first: _LineEdit, second: _LineEdit, base: Lines) -> bool:
 def _keys(lines: Lines) -> Lines:
     """What the outermost lines define: a map's key, else the whole line."""
     depth = min(_depths(lines), default=0)
-    outer = telling([line for line in lines if _indent(line) == depth])
+    outer = significant([line for line in lines if _indent(line) == depth])
     return [line if line[0] in "-{" else line.partition(":")[0] for line in outer]
 
 

@@ -9,7 +9,7 @@ from chartquilt.patches.series import LINE, Entry
 
 
 def rewrite(data: bytes, old: Sequence[Entry], names: Sequence[str]) -> bytes:
-    """A comment directly above a patch moves with it, unless it starts the file."""
+    """The series file for `names`. A comment above a patch moves with it, but not from line 1."""
     content = text.decode(data, "series")
     newline = "\r\n" if "\r\n" in content else "\n"
     lines = [line if line[-1] in "\r\n" else line + newline for line in LINE.findall(content)]
@@ -29,6 +29,15 @@ def rewrite(data: bytes, old: Sequence[Entry], names: Sequence[str]) -> bytes:
     for name in names:
         at = next(places) if name in blocks else at
         lines[at] += blocks.get(name, name + newline)
+    return encode_like(data, "".join(lines))
+
+
+def rename(data: bytes, moves: Sequence[tuple[Entry, Entry]]) -> bytes:
+    """The series file with the second patch of each pair in the line of the first."""
+    lines = LINE.findall(text.decode(data, "series"))
+    for old, new in moves:
+        at = (old.line or 0) - 1
+        lines[at] = lines[at].replace(old.name, new.name, 1)
     return encode_like(data, "".join(lines))
 
 

@@ -4,37 +4,35 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from chartquilt.base import parallel, settings
-from chartquilt.base.errors import ChartquiltError
+from chartquilt.base import parallel, progress, settings
+from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
 from chartquilt.base.tree import Tree
 from chartquilt.charts.assemble import assemble
+from chartquilt.outputs.output import output_type
 from chartquilt.patches.apply import apply_series
+from chartquilt.patches.model import Mismatch
 from chartquilt.patches.series import read_series
 from chartquilt.project.lock import FILE_NAME, Pin, describe, write_lock
 from chartquilt.project.project import Project
+from chartquilt.project.revisions import with_revisions
 from chartquilt.sources.arrange import arrangement
 from chartquilt.sources.load import Sources
+from chartquilt.sources.pins import name_of
 
 
 @dataclass(frozen=True)
 class Relocked:
+    """The pins of the lock, before and after."""
+
     before: frozenset[Pin]
     after: frozenset[Pin]
 
 
-def relock(project: Project) -> Relocked:
-    """A patch may add a dependency, so the series must apply. The manifests play no part."""
-    sources = Sources(project, relock=True)
-    configured = project.config.sources
-
-    def prepare(name: str) -> Tree:
-        series = read_series(project, name)
-        patched = apply_series(sources.tree(name), series, configured[name].fuzz)
-        return arrangement(project, name).apply(patched.tree).tree
-
-    trees = parallel.each(prepare, configured, "fetching sources")
-    assemble(project, dict(zip(configured, trees, strict=True)), sources.dependency)
-    before, after = sources.pins.locked, sources.pins.used
+def relock(project: Project, only: str | None = None) -> Relocked:
+    """Move every pin, or `only` that of one source or downloaded chart."""
+    sources = Sources(project, relock=True, only=only)
+    before = sources.pins.locked
+    after = _all_pins(project, sources) if only is None else _one_pin(project, sources, only)
     if settings.current().locked:
         if unused := before - after:
             raise ChartquiltError(
@@ -45,3 +43,46 @@ def relock(project: Project) -> Relocked:
     elif after != before or not (project.root / FILE_NAME).exists():
         write_lock(project, after)
     return Relocked(before, after)
+
+
+def _all_pins(project: Project, sources: Sources) -> frozenset[Pin]:
+    """A patch may add a dependency, so the series must apply."""
+    project = with_revisions(project, app=False)
+    configured = project.config.sources
+
+    def prepare(name: str) -> Tree:
+        series = read_series(project, name)
+        patched = apply_series(sources.tree(name), series, configured[name].fuzz)
+        return arrangement(project, name).apply(patched.tree).tree
+
+    trees = parallel.each(prepare, configured, "fetching sources")
+    charts = assemble(project, dict(zip(configured, trees, strict=True)), sources.dependency)
+    missing = output_type(project.config.output).fetch(project, sources, charts)
+    for reason in missing:
+        progress.warn(reason)
+    # What could not be fetched may still be needed, so then no chart loses its pin.
+    return sources.pins.with_unreached if missing else sources.pins.used
+
+
+def _one_pin(project: Project, sources: Sources, name: str) -> frozenset[Pin]:
+    """The lock with the pin of `name` moved. Dependencies are added and removed, but not moved."""
+    before, source = sources.pins.locked, project.config.sources.get(name)
+    known = {*project.config.sources, *(name_of(project, pin) for pin in before)}
+    if name not in known or not name:
+        raise UsageError(f"there is no source or pinned chart {name!r}{did_you_mean(name, known)}")
+    if source and source.path:
+        raise UsageError(f"source {name} is a folder, which has no pin")
+    if source:
+        sources.tree(name)
+    try:
+        dependencies = {pin for pin in _all_pins(project, sources) if not pin.source}
+    except ChartquiltError as error:
+        if not source:
+            raise
+        # The pin must be able to move first, so that patch.rebase --from can follow it.
+        progress.warn(f"the pins of dependencies stay as they are, because of: {error.message}")
+        if isinstance(error, Mismatch):
+            progress.say("next: chartquilt patch.rebase --from REVISION, and then lock again")
+        dependencies = {pin for pin in before if not pin.source}
+    own = {pin for pin in sources.pins.used if pin.source == name}
+    return frozenset({pin for pin in before if pin.source not in ("", name)} | own | dependencies)

@@ -16,6 +16,9 @@ from chartquilt.patches.series import Entry
 _FIELD = re.compile(r"([A-Za-z][\w-]*):[ \t]*(.*(?:\n[ \t].*)*)\n")
 _TRANSPORT = re.compile(r"mime-version|content-.*|message-id|to|cc|in-reply-to|references")
 _END = re.compile(r"^(---[ \t]*$|Index: |diff -)", re.MULTILINE)
+DIFFSTAT = (
+    r"(?m)^(?: .*\|.*\n)+ \d+ files? changed.*\n(?: (?:create|delete|mode|rename|copy) .*\n)*"
+)
 _TAGS = re.compile(r"^(\[[^\]]*(PATCH|RFC)[^\]]*\]\s*)+")
 
 
@@ -36,8 +39,8 @@ class Message:
         return self.text.strip().partition("\n\n")[2].strip("\n")
 
     def says_the_same(self, other: Message) -> bool:
-        """git's editor drops blank lines and comments from a message that nobody changed."""
-        ours, theirs = (re.sub(r"(?m)^#.*", "", m.text).split() for m in (self, other))
+        """Equal but for a diffstat, and the blank lines and comments that git's editor drops."""
+        ours, theirs = (re.sub(rf"{DIFFSTAT}|^#.*", "", m.text).split() for m in (self, other))
         return (self.author, ours) == (other.author, theirs)
 
 
@@ -50,7 +53,7 @@ def as_text(data: bytes) -> str:
 
 
 def read_message(entry: Entry) -> Message:
-    """From a mail's or a DEP-3 header's fields, else from plain text, else from the name."""
+    """The patch's message: from a mail's or DEP-3 header, else its plain text, else its name."""
     try:
         header = parse_patch(entry.data).header
     except ChartquiltError:

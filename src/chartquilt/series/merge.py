@@ -28,16 +28,20 @@ import difflib
 from collections import Counter
 from dataclasses import dataclass, replace
 
+from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import count
 from chartquilt.base.tree import LINK, File, Tree
 from chartquilt.patches.apply import Step
 from chartquilt.patches.model import Operation, join_lines, split_lines
 from chartquilt.series import keys, lines, places
-from chartquilt.series.lines import Lines, Pieces, telling
+from chartquilt.series.lines import Lines, Pieces, significant
 from chartquilt.series.renames import Renames, chart_of
-from chartquilt.series.repository import with_files
+from chartquilt.series.repository import differing, with_files
 
 TAKEN = "upstream has taken this change"
+DELETED = "upstream deleted it, and the patch changes it"
+CHART_DELETED = "upstream removed the chart that the patch adds it to"
+DELETION_ACCEPTED = "upstream deleted it, so the patch's change is dropped"
 
 _NEARLY = 0.9
 _MOSTLY = 0.75
@@ -45,7 +49,10 @@ _MOSTLY = 0.75
 
 @dataclass(frozen=True)
 class FileMerge:
-    """In a conflict, `result` has the patch's side and `marked` has both."""
+    """One file's three versions and their merge.
+
+    In a conflict, `result` has the patch's side and `marked` has both.
+    """
 
     path: str
     base: File | None
@@ -77,6 +84,16 @@ class Outcome:
         files = {f.path: f.marked if marked and f.conflict else f.result for f in self.files}
         return with_files(self.onto, files)
 
+    def accepting_deletions(self) -> Outcome:
+        """The outcome without the patch's changes to what upstream deleted."""
+        files = (
+            replace(file, result=None, conflict=None, marked=None, notes=(DELETION_ACCEPTED,))
+            if file.conflict in (DELETED, CHART_DELETED)
+            else file
+            for file in self.files
+        )
+        return replace(self, files=tuple(files))
+
 
 def merge_patch(step: Step, onto: Tree, renames: Renames) -> Outcome:
     name = step.entry.name
@@ -106,6 +123,18 @@ def merge_patch(step: Step, onto: Tree, renames: Renames) -> Outcome:
     return replace(outcome, hint=_seems_taken(files)) if outcome.conflicts else outcome
 
 
+def undo(tree: Tree, before: Tree, after: Tree) -> Tree:
+    """`tree` without the earlier change from `before` to `after`, which later ones may touch."""
+    files = {}
+    for path in differing(before, after):
+        sides = after.get(path), tree.get(path), before.get(path)
+        merged = merge_file(FileMerge(path, *sides, None), "")
+        if merged.conflict:
+            raise ChartquiltError("a later change builds on the one to undo", file=path)
+        files[path] = merged.result
+    return with_files(tree, files)
+
+
 def _with_room(file: FileMerge, chart: str | None, onto: Tree) -> FileMerge:
     """A new file needs its chart, and a path that is free."""
     if file.base or file.upstream or not file.result:
@@ -114,7 +143,7 @@ def _with_room(file: FileMerge, chart: str | None, onto: Tree) -> FileMerge:
     if any(p in onto for p in parents) or any(p.startswith(f"{file.path}/") for p in onto):
         return replace(file, result=None).doubted("upstream has a file or folder in its way")
     if chart is not None and chart_of(file.path, onto) is None:
-        return file.doubted("upstream removed the chart that the patch adds it to")
+        return file.doubted(CHART_DELETED)
     return file
 
 
@@ -125,7 +154,7 @@ def merge_file(file: FileMerge, name: str) -> FileMerge:
     if patch in (base, upstream):
         return replace(file, result=upstream, notes=(TAKEN,) if patch == upstream else ())
     if upstream is None:
-        return replace(file, conflict="upstream deleted it, and the patch changes it", marked=patch)
+        return replace(file, conflict=DELETED, marked=patch)
     if patch is None:
         return replace(
             file, conflict="upstream changed it, and the patch deletes it", marked=upstream
@@ -185,9 +214,9 @@ def _doubt(path: str, sides: list[Lines], merged: Lines) -> str | None:
         return doubt or (None if keys.settle(*texts[:3]) else places.misplaced(sides, merged))
     if doubt := places.misplaced(sides, merged):
         return doubt
-    base, upstream, patch, result = map(telling, (*sides, merged))
+    base, upstream, patch, result = map(significant, (*sides, merged))
     for edit in lines.edits(sides[0], sides[2]):
-        added = telling(edit.added)
+        added = significant(edit.added)
         if len(added) > 1 and not lines.occurrences(added, base):
             there, now = (lines.occurrences(added, side) for side in (upstream, result))
             if there and now > max(there, lines.occurrences(added, patch)):
@@ -199,7 +228,7 @@ def _net(before: Lines, after: Lines) -> Counter[str]:
     """The lines that come and those that go, each with its sign."""
     old, new = Counter(before), Counter(after)
     signed = (("+", new - old), ("-", old - new))
-    return Counter(sign + line for sign, side in signed for line in telling([*side.elements()]))
+    return Counter(sign + line for sign, side in signed for line in significant([*side.elements()]))
 
 
 def _partly_taken(sides: list[Lines], merged: Lines) -> str | None:

@@ -9,8 +9,8 @@ from urllib.parse import unquote, urlsplit
 
 import msgspec
 
-from chartquilt.base import cache, text
-from chartquilt.base.download import download
+from chartquilt.base import cache, disk, text
+from chartquilt.base.download import download, public
 from chartquilt.base.errors import UsageError
 from chartquilt.base.tree import Tree
 from chartquilt.project import lock
@@ -18,6 +18,7 @@ from chartquilt.project.project import Project, parse_project
 from chartquilt.series.listing import encode_like
 from chartquilt.sources import archives
 from chartquilt.sources.load import Sources
+from chartquilt.sources.revision import project_at
 from chartquilt.yaml import nodes as yamlnodes, write as yamlwrite
 
 
@@ -29,16 +30,22 @@ class Move(msgspec.Struct, frozen=True):
     git: lock.GitPin | None = None
     archive: lock.ArchivePin | None = None
     chart: lock.ChartPin | None = None
+    since: str | None = None
+    """With ``--from``: the commit of the project that has the old upstream."""
+    accept_deletions: bool = False
 
     @property
     def pin(self) -> lock.Pin | None:
         return self.git or self.archive or self.chart
 
 
-def find_move(project: Project, source: str, to: str) -> tuple[Move, Tree]:
-    """What ``--to`` means today, and the files there."""
-    move = Move(to, _settings(project, source, to))
-    sources = Sources(_moved(project, source, move), relock=True)
+def find_move(project: Project, source: str, to: str | None) -> tuple[Move, Tree]:
+    """What ``--to`` means today, and the files there. Without it, the pin as it stands."""
+    config = project.config.sources[source]
+    settings = {} if to is None else _settings(project, source, to)
+    to = to or config.ref or config.chart_version or config.path or public(config.archive or "")
+    move = Move(to, settings)
+    sources = Sources(_moved(project, source, move), relock=bool(settings))
     tree = sources.tree(source)
     match sources.pins.get(source):
         case lock.GitPin() as pin:
@@ -57,10 +64,23 @@ def load_moved(project: Project, source: str, move: Move) -> Tree:
     return sources.tree(source)
 
 
-def plan_move(project: Project, source: str, move: Move) -> dict[Path, bytes | None]:
-    """The files that change with the pin."""
+def upstream_at(project: Project, source: str, revision: str) -> tuple[str, Tree]:
+    """The commit that `revision` of the project is, and the source's unpatched files there."""
+    with disk.scratch() as scratch:
+        earlier = project_at(project.file, revision, scratch, flag="--from")
+        if source not in earlier.config.sources:
+            raise UsageError(f"revision {revision} has no source {source}", next="name a later one")
+        assert earlier.at is not None
+        return earlier.at[1], Sources(earlier).tree(source)
+
+
+def plan_move(
+    project: Project, source: str, move: Move, config: bytes | None = None
+) -> dict[Path, bytes | None]:
+    """The files that change with the pin. `config` is the configuration, if it changes anyway."""
     files: dict[Path, bytes | None] = {}
-    if (config := _config(project, source, move)) != project.file.read_bytes():
+    config = _config(project.file, config or project.file.read_bytes(), source, move.settings)
+    if config != project.file.read_bytes():
         files[project.file] = config
     locked = lock.read_lock(project)
     others = frozenset(pin for pin in locked if pin.source != source)
@@ -71,8 +91,10 @@ def plan_move(project: Project, source: str, move: Move) -> dict[Path, bytes | N
 
 
 def with_patches(project: Project, source: str, location: str) -> bytes:
-    """The configuration, with ``patches`` added to a source that had none."""
+    """The configuration, with the source's ``patches`` set to `location`."""
     data = project.file.read_bytes()
+    if project.nodes.find("sources", source, "patches"):
+        return _config(project.file, data, source, {"patches": location})
     content = text.decode(data, project.file.name)
     node = project.nodes.find("sources", source)
     assert node is not None
@@ -100,20 +122,22 @@ def _settings(project: Project, source: str, to: str) -> dict[str, str]:
     stays = os.path.isabs(name) and not path.is_relative_to(project.root)
     label = (to if config.archive else name) if stays else project.label(path)
     if config.archive:
-        return {"archive": label, "sha256": cache.sha256(path.read_bytes())}
+        return {"archive": label, "sha256": cache.sha256(disk.read_file(path))}
     return {"path": label}
 
 
 def _moved(project: Project, source: str, move: Move) -> Project:
-    return parse_project(_config(project, source, move), project.file)
+    data = _config(project.file, project.file.read_bytes(), source, move.settings)
+    return parse_project(data, project.file)
 
 
-def _config(project: Project, source: str, move: Move) -> bytes:
-    data = project.file.read_bytes()
-    nodes = [(project.nodes.find("sources", source, k), v) for k, v in move.settings.items()]
+def _config(file: Path, data: bytes, source: str, settings: dict[str, str]) -> bytes:
+    """The configuration `data`, with new values for settings that the source has."""
+    project = parse_project(data, file)
+    nodes = [(project.nodes.find("sources", source, k), v) for k, v in settings.items()]
     edits = [(node, value) for node, value in nodes if node and node.text != value]
-    changed = yamlnodes.replace_scalars(text.decode(data, project.file.name), edits)
-    return _checked(project, source, encode_like(data, changed), move.settings)
+    changed = yamlnodes.replace_scalars(text.decode(data, file.name), edits)
+    return _checked(project, source, encode_like(data, changed), settings)
 
 
 def _checked(project: Project, source: str, data: bytes, settings: dict[str, str]) -> bytes:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec.structs import replace as changed
@@ -11,52 +12,117 @@ from chartquilt.base import progress
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.tree import Tree
 from chartquilt.patches.apply import apply_series
+from chartquilt.patches.model import Mismatch
 from chartquilt.project import journal
 from chartquilt.project.project import Project
 from chartquilt.series import conflict, edit, pin
 from chartquilt.series.drift import find_drift
-from chartquilt.series.export import SeriesUpdate, plan_series
-from chartquilt.series.merge import Outcome, merge_patch
+from chartquilt.series.effects import Changes
+from chartquilt.series.export import plan_series
+from chartquilt.series.layout import SeriesUpdate, describe_files
+from chartquilt.series.merge import DELETION_ACCEPTED, Outcome, merge_patch
 from chartquilt.series.renames import Renames
 from chartquilt.series.repository import Commit, differing
-from chartquilt.series.session import PatchResult, Session, records_of
+from chartquilt.series.session import (
+    CLEAN,
+    CONFLICT,
+    MERGED,
+    OBSOLETE,
+    RESOLVED,
+    SKIPPED,
+    TAKEN,
+    PatchResult,
+    Session,
+    records_of,
+)
 from chartquilt.series.trial import Trial
 from chartquilt.series.worktree import WorkTree
-
-CLEAN, MERGED, TAKEN, CONFLICT = "clean", "merged", "dropped, as upstream has taken it", "conflict"
-MENDED, SKIPPED = "mended by you", "dropped by you"
 
 
 @dataclass(frozen=True)
 class Summary:
+    """What a rebase did with each patch, what needs a look, and the files that it changed."""
+
     remarks: tuple[PatchResult, ...]
     drift: tuple[str, ...] = ()
     plan: SeriesUpdate | None = None
 
 
-def preview(project: Project, source: str, to: str) -> Summary:
+def preview(
+    project: Project,
+    source: str,
+    to: str | None,
+    *,
+    since: str | None = None,
+    accept_deletions: bool = False,
+) -> Summary:
     """Go through the whole series and change nothing. In a conflict the patch's side stands in."""
-    rebase = _Rebase(project, source, *pin.find_move(project, source, to))
+    rebase = _begin(project, source, to, since, accept_deletions)
     outcomes = rebase.replay(0, rebase.new, whole=True)
     remarks = tuple(map(_remark, outcomes))
     if any(outcome.conflicts for outcome in outcomes):
         return Summary(remarks)
-    return Summary(remarks, rebase.drift(outcomes[-1].tree() if outcomes else rebase.new))
+    changes = {outcome.name: (outcome.onto, outcome.tree()) for outcome in outcomes}
+    return Summary(remarks, rebase.drift(outcomes[-1].tree() if outcomes else rebase.new, changes))
 
 
-def start(project: Project, source: str, to: str) -> Summary:
+def start(
+    project: Project,
+    source: str,
+    to: str | None,
+    *,
+    since: str | None = None,
+    accept_deletions: bool = False,
+) -> Summary:
+    """Rebase onto `to`, or onto the pin as it stands, from the pin of the revision `since`."""
     previous = edit.refuse_unsaved(WorkTree(project, source))
-    return _Rebase(project, source, *pin.find_move(project, source, to)).run(None, [], previous)
+    return _begin(project, source, to, since, accept_deletions).run(None, [], previous)
 
 
-def resume(project: Project, source: str, *, skip: bool = False, to: str | None = None) -> Summary:
+def _begin(
+    project: Project, source: str, to: str | None, since: str | None, accept_deletions: bool
+) -> _Rebase:
+    commit, old = pin.upstream_at(project, source, since) if since else (None, None)
+    move, new = pin.find_move(project, source, to)
+    move = changed(move, since=commit, accept_deletions=accept_deletions)
+    if old is not None and old.digest == new.digest:
+        progress.say(f"source {source} has the same upstream at {since}")
+    try:
+        return _Rebase(project, source, move, new, old)
+    except Mismatch as error:
+        if not since:
+            error.next = f"if the pin was moved already, add --from REVISION; else {error.next}"
+            raise
+        # A job that runs on each push meets the series that it has rebased itself.
+        with suppress(Mismatch):
+            rebase = _Rebase(project, source, move, new, new)
+            progress.say(f"the series no longer fits {since}, and fits the new upstream already")
+            return rebase
+        error.next = "name with --from the revision whose upstream the series was made for"
+        raise
+
+
+def resume(
+    project: Project,
+    source: str,
+    *,
+    skip: bool = False,
+    to: str | None = None,
+    accept_deletions: bool = False,
+) -> Summary:
+    """Take the resolved patch, or with `skip` drop it, and merge those that follow."""
     work = WorkTree(project, source)
     session, move = _under_way(work)
     if to not in (None, move.to):
         raise UsageError(f"the rebase under way goes to {move.to}, not to {to}")
     if skip and session.stop is None:
         raise UsageError("no patch is in conflict", next=work.command("rebase", "--continue"))
-    rebase = _Rebase(project, source, move, pin.load_moved(project, source, move))
+    old = pin.upstream_at(project, source, move.since)[1] if move.since else None
+    move = changed(move, accept_deletions=move.accept_deletions or accept_deletions)
+    rebase = _Rebase(project, source, move, pin.load_moved(project, source, move), old)
+    if accept_deletions and session.stop and not skip:
+        work.publish(changed(session, move=move))
+        conflict.accept_deletions(work, session.stop)
     upstream, commits = conflict.resolved(work, session, skip=skip)
     if not rebase.inputs.began(session) or upstream.digest != rebase.new.digest:
         raise ChartquiltError(
@@ -65,25 +131,34 @@ def resume(project: Project, source: str, *, skip: bool = False, to: str | None 
         )
     remarks = session.remarks
     if stop := session.stop:
-        remarks += (PatchResult(stop.record.name, MENDED),)
-    # Git can take out any earlier patch too, as by a reset.
+        remarks += (PatchResult(stop.record.name, RESOLVED),)
+        rebase.require_rendering(stop.record.name, commits)
     kept = {commit.name for commit in commits}
-    remarks = tuple(
-        one if one.name in kept or one.verdict == TAKEN else PatchResult(one.name, SKIPPED)
-        for one in remarks
-    )
+    remarks = tuple(_updated(remark, is_kept=remark.name in kept) for remark in remarks)
     session = changed(edit.at_commits(session, commits), remarks=remarks)
     return rebase.run(session, commits, session.previous)
 
 
+def _updated(remark: PatchResult, *, is_kept: bool) -> PatchResult:
+    """git can take out any earlier patch too, as by a reset."""
+    if not is_kept and remark.verdict not in (TAKEN, OBSOLETE):
+        return PatchResult(remark.name, SKIPPED)
+    # A session that an earlier version wrote has another word for it.
+    return PatchResult(remark.name, RESOLVED) if remark.verdict == "mended by you" else remark
+
+
 def abort(project: Project, source: str) -> None:
+    """Give the rebase up. The work tree goes only if it holds nothing that a person made."""
     work = WorkTree(project, source)
     session, _ = _under_way(work)
-    if session.previous is None:
+    if session.previous:
+        work.publish(changed(session.previous, checked_out=False))
+    elif work.is_untouched(session):
         work.remove()
     else:
-        work.repository.git("add", "--all")
-        work.publish(changed(session.previous, checked_out=False))
+        # It matches no series, so the next patch.edit fills it anew.
+        work.publish(Session(series="", upstream="", base=session.base, head=session.base))
+        progress.say(f"{work.label} stays, as it holds work of yours")
 
 
 def _under_way(work: WorkTree) -> tuple[Session, pin.Move]:
@@ -95,23 +170,36 @@ def _under_way(work: WorkTree) -> tuple[Session, pin.Move]:
 
 
 def _remark(outcome: Outcome) -> PatchResult:
-    details = [f"{file.path}: {note}" for file in outcome.files for note in file.notes]
+    notes = [(file.path, note) for file in outcome.files for note in file.notes]
     if outcome.conflicts:
-        reasons = [f"{file.path}: {file.conflict}" for file in outcome.conflicts]
+        reasons = conflict.by_reason((f.path, f.conflict or "") for f in outcome.conflicts)
         return PatchResult(outcome.name, CONFLICT, (*reasons, *filter(None, [outcome.hint])))
     if not differing(outcome.onto, outcome.tree()):
-        return PatchResult(outcome.name, TAKEN)
-    return PatchResult(outcome.name, MERGED if details else CLEAN, tuple(details))
+        deleted = any(note == DELETION_ACCEPTED for _, note in notes)
+        return PatchResult(outcome.name, OBSOLETE if deleted else TAKEN)
+    return PatchResult(outcome.name, MERGED if notes else CLEAN, tuple(conflict.by_reason(notes)))
 
 
 class _Rebase:
-    def __init__(self, project: Project, source: str, move: pin.Move, new: Tree) -> None:
+    """One run of a rebase from the upstream `old`, by default the project's, to `new`."""
+
+    def __init__(
+        self, project: Project, source: str, move: pin.Move, new: Tree, old: Tree | None
+    ) -> None:
         self.project, self.source, self.move, self.new = project, source, move, new
         self.work = WorkTree(project, source)
-        self.inputs = edit.Inputs.read(project, source)
+        self.inputs = edit.Inputs.read(project, source, old)
         self.old = apply_series(self.inputs.upstream, self.inputs.series, self.inputs.fuzz)
         self.renames = Renames(self.old.upstream, new)
         self.trial = Trial(project, source)
+
+    def require_rendering(self, name: str, commits: list[Commit]) -> None:
+        """Refuse the resolution of the patch `name` if a release stops rendering with it."""
+        step = next(step for step in self.old.steps if step.entry.name == name)
+        if resolution := next((commit for commit in commits if commit.name == name), None):
+            faults = self.trial.new_faults(commits[-1].after, resolution.before, step.after)
+            if failures := sorted(f.message for f in faults if f.release and not f.duplicate):
+                raise conflict.not_resolved(name, failures[:3])
 
     def replay(self, start: int, tree: Tree, *, whole: bool) -> list[Outcome]:
         """Merge the patches from index `start`, up to the first conflict unless `whole`."""
@@ -119,7 +207,9 @@ class _Rebase:
         steps = self.old.steps[start:]
         with progress.bar("merging patches", len(steps)) as advance:
             for step in steps:
-                outcomes.append(merge_patch(step, tree, self.renames))
+                outcome = merge_patch(step, tree, self.renames)
+                accepts = self.move.accept_deletions
+                outcomes.append(outcome.accepting_deletions() if accepts else outcome)
                 if outcomes[-1].conflicts and not whole:
                     break
                 tree = outcomes[-1].tree()
@@ -128,14 +218,14 @@ class _Rebase:
         first = next((i for i, outcome in enumerate(outcomes) if outcome.conflicts), len(outcomes))
         return outcomes if whole else outcomes[: first + 1]
 
-    def drift(self, tree: Tree) -> tuple[str, ...]:
+    def drift(self, tree: Tree, changes: Changes) -> tuple[str, ...]:
         version = self.project.config.sources[self.source].version
-        if version and "{version}" not in version and tree.digest != self.old.tree.digest:
+        if version and "{" not in version and tree.digest != self.old.tree.digest:
             progress.warn(
                 f"source {self.source} still stamps version {version} on its charts; raise it in "
-                f"{self.project.file.name}, as StarlingX refuses a known version with other content"
+                f"{self.project.file.name}, as a published version must not get other content"
             )
-        return find_drift(self.trial, self.old, tree, self.renames)
+        return find_drift(self.trial, self.old, tree, self.renames, changes)
 
     def run(
         self, session: Session | None, earlier: list[Commit], previous: Session | None
@@ -157,7 +247,9 @@ class _Rebase:
             state = {"move": self.move, "remarks": remarks, "previous": previous, "saved": False}
             self.work.publish(changed(session, done=done + len(outcomes), **state))
             raise self._stopped(session, twice)
-        return self._finish(session, [*earlier, *commits], Summary(remarks, self.drift(tree)))
+        commits = [*earlier, *commits]
+        changes = {commit.name: (commit.before, commit.after) for commit in commits if commit.name}
+        return self._finish(session, commits, Summary(remarks, self.drift(tree, changes)))
 
     def _stopped(self, session: Session, twice: Sequence[str]) -> ChartquiltError:
         if session.stop:
@@ -172,11 +264,9 @@ class _Rebase:
     def _finish(self, session: Session | None, commits: list[Commit], summary: Summary) -> Summary:
         edit.require_finished(self.work, commits)
         plan = plan_series(self.project, self.inputs.series, commits)
-        moved = pin.plan_move(self.project, self.source, self.move)
-        verbs = tuple(
-            ("changed" if path.exists() else "added", self.project.label(path)) for path in moved
-        )
-        plan = SeriesUpdate(plan.series, plan.commits, plan.files | moved, plan.report + verbs)
+        config = plan.files.get(self.project.file)
+        files = plan.files | pin.plan_move(self.project, self.source, self.move, config)
+        plan = SeriesUpdate(plan.series, plan.commits, files, describe_files(self.project, files))
         if session is None:
             journal.commit(self.project.root, plan.files)
         else:

@@ -11,7 +11,7 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
 from chartquilt.patches.model import split_lines
-from chartquilt.series.lines import Lines, telling
+from chartquilt.series.lines import Lines, significant
 from chartquilt.yaml import read as yamlread
 from chartquilt.yaml.data import dig_text
 
@@ -87,7 +87,7 @@ def _files_of(chart: str, tree: Tree) -> list[str]:
 
 
 def _substance(tree: Tree, path: str) -> Lines:
-    return telling(split_lines(_COMMENTS.sub(b"", tree[path].data)))
+    return significant(split_lines(_COMMENTS.sub(b"", tree[path].data)))
 
 
 def _best(lines: Lines, others: dict[str, Lines]) -> str | None:

@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from chartquilt.base import disk, process
@@ -81,7 +82,7 @@ class Repository:
         return run(self.folder, *_HERE, *arguments, input=input, check=check)
 
     def ask(self, *arguments: str) -> str:
-        """The answer of a command that fails where there is none."""
+        """The output of a git command, or nothing if it fails."""
         result = self.git(*arguments, check=False)
         return "" if result.status else result.text.strip()
 
@@ -145,13 +146,33 @@ class Repository:
         (files,) = self._changes(b"0\0" + self.git("diff-tree", *flags, commit, other).stdout)
         return with_files(tree, files)
 
-    def snapshot(self) -> str:
-        """The id of a tree with the files as they are on disk. The index stays as it is."""
+    def commit_id(self, name: str) -> str:
+        """The commit of ``HEAD`` or of a branch; empty where there is none."""
+        return self.ask("rev-parse", "--verify", name if name == "HEAD" else f"refs/heads/{name}")
+
+    def tree_id(self, commit: str) -> str:
+        return self.ask("rev-parse", f"{commit}^{{tree}}")
+
+    def paths_between(self, first: str, second: str) -> set[str]:
+        """The paths that differ between two commits or trees."""
+        flags = ("-r", "-z", "--name-only", "--no-renames")
+        return set(self.git("diff-tree", *flags, first, second).text.split("\0")) - {""}
+
+    def snapshot(self, *, staged: bool = False) -> str:
+        """The id of a tree with the files as they are on disk. The index stays as it is.
+
+        With `staged`, the files are those of the index, and only unmerged ones come from the disk.
+        """
         with disk.scratch() as folder:
             if (self.private / "index").exists():
                 shutil.copy2(self.private / "index", folder / "index")
-            run(self.folder, *_HERE, "add", "--all", index=folder / "index")
-            return run(self.folder, *_HERE, "write-tree", index=folder / "index").text.strip()
+            git = partial(run, self.folder, *_HERE, index=folder / "index")
+            if not staged:
+                git("add", "--all")
+            elif rows := git("ls-files", "--unmerged", "-z").stdout:
+                paths = dict.fromkeys(re.findall(rb"\t([^\0]+\0)", rows))
+                git("update-index", "--add", "--remove", "-z", "--stdin", input=b"".join(paths))
+            return git("write-tree").text.strip()
 
     def _changes(self, listing: bytes) -> list[dict[str, File | None]]:
         rows = _RAW.findall(listing)

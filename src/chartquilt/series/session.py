@@ -40,7 +40,14 @@ class PatchResult(msgspec.Struct, frozen=True):
     details: tuple[str, ...] = ()
 
 
+CLEAN, MERGED, CONFLICT = "clean", "merged", "conflict"
+TAKEN, OBSOLETE = "dropped, as upstream has taken it", "dropped, as upstream deleted its files"
+RESOLVED, SKIPPED = "resolved by you", "dropped by you"
+
+
 class Session(msgspec.Struct, frozen=True, kw_only=True):
+    """The state of a work tree, kept in its ``.git/chartquilt.json``."""
+
     series: str
     upstream: str
     """With `series`: the digests of the project's own, when the session began or last saved."""
@@ -58,6 +65,18 @@ class Session(msgspec.Struct, frozen=True, kw_only=True):
     """What ``patch.rebase --abort`` goes back to."""
     checked_out: bool = False
     """Until it is set, each run checks the session out anew."""
+
+    @property
+    def shown(self) -> str:
+        """The commit whose files the checkout gives."""
+        return self.stop.marked if self.stop else self.head
+
+    @property
+    def has_resolutions(self) -> bool:
+        """Whether `head` may hold a person's work that the project's files lack."""
+        automatic = (CLEAN, MERGED, TAKEN, OBSOLETE)
+        by_hand = any(remark.verdict not in automatic for remark in self.remarks)
+        return not self.saved and (by_hand or self.move is None or self.stop is None)
 
 
 def records_of(commits: Sequence[Commit]) -> tuple[Record, ...]:

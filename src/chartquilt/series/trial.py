@@ -29,25 +29,39 @@ class RenderFault:
 
 
 class Trial:
+    """The project, built and rendered with other files for one source."""
+
     def __init__(self, project: Project, source: str) -> None:
         self.project, self.source = project, source
         self._sources = Sources(project)
         self._workspaces: dict[str, Workspace] = {}
         self._warned = False
 
-    def workspace(self, tree: Tree) -> Workspace:
-        if tree.digest not in self._workspaces:
-            build = Pipeline(self.project, trees={self.source: tree}, sources=self._sources)
-            self._workspaces = {
-                **dict([*self._workspaces.items()][-3:]),
-                tree.digest: Workspace(build),
-            }
-        return self._workspaces[tree.digest]
+    @property
+    def profiles(self) -> tuple[str | None, ...]:
+        """None for the plain values, and then each profile that adds to them."""
+        config = self.project.config
+        return (None, *(name for name in config.profiles if name != config.target.profile))
 
-    def rendered(self, tree: Tree, only: Collection[str] | None = None) -> Installation:
-        app = self.workspace(tree).app()
-        names = [release.name for release in app.releases]
-        return render_app(app, None if only is None else [name for name in names if name in only])
+    def variant(self, tree: Tree) -> Workspace:
+        """The project with `tree` as the patched source."""
+        return Workspace(Pipeline(self.project, trees={self.source: tree}, sources=self._sources))
+
+    def workspace(self, tree: Tree) -> Workspace:
+        """As `variant`; the last few are kept."""
+        known = self._workspaces
+        if tree.digest not in known:
+            known = {**dict([*known.items()][-3:]), tree.digest: self.variant(tree)}
+            self._workspaces = known
+        return known[tree.digest]
+
+    def rendered(
+        self, tree: Tree, only: Collection[str] | None = None, profile: str | None = None
+    ) -> Installation:
+        """The releases `only`, or all. Random values are fixed, so that two results compare."""
+        app = self.workspace(tree).app(profile)
+        names = [release.name for release in app.releases if only is None or release.name in only]
+        return render_app(app, names, fixed=True)
 
     def faults(self, tree: Tree, among: Collection[RenderFault] | None = None) -> set[RenderFault]:
         """Every fault, or those of the releases that `among` are about."""
@@ -60,7 +74,7 @@ class Trial:
         faults = set()
         for rendered in app.renders:
             name = rendered.release.name
-            if rendered.error:
+            if rendered.error and not rendered.unchecked:
                 cause = " ".join(rendered.error.split())[:300]
                 faults.add(RenderFault(name, message=f"release {name} does not render: {cause}"))
             for resource in rendered.resources:

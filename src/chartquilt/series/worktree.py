@@ -21,16 +21,14 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import Tree
 from chartquilt.project import journal
 from chartquilt.project.project import Project, find_config, load_project
+from chartquilt.series import shelf
 from chartquilt.series.mail import Message
 from chartquilt.series.merge import Outcome
 from chartquilt.series.repository import Commit, Repository, with_files
 from chartquilt.series.session import Record, Session, Stop, name_commits
-
-BRANCH = "patches"
-TAG = "upstream"
+from chartquilt.series.shelf import BRANCH, TAG
 
 _UNFINISHED = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "REVERT_HEAD", "CHERRY_PICK_HEAD")
-_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _LOCKS = ("index.lock", "HEAD.lock", f"refs/heads/{BRANCH}.lock", f"refs/tags/{TAG}.lock")
 
 
@@ -43,6 +41,8 @@ def held_project(config: str | None) -> Iterator[Project]:
 
 
 class WorkTree:
+    """One source's work tree, whether or not it exists yet."""
+
     def __init__(self, project: Project, source: str) -> None:
         self.project, self.source = project, source
         self.folder = project.output("edit", source)
@@ -53,22 +53,25 @@ class WorkTree:
     def command(self, task: str, flags: str = "") -> str:
         return f"chartquilt patch.{task} --source {self.source} {flags}".rstrip()
 
-    def session(self) -> Session | None:
+    def recorded(self) -> Session | None:
+        """The session as its file has it. Nothing is written."""
         if not self._file.exists():
             return None
         try:
-            session = msgspec.json.decode(self._file.read_bytes(), type=Session)
+            return msgspec.json.decode(self._file.read_bytes(), type=Session)
         except msgspec.DecodeError:
             raise self._foreign() from None
-        if session.checked_out:
+
+    def session(self) -> Session | None:
+        """The session, after finishing its checkout if a run was interrupted."""
+        session = self.recorded()
+        if session is None or session.checked_out:
             return session
-        # The packager may have worked on in what the interrupted run left.
         for name in _LOCKS:
             (self.repository.private / name).unlink(missing_ok=True)
-        shown = session.stop.marked if session.stop else session.head
-        known = (self._tree(shown), self._tree("HEAD"), _EMPTY_TREE)
-        if self.repository.snapshot() not in known:
-            self.shelve()
+        # The packager may have worked on in what the interrupted run left.
+        ours = self.repository.ask("log", "-1", "--format=%H", "--committer=^chartquilt <", "HEAD")
+        shelf.shelve(self.repository, [session.head, *ours.split()], [session.shown])
         return self._check_out(session)
 
     def _foreign(self) -> ChartquiltError:
@@ -100,10 +103,24 @@ class WorkTree:
         return Stop(Record(outcome.name, ids[1], message), ids[0], ids[2], reasons, outcome.hint)
 
     def publish(self, session: Session, files: Mapping[Path, bytes | None] | None = None) -> None:
-        """Record `session` in one step with the project's `files`, then show it."""
+        """Record `session` in one step with the project's `files`, then check it out.
+
+        Whatever the checkout would overwrite, and is not saved, is first put on a branch.
+        """
+        if not session.checked_out and (old := self.recorded()):
+            safe = [session.head, *([] if old.has_resolutions else [old.head])]
+            shelf.shelve(self.repository, safe, [old.shown, session.shown])
         journal.commit(self.project.root, {**(files or {}), self._file: _encode(session)})
         if not session.checked_out:
             self._check_out(session)
+
+    def is_untouched(self, session: Session) -> bool:
+        """Whether nobody has made anything here, so that deleting the folder loses nothing."""
+        repository = self.repository
+        tips = {self.head(), repository.commit_id(BRANCH)}
+        trees = {repository.snapshot(), repository.snapshot(staged=True)}
+        as_left = tips == {session.head} and trees == {repository.tree_id(session.shown)}
+        return as_left and not session.has_resolutions and not shelf.holds_more(repository)
 
     def remove(self) -> None:
         trash = self.folder.with_name(f".{self.source}.removed")
@@ -116,7 +133,7 @@ class WorkTree:
         for name in (*_UNFINISHED, "MERGE_MSG", "sequencer"):
             shutil.rmtree(private / name, ignore_errors=True)
             (private / name).unlink(missing_ok=True)
-        git("read-tree", "--reset", "-u", stop.marked if stop else session.head)
+        git("read-tree", "--reset", "-u", session.shown)
         git("update-ref", "-m", "chartquilt", f"refs/heads/{BRANCH}", session.head)
         git("update-ref", f"refs/tags/{TAG}", session.base)
         git("symbolic-ref", "HEAD", f"refs/heads/{BRANCH}")
@@ -139,7 +156,7 @@ class WorkTree:
         (self.repository.private / "CHERRY_PICK_HEAD").write_text(f"{stop.record.commit}\n")
 
     def head(self) -> str:
-        return self.repository.ask("rev-parse", "--verify", "HEAD")
+        return self.repository.commit_id("HEAD")
 
     def changes(self) -> dict[str, str]:
         """git's two-letter status for each path that differs from HEAD."""
@@ -153,33 +170,17 @@ class WorkTree:
         return any((self.repository.private / name).exists() for name in names)
 
     def has_unsaved_work(self, session: Session) -> bool:
-        tips = {self.head(), self.repository.ask("rev-parse", "--verify", f"refs/heads/{BRANCH}")}
+        tips = {self.head(), self.repository.commit_id(BRANCH)}
         if not session.saved or tips - {""} != {session.head} or self.unfinished(session):
             return True
         if session.stop is None:
             return bool(self.changes())
-        return "??" in self.changes().values() or self.repository.snapshot() != self._tree(
-            session.stop.marked
-        )
-
-    def _tree(self, commit: str) -> str:
-        return self.repository.ask("rev-parse", f"{commit}^{{tree}}")
+        on_disk, shown = self.repository.snapshot(), self.repository.tree_id(session.shown)
+        return "??" in self.changes().values() or on_disk != shown
 
     def shelve(self) -> None:
         """Put every commit and edit on a branch of their own."""
-        git, head = self.repository.git, self.head() or "refs/chartquilt/work"
-        tip = self.repository.ask("rev-parse", "--verify", f"refs/heads/{BRANCH}")
-        if (tree := self.repository.snapshot()) != self._tree(head):
-            who = ("-c", "user.name=chartquilt", "-c", "user.email=chartquilt@chartquilt.invalid")
-            head = git(
-                *who, "commit-tree", "-p", head, "-m", "Uncommitted edits", tree
-            ).text.strip()
-        contained = not git("merge-base", "--is-ancestor", tip, head, check=False).status
-        for commit in [head] if contained or not tip else [head, tip]:
-            git("update-ref", f"refs/heads/unsaved-{commit[:7]}", commit)
-            progress.say(f"your unsaved work is kept on the branch unsaved-{commit[:7]}")
-        # Once the index knows the new files, the checkout removes them.
-        git("add", "--all")
+        shelf.shelve(self.repository)
 
     def commits(self, session: Session) -> tuple[Tree, list[Commit]]:
         """Upstream, and the commits upon it, each with its patch's name if it has one."""

@@ -37,16 +37,17 @@ def load_source(project: Project, name: str) -> Tree:
 
 
 class Sources:
-    """One for a run, and safe to share between threads: each thing is fetched once.
+    """Fetches the sources and dependencies of one run, each once. Threads may share it.
 
     `relock` pins every source but a folder, and asks again what each ref and constraint means,
-    as far as ``--locked`` and ``--offline`` allow.
+    as far as ``--locked`` and ``--offline`` allow. With `only`, it asks again for that name alone.
     """
 
-    def __init__(self, project: Project, *, relock: bool = False) -> None:
+    def __init__(self, project: Project, *, relock: bool = False, only: str | None = None) -> None:
         self.project = project
         self._pins_all = relock and not settings.current().locked
-        self.pins = Pins(project, afresh=self._pins_all and not settings.current().offline)
+        afresh = self._pins_all and not settings.current().offline
+        self.pins = Pins(project, afresh=afresh, only=only)
         self._results: dict[object, Any] = {}
 
     def identity(self, name: str) -> str:

@@ -12,12 +12,16 @@ from chartquilt.project.project import Project
 
 
 class Pins:
-    def __init__(self, project: Project, *, afresh: bool) -> None:
+    """The lock as one run sees it. It is safe to share between threads."""
+
+    def __init__(self, project: Project, *, afresh: bool, only: str | None = None) -> None:
+        """`afresh` lets every pin move, or with `only` those that go by that name."""
         self._project = project
         self._guard = threading.Lock()
         self._used: dict[object, Pin] = {}
         self.locked = lock.read_lock(project)
-        self._binding = {} if afresh else _by_slot(self.locked)
+        moving = {pin for pin in self.locked if afresh and only in (None, name_of(project, pin))}
+        self._binding = _by_slot(self.locked - moving)
 
     def get(self, slot: object) -> Pin | None:
         """The pin of a source's name, or of a dependency's (chart, repository, constraint)."""
@@ -32,6 +36,13 @@ class Pins:
     def used(self) -> frozenset[Pin]:
         with self._guard:
             return frozenset(self._used.values())
+
+    @property
+    def with_unreached(self) -> frozenset[Pin]:
+        """The pins that were used, and the lock's pins of charts that no used one replaces."""
+        with self._guard:
+            charts = {_slot(pin): pin for pin in self.locked if not pin.source}
+            return frozenset((charts | self._used).values())
 
     @property
     def current(self) -> frozenset[Pin]:
@@ -50,6 +61,12 @@ class Pins:
             self.locked = self.current
             for line in lines:
                 progress.say(f"pinned in {lock.FILE_NAME}: {line}")
+
+
+def name_of(project: Project, pin: Pin) -> str:
+    """What ``lock --source`` calls a pin: its source, else its chart if no source has that name."""
+    is_free = isinstance(pin, ChartPin) and pin.chart not in project.config.sources
+    return pin.source or (pin.chart if isinstance(pin, ChartPin) and is_free else "")
 
 
 def allow_change(missing: str) -> None:

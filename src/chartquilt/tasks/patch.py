@@ -4,32 +4,34 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 from chartquilt.base import progress
 from chartquilt.base.errors import UsageError
 from chartquilt.base.paths import shown
-from chartquilt.base.text import count, printable
+from chartquilt.base.text import count, one_line
 from chartquilt.tasks.command import command, emit
 
 if TYPE_CHECKING:
-    from chartquilt.series.export import SeriesUpdate
+    from chartquilt.project.project import Project
+    from chartquilt.series.layout import SeriesUpdate
     from chartquilt.series.rebase import Summary
 
-_SOURCE = {"source": "The source. May be left out where only one has patches."}
+_SOURCE = {"source": "The source. Needed only where nothing else settles it."}
 _CONFLICT = {
-    "continue_": "Go on after mending a conflict in the work tree.",
+    "continue_": "Go on after resolving a conflict in the work tree.",
     "skip": "Drop the patch that is in conflict, and go on.",
 }
+_WOULD = {"added": "add", "changed": "change", "removed": "remove", "renamed": "rename"}
 
 
 @command("patch.status", {"source": "Show only this source. Default: each that has patches."})
 def status(config: str | None = None, source: str | None = None) -> None:
     """Show each patch's state, subject, charts and offsets."""
     from chartquilt.series.status import describe
-    from chartquilt.series.worktree import held_project
 
-    with held_project(config) as project:
+    with _project(config, read_only=True) as project:
         sources = project.config.sources
         names = [name for name in sources if sources[name].patches] or list(sources)
         for name in [project.patched_source(source)] if source else names:
@@ -52,27 +54,26 @@ def edit(
     fresh: bool = False,
 ) -> None:
     """Open a git work tree with a commit per patch at build/edit/<source>/, and print its path."""
-    from chartquilt.series import edit
-    from chartquilt.series.worktree import held_project
+    from chartquilt.series import choose, edit
 
     _at_most_one({"--continue": continue_, "--skip": skip, "--fresh": fresh})
-    with held_project(config) as project:
-        name = project.patched_source(source)
+    with _project(config) as project:
         if continue_ or skip:
+            name = choose.source_in_use(project, source, choose.is_in_conflict, choose.is_open)
             folder = edit.resume(project, name, skip=skip)
         else:
-            folder = edit.edit(project, name, fresh=fresh)
+            folder = edit.edit(project, choose.source_to_edit(project, source), fresh=fresh)
     emit(f"{shown(folder)}\n")
 
 
 @command("patch.save", _SOURCE)
 def save(config: str | None = None, source: str | None = None) -> None:
     """Write the work tree's commits back as patches. An untouched patch keeps its bytes."""
-    from chartquilt.series import edit
-    from chartquilt.series.worktree import held_project
+    from chartquilt.series import choose, edit
 
-    with held_project(config) as project:
-        plan = edit.save(project, project.patched_source(source))
+    with _project(config) as project:
+        name = choose.source_in_use(project, source, choose.is_unsaved, choose.is_open)
+        plan = edit.save(project, name)
     _print_files(plan)
     if not plan.files:
         progress.say("no patch has changed")
@@ -80,23 +81,44 @@ def save(config: str | None = None, source: str | None = None) -> None:
 
 @command(
     "patch.drop",
-    {**_SOURCE, "patch": "The patch: its name in the series, its path or its number."},
+    {
+        **_SOURCE,
+        "patch": "The patch: its name in the series, its path or its number.",
+        "dry_run": "Name the patches that depend on it, and change nothing.",
+    },
     positional=["patch"],
 )
-def drop(patch: str | None = None, config: str | None = None, source: str | None = None) -> None:
+def drop(
+    patch: str | None = None,
+    config: str | None = None,
+    source: str | None = None,
+    dry_run: bool = False,
+) -> None:
     """Remove a patch from the series, and name the patches that depended on it."""
-    from chartquilt.series import status
-    from chartquilt.series.worktree import held_project
+    from chartquilt.series import choose, status
 
-    with held_project(config) as project:
-        name = project.patched_source(source)
-        plan, dependants = status.drop(project, name, patch or "")
-    _print_files(plan)
-    _print(
-        f"{one.entry.name} depended on it: {one.error.message}" for one in dependants if one.error
-    )
-    if dependants:
-        progress.say(f"next: mend them with chartquilt patch.edit --source {name}")
+    with _project(config, read_only=dry_run) as project:
+        name = choose.source_with_patch(project, source, patch or "")
+        plan, dependants = status.drop(project, name, patch or "", dry_run=dry_run)
+    _print_files(plan, dry_run)
+    verb = "depends" if dry_run else "depended"
+    _print(f"{one.entry.name} {verb} on it: {one.error.message}" for one in dependants if one.error)
+    if dry_run and not dependants:
+        _print(["every other patch applies without it"])
+    elif dependants and not dry_run:
+        progress.say(f"next: correct them with chartquilt patch.edit --source {name}")
+
+
+@command("patch.renumber", {**_SOURCE, "dry_run": "List the new names, and change nothing."})
+def renumber(config: str | None = None, source: str | None = None, dry_run: bool = False) -> None:
+    """Rename the patches so that their numbers count from 1 in the order of the series."""
+    from chartquilt.series import choose, status
+
+    with _project(config, read_only=dry_run) as project:
+        plan = status.renumber(project, choose.source_to_edit(project, source), dry_run=dry_run)
+    _print_files(plan, dry_run)
+    if not plan.files:
+        progress.say("every patch has its number already")
 
 
 @command(
@@ -107,6 +129,8 @@ def drop(patch: str | None = None, config: str | None = None, source: str | None
         "to": "The new upstream: a git ref, an archive, a chart version or a folder.",
         "dry_run": "List every merge and conflict of the whole series, and change nothing.",
         "abort": "Give the rebase up.",
+        "from_": "The revision of the project that has the old pin, where that has moved.",
+        "accept_deletions": "Drop the patches' changes to files that upstream deleted.",
     },
 )
 def rebase(
@@ -117,26 +141,46 @@ def rebase(
     continue_: bool = False,
     skip: bool = False,
     abort: bool = False,
+    from_: str | None = None,
+    accept_deletions: bool = False,
 ) -> int:
     """Move the series to a new upstream. The pin and the patches change together, or not at all."""
-    from chartquilt.series import rebase
+    from chartquilt.series import choose, rebase
+    from chartquilt.series.session import CONFLICT
+
+    under_way = {"--continue": continue_, "--skip": skip, "--abort": abort}
+    _at_most_one({"--dry-run": dry_run, **under_way})
+    _at_most_one({"--from": bool(from_), **under_way})
+    if not (to or from_ or any(under_way.values())):
+        raise UsageError(
+            "where to?",
+            next="add --to with the new ref, archive, version or folder; "
+            "or, if the pin has moved already, --from with the revision before that",
+        )
+    with _project(config, read_only=dry_run) as project:
+        if any(under_way.values()):
+            name = choose.source_in_use(project, source, choose.is_rebasing)
+            if abort:
+                rebase.abort(project, name)
+                progress.say("the rebase is given up; the project is as it was")
+                return 0
+            summary = rebase.resume(
+                project, name, skip=skip, to=to, accept_deletions=accept_deletions
+            )
+        else:
+            name = choose.source_to_rebase(project, source, from_)
+            begin = rebase.preview if dry_run else rebase.start
+            summary = begin(project, name, to, since=from_, accept_deletions=accept_deletions)
+    _print_summary(summary)
+    return int(any(remark.verdict == CONFLICT for remark in summary.remarks))
+
+
+def _project(config: str | None, *, read_only: bool = False) -> AbstractContextManager[Project]:
+    """The project. A task that changes it waits for its turn; one that only reads needs none."""
+    from chartquilt.project.project import load_project
     from chartquilt.series.worktree import held_project
 
-    _at_most_one({"--dry-run": dry_run, "--continue": continue_, "--skip": skip, "--abort": abort})
-    if not (to or continue_ or skip or abort):
-        raise UsageError("where to?", next="add --to with the new ref, archive, version or folder")
-    with held_project(config) as project:
-        name = project.patched_source(source)
-        if abort:
-            rebase.abort(project, name)
-            progress.say("the rebase is given up; the project is as it was")
-            return 0
-        if continue_ or skip or not to:
-            summary = rebase.resume(project, name, skip=skip, to=to)
-        else:
-            summary = (rebase.preview if dry_run else rebase.start)(project, name, to)
-    _print_summary(summary)
-    return int(any(remark.verdict == rebase.CONFLICT for remark in summary.remarks))
+    return nullcontext(load_project(config)) if read_only else held_project(config)
 
 
 def _at_most_one(flags: dict[str, bool]) -> None:
@@ -146,15 +190,15 @@ def _at_most_one(flags: dict[str, bool]) -> None:
 
 
 def _print(lines: Iterable[str]) -> None:
-    emit("".join(f"{printable(line)}\n" for line in lines))
+    emit("".join(f"{one_line(line)}\n" for line in lines))
 
 
-def _print_files(plan: SeriesUpdate) -> None:
-    _print(f"{verb} {file}" for verb, file in plan.report)
+def _print_files(plan: SeriesUpdate, dry_run: bool = False) -> None:
+    _print(f"{f'would {_WOULD[verb]}' if dry_run else verb} {file}" for verb, file in plan.report)
 
 
 def _print_summary(summary: Summary) -> None:
-    from chartquilt.series.rebase import CLEAN
+    from chartquilt.series.session import CLEAN
 
     for remark in summary.remarks:
         if remark.verdict != CLEAN:
