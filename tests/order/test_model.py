@@ -1,18 +1,46 @@
 """The model against a step-by-step install, and at scale."""
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given, settings, strategies as st
 
-from chartquilt.checks.rules.order import install_deadlock, missing_dependency
+from chartquilt.checks.rules.collision import collision
+from chartquilt.checks.rules.order import (
+    install_deadlock,
+    missing_dependency,
+    missing_kind,
+    missing_namespace,
+    webhook,
+)
+from chartquilt.checks.rules.pod_start import pod_start
+from chartquilt.checks.rules.reference import reference
+from chartquilt.checks.upgrade_order import upgrade_findings
 from chartquilt.order import graph
+from chartquilt.order.model import model_of
 from chartquilt.order.plan import make_plan
 from chartquilt.order.views import FORMATS
 from support.apps import rendered
-from support.order import NO_WAIT, POST, PRE, app_of, deployment, hook, job, made_up, service
+from support.order import (
+    NO_WAIT,
+    POST,
+    PRE,
+    app_of,
+    crd,
+    custom,
+    deployment,
+    hook,
+    job,
+    made_up,
+    node_port,
+    rights,
+    service,
+)
 
 NAMES = "abcdef"
+RULES = install_deadlock, missing_dependency, missing_kind, missing_namespace, webhook
+RULES += collision, pod_start, reference
 
 
 @pytest.fixture(scope="module")
@@ -97,6 +125,10 @@ def chain(size, shape):
             deployment(f"r{n}", needs=needs),
             service(f"r{n}"),
             job(f"r{n}-sync", hook(POST)),
+            crd(f"K{n}"),
+            custom(f"K{max(n - 1, 0)}", None if n else hook(POST), name=f"r{n}"),
+            node_port(f"r{n}-out", 30000 + n),
+            *rights(f"r{n}", "secrets", "get"),
         ]
         releases[f"r{n}"] = objects, {"dependsOn": [{"name": before}] if n else []}
     return releases
@@ -114,7 +146,8 @@ def test_work_grows_in_step_with_the_releases(base, shape, count):
 
         sys.setprofile(tally)
         try:
-            found = [*install_deadlock.check(app), *missing_dependency.check(app)]
+            found = [finding for rule in RULES for finding in rule.check(app)]
+            upgrade_findings(app, made_up(base, chain(size, shape)))
         finally:
             sys.setprofile(None)
         return counted[0], len(found)
@@ -122,6 +155,14 @@ def test_work_grows_in_step_with_the_releases(base, shape, count):
     (small, _), (large, found) = calls(30), calls(300)
     assert found == count
     assert large < 12 * small
+
+
+def test_each_run_has_one_model_of_its_own_whatever_the_threads_do(base):
+    runs = [made_up(base, chain(3, "sound")) for _ in range(4)]
+    with ThreadPoolExecutor(8) as pool:
+        models = list(pool.map(model_of, runs * 8))
+    assert all(model.app is app for model, app in zip(models, runs * 8, strict=True))
+    assert len(set(map(id, models))) == len(runs)
 
 
 def test_a_graph_too_large_for_mermaid_shows_the_releases_alone(base):

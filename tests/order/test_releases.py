@@ -107,7 +107,7 @@ def test_a_disabled_release_is_checked_but_makes_nothing_for_others(tmp_path):
     assert "Service/off belongs to off, which is disabled" in own[1].message
 
 
-@pytest.mark.parametrize(("disabled", "left"), [([], ["c"]), (["a"], ["c", "b"])])
+@pytest.mark.parametrize(("disabled", "left"), [([], ["c", "a"]), (["a"], ["c", "b"])])
 def test_a_release_that_does_not_render_may_make_anything(tmp_path, disabled, left):
     releases = {"a": '{{ fail "no" }}', "b": serving("b", "a"), "c": looping("c")}
     assert [f.release for f in checked(app_of(tmp_path, releases, disabled=disabled))] == left

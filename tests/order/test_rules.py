@@ -13,6 +13,7 @@ from support.order import (
     hook,
     job,
     mounts,
+    rights,
     service,
     waiting,
 )
@@ -239,6 +240,27 @@ CLEAN = {
     "service-without-selector": ([obj("Service", "api", spec={}), job("a", needs=API)], {}),
     "secret-from-a-job": (writer("create"), {}),
     "account-spelt-the-old-way": (writer("create", {"serviceAccount": "setup"}), {}),
+    "name-in-the-role": (
+        [
+            *rights("setup", "secrets", "create", "get", resourceNames=["key"]),
+            deployment("api", pod=mounts("Secret", "key")),
+            deployment("controller", pod=ACCOUNT),
+        ],
+        {},
+    ),
+    "name-built-in": (
+        [
+            *rights("setup", "secrets", "create"),
+            job("setup", pod=ACCOUNT),
+            deployment("api", pod=mounts("Secret", "key")),
+        ],
+        {},
+    ),
+    "built-in-class": ([job("a", pod={"priorityClassName": "system-node-critical"})], {}),
+    "legacy-wait": (
+        [deployment("api", after="sync", strategy={"rollingUpdate": {"maxUnavailable": 1}}), SYNC],
+        {"waitStrategy": {"name": "legacy"}},
+    ),
     "hook-that-helm-drops": ([job("sync", hook("post-instal")), job("a", after="sync")], {}),
 }
 
@@ -278,6 +300,26 @@ MISSING = {
         "Service/api, which selects no pod that stays up: Deployment/api has no replicas\n",
     ),
     "daemonset": ([job("a", needs={"DAEMONSET": "agent"})], {}, "list DaemonSet/agent under"),
+    "slip-beside-a-writer": (
+        [
+            *rights("setup", "secrets", "create"),
+            job("setup", pod=ACCOUNT),
+            obj("Secret", "database"),
+            deployment("api", pod=mounts("Secret", "databas")),
+        ],
+        {},
+        "did you mean 'database'?",
+    ),
+    "class": (
+        [job("a", pod={"priorityClassName": "high"})],
+        {},
+        "has PriorityClass/high, which no",
+    ),
+    "hook-of-upgrades": (
+        [job("a", hook("pre-upgrade"), pod=mounts("Secret", "key"))],
+        {},
+        "mounts Secret/key, which no release makes\n",
+    ),
     "job-may-not-create": (writer("get"), {}, "mounts Secret/key, which no release makes\n"),
 }
 

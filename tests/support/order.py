@@ -6,6 +6,7 @@ from dataclasses import replace
 from chartquilt.kube.resource import Resource
 from chartquilt.render.installation import Rendered
 from chartquilt.render.kustomize import FluxObject, FluxTree
+from chartquilt.yaml.data import merge
 from support.apps import IMAGE, obj, project, workload
 
 PRE, POST = "pre-install", "post-install"
@@ -74,3 +75,90 @@ def made_up(app, releases):
         renders.append(Rendered(release, resources))
     every = tuple(rendered.release for rendered in renders)
     return replace(app, flux=FluxTree(), releases=every, renders=tuple(renders))
+
+
+def apart(releases):
+    """Settings for `app_of` that give each of {name: (objects, spec)} a namespace of its own."""
+    settings = {}
+    for name, (objects, spec) in releases.items():
+        own = {"targetNamespace": name, "releaseName": name}
+        settings[name] = (
+            objects,
+            {"spec": merge({"install": {"createNamespace": True}}, own | spec)},
+        )
+    return settings
+
+
+def crd(kind="Shelf", versions=("v1",), scope="Namespaced", annotations=None, group="shop.example"):
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    served = [
+        {"name": one, "served": True, "storage": one == versions[0], "schema": schema}
+        for one in versions
+    ]
+    names = {"kind": kind, "plural": f"{kind.lower()}s"}
+    return obj(
+        "CustomResourceDefinition",
+        f"{names['plural']}.{group}",
+        "apiextensions.k8s.io/v1",
+        annotations=annotations,
+        spec={"group": group, "scope": scope, "names": names, "versions": served},
+    )
+
+
+def custom(kind="Shelf", annotations=None, version="v1", name="top", **spec):
+    return obj(kind, name, f"shop.example/{version}", annotations=annotations, spec=spec)
+
+
+def claim(name="data", mode="ReadWriteOnce", **more):
+    spec = {"accessModes": [mode], "resources": {"requests": {"storage": "1Gi"}}}
+    return obj("PersistentVolumeClaim", name, spec=spec | more)
+
+
+def node_port(name, number, **spec):
+    ports = [{"port": 80, "nodePort": number}]
+    return obj("Service", name, spec={"type": "NodePort", "ports": ports, **spec})
+
+
+def in_namespace(namespace, body):
+    return merge(body, {"metadata": {"namespace": namespace}})
+
+
+def webhook(name, namespace, resource="pods", group="", annotations=None, **more):
+    """A webhook that the Service `name` serves, for the creation of `resource`."""
+    rule = {"apiGroups": [group], "apiVersions": ["v1"], "operations": ["CREATE"]}
+    one = {
+        "name": "guard.shop.example",
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+        "clientConfig": {"service": {"name": name, "namespace": namespace, "port": 80}},
+        "rules": [rule | {"resources": [resource]}],
+    }
+    kind, api = "MutatingWebhookConfiguration", "admissionregistration.k8s.io/v1"
+    return obj(kind, namespace, api, annotations=annotations, webhooks=[one | more])
+
+
+def rights(account, resource, *verbs, **more):
+    """A ServiceAccount, and a Role and binding that allow it `verbs` on `resource`."""
+    group, role = "rbac.authorization.k8s.io", {"kind": "Role", "name": account}
+    rule = {"apiGroups": [""], "resources": [resource], "verbs": list(verbs), **more}
+    subjects = [{"kind": "ServiceAccount", "name": account}]
+    return [
+        obj("ServiceAccount", account),
+        obj("Role", account, f"{group}/v1", rules=[rule]),
+        obj(
+            "RoleBinding",
+            account,
+            f"{group}/v1",
+            roleRef=role | {"apiGroup": group},
+            subjects=subjects,
+        ),
+    ]
+
+
+def summary(findings):
+    return [(one.severity, one.object, one.message) for one in findings]
+
+
+def assert_one(findings, severity, words):
+    assert [one.severity for one in findings] == [severity], summary(findings)
+    assert words in findings[0].message

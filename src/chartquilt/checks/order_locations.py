@@ -1,10 +1,9 @@
-"""The lines that make a fault."""
+"""The lines of templates, values and manifests that cause a fault in the order model."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any
 
 from chartquilt.base import cache
@@ -24,18 +23,32 @@ from chartquilt.yaml.data import KeyPath, dig, dig_map, merge
 def of_fault(model: Model, fault: Fault) -> tuple[Location, ...]:
     if isinstance(fault, Deleted):
         return (*_annotations(fault.hook, DELETE_POLICY), of_wait(fault.wait))
-    return tuple(dict.fromkeys(location for leg in legs(fault) for location in _of_leg(model, leg)))
+    return tuple(
+        dict.fromkeys(
+            location for segment in legs(fault) for location in _of_segment(model, segment)
+        )
+    )
 
 
 def of_wait(wait: Wait) -> Location:
     """The template's line if it spells the name out, else the place in the values that does."""
-    return _kept(wait.part, wait.dependency, lambda: _find_wait(wait))
+    return _cached(wait.part, wait.dependency, lambda: _find_wait(wait))
 
 
-def _kept(part: Part, sought: object, find: Callable[[], Location]) -> Location:
+def of_path(part: Part, path: KeyPath) -> Location:
+    """The line that wrote `path`. For a map or list, that is the line of its key."""
+    value = not isinstance(dig(part.body, *path), dict | list)
+
+    def find() -> Location:
+        return locator.in_templates(part.release, part.resource, path, value=value)[0]
+
+    return _cached(part, path, find)
+
+
+def _cached(part: Part, sought: object, find: Callable[[], Location]) -> Location:
     """These rules run again after any edit, and finding a line means unpacking its chart."""
     release = locator.searched(part.release), part.release.values.data
-    key = cache.key("spot", release, part.resource, sought)
+    key = cache.key("location", release, part.resource, sought)
     return cache.memo(key, Location, find)
 
 
@@ -44,36 +57,32 @@ def _find_wait(wait: Wait) -> Location:
     path = (*(pod_template_path(part.resource.body) or ()), "spec", *wait.dependency.path)
     holder = dig_map(part.resource.body, *path)
     path += tuple(key for key in ("secretName", "claimName", "name") if key in holder)[:1]
-    location = _find_key(part, path)
+    location = locator.in_templates(part.release, part.resource, path)[0]
     if not wait.dependency.via.startswith("DEPENDENCY_") or _spells(part, location, wait.need):
         return location
     listed = _in_values(part, wait.need)
     return (listed and locator.in_values(part.release, listed)) or location
 
 
-def _of_leg(model: Model, leg: LoopSegment) -> Iterator[Location]:
-    yield of_wait(leg.wait)
-    if not leg.edges:
+def _of_segment(model: Model, segment: LoopSegment) -> Iterator[Location]:
+    yield of_wait(segment.wait)
+    if not segment.edges:
         return
-    chain = [edge for edge in leg.edges if edge.reason == "dependsOn"]
+    chain = [edge for edge in segment.edges if edge.reason == "dependsOn"]
     for edge in chain:
         release = model.releases[edge.source.key]
         at = "spec", "dependsOn", release.depends_on.index(edge.options[0].key)
         yield locator.in_manifests(model.app.application, release.manifest, at)
-    held = leg.edges[-1].options[0]
-    names = (WEIGHT, HOOK) if held.phase == leg.maker.phase and not chain else (HOOK,)
-    for event in [held] if chain else [leg.maker, held]:
+    held = segment.edges[-1].options[0]
+    names = (WEIGHT, HOOK) if held.phase == segment.maker.phase and not chain else (HOOK,)
+    for event in [held] if chain else [segment.maker, held]:
         yield from _annotations(event.part, *names) if event.part else ()
 
 
 def _annotations(part: Part, *names: str) -> Iterator[Location]:
     for path in (("metadata", "annotations", name) for name in names):
         if dig(part.resource.body, *path) is not None:
-            yield _kept(part, path, partial(_find_key, part, path))
-
-
-def _find_key(part: Part, path: KeyPath) -> Location:
-    return locator.in_templates(part.release, part.resource, path)[0]
+            yield of_path(part, path)
 
 
 def _spells(part: Part, location: Location, need: Need) -> bool:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from chartquilt.kube.hooks import is_test_hook
 from chartquilt.kube.resource import Resource
 from chartquilt.render.release import Release
 from chartquilt.yaml.data import dig
 
 
 def is_test(resource: Resource) -> bool:
-    return all(event in ("test", "test-success") for event in resource.hooks or [""])
+    return is_test_hook(resource.body)
 
 
 def is_applied(release: Release, resource: Resource) -> bool:

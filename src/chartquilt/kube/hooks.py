@@ -19,6 +19,11 @@ def hook_events(obj: Any) -> tuple[str, ...] | None:
     return tuple(event.strip().lower() for event in dig_text(annotations, HOOK).split(","))
 
 
+def is_test_hook(obj: Any) -> bool:
+    """Whether only ``helm test`` creates it."""
+    return all(event in ("test", "test-success") for event in hook_events(obj) or [""])
+
+
 def delete_policies(obj: Any) -> list[str]:
     """A hook's policies as Helm reads them, unknown and empty ones included."""
     given = dig(obj, "metadata", "annotations", DELETE_POLICY)

@@ -36,6 +36,7 @@ objects that meet it. `stages` builds the graph, `graph` solves it, `faults` and
 is wrong, and `cures`, `messages`, `plan` and `views` explain it.
 
 The other modules check what the API server cannot see in one object alone. They read the same
-`Model`: `kinds`, `namespaces`, `webhooks`, `conflicts`, `references`, `placement`, `policies`,
-`startup` and, for an upgrade, `upgrade`. `runtime` knows what pods create once they run.
+`Model`: `kinds`, `namespaces`, `webhooks`, `conflicts`, `references` and `selections`; for
+pods, `policies`, `placement`, `volumes` and `startup`; and `upgrade`. `precedence`, `pods` and
+`runtime` tell them what comes first, what a selector takes, and what pods create once they run.
 """

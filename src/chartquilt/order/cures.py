@@ -10,7 +10,7 @@ from chartquilt.order import graph
 from chartquilt.order.faults import Deleted, Fault, Loop, faults_in
 from chartquilt.order.messages import listed
 from chartquilt.order.model import Model, Wait
-from chartquilt.order.parts import Part, Phase, Timing
+from chartquilt.order.parts import POST, Part, Phase, Timing
 from chartquilt.order.stages import Adjustment, Event
 
 Cure = tuple[str, Adjustment]
@@ -19,9 +19,12 @@ _MOST_TRIALS = 3
 
 
 def cures(model: Model, fault: Fault, known: Collection[object]) -> list[str]:
-    """`known` holds the identity of each fault that the application has now."""
+    """The edits that end `fault`. `known` holds the identity of each fault that there is now."""
 
     def works(change: Adjustment) -> bool:
+        # Helm deletes an existing object that leaves the release's ordinary templates.
+        if any(timing != Timing() and model.existed(p) for p, timing in change.timings.items()):
+            return False
         touched = [fault.wait.part.key, *(part.key for part in change.timings)]
         groups = dict.fromkeys(model.groups[key] for key in touched)
         left = [found.identity for group in groups for found in faults_in(model, group, change)]
@@ -42,16 +45,16 @@ def _keeping(fault: Deleted) -> Iterator[Cure]:
 
 def _for_waiter(loop: Loop) -> Iterator[Iterable[Cure]]:
     """Each idea comes in variants, of which the first that works is taken."""
-    key = loop.wait.part.key
+    key, action = loop.wait.part.key, loop.wait.part.action
     awaited = [edge.options[0] for edge in loop.held]
     if all(event.part and event.part.resource.kind == "Job" for event in awaited):
-        yield (_as_hooks(_later(loop, awaited, step), "post-install") for step in (1, 0))
+        yield (_as_hooks(_later(loop, awaited, step), POST[action]) for step in (1, 0))
     where = f"in the HelmRelease {key[1]}"
     yield [
-        (f"set install.disableWaitForJobs: true {where}", Adjustment(no_wait_for_jobs=key)),
-        (f"set install.disableWait: true {where}", Adjustment(no_wait=key)),
+        (f"set {action}.disableWaitForJobs: true {where}", Adjustment(no_wait_for_jobs=key)),
+        (f"set {action}.disableWait: true {where}", Adjustment(no_wait=key)),
     ]
-    hooks = [e.part for e in _behind(loop, awaited) if e.part and e.phase == "post-install"]
+    hooks = [e.part for e in _behind(loop, awaited) if e.part and e.phase == POST[action]]
     if hooks := list(dict.fromkeys(hooks)):
         yield [_as_ordinary(hooks)]
 
@@ -68,7 +71,7 @@ def _for_hook(loop: Loop) -> Iterator[Iterable[Cure]]:
     if needed and not lasting and all(part.key == first.key for part in needed):
         weight = min(part.timing.weight for part in parts) - 1
         yield [_as_hooks(dict.fromkeys(needed, weight), first.phase)]
-    phases: list[Phase] = list(dict.fromkeys([first.phase, "post-install"]))
+    phases: list[Phase] = list(dict.fromkeys([first.phase, POST[loop.wait.part.action]]))
     yield (_as_hooks(_later(loop, users, 1), phase) for phase in phases)
 
 
@@ -94,7 +97,7 @@ def _awaited_by(loop: Loop, event: Event) -> list[Event]:
 
 
 def _behind(loop: Loop, events: list[Event]) -> Iterator[Event]:
-    """`events`, and all in the knot that their pods wait for, however indirectly."""
+    """`events`, and all stuck events that their pods wait for, however indirectly."""
     return graph.walk(events, lambda event: _awaited_by(loop, event))
 
 
@@ -121,7 +124,9 @@ def _as_hooks(weights: dict[Part, int], phase: Phase) -> Cure:
     if all(part.timing.phases == (phase,) for part in weights):
         edits = [f"{part.label} the hook weight {weight}" for part, weight in weights.items()]
         return f"give {listed(edits, None)}", Adjustment(timings)
-    edits = [f"{part.label} a {phase} hook of weight {weight}" for part, weight in weights.items()]
+    # An ordinary object that became a hook of upgrades alone would be missing from an install.
+    events = ",".join(dict.fromkeys([phase.replace("upgrade", "install"), phase]))
+    edits = [f"{part.label} a {events} hook of weight {weight}" for part, weight in weights.items()]
     return f"make {listed(edits, None)}", Adjustment(timings)
 
 

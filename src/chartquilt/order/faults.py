@@ -8,20 +8,22 @@ from dataclasses import dataclass
 
 from chartquilt.order import graph
 from chartquilt.order.model import Model, Wait, enabled_first
-from chartquilt.order.parts import Part, ReleaseKey
+from chartquilt.order.parts import PRE, Part, ReleaseKey
 from chartquilt.order.stages import UNCHANGED, Adjustment, Event, EventEdge, Events, events_of
 
 
 @dataclass(frozen=True)
 class Loop:
+    """A deadlock: events that each need the next."""
+
     edges: tuple[EventEdge, ...]
     """The shortest way round, from the edge of `wait`. Each leads to the source of the next."""
     wait: Wait
-    """The one that goes against Helm's order."""
+    """The pod's wait that goes against Helm's order, at which the loop is reported."""
     held: tuple[EventEdge, ...]
-    """All edges that are laid to this fault."""
+    """The edges of every workload that this same fault holds up."""
     knot: Events
-    """All that is stuck with it, and why."""
+    """The stuck events of its strongly connected component, with the edges that hold them."""
 
     @property
     def at_waiter(self) -> bool:
@@ -34,6 +36,8 @@ class Loop:
 
 @dataclass(frozen=True)
 class Deleted:
+    """A hook that Helm deletes while pods may still wait for it."""
+
     hook: Part
     waits: tuple[Wait, ...]
 
@@ -144,5 +148,5 @@ def _outlasts(hook: Event, user: Event, events: Events) -> bool:
     def required(event: Event) -> list[Event]:
         return [edge.options[0] for edge in events.get(event, ()) if len(edge.options) == 1]
 
-    end = Event(hook.key, "apply" if hook.phase == "pre-install" else "done")
+    end = Event(hook.key, "apply" if hook.phase in PRE.values() else "done")
     return user in graph.walk([end], required)

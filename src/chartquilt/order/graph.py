@@ -91,14 +91,14 @@ def components(links: Mapping[N, Sequence[N]]) -> list[list[N]]:
 
 
 def knots(links: Mapping[N, Sequence[N]]) -> list[list[N]]:
-    """The components that hold a loop."""
+    """The strongly connected components that hold a loop."""
     return [nodes for nodes in components(links) if nodes[1:] or nodes[0] in links[nodes[0]]]
 
 
 def shortest_loop(links: Mapping[N, Sequence[N]]) -> list[N]:
     """Each node leads to the next, and the last to the first. Empty where there is no loop.
 
-    The full search is quadratic, so in a knot of hundreds of nodes it settles for a short one.
+    The full search is quadratic, so in a component of hundreds of nodes it settles for a short one.
     """
     best: list[N] = []
     pending, budget = knots(links), _SEARCH_STEPS

@@ -18,6 +18,7 @@ _NAME_LISTS = {
     "DEPENDENCY_DAEMONSET": "DaemonSet",
 }
 _JSON_LISTS = {"DEPENDENCY_JOBS_JSON": "Job", "DEPENDENCY_POD_JSON": "Pod"}
+_CLASSES = {"priorityClassName": "PriorityClass", "runtimeClassName": "RuntimeClass"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Need:
 
     kind: str
     namespace: str
+    """Empty for a kind that has none."""
     name: str = ""
     labels: LabelPairs = ()
 
@@ -42,13 +44,17 @@ class Need:
 
 @dataclass(frozen=True)
 class PodDependency:
+    """A need, and the place in a pod's spec that states it."""
+
     need: Need
     via: str
-    """A variable's name; else ``volume``, ``env`` or ``account``."""
+    """A variable's name; else ``volume``, ``env``, ``account`` or ``class``."""
     path: KeyPath
     """Within the pod spec."""
     same_node: bool = False
     """The pod that it waits for must run on its own node."""
+    key: str | None = None
+    """The key that it reads of a Secret or ConfigMap, where it names one."""
 
 
 def declared(pod_spec: Any, namespace: str) -> tuple[PodDependency, ...]:
@@ -64,8 +70,13 @@ def used(
     pod_spec: Any, namespace: str, replaced: Collection[str] = ()
 ) -> tuple[PodDependency, ...]:
     """The objects without which the pod is not started. Volumes in `replaced` do not count."""
-    return tuple(
-        PodDependency(Need(use.kind, namespace, use.name), use.via, use.path)
+    classes = tuple(
+        PodDependency(Need(kind, "", name), "class", (field,))
+        for field, kind in _CLASSES.items()
+        if (name := dig_text(pod_spec, field))
+    )
+    return classes + tuple(
+        PodDependency(Need(use.kind, namespace, use.name), use.via, use.path, key=use.key)
         for use in uses(pod_spec)
         if not use.optional
         and not (use.via == "volume" and dig_text(pod_spec, *use.path[:2], "name") in replaced)

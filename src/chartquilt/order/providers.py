@@ -15,11 +15,15 @@ T = TypeVar("T")
 
 _MOST_CLAIMS = 1000
 _STEM = 5
+_DATA = "data", "stringData", "binaryData"
 # Custom resources whose operators make a Secret, and where they name it if not by their own name.
 _SECRET_MAKERS = {
     ("cert-manager.io", "Certificate"): ("spec", "secretName"),
     ("external-secrets.io", "ExternalSecret"): ("spec", "target", "name"),
     ("bitnami.com", "SealedSecret"): ("spec", "template", "metadata", "name"),
+    ("secrets.hashicorp.com", "VaultStaticSecret"): ("spec", "destination", "name"),
+    ("secrets.hashicorp.com", "VaultDynamicSecret"): ("spec", "destination", "name"),
+    ("onepassword.com", "OnePasswordItem"): ("metadata", "name"),
 }
 
 
@@ -47,7 +51,7 @@ class Providers(Generic[T]):
         return [item for number, item in fewest.items() if all(number in g for g in groups)]
 
     def names_like(self, need: Need) -> list[str]:
-        """Those of its kind that begin as its name does."""
+        """The names of its kind and namespace that begin as its own does."""
         return self._stems.get((need.kind, need.namespace, need.name[:_STEM]), [])
 
 
@@ -56,14 +60,30 @@ def claim_templates(body: Any) -> list[str]:
     return [dig_text(t, "metadata", "name") for t in dig_list(body, "spec", "volumeClaimTemplates")]
 
 
+def own_need(body: Any, namespace: str) -> Need:
+    """The need by which `Providers` finds this very object."""
+    kind, group = dig_text(body, "kind"), dig_text(body, "apiVersion").rpartition("/")[0]
+    # A custom resource may borrow a kind's name.
+    is_custom = "." in group and not group.endswith(".k8s.io")
+    name = dig_text(body, "metadata", "name")
+    return Need(f"{kind}.{group}" if is_custom else kind, namespace, name)
+
+
+def data_keys(body: Any) -> list[str]:
+    """The keys of a Secret or ConfigMap. Empty where they are filled in or encrypted."""
+    if dig_text(body, "type") == "kubernetes.io/service-account-token" or dig(body, "sops"):
+        return []
+    own = dig_text(body, "kind") in ("Secret", "ConfigMap")
+    return [key for field in _DATA for key in dig_map(body, field)] if own else []
+
+
 def _made_by(body: Any) -> Iterator[tuple[str, str]]:
+    """The kind and name of the object itself, and of those that a controller makes from it."""
     kind, name = dig_text(body, "kind"), dig_text(body, "metadata", "name")
     group = dig_text(body, "apiVersion").rpartition("/")[0]
     if path := _SECRET_MAKERS.get((group, kind)):
         yield "Secret", dig_text(body, *path) or name
-    # A custom resource may borrow a kind's name.
-    if "." not in group:
-        yield kind, name
+    yield own_need(body, "").kind, name
     for template in claim_templates(body):
         start = dig(body, "spec", "ordinals", "start")
         first = start if isinstance(start, int) else 0

@@ -1,9 +1,4 @@
-"""The events of an install as a graph.
-
-A release starts when those in its ``dependsOn`` are done. Helm then runs the pre-install hooks
-one at a time, applies all ordinary objects at once, waits for them, and runs the post-install
-hooks. An object is `made` when Helm gets to it, and a workload is `up` once its waits are over.
-"""
+"""The events of an install or upgrade as a graph. The package's docstring has the rules."""
 
 from __future__ import annotations
 
@@ -14,10 +9,12 @@ from typing import Literal, NamedTuple
 
 from chartquilt.order import graph
 from chartquilt.order.model import Model, Wait
-from chartquilt.order.parts import Part, Phase, ReleaseKey, Timing
+from chartquilt.order.parts import POST, PRE, Part, Phase, ReleaseKey, Timing
 
 
 class Event(NamedTuple):
+    """A moment in the course of a release or, with `part`, of one of its objects."""
+
     key: ReleaseKey
     what: Literal["start", "apply", "waited", "done", "made", "up"]
     part: Part | None = None
@@ -65,9 +62,9 @@ def in_phase(parts: Iterable[Part], phase: Phase, change: Adjustment = UNCHANGED
 
 def is_awaited(part: Part, change: Adjustment = UNCHANGED) -> bool:
     """Whether Helm's wait covers `part`, as an ordinary object."""
-    if not part.holds_wait or not part.release.waits() or part.key == change.no_wait:
+    if not part.holds_wait or not part.release.waits(part.action) or part.key == change.no_wait:
         return False
-    jobs = part.release.waits_for_jobs() and part.key != change.no_wait_for_jobs
+    jobs = part.release.waits_for_jobs(part.action) and part.key != change.no_wait_for_jobs
     return jobs or part.resource.kind != "Job"
 
 
@@ -80,7 +77,7 @@ def options_of(wait: Wait, phase: Phase | None, change: Adjustment) -> tuple[Eve
         if not (
             change.timing(maker).deleted
             and maker.key == wait.part.key
-            and made == "pre-install" != phase
+            and made == PRE[maker.action] != phase
         )
     )
 
@@ -93,13 +90,13 @@ def _helm_edges(model: Model, key: ReleaseKey, change: Adjustment) -> Iterator[E
             yield EventEdge(start, (Event(other, "done"),), "dependsOn")
     # This follows from the rest, but keeps a loop through a whole release short.
     yield EventEdge(done, (start,), "order")
-    yield from _hook_edges(model.parts[key], "pre-install", start, apply, change)
+    yield from _hook_edges(model.parts[key], PRE[model.actions[key]], start, apply, change)
     yield EventEdge(waited, (apply,), "order")
     for part in in_phase(model.parts[key], "apply", change):
         yield EventEdge(Event(key, "made", part, "apply"), (apply,), "order")
         if is_awaited(part, change):
             yield EventEdge(waited, (Event(key, "up", part, "apply"),), "waiter")
-    yield from _hook_edges(model.parts[key], "post-install", waited, done, change)
+    yield from _hook_edges(model.parts[key], POST[model.actions[key]], waited, done, change)
 
 
 def _hook_edges(

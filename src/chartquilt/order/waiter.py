@@ -19,6 +19,7 @@ def replicas(body: Any) -> int:
 
 
 def holds_wait(body: Any, target: Target) -> bool:
+    """Whether the wait of the target's Helm lasts while no pod of the workload has started."""
     kind, spec = dig_text(body, "kind"), dig_map(body, "spec")
     on_delete = dig_text(spec, "updateStrategy", "type") == "OnDelete"
     if kind == "CronJob" or replicas(body) < 1 or (kind == "StatefulSet" and on_delete):
@@ -32,6 +33,17 @@ def holds_wait(body: Any, target: Target) -> bool:
         return not on_delete and target.nodes > _scaled(given, "1", target.nodes, math.ceil)
     # Helm 3 compares with `completions`, which gets no default once `parallelism` is set.
     return kind != "Job" or spec.get("parallelism") is None or spec.get("completions") is not None
+
+
+def surges_first(body: Any) -> bool:
+    """Whether a rollout stops no old pod until a new one is ready."""
+    spec = dig_map(body, "spec")
+    if dig_text(body, "kind") == "DaemonSet":
+        return (
+            _scaled(dig(spec, "updateStrategy", "rollingUpdate", "maxSurge"), "0", 1, math.ceil) > 0
+        )
+    recreates = dig_text(spec, "strategy", "type") == "Recreate"
+    return not recreates and _spare(spec, replicas(body)) == 0
 
 
 def _spare(spec: dict[str, Any], total: int) -> int:

@@ -1,9 +1,9 @@
 import pytest
 
 from chartquilt.yaml import write as yamlwrite
-from chartquilt.yaml.data import merge
 from support import apps
-from support.apps import obj
+from support.apps import obj, workload
+from support.order import claim, crd, custom, in_namespace, node_port
 
 PLAIN = obj("ConfigMap", "shared")
 
@@ -15,7 +15,7 @@ def hook(event, policy="before-hook-creation"):
 
 def two(folder, first, second, files=None, **config):
     charts = {"one": {"templates/a.yaml": first}, "two": {"templates/b.yaml": second}}
-    return apps.findings(apps.project(folder, charts, files, **config))
+    return apps.findings(apps.project(folder, charts, files, **config), "collision")
 
 
 def test_an_object_from_two_releases_is_laid_to_the_patch_that_added_it(tmp_path):
@@ -32,7 +32,55 @@ def test_hooks_of_two_releases_collide(tmp_path):
 
 
 def test_the_same_name_in_another_namespace_passes(tmp_path):
-    assert two(tmp_path, PLAIN, merge(PLAIN, {"metadata": {"namespace": "other"}})) == []
+    assert two(tmp_path, PLAIN, in_namespace("default", PLAIN)) == []
+
+
+@pytest.mark.parametrize(("scope", "expected"), [("Cluster", ["Shelf/top"]), ("Namespaced", [])])
+def test_a_custom_resource_has_the_scope_of_its_crd(tmp_path, scope, expected):
+    charts = {
+        "one": {"crds/a.yaml": crd(scope=scope), "templates/a.yaml": custom()},
+        "two": {"templates/a.yaml": in_namespace("other", custom())},
+    }
+    found = apps.findings(apps.project(tmp_path, charts), "collision")
+    assert [one.object for one in found] == expected
+
+
+def daemons(name, port, **selector):
+    container = {"ports": [{"containerPort": port, "hostPort": port}]}
+    return workload("DaemonSet", name, container=container, pod={"nodeSelector": selector})
+
+
+def ingress(name, path, **annotations):
+    backend = {"service": {"name": "web", "port": {"number": 80}}}
+    paths = [{"path": path, "pathType": "Prefix", "backend": backend}]
+    spec = {"rules": [{"host": "shop.example", "http": {"paths": paths}}]}
+    return obj("Ingress", name, "networking.k8s.io/v1", annotations=annotations, spec=spec)
+
+
+def test_two_objects_cannot_claim_the_same_thing(tmp_path):
+    def default(name):
+        return obj("PriorityClass", name, "scheduling.k8s.io/v1", value=1, globalDefault=True)
+
+    first = [node_port("a", 30001), default("a"), claim("a", volumeName="disk"), ingress("a", "/")]
+    first += [daemons("a", 80), daemons("left", 81, side="left")]
+    second = [node_port("b", 30001), default("b"), claim("b", volumeName="disk"), ingress("b", "/")]
+    second += [daemons("b", 80, side="left"), node_port("taken", 30002)]
+    # These are sound.
+    second += [
+        daemons("right", 81, side="right"),
+        ingress("c", "/c"),
+        ingress("d", "/", canary="1"),
+    ]
+    files = {"cluster.yaml": in_namespace("far", node_port("old", 30002))}
+    found = two(tmp_path, first, second, files, target={"objects": ["cluster.yaml"]})
+    assert {one.object: one.severity for one in found} == {
+        "Service/b": "error",
+        "Service/taken": "error",
+        "PriorityClass/b": "error",
+        "PersistentVolumeClaim/b": "error",
+        "DaemonSet/b": "error",
+        "Ingress/b": "warning",
+    }
 
 
 def test_a_disabled_release_takes_the_finding_itself(tmp_path):

@@ -1,4 +1,4 @@
-"""One object from two releases, or from two templates."""
+"""One object from two releases or templates, and two objects that claim the same thing."""
 
 from __future__ import annotations
 
@@ -11,12 +11,16 @@ from chartquilt.charts.packaged import all_files
 from chartquilt.checks import locator
 from chartquilt.checks.about import about_object
 from chartquilt.checks.findings import Finding, Location, Severity
+from chartquilt.checks.part_findings import findings_of
 from chartquilt.checks.registry import rule
 from chartquilt.checks.repeats import some_of
 from chartquilt.checks.runs import is_applied
 from chartquilt.kube.hooks import delete_policies
 from chartquilt.kube.resource import Resource
 from chartquilt.kube.workloads import pod_spec
+from chartquilt.order.conflicts import conflicts
+from chartquilt.order.model import model_of
+from chartquilt.order.placement import host_port_conflicts
 from chartquilt.render.installation import Installation, Rendered
 
 _Made = tuple[Rendered, Resource]
@@ -25,7 +29,7 @@ _CALL = re.compile(rb'\b(include|template)\s+"')
 
 
 @dataclass(frozen=True)
-class _Clash:
+class _Collision:
     first: _Made
     second: _Made
     message: str
@@ -34,33 +38,36 @@ class _Clash:
 
 @rule("collision")
 def collision(app: Installation) -> Iterator[Finding]:
-    """Two releases, or two templates of one, make the same object."""
-    # Two templates that clash often do so in several objects, such as a Job and its account.
-    by_templates: dict[object, list[_Clash]] = defaultdict(list)
-    for clash in _clashes(app):
-        pair = [(id(one), resource.template) for one, resource in (clash.first, clash.second)]
-        by_templates[*pair, clash.severity].append(clash)
-    for clashes in by_templates.values():
-        main, *rest = sorted(clashes, key=lambda clash: not pod_spec(clash.second[1].body))
+    """Two releases or templates make the same object, or two objects claim one port or name."""
+    model = model_of(app)
+    yield from findings_of([*conflicts(model), *host_port_conflicts(model)])
+    # Two templates that collide often do so in several objects, such as a Job and its account.
+    by_templates: dict[object, list[_Collision]] = defaultdict(list)
+    for found in _collisions(app):
+        pair = [(id(one), resource.template) for one, resource in (found.first, found.second)]
+        by_templates[*pair, found.severity].append(found)
+    for collisions in by_templates.values():
+        main, *rest = sorted(collisions, key=lambda found: not pod_spec(found.second[1].body))
         also = f"\nthe same holds for {some_of(c.second[1].label for c in rest)}" if rest else ""
         finding = about_object(*main.second, _NAME, main.message + also, main.severity)
         yield replace(finding, locations=(_location(*main.second), _location(*main.first)))
 
 
-def _clashes(app: Installation) -> Iterator[_Clash]:
+def _collisions(app: Installation) -> Iterator[_Collision]:
     makers: dict[tuple[str | None, ...], list[_Made]] = defaultdict(list)
     for rendered, resource in app.resources():
         # Helm skips a file of crds/ whose object exists.
         if resource.name and resource.is_templated and is_applied(rendered.release, resource):
             group = resource.api_version.rpartition("/")[0]
-            makers[group, resource.namespace, resource.label].append((rendered, resource))
+            namespace = None if model_of(app).is_cluster_scoped(resource) else resource.namespace
+            makers[group, namespace, resource.label].append((rendered, resource))
     for made in makers.values():
         made.sort(key=lambda one: one[0].release.disabled)
         for index, second in enumerate(made):
             for first in made[:index]:
                 same = first[0] is second[0]
                 if fault := _within(first[1], second[1]) if same else _across(first, second):
-                    yield _Clash(first, second, *fault)
+                    yield _Collision(first, second, *fault)
                     break
 
 

@@ -1,0 +1,137 @@
+"""Errors that no dry run shows, against real Helm and a real control plane.
+
+Each case is one release. It is an error exactly where the rehearsal fails or stalls.
+"""
+
+import pytest
+
+from chartquilt.checks.upgrade_order import upgrade_findings
+from chartquilt.cluster.rehearse import rehearse
+from support import apps
+from support.apps import obj, workload
+from support.order import POST, PRE, crd, custom, hook, in_namespace, job, mounts, node_port
+
+SPARE = {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}
+BOTH = "post-install,post-upgrade"
+
+
+def namespace(name, level=None):
+    body = obj("Namespace", name)
+    body["metadata"]["labels"] = {"pod-security.kubernetes.io/enforce": level or "privileged"}
+    return body
+
+
+def under(name, level, *objects):
+    return [namespace(name, level), *(in_namespace(name, one) for one in objects)]
+
+
+def priority(name, **more):
+    return obj("PriorityClass", name, "scheduling.k8s.io/v1", value=1, **more)
+
+
+def behind_hook(name):
+    needs = {"env": [{"name": "DEPENDENCY_JOBS", "value": name}]}
+    return [workload("Deployment", name, container=needs, **SPARE), job(name, hook(POST))]
+
+
+def ranged(name, limit):
+    most = {"limits": [{"type": "Container", "max": {"memory": "1Gi"}}]}
+    container = {"resources": {"limits": {"memory": limit}}}
+    bound = obj("LimitRange", name, annotations=hook(PRE), spec=most)
+    space = namespace(name) | {"metadata": {"name": name, "annotations": hook(PRE, -1)}}
+    return [
+        space,
+        *(
+            in_namespace(name, o)
+            for o in (bound, workload("Deployment", name, container=container))
+        ),
+    ]
+
+
+def secret(name, *keys, annotations=None):
+    return obj("Secret", name, annotations=annotations, stringData=dict.fromkeys(keys or "a", "1"))
+
+
+def migrate(name, key="a", events="pre-upgrade"):
+    return job(name, hook(events), pod=mounts("Secret", name, items=[{"key": key, "path": key}]))
+
+
+def kept_hook(name, word):
+    return workload(
+        "Job", name, annotations=hook(BOTH, 0, "hook-failed"), container={"args": [word]}
+    )
+
+
+# name: (its objects or chart, its HelmRelease's spec, whether it fails)
+INSTALLS = {
+    "crd-beside": ([crd("Aa"), custom("Aa")], {}, True),
+    "crd-as-hook": ([crd("Ab", annotations=hook(PRE)), custom("Ab")], {}, True),
+    "crd-after-hook": ([crd("Ac"), custom("Ac", hook(PRE))], {}, True),
+    "crd-before-hook": ([crd("Ad"), custom("Ad", hook(POST))], {}, False),
+    "crd-in-crds": ({"crds/a.yaml": crd("Ae"), "templates/a.yaml": custom("Ae")}, {}, False),
+    "namespace-late": (under("late", None, secret("a", annotations=hook(PRE))), {}, True),
+    "namespace-first": (under("first", None, secret("a")), {}, False),
+    "node-port-twice": ([node_port("a", 30500), node_port("b", 30500)], {}, True),
+    "node-ports": ([node_port("c", 30501), node_port("d", 30502)], {}, False),
+    "class-late": (
+        [priority("late"), job("a", hook(PRE), pod={"priorityClassName": "late"})],
+        {},
+        True,
+    ),
+    "class-first": (
+        [priority("first"), job("b", hook(POST), pod={"priorityClassName": "first"})],
+        {},
+        False,
+    ),
+    "host-pid": (
+        under("closed", "baseline", workload("Deployment", "pid", pod={"hostPID": True})),
+        {},
+        True,
+    ),
+    "baseline": (under("open", "baseline", workload("Deployment", "tame")), {}, False),
+    "over-range": (ranged("over", "2Gi"), {}, True),
+    "in-range": (ranged("within", "1Gi"), {}, False),
+    "legacy-wait": (behind_hook("legacy"), {"waitStrategy": {"name": "legacy"}}, False),
+}
+# name: (old objects, new objects, whether the upgrade fails)
+UPGRADES = {
+    "new-secret": ([secret("s0")], [secret("s1"), migrate("s1")], True),
+    "new-key": ([secret("s2")], [secret("s2", "a", "b"), migrate("s2", "b")], True),
+    "old-secret": ([secret("s3")], [secret("s3", "a", "b"), migrate("s3")], False),
+    "deleted-first": ([secret("s4")], [migrate("s4", events="post-upgrade")], True),
+    "deleted-later": ([secret("s5")], [migrate("s5")], False),
+    "install-hook": ([secret("s6")], [secret("s7", annotations=hook(PRE)), migrate("s7")], True),
+    "hook-left": ([kept_hook("left", "old")], [kept_hook("left", "new")], True),
+    "port-moves": ([node_port("e", 30503)], [node_port("f", 30503)], True),
+    "crd-with-object": ([secret("s8")], [crd("Af"), custom("Af")], True),
+    "crd-came-first": ([crd("Ag")], [crd("Ag"), custom("Ag")], False),
+}
+
+
+def app_in(folder, helm, contents, specs=None):
+    charts = {
+        n: c if isinstance(c, dict) else {"templates/all.yaml": c} for n, c in contents.items()
+    }
+    releases = {name: {"spec": (specs or {}).get(name, {})} for name in charts}
+    app = {"name": "demo", "version": "1.0-0", "namespace": "demo"}
+    return apps.project(folder, charts, app=app, releases=releases, target={"helm": helm})
+
+
+def errors(findings):
+    return {one.release for one in findings if one.severity == "error"}
+
+
+@pytest.mark.parametrize("helm", [3, 4])
+def test_an_error_is_given_exactly_where_the_rehearsal_fails(tmp_path, helm):
+    """One rehearsal: the upgrade of some releases, beside the first install of the others."""
+    before = app_in(tmp_path / "old", helm, {name: case[0] for name, case in UPGRADES.items()})
+    contents = {name: case[1] for name, case in UPGRADES.items()}
+    contents |= {name: case[0] for name, case in INSTALLS.items()}
+    after = app_in(tmp_path / "new", helm, contents, {n: case[1] for n, case in INSTALLS.items()})
+
+    predicted = errors(upgrade_findings(apps.rendered(before), apps.rendered(after)))
+    predicted |= errors(apps.findings(after)) & set(INSTALLS)
+    outcomes = rehearse(apps.workspace(after).app(), apps.workspace(before).app(), print)
+
+    assert {one.release for one in outcomes} == predicted
+    assert predicted == {name for name, case in (INSTALLS | UPGRADES).items() if case[2]}
