@@ -3,7 +3,7 @@ import pytest
 from chartquilt.base import disk, process, tools
 from chartquilt.flux.image_records import parse_records
 from chartquilt.flux.inputs import read_inputs
-from chartquilt.flux.manifests import write_manifests
+from chartquilt.starlingx.manifests import write_manifests
 from chartquilt.yaml import read as yamlread, write as yamlwrite
 from support.small_project import project_in
 

@@ -59,7 +59,7 @@ class KustomizeInputs:
 
     def add_kustomization(self, path: str, data: bytes, plugins_of: str | None = None) -> None:
         self.files[path] = data
-        settings: Any = next(iter(self._documents(data, path)), {})
+        settings: Any = next(iter(self.documents(data, path)), {})
         if self.drop_remote:
             settings = self._without_remote(path, settings)
         keys = {key.casefold() for key in dig_map(settings)}
@@ -92,7 +92,7 @@ class KustomizeInputs:
             self._refuse(path, f"{key} names {entry!r}, which {fault}", self._line(path, entry))
 
     def _add_plugins(self, path: str, data: bytes, folder: str) -> None:
-        todo = self._documents(data, path)
+        todo = self.documents(data, path)
         while todo:
             settings = todo.pop()
             todo += [*_entries(settings, "items"), *_entries(settings, "replacements")]
@@ -101,7 +101,8 @@ class KustomizeInputs:
                     if not (key == "paths" and _is_inline(entry)):
                         self._add_entry(path, key, folder, _file_of(key, entry))
 
-    def _documents(self, data: bytes, path: str) -> list[Any]:
+    def documents(self, data: bytes, path: str) -> list[Any]:
+        """The documents of a file. One that cannot be read is refused."""
         try:
             return [one.data for one in yamlread.load_all(data, path, scalars.kustomize)]
         except ChartquiltError as error:

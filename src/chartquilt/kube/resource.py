@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
+import msgspec
 from yaml import events
 
 from chartquilt.kube.apis import CLUSTER_KINDS
@@ -74,17 +76,31 @@ def read_resources(output: str, namespace: str, *, hooks_post_rendered: bool) ->
         text = f"{part}\n"
         if source := _SOURCE.match(text):
             template = source[1].strip()
-        maybe_hook = not hooks_post_rendered and HOOK in text
-        documents = yamlread.load_all(text, template) if maybe_hook else []
-        if all(hook_events(document.data) is None for document in documents):
-            documents = yamlread.load_all(text, template, scalars.kustomize)
-        for document in documents:
-            duplicates = tuple(duplicate.path for duplicate in document.duplicates)
-            borrowed = _borrowed_anchors(text, template) if is_list(document.data) else {}
-            for path, body in objects_in(document.data):
-                own = tuple(one[len(path) :] for one in duplicates if one[: len(path)] == path)
-                anchors = tuple(borrowed.get(path[:2], ()))
-                yield Resource(body, namespace_of(body, namespace), template, own, (), anchors)
+        encoded = _read_part(text, template, namespace, hooks_post_rendered)
+        yield from _DECODER.decode(encoded)
+
+
+_DECODER = msgspec.msgpack.Decoder(list[Resource])
+
+
+# Most objects stay the same from one state of a series to the next. They are kept encoded, so
+# that each caller gets bodies of its own.
+@lru_cache(maxsize=2048)
+def _read_part(text: str, template: str, namespace: str, hooks_post_rendered: bool) -> bytes:
+    maybe_hook = not hooks_post_rendered and HOOK in text
+    documents = yamlread.load_all(text, template) if maybe_hook else []
+    if all(hook_events(document.data) is None for document in documents):
+        documents = yamlread.load_all(text, template, scalars.kustomize)
+    resources = []
+    for document in documents:
+        duplicates = tuple(duplicate.path for duplicate in document.duplicates)
+        borrowed = _borrowed_anchors(text, template) if is_list(document.data) else {}
+        for path, body in objects_in(document.data):
+            own = tuple(one[len(path) :] for one in duplicates if one[: len(path)] == path)
+            anchors = tuple(borrowed.get(path[:2], ()))
+            home = namespace_of(body, namespace)
+            resources.append(Resource(body, home, template, own, (), anchors))
+    return msgspec.msgpack.encode(resources)
 
 
 def namespace_of(body: dict[str, Any], default: str) -> str | None:

@@ -9,6 +9,7 @@ import base64
 import json
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from importlib import resources
 from typing import Any
 
@@ -25,15 +26,20 @@ _ANY = "*"
 
 def kinds_looked_up(chart: LoadedChart) -> list[str]:
     """The kinds that the chart's templates look up; ``*`` for one that is not spelt out."""
+    texts = (file.data for path, file in all_files(chart).items() if is_template(path))
+    return sorted({kind for text in texts if b"lookup" in text for kind in _kinds_in(text)})
+
+
+# A library's templates come again in every chart, and at every state of a series.
+@lru_cache(maxsize=1024)
+def _kinds_in(template: bytes) -> frozenset[str]:
     kinds = set()
-    for path, file in all_files(chart).items():
-        if is_template(path) and b"lookup" in file.data:
-            for _, tokens in actions(file.data.decode("latin-1")):
-                for index in (i for i, token in enumerate(tokens) if token == "lookup"):
-                    given = tokens[index + 1 : index + 3]
-                    is_spelt = len(given) == 2 and all(one[0] in '"`' for one in given)
-                    kinds.add(given[1][1:-1] if is_spelt else _ANY)
-    return sorted(kinds)
+    for _, tokens in actions(template.decode("latin-1")):
+        for index in (i for i, token in enumerate(tokens) if token == "lookup"):
+            given = tokens[index + 1 : index + 3]
+            is_spelt = len(given) == 2 and all(one[0] in '"`' for one in given)
+            kinds.add(given[1][1:-1] if is_spelt else _ANY)
+    return frozenset(kinds)
 
 
 def lookup_answers(kinds: list[str], objects: Iterable[Object], names: Iterable[str] = ()) -> bytes:

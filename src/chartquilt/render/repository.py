@@ -22,7 +22,7 @@ from chartquilt.flux.variables import Variables
 from chartquilt.render.kustomize import FluxObject, FluxTree, build_folder, documents_of
 from chartquilt.render.stores import Stores, entries_of, existing_objects, find_store, stores_of
 from chartquilt.render.target import Target
-from chartquilt.yaml import nodes as yamlnodes, read as yamlread, scalars, write as yamlwrite
+from chartquilt.yaml import nodes as yamlnodes, write as yamlwrite
 from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text, merge
 
 _BOOTSTRAP = "flux-system"
@@ -188,18 +188,13 @@ class _Walk:
         inputs = KustomizeInputs(files, drop_remote=True)
         path = kustomization_in(files, folder)
         spec = dig_map(by.body, "spec") if by else {}
-        if path:
-            inputs.add_folder(folder)
-        else:
+        if path is None:
             path = posixpath.normpath(f"{folder}/{KUSTOMIZATIONS[0]}")
-            inputs.files[path] = yamlwrite.dump(
-                {"resources": manifests_below(files, folder)}
-            ).encode()
-        if not inputs.refused:
-            own = dig_map(yamlread.load(inputs.files[path], path, scalars.kustomize))
-            inputs.add_kustomization(
-                path, yamlwrite.dump(_edited(own, spec, files, folder)).encode()
-            )
+            documents = [{"resources": manifests_below(files, folder)}]
+        else:
+            documents = inputs.documents(files.read(path) or b"", path)
+        own = dig_map(documents, 0)
+        inputs.add_kustomization(path, yamlwrite.dump(_edited(own, spec, files, folder)).encode())
         self.used.update(map(files.member, inputs.files))
         self.folders.update([folder] if files is self.files and not inputs.refused else ())
         flags = "--load-restrictor", "LoadRestrictionsNone"

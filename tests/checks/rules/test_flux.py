@@ -1,6 +1,7 @@
 import pytest
 
 from support import apps
+from support.cli import chartquilt
 from support.tarballs import findings_in, repacked
 
 RELEASE = "fluxcd-manifests/web/helmrelease.yaml"
@@ -87,3 +88,16 @@ def test_a_key_that_stops_kustomize_is_found_in_its_own_file(bundle):
 def test_a_namespace_that_the_api_server_refuses_is_one_error(tmp_path):
     (found,) = apps.findings(apps.project(tmp_path, CHARTS, app={"name": "My_App", "version": "1"}))
     assert (found.rule, found.severity, found.object) == ("flux", "error", "Namespace/My_App")
+
+
+def test_a_flux_whose_schemas_are_not_at_hand_is_named(tmp_path):
+    apps.project(tmp_path, {"web": CHARTS["web"]}, target={"flux": "2.0.1"})
+    result = chartquilt(tmp_path, "validate", "--offline")
+    assert "no schemas for Flux 2.0.1; using those of 2.8.8" in result.stderr
+    assert "Flux 2.0.1 does not serve HelmRelease in helm.toolkit.fluxcd.io/v2" in result.stdout
+
+
+def test_a_name_too_long_for_fluxs_label_is_an_error(tmp_path):
+    releases = {"a" * 64: {"chart": "web", "spec": {"releaseName": "web"}}}
+    (found,) = apps.findings(apps.project(tmp_path, CHARTS, releases=releases), "flux")
+    assert (found.severity, "63 characters, not 64" in found.message) == ("error", True)

@@ -1,5 +1,8 @@
 import pytest
 
+from chartquilt.base import process, tools
+from chartquilt.checks.rules.post_render import post_render
+from chartquilt.flux.postrender.plugin import plugin_manifest
 from support import apps
 from support.apps import obj, workload
 
@@ -79,5 +82,68 @@ def test_a_fault_that_a_post_renderer_makes_is_laid_to_it(tmp_path, release, key
 def test_a_fault_beside_a_post_renderers_change_stays_with_its_template(tmp_path):
     charts = {"web": {"templates/a.yaml": workload("Deployment", "api", container={"imag": "a"})}}
     for release in merging({"name": "side", "image": "a"}), merging({"name": "main", "tty": True}):
-        (found,) = apps.findings(apps.project(tmp_path, charts, releases={"web": release}))
+        apps.project(tmp_path, charts, releases={"web": release})
+        (found,) = apps.findings(tmp_path, "schema")
         assert found.edit.file == "charts/web/templates/a.yaml"
+
+
+ACCOUNT = obj("ServiceAccount", "a")
+HOOKED = obj("ServiceAccount", "a", annotations=HOOK)
+UNNAMED = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"generateName": "a-"}}
+LIST = """
+apiVersion: v1
+kind: List
+items:
+  - {apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: &l {a: b}}, data: *l}
+  - {apiVersion: v1, kind: ConfigMap, metadata: {name: b}, data: %s}
+"""
+
+
+@pytest.mark.parametrize(
+    ("template", "flux", "spec", "refusal"),
+    [
+        ([ACCOUNT, HOOKED], "2.8.3", {}, "already registered"),
+        ([ACCOUNT, HOOKED], "2.8.8", {}, None),
+        ([ACCOUNT, HOOKED], "2.9.0", {"postRenderStrategy": "separate"}, None),
+        ([HOOKED, HOOKED], "2.9.0", {"postRenderStrategy": "separate"}, "already registered"),
+        ([UNNAMED], "2.8.8", {}, "needs a name"),
+        (LIST % "*l", "2.8.8", {}, "YAML anchor l"),
+        (LIST % "*l", "2.7.5", {}, None),
+        (LIST % "{}", "2.8.8", {}, None),
+    ],
+)
+def test_what_fluxs_labelling_refuses_is_an_error(tmp_path, template, flux, spec, refusal):
+    charts, releases = {"web": {"templates/a.yaml": template}}, {"web": {"spec": spec}}
+    apps.project(tmp_path, charts, releases=releases, target={"flux": flux})
+    found = post_render.check(apps.rendered(tmp_path))
+    assert [(f.severity, refusal in f.message) for f in found] == [("error", True)] * bool(refusal)
+
+
+@pytest.mark.parametrize(
+    ("template", "refusal"),
+    [
+        ([ACCOUNT, HOOKED], "already registered"),
+        ([UNNAMED], "missing metadata.name"),
+        (LIST % "*l", "unknown anchor"),
+        (LIST % "{}", None),
+    ],
+)
+def test_real_helm_4_and_kustomize_refuse_the_same(tmp_path, template, refusal):
+    script = "#!/bin/sh\ncd $HELM_PLUGIN_DIR; cat > all.yaml; exec %s build . 2>../../log\n"
+    files = {
+        "plugins/p/plugin.yaml": plugin_manifest("${HELM_PLUGIN_DIR}/run"),
+        "plugins/p/run": script % tools.kustomize().path,
+        "plugins/p/kustomization.yaml": "resources: [all.yaml]",
+    }
+    apps.project(tmp_path, {"web": {"templates/a.yaml": template}}, files)
+    (tmp_path / "plugins/p/run").chmod(0o755)
+    command = [
+        tools.helm(4).path,
+        "template",
+        tmp_path / "charts/web",
+        "--post-renderer=chartquilt",
+    ]
+    tmp_path.joinpath("log").touch()
+    result = process.run(command, env={"HELM_PLUGINS": str(tmp_path / "plugins")}, check=False)
+    said = result.stderr + (tmp_path / "log").read_text()
+    assert (result.status, (refusal or "") in said) == (int(bool(refusal)), True), said

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from chartquilt.base.tree import Tree
+from chartquilt.charts.packaged import all_files
 from chartquilt.checks.about import about_manifest
 from chartquilt.checks.findings import Finding, Location
 from chartquilt.checks.registry import rule
@@ -40,20 +43,38 @@ def not_checked(app: Installation) -> Iterator[Finding]:
 
 
 def softened(finding: Finding, app: Installation) -> Finding:
-    """`finding` as a warning, where it may come from a variable whose value is not known."""
-    names = {name for found in app.flux.objects for name in found.unknown}
-    if not names or finding.severity != "error":
+    """`finding` as a warning, where it may come from a variable or value that is not known."""
+    doubt = finding.severity == "error" and (_variable(finding, app) or _values(finding, app))
+    if not doubt:
         return finding
-    texts = [finding.message]
-    for location in finding.locations:
-        if location.line and location.path is None and location.member in app.application.files:
-            lines = app.application.files[location.member].data.decode(errors="replace")
-            texts += lines.split("\n")[location.line - 1 : location.line]
-    for name in sorted(names):
-        if any(f"${{{name}" in text or stand_in(name) in text for text in texts):
-            cure = f"the value of ${{{name}}} is not known; set it under target.variables"
-            return replace(finding, severity="warning", message=f"{finding.message}\n{cure}")
-    return finding
+    return replace(finding, severity="warning", message=f"{finding.message}\n{doubt}")
+
+
+def _variable(finding: Finding, app: Installation) -> str | None:
+    names = sorted({name for found in app.flux.objects for name in found.unknown})
+    manifests = (one for one in finding.locations if names and one.path is None)
+    texts = [finding.message, *(_line(app.application.files, one.member, one) for one in manifests)]
+    for name in names:
+        if any(re.search(rf"\$\{{{name}\b", text) or stand_in(name) in text for text in texts):
+            return f"the value of ${{{name}}} is not known; set it under target.variables"
+    return None
+
+
+def _values(finding: Finding, app: Installation) -> str | None:
+    """Hidden values may replace a chart's default, or reach a template's line that reads one."""
+    for release in app.releases:
+        if release.name == finding.release and release.values.hidden and release.chart:
+            files = all_files(release.chart.loaded)
+            for one in (one for one in finding.locations if one.member == release.chart.member):
+                path = one.path or ""
+                if path.endswith("values.yaml") or ".Values" in _line(files, path, one):
+                    return f"the values in {', '.join(release.values.hidden)} may change this"
+    return None
+
+
+def _line(files: Tree, path: str, location: Location) -> str:
+    lines = files[path].data.split(b"\n") if path in files and location.line else []
+    return b"".join(lines[(location.line or 0) - 1 : location.line]).decode(errors="replace")
 
 
 def _release(app: Installation, rendered: Rendered) -> Iterator[Finding]:

@@ -1,0 +1,72 @@
+"""``target.objects`` and ``external`` answer a template's questions about the cluster."""
+
+import json
+
+import pytest
+
+from support import apps
+from support.apps import obj
+from support.flux import placed
+
+CRD = obj(
+    "CustomResourceDefinition",
+    "widgets.demo.example",
+    "apiextensions.k8s.io/v1",
+    spec={
+        "group": "demo.example",
+        "names": {"kind": "Widget", "plural": "widgets"},
+        "versions": [{"name": "v2", "served": True}],
+    },
+)
+QUESTIONS = {
+    '.Capabilities.APIVersions.Has "demo.example/v2/Widget"': True,
+    '.Capabilities.APIVersions.Has "demo.example/v1"': False,
+    '.Capabilities.APIVersions.Has "net.example/v1beta1"': True,
+    '.Capabilities.APIVersions.Has "net.example/v1beta1/TrafficPolicy"': True,
+    '.Capabilities.APIVersions.Has "net.example/v1beta1/Route"': False,
+    '(lookup "v1" "Secret" "demo" "db").data.word | b64dec': "}}{{ é",
+    'lookup "v1" "Secret" "other" "db"': {},
+    'len (lookup "v1" "ConfigMap" "" "").items': 2,
+    'len (lookup "v1" "ConfigMap" "a" "").items': 1,
+    '("sso" | lookup "v1" "Secret" .Release.Namespace).metadata.namespace': "demo",
+    'empty (lookup "v1" "Namespace" "" "a")': False,
+    'empty (lookup "other.example/v1" "Secret" "demo" "db")': True,
+}
+
+
+@pytest.mark.parametrize(("helm", "output"), [(3, "starlingx"), (4, "charts")])
+def test_capabilities_and_lookups(tmp_path, helm, output):
+    lines = [f"  q{n:02}: {{{{ {one} | toJson | quote }}}}\n" for n, one in enumerate(QUESTIONS)]
+    template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n" + "".join(lines)
+    cluster = [
+        CRD,
+        obj("Namespace", "a"),
+        placed(obj("Secret", "db", stringData={"word": "}}{{ é"}), "demo"),
+        *(placed(obj("ConfigMap", "c"), namespace) for namespace in "ab"),
+    ]
+    apps.project(
+        tmp_path,
+        {"web": {"templates/a.yaml": template}},
+        {"cluster.yaml": cluster},
+        output=output,
+        target={"helm": helm, "objects": ["cluster.yaml"]},
+        external=["Secret/sso", "CustomResourceDefinition/trafficpolicies.net.example"],
+    )
+    app = apps.rendered(tmp_path)
+    assert app.renders[0].error is None
+    answers = map(json.loads, app.renders[0].resources[0].body["data"].values())
+    assert dict(zip(QUESTIONS, answers, strict=True)) == QUESTIONS
+    assert app.crds == [CRD]
+
+
+@pytest.mark.parametrize(
+    ("otherwise", "expected"), [("", []), ('{{ fail "none" }}', [("not-checked", "warning")])]
+)
+def test_the_unknown_content_of_an_external_object_is_no_error(tmp_path, otherwise, expected):
+    template = (
+        '{{ with lookup "v1" "Secret" "demo" "db" }}{{ $_ := required "no word" .data.word }}'
+        f"{{{{ else }}}}{otherwise}{{{{ end }}}}"
+    )
+    charts = {"web": {"templates/a.yaml": template}}
+    found = apps.findings(apps.project(tmp_path, charts, external=["Secret/db"], output="charts"))
+    assert [(f.rule, f.severity) for f in found if f.rule != "unused-value"] == expected

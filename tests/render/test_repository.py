@@ -1,0 +1,303 @@
+"""A Flux repository gives the objects that kustomize-controller would apply."""
+
+import pytest
+
+from support import apps
+from support.apps import obj
+from support.cli import commit_all
+from support.flux import (
+    flux_object,
+    in_default,
+    kustomization,
+    oci_release,
+    placed,
+    release,
+    reported,
+    repository,
+)
+
+SOPS = {"sops": {"version": "3.9.0"}}
+CIPHER = "ENC[AES256_GCM,data:YWJj,iv:YWJj,tag:YWJj,type:str]"
+
+
+def values_of(folder):
+    app = apps.workspace(folder).app()
+    assert app.flux.failures == ()
+    return {(one.namespace, one.name): one.values.data for one in app.releases}
+
+
+def line_at(folder, found):
+    assert found.file == found.edit.file
+    return (folder / found.file).read_text().splitlines()[found.line - 1].strip()
+
+
+def test_overlays_components_namespaces_and_nested_patches_all_apply(tmp_path):
+    def setting(key):
+        return obj("HelmRelease", "web", "helm.toolkit.fluxcd.io/v2", spec={"values": {key: 1}})
+
+    patch = {"patch": apps.as_text(setting("child")).decode(), "target": {"kind": "HelmRelease"}}
+    passed_on = {
+        "patch": apps.as_text(
+            [[{"op": "add", "path": "/spec/patches", "value": [patch]}]]
+        ).decode(),
+        "target": {"kind": "Kustomization"},
+    }
+    files = {
+        "cluster/root.yaml": kustomization("root", "./teams", patches=[passed_on]),
+        "teams/deep/a.yml": kustomization(
+            "a", "overlay", targetNamespace="a", components=["../extra"]
+        ),
+        "teams/deep/b.yaml": kustomization("b", "./base", targetNamespace="b"),
+        "teams/.sops.yaml": "creation_rules: []",
+        "teams/notes/ci.yaml": "not: an object",
+        ".sourceignore": "notes/\n",
+        "base/kustomization.yaml": {"resources": ["web.yaml"]},
+        "base/web.yaml": release(values={"base": 1}),
+        "overlay/kustomization.yaml": {"resources": ["../base"], "patches": [{"path": "p.yaml"}]},
+        "overlay/p.yaml": setting("overlay"),
+        "extra/kustomization.yaml": {
+            "apiVersion": "kustomize.config.k8s.io/v1alpha1",
+            "kind": "Component",
+            "patches": [{"path": "p.yaml"}],
+        },
+        "extra/p.yaml": setting("component"),
+        "elsewhere/secret.txt": "never read",
+    }
+    assert values_of(repository(tmp_path, files)) == {
+        ("a", "web"): {"base": 1, "overlay": 1, "component": 1, "child": 1},
+        ("b", "web"): {"base": 1, "child": 1},
+    }
+    app = apps.workspace(tmp_path).app()
+    assert "elsewhere/secret.txt" not in app.application.files
+    assert [one.manifest.applied_by[1] for one in app.releases] == ["a", "b"]
+    assert [(layer.file, list(layer.data)) for layer in app.releases[0].values.layers] == [
+        ("base/web.yaml", ["base", "child"]),
+        ("extra/p.yaml", ["component"]),
+        ("overlay/p.yaml", ["overlay"]),
+    ]
+
+
+def test_a_finding_points_at_the_patch_that_sets_the_field(tmp_path):
+    files = {
+        "cluster/kustomization.yaml": {
+            "namespace": "default",
+            "resources": ["../base/web.yaml"],
+            "patches": [{"path": "p.yaml", "target": {"kind": "HelmRelease"}}],
+        },
+        "cluster/p.yaml": obj("HelmRelease", "any", spec={"timeot": "1m"}),
+        "base/web.yaml": release(maxHistory="many"),
+    }
+    found = reported(repository(tmp_path, files))
+    assert [(one.file, line_at(tmp_path, one)) for one in found] == [
+        ("base/web.yaml", "maxHistory: many"),
+        ("cluster/p.yaml", "timeot: 1m"),
+    ]
+
+
+def test_an_artifact_generator_leads_back_to_the_real_files(tmp_path):
+    copies = [
+        {"from": "@repo/apps/base/**", "to": "@artifact/base/", "exclude": ["*.md"]},
+        {"from": "@repo/apps/lab", "to": "@artifact/"},
+    ]
+    generator = {
+        "sources": [{"alias": "repo", "kind": "GitRepository", "name": "flux-system"}],
+        "artifacts": [{"name": "apps", "copy": copies}],
+    }
+    source = {"kind": "ExternalArtifact", "name": "apps"}
+    api = "source.extensions.fluxcd.io/v1beta1"
+    files = {
+        "cluster/a.yaml": kustomization("apps", "./lab", sourceRef=source),
+        "cluster/b.yaml": placed(obj("ArtifactGenerator", "g", api, spec=generator), "flux-system"),
+        "apps/base/web.yaml": release(),
+        "apps/lab/kustomization.yaml": {"namespace": "lab", "resources": ["../base/web.yaml"]},
+    }
+    (web,) = apps.workspace(repository(tmp_path, files)).app().releases
+    assert (web.namespace, web.manifest.member) == ("lab", "apps/base/web.yaml")
+
+
+def test_variables_come_from_the_kustomization_the_repository_and_the_target(tmp_path):
+    values = {
+        "inline": "${A}",
+        "stored": "${B}",
+        "cluster": "${C}",
+        "given": "${D}",
+        "default": "${E:=2}",
+        "cut": "${A/in/out}",
+        "escaped": "$${A} $A",
+        "loader": "${LD_PRELOAD:=x}",
+    }
+    stores = [{"kind": "ConfigMap", "name": "late"}, {"kind": "Secret", "name": "live"}]
+    post_build = {"substitute": {"A": "inline", "LD_PRELOAD": "z"}, "substituteFrom": stores}
+    exempt = release("exempt", values={"a": "${A}"})
+    exempt[1]["metadata"]["annotations"] = {"kustomize.toolkit.fluxcd.io/substitute": "disabled"}
+    files = in_default([*release(values=values), *exempt], postBuild=post_build) | {
+        "cluster/later.yaml": kustomization("later", "./later", targetNamespace="flux-system"),
+        "later/all.yaml": [
+            obj("ConfigMap", "late", data={"A": "overridden", "B": "stored"}),
+            *release("plain", values={"a": "${E:=2}"}),
+        ],
+        "live.yaml": placed(obj("Secret", "live", stringData={"C": "live"}), "flux-system"),
+    }
+    target = {"objects": ["live.yaml"], "variables": {"D": "given", "B": "overridden"}}
+    assert values_of(repository(tmp_path, files, target=target)) == {
+        ("default", "web"): {
+            "inline": "inline",
+            "stored": "stored",
+            "cluster": "live",
+            "given": "given",
+            "default": 2,
+            "cut": "outline",
+            "escaped": "${A} $A",
+            "loader": "z",
+        },
+        ("default", "exempt"): {"a": "${A}"},
+        ("flux-system", "plain"): {"a": "${E:=2}"},
+    }
+
+
+@pytest.mark.parametrize(
+    ("post_build", "text", "expected"),
+    [
+        ({"substitute": {"A": "a"}}, "${B}", [("flux", "warning", "nothing in the place of ${B}")]),
+        ({"substitute": {"A": "a"}}, "${a[0]}", [("flux", "error", "cannot substitute")]),
+        (
+            {"substituteFrom": [{"kind": "Secret", "name": "live"}]},
+            "${B}",
+            [("not-checked", "warning", "stand-in for ${B}")],
+        ),
+    ],
+)
+def test_a_variable_that_has_no_value_is_reported(tmp_path, post_build, text, expected):
+    files = in_default(release(values={"a": text}), postBuild=post_build)
+    found = reported(repository(tmp_path, files))
+    assert [(one.rule, one.severity) for one in found] == [one[:2] for one in expected]
+    assert expected[0][2] in found[0].message
+
+
+def test_an_error_that_an_unknown_variable_causes_is_a_warning(tmp_path):
+    post_build = {"substituteFrom": [{"kind": "Secret", "name": "live"}]}
+    files = in_default(release(maxHistory="${N}", timeot="1m"), postBuild=post_build)
+    found = [one for one in reported(repository(tmp_path, files)) if one.rule == "flux"]
+    assert [(one.severity, "maxHistory" in one.message) for one in found] == [
+        ("error", False),
+        ("warning", True),
+    ]
+
+
+@pytest.mark.parametrize(
+    "store",
+    [
+        obj("Secret", "hidden", stringData={"values.yaml": CIPHER}, **SOPS),
+        obj("Secret", "hidden", data={"values.yaml": CIPHER}, **SOPS),
+        obj("Secret", "hidden", stringData={"values.yaml": f"key: {CIPHER}\nsops: {{}}\n"}),
+        obj("ExternalSecret", "e", "external-secrets.io/v1", spec={"target": {"name": "hidden"}}),
+    ],
+)
+def test_values_that_only_the_cluster_can_read_are_no_error(tmp_path, store):
+    taken = [{"kind": "Secret", "name": "hidden"}]
+    objects = [store, *release(valuesFrom=taken), *release("b", valuesFrom=taken, values={"b": 1})]
+    template = '{{ if .Values.b }}{{ $_ := required "no key" .Values.key }}{{ end }}'
+    folder = repository(tmp_path, in_default(objects), {"templates/a.yaml": template})
+    found = reported(folder)
+    assert [(one.rule, one.severity, one.release, one.message[:15]) for one in found] == [
+        ("not-checked", "warning", "b", "not checked: it"),
+        ("not-checked", "warning", "web", "checked without"),
+    ]
+
+
+def test_only_an_error_that_hidden_values_could_cure_is_a_warning(tmp_path):
+    hidden = obj("Secret", "hidden", stringData={"values.yaml": CIPHER}, **SOPS)
+    files = in_default([hidden, *release(valuesFrom=[{"kind": "Secret", "name": "hidden"}])])
+    head = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: "
+    chart = {
+        "templates/a.yaml": head + "a\nimmutable: never\n",
+        "templates/b.yaml": head + "b\nimmutable: {{ .Values.fixed }}\n",
+        "values.yaml": "fixed: CHANGE ME\n",
+    }
+    found = apps.findings(repository(tmp_path, files, chart), "schema")
+    assert [(one.object, one.severity) for one in found] == [
+        ("ConfigMap/a", "error"),
+        ("ConfigMap/b", "warning"),
+    ]
+
+
+def test_a_stand_in_for_an_encrypted_secret_is_used(tmp_path):
+    hidden = obj("Secret", "hidden", stringData={"values.yaml": CIPHER}, **SOPS)
+    files = in_default([hidden, *release(valuesFrom=[{"kind": "Secret", "name": "hidden"}])])
+    files["live.yaml"] = obj("Secret", "hidden", stringData={"values.yaml": "key: a"})
+    folder = repository(tmp_path, files, target={"objects": ["live.yaml"]})
+    assert (values_of(folder), reported(folder)) == ({("default", "web"): {"key": "a"}}, [])
+
+
+def test_what_is_not_in_the_project_is_listed_and_never_read(tmp_path):
+    (tmp_path / "outside").mkdir()
+    (tmp_path / "outside/a.yaml").write_bytes(apps.as_text(obj("ConfigMap", "outside")))
+    sources = [
+        flux_object("GitRepository", name, "flux-system", url=f"https://git.invalid/{name}")
+        for name in ("flux-system", "other")
+    ]
+    files = {
+        "cluster/all.yaml": [
+            *sources,
+            kustomization("foreign", "./remote", "other"),
+            *(kustomization(name, name) for name in ("remote", "typo", "above", "linked")),
+        ],
+        "remote/kustomization.yaml": "resources:\n- https://git.invalid/base\n- a.yaml\n",
+        "remote/a.yaml": placed(obj("ConfigMap", "kept"), "default"),
+        "remote/forgotten.yaml": release("forgotten"),
+        "above/kustomization.yaml": "resources: [../../outside/a.yaml]\n",
+    }
+    folder = repository(tmp_path / "project", files)
+    (folder / "linked").symlink_to(tmp_path / "outside")
+    found = reported(folder)
+    assert sorted((f.severity, line_at(folder, f) if f.line else f.file) for f in found) == [
+        ("error", "path: linked"),
+        ("error", "path: typo"),
+        ("error", "resources: [../../outside/a.yaml]"),
+        ("warning", "- https://git.invalid/base"),
+        ("warning", "path: ./remote"),
+        ("warning", "remote/forgotten.yaml"),
+    ]
+    objects = apps.workspace(folder).app().flux.objects
+    assert [one.name for one in objects if one.kind == "ConfigMap"] == ["kept"]
+
+
+def test_a_bootstrapped_cluster_in_a_subfolder_of_git_is_built_once(tmp_path):
+    root = kustomization("flux-system", "./deploy/cluster", postBuild={"substitute": {"A": "a"}})
+    files = {
+        "cluster/flux-system/sync.yaml": root,
+        "cluster/web.yaml": [placed(one, "default") for one in release(values={"a": "${A}"})],
+    }
+    folder = repository(tmp_path / "deploy", files)
+    commit_all(tmp_path)
+    assert values_of(folder) == {("default", "web"): {"a": "a"}}
+    assert len(apps.workspace(folder).app().releases) == 1
+
+
+def test_each_way_to_name_a_chart_gives_the_version_that_flux_stamps(tmp_path):
+    repository_of_charts, by_template = release("chart")
+    wanted = by_template["spec"]["chart"]["spec"]
+    in_git = {
+        "chart": "./charts/web",
+        "sourceRef": {"kind": "GitRepository", "name": "flux-system"},
+    }
+    objects = [
+        repository_of_charts,
+        by_template,
+        flux_object("HelmChart", "shared", **wanted, valuesFiles=["values.yaml"]),
+        flux_object("HelmRelease", "files", chartRef={"kind": "HelmChart", "name": "shared"}),
+        flux_object("HelmRelease", "git", chart={"spec": in_git}),
+        *oci_release("tag", "oci://registry.invalid/web", {"tag": "1.0.0"}),
+        *oci_release("range", "oci://registry.invalid/web", {"semver": "1.x"}),
+    ]
+    app = apps.rendered(repository(tmp_path, in_default(objects)))
+    versions = {r.name: r.body["data"]["version"] for _, r in app.resources()}
+    digest = versions["tag"].removeprefix("1.0.0+")
+    assert len(digest) == 12
+    assert versions == {
+        "chart": "1.0.0",
+        "files": "1.0.0+1",
+        "git": "1.0.0",
+        "tag": f"1.0.0+{digest}",
+        "range": f"1.0.0+{digest}",
+    }
