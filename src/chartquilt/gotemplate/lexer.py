@@ -15,8 +15,9 @@ _STRING = r""""(?:\\.|[^"\\\n])*+"|`[^`]*+`|'(?:\\.|[^'\\\n])*+'"""
 _ACTION = re.compile(
     rf"""\{{\{{(?:-\s)?+\s*+(?:/\*.*?\*/\s*+-?|((?:[^"`'}}]++|{_STRING})*+))\}}\}}""", re.DOTALL
 )
-# A field that touches a closing bracket belongs to it: (a).b is not (a) .b.
-_TOKEN = re.compile(rf"({_STRING}|:=|\)(?:\.\w++)*+|[\w$.+-]++|\S)")
+# A field that touches a closing bracket belongs to it: (a).b is not (a) .b. One that touches a
+# keyword does not.
+_TOKEN = re.compile(rf"({_STRING}|:=|(?:if|with|range)(?=\.)|\)(?:\.\w++)*+|[\w$.+-]++|\S)")
 
 
 class TemplateAction(NamedTuple):

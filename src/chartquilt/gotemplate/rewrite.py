@@ -5,8 +5,9 @@ Each keeps a template's line numbers.
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, lru_cache
 from importlib import resources
 
@@ -101,6 +102,49 @@ def _limiting(count: int) -> _Edit:
                 tokens[index] = f"(slice {apis} (sub (len {apis}) {count})){match[3]}"
 
     return re.compile(r"\.APIVersions\b"), change
+
+
+def give_apis(files: Tree, apis: Iterable[str]) -> Tree:
+    """Let ``.Capabilities.APIVersions`` hold just `apis`, where Helm has no flag for that."""
+    listed = json.dumps(json.dumps(dict.fromkeys(apis, True)))
+    return _with_helper(files, _GIVING_APIS, "apis", f"{{{{{listed}}}}}")
+
+
+def _ask_for_apis(tokens: list[str]) -> None:
+    apis, written = '(include "chartquilt.apis" 0 | fromJson)', list(tokens)
+    for index, token in enumerate(written):
+        if token[0] in ".$)" and token.endswith(".Has") and ".Values." not in token:
+            # Only the list of APIs has such a method, however the template came by the list.
+            start, depth = index, int(token[0] == ")")
+            while depth and start:
+                start -= 1
+                depth += {"(": -1, ")": 1}.get(written[start][0], 0)
+            tokens[start : index + 1] = [f"hasKey {apis}", *[""] * (index - start)]
+        elif (match := _API_VERSIONS.fullmatch(token)) and not match[3]:
+            tokens[index] = f"(keys {apis} | sortAlpha)"
+
+
+def find_by_kind(files: Tree, objects: Mapping[str, object]) -> Tree:
+    """Let ``lookup`` find the one of `objects` that has the kind it asks for, under any name."""
+    found = f"index (fromJson {json.dumps(json.dumps(objects))}) (index . 1)"
+    real = "lookup (index . 0) (index . 1) (index . 2) (index . 3)"
+    return _with_helper(files, _FINDING, "found", f"{{{{{found} | default ({real}) | toJson}}}}")
+
+
+def _ask_for_object(tokens: list[str]) -> None:
+    for index in [index for index, token in enumerate(tokens) if token == "lookup"]:
+        tokens[index] = "list"
+        tokens[command_end(tokens, index)] += ' | include "chartquilt.found" | fromJson '
+
+
+_GIVING_APIS: _Edit = re.compile(r"\.APIVersions\b|\.Has\b"), _ask_for_apis
+_FINDING: _Edit = re.compile(r"\blookup\b"), _ask_for_object
+
+
+def _with_helper(files: Tree, edit: _Edit, name: str, body: str) -> Tree:
+    changed = _rewritten(files, edit)
+    helper = File(f'{{{{define "chartquilt.{name}"}}}}{body}{{{{end}}}}'.encode())
+    return files if changed is files else changed.changed({f"templates/_cq-{name}.tpl": helper})
 
 
 def hide_hooks(text: bytes) -> bytes:

@@ -1,0 +1,16 @@
+"""Which of the template lines that patches add are run, and values that reach the rest.
+
+Helm decides; our own model of templates only proposes.
+
+1. `lines` finds the added lines in each chart, and the arm (`gotemplate.arms`) of each.
+2. `probe` runs ``helm lint`` on a copy with a ``required`` at the start of every arm. Lint logs
+   each one that it meets and goes on, so one run tells which arms ran.
+3. For an arm that did not run, `trace` follows the templates to it and collects the conditions on
+   the way, as `terms` over the values. `solve` changes values until they hold, and `invent` adds
+   what the newly opened lines read and nothing defines. The result is a `scenario`.
+4. `explore` merges scenarios that do not disturb each other, renders them, and probes them. An arm
+   counts as reached only when Helm ran it.
+5. `measure` does this for an application and adds up the result, a `model.Coverage`.
+
+`names` checks the added lines without rendering.
+"""

@@ -1,0 +1,253 @@
+"""Render one release under the solutions for its arms, and judge each failure.
+
+A failure is a breakage only if a patched line leads to it and no invented value is involved. A
+``fail``, a ``required`` or a values schema is the chart's own refusal, and is none.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Literal
+
+from chartquilt.base.tree import File
+from chartquilt.charts.packaged import all_files
+from chartquilt.coverage.invent import Solution, running, scenario_of
+from chartquilt.coverage.model import ArmId, Batch, Breakage, Exploration, Reach
+from chartquilt.coverage.plan import Planner
+from chartquilt.coverage.probe import probe
+from chartquilt.coverage.scenario import Scenario, leaves, render_with, shrink, with_files, without
+from chartquilt.coverage.solve import BUILT_IN
+from chartquilt.coverage.terms import OutOfSteps, World
+from chartquilt.gotemplate.arms import arms_of
+from chartquilt.render.installation import Installation
+from chartquilt.render.release import Release
+from chartquilt.yaml.data import dig
+
+_ROUNDS = 3
+_RENDERS = 24, 2, 200
+"""How often Helm may render one release: so often, so much more for each arm, and at most."""
+
+_FRAME = re.compile(r"([^\s:(\"]+/templates/[^\s:\"]+):(\d+)")
+_NOT_YAML = re.compile(r"(?:YAML parse error on|the output of) ([^\s:]+)")
+_REFUSAL = re.compile(r"execution error at \(|meet the specifications of the schema|post-renderer")
+_MISSING = re.compile(r"nil pointer|invalid value|of (untyped )?nil|got interface \{\}|zero Value")
+
+
+def with_stand_ins(release: Release, names: Collection[str]) -> Release:
+    """`release` with an empty template for each of `names`, so that the rest can be checked."""
+    if not names or release.chart is None:
+        return release
+    text = "".join(f"{{{{define {json.dumps(name)}}}}}{{{{end}}}}" for name in sorted(names))
+    stand_ins = {"templates/_chartquilt-undefined.tpl": File(text.encode())}
+    return with_files(release, all_files(release.chart.loaded).changed(stand_ins))
+
+
+class Explorer:
+    """`patched` holds the added lines of each template of the release's chart."""
+
+    def __init__(
+        self,
+        app: Installation,
+        release: Release,
+        planner: Planner,
+        patched: Mapping[str, Collection[int]],
+    ) -> None:
+        self.app, self.release, self.planner, self.patched = app, release, planner, patched
+        self.result = Exploration()
+        self._errors: dict[str, str | None] = {}
+        self._limit = 0
+
+    def explore(self, arms: Sequence[ArmId]) -> Exploration:
+        start, each, most = _RENDERS
+        self._limit = min(start + each * len(arms), most)
+        ways = {arm: self.planner.solutions(arm) for arm in arms}
+        for _ in range(_ROUNDS):
+            todo = [next(ways[arm], None) for arm in arms if arm not in self.result.reached]
+            self._attempt_all([solution for solution in todo if solution])
+        reasons = {
+            arm: self.result.reasons.get(arm, "the search for values reached its limit")
+            for arm in arms
+            if arm not in self.result.reached
+        }
+        return replace(self.result, reasons=reasons)
+
+    def _attempt_all(self, solutions: list[Solution]) -> None:
+        for world, members in self.planner.merged(s for s in solutions if self._is_open(s)):
+            if still := [one for one in members if self._is_open(one)]:
+                if len(still) < len(members):
+                    self._attempt_all(still)
+                else:
+                    self._attempt(world, members)
+
+    def _is_open(self, solution: Solution) -> bool:
+        arm = _arm(solution)
+        if arm in self.result.reached:
+            return False
+        if len(self._errors) >= self._limit:
+            self.result.reasons.setdefault(arm, f"the limit of {self._limit} renders was reached")
+            return False
+        for breakage in self.result.breakages:
+            if breakage.severity == "error" and _contains(solution.scenario, breakage.scenario):
+                self.result.reasons[arm] = "a fault that is reported stops the render before it"
+                return False
+        return True
+
+    def _attempt(self, world: World, members: list[Solution]) -> None:
+        scenario = scenario_of(world)
+        if members[0].is_refused and all(_is_refusal(one) for one in members):
+            self._measure(scenario, members)
+        elif (error := self._error(scenario)) is None:
+            self._accept(scenario, members)
+        elif all(one.scenario == scenario for one in members):
+            self._judge(members, error)
+        else:
+            for part in self._split(members, error):
+                self._attempt_all(part)
+
+    def _split(self, members: list[Solution], error: str) -> list[list[Solution]]:
+        """The likeliest causes of `error`, then the rest."""
+        frames = self._frames(error)
+        inside = [one for one in members if any(self._spans(one, *frame) for frame in frames)]
+        files = {path for path, _ in frames}
+        near = [m for m in members if files & {region.path for region in m.region.lineage()}]
+        if inside:
+            deepest = max(inside, key=lambda one: len(one.region.guards)).scenario
+            near = [one for one in members if one.scenario == deepest]
+        if len(near) in (0, len(members)):
+            near = sorted(members, key=lambda one: len(one.world.changed))[: len(members) // 2]
+        return [near, [one for one in members if all(one is not other for other in near)]]
+
+    def _spans(self, solution: Solution, path: str, line: int) -> bool:
+        own, number = _arm(solution)
+        arms = arms_of(self.planner.trace.texts[own])
+        arm = arms.all[number]
+        return path == own and arm.line <= line <= arms.template.line_at(arm.end)
+
+    def _error(self, scenario: Scenario) -> str | None:
+        key = repr(scenario)
+        if key not in self._errors:
+            self._errors[key] = render_with(self.app, self.release, scenario).error
+        return self._errors[key]
+
+    def _measure(self, scenario: Scenario, members: list[Solution]) -> frozenset[ArmId]:
+        """Note, and return, the patched arms that only `scenario` runs."""
+        ran = probe(self.app, self.release, scenario).arms
+        new = frozenset(a for a in ran if a[0] in self.patched and a not in self.planner.ran)
+        for one in members:
+            if _arm(one) in new:
+                self.result.reached.setdefault(_arm(one), one.scenario)
+            else:
+                reason = f"Helm does not run it with {one.scenario.describe()}"
+                self.result.reasons[_arm(one)] = reason
+        for arm in sorted(new):
+            self.result.reached.setdefault(arm, scenario)
+        return new
+
+    def _accept(self, scenario: Scenario, members: list[Solution]) -> None:
+        new = self._measure(scenario, members)
+        reaches: dict[str, Reach] = {}
+        for one in members:
+            new_reach = Reach(one.scenario, (), one.numbers, one.is_incomplete)
+            known = reaches.get(repr(one.scenario), new_reach)
+            reaches[repr(one.scenario)] = replace(known, arms=(*known.arms, _arm(one)))
+            self._try_without_undefined(one)
+        if new:
+            self.result.batches.append(Batch(scenario, tuple(reaches.values()), tuple(sorted(new))))
+
+    def _try_without_undefined(self, solution: Solution) -> None:
+        """Warn where one of the chart's own switches fails unless further values are given."""
+        undefined, base = solution.undefined, self.planner.base
+        given = [p for p in solution.world.changed if all(p[: len(u)] != u for u in undefined)]
+        if not undefined or any(dig(base.data, *path) is None for path in given):
+            return
+        values = solution.scenario.values
+        for path in undefined:
+            values = without(values, path[1:]) if path[0] == "Values" else values
+        scenario = replace(solution.scenario, values=values)
+        error = self._error(scenario) or ""
+        if "nil pointer" in error and self._is_patched(self._frames(error)[-1:]):
+            self._report(scenario, error, "warning")
+
+    def _judge(self, members: list[Solution], error: str) -> None:
+        """`members` have one scenario, under which Helm fails."""
+        solution = members[0]
+        others, is_exhaustive = solution.reshaped()
+        frames, is_syntax = self._frames(error), bool(_NOT_YAML.search(error))
+        is_refusal = bool(_REFUSAL.search(error))
+        is_ours = None if is_syntax or is_refusal else self._involves_invented(solution, error)
+        errors = {error}
+        for other in others if is_ours is not False else ():
+            if (again := self._error(other.scenario)) is None:
+                self._accept(other.scenario, [replace(other, region=m.region) for m in members])
+                return
+            errors.add(again)
+        severity: Literal["error", "warning"] = "error"
+        if is_syntax:
+            paths = {region.path for one in members for region in one.region.lineage()}
+            is_fault = is_exhaustive and any(path in paths for path, _ in frames)
+            is_fault = is_fault and {tuple(self._frames(one)) for one in errors} == {tuple(frames)}
+        else:
+            is_fault = not is_refusal and self._is_patched(frames)
+            is_fault = is_fault and not (solution.world.invented if is_ours is None else is_ours)
+            severity = "warning" if is_ours is None and _MISSING.search(error) else "error"
+        if is_fault:
+            self._measure(solution.scenario, members)
+            self._report(solution.scenario, error, severity)
+        verb = "the chart refuses" if is_refusal else "Helm fails with"
+        for one in members:
+            cause = error.partition("\n")[0]
+            self.result.reasons[_arm(one)] = f"{verb} {one.scenario.describe()}: {cause}"
+
+    def _report(
+        self, scenario: Scenario, error: str, severity: Literal["error", "warning"]
+    ) -> None:
+        if all(known.error != error for known in self.result.breakages):
+            smallest = shrink(scenario, lambda smaller: self._error(smaller) == error)
+            self.result.breakages.append(Breakage(smallest, error, severity))
+
+    def _involves_invented(self, solution: Solution, error: str) -> bool | None:
+        """Whether the action that fails reads an invented value; None if it was not followed."""
+        world, frames = solution.world.at({}), self._frames(error)
+        world.steps.left = 1_000_000
+        with suppress(OutOfSteps, RecursionError):
+            reads = [
+                at.reads(statement.term)
+                for region, at in running(self.planner.trace.root, world)
+                for statement in region.statements
+                if (region.path, statement.line) in frames[-1:]
+            ]
+            paths = [path for read in reads for path in read]
+            wrong_dot = {key for path in paths for key in path[1:] if key in BUILT_IN}
+            if any(f"at <.{key}" in error for key in wrong_dot):
+                return False
+            if reads:
+                return any(world.is_invented(path) for path in paths)
+        return None
+
+    def _frames(self, error: str) -> list[tuple[str, int]]:
+        """The templates and lines that `error` names, outermost first; 0 is no line."""
+        found = [(name, "0") for name in _NOT_YAML.findall(error)] or _FRAME.findall(error)
+        homes = self.planner.trace.homes
+        return [(homes[name], int(line)) for name, line in found if name in homes]
+
+    def _is_patched(self, frames: list[tuple[str, int]]) -> bool:
+        return any(line in self.patched.get(path, ()) for path, line in frames)
+
+
+def _arm(solution: Solution) -> ArmId:
+    return solution.region.path, solution.region.number or 0
+
+
+def _is_refusal(solution: Solution) -> bool:
+    """Whether the arm is there to ``fail``, so that it has no output to check."""
+    return any(region.fails for region in solution.region.lineage())
+
+
+def _contains(scenario: Scenario, part: Scenario) -> bool:
+    values = dict(leaves(scenario.values))
+    has_values = all(path in values and values[path] == v for path, v in leaves(part.values))
+    return has_values and {*part.circumstances} <= {*scenario.circumstances}

@@ -1,0 +1,299 @@
+"""Complete a solution with the values that its newly opened lines read and nothing defines."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice, product
+from typing import Any
+
+from chartquilt.coverage.scenario import PLACEHOLDER, Scenario, leaves
+from chartquilt.coverage.solve import SOMETHING, can_set, refute
+from chartquilt.coverage.terms import Guard, Term, World
+from chartquilt.coverage.trace import Region, Trace
+from chartquilt.coverage.values import data_of
+from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map
+
+_MAP, _LIST = {PLACEHOLDER: PLACEHOLDER}, [PLACEHOLDER]
+_SHAPES: dict[str, list[Any]] = {
+    "text": [PLACEHOLDER],
+    "base64": [base64.b64encode(PLACEHOLDER.encode()).decode()],
+    "number": [1],
+    "bool": [True],
+    "map": [_MAP],
+    "list": [_LIST],
+    "yaml": [_MAP, _LIST, PLACEHOLDER],
+    "block": [f"{PLACEHOLDER}: {PLACEHOLDER}", f"- {PLACEHOLDER}", PLACEHOLDER],
+}
+"""For each thing that a template may expect, the values to try."""
+
+_EXPECTS = {
+    name: shape
+    for shape, names in {
+        "text": "quote squote b64enc upper lower title trim trimAll trimPrefix trimSuffix replace "
+        "sha256sum sha1sum printf print cat splitList split contains hasPrefix hasSuffix trunc "
+        "substr regexMatch regexFind regexReplaceAll urlquery kebabcase snakecase len toString",
+        "base64": "b64dec",
+        "number": "int int64 float64 add add1 sub mul div mod max min until lt le gt ge",
+        "map": "merge mergeOverwrite omit pick keys values set unset",
+        "list": "join append prepend concat first last rest uniq compact without sortAlpha",
+        "yaml": "toYaml toJson toPrettyJson toRawJson toYamlPretty",
+    }.items()
+    for name in names.split()
+}
+_PASSES_ON = ("indent", "nindent", "tpl", "required", "deepCopy")
+_SCHEMA_SHAPES = {"string": "text", "integer": "number", "number": "number", "boolean": "bool"}
+_SCHEMA_SHAPES |= {"object": "map", "array": "list"}
+_MOST_SHAPES = 9
+
+
+@dataclass
+class Solution:
+    """Inputs under which `region` should run."""
+
+    region: Region
+    world: World
+    guesses: dict[KeyPath, list[Any]] = field(default_factory=dict)
+    """The invented values whose type is in doubt, each with all that it may be."""
+    undefined: list[KeyPath] = field(default_factory=list)
+    """The values that were invented because Go fails on the missing map above them."""
+    is_refused: bool = False
+    """Whether a ``fail`` will run."""
+    is_incomplete: bool = False
+    """Whether a condition reads a key that an invented map lacks."""
+
+    @property
+    def scenario(self) -> Scenario:
+        return scenario_of(self.world)
+
+    def reshaped(self) -> tuple[list[Solution], bool]:
+        """This solution with other types for its guesses, and whether those are all there are."""
+        options = list(islice(product(*self.guesses.values()), 1, _MOST_SHAPES + 1))
+        others = []
+        for values in options[: _MOST_SHAPES - 1]:
+            world = self.world
+            for path, value in zip(self.guesses, values, strict=True):
+                world = world.set(path, value)
+            others.append(replace(self, world=world, guesses={}))
+        return others, len(options) < _MOST_SHAPES
+
+    @property
+    def numbers(self) -> tuple[float, ...]:
+        found = (dig(self.world.data, *path) for path in self.world.invented)
+        return tuple(sorted({one for one in found if type(one) in (int, float)}))
+
+
+def changes_of(world: World) -> dict[KeyPath, Any]:
+    """What to put over the inputs. Values replace a list whole, so a path ends at the first."""
+    paths = [
+        path[: next((n for n, key in enumerate(path) if isinstance(key, int)), len(path))]
+        for path in world.changed
+    ]
+    tops = [p for p in paths if not any(p[: len(o)] == o and p != o for o in paths)]
+    tree: dict[str, Any] = {}
+    for *parents, key in tops:
+        below = tree
+        for parent in parents:
+            below = below.setdefault(str(parent), {})
+        below[str(key)] = dig(world.data, *parents, key)
+    return dict(leaves(tree))
+
+
+def scenario_of(world: World) -> Scenario:
+    changed = World({}, world.steps)
+    for path, value in changes_of(world).items():
+        changed = changed.set(path, _plain(value))
+    values, apis, lookups = (dig_map(changed.data, top) for top in ("Values", "apis", "lookups"))
+    return Scenario(values, tuple(apis), lookups, "Release" in changed.data)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return PLACEHOLDER if value is SOMETHING else value
+
+
+class Inventor:
+    """Completes solutions for one release."""
+
+    def __init__(self, trace: Trace) -> None:
+        self.trace, self.base = trace, trace.world
+        self.before = {_visit(region, world) for region, world in running(trace.root, self.base)}
+        self.written = {self.base.evaluate(term).path for term in trace.writes}
+        self.schemas = [(use.keys, data_of(use.chart, "values.schema.json")) for use in trace.uses]
+
+    def complete(self, region: Region, world: World) -> Solution:
+        solution = Solution(region, world)
+        lineage = set(region.lineage())
+        for _ in range(6):
+            before = solution.world.data
+            read: list[KeyPath] = []
+            world.steps.read = read
+            opened = [
+                (one, at)
+                for one, at in running(self.trace.root, solution.world.at({}))
+                if one in lineage or _visit(one, at) not in self.before
+            ]
+            world.steps.read = None
+            solution.is_incomplete = any(self._is_gap(solution.world, path) for path in set(read))
+            for one, at in opened:
+                for statement in one.statements:
+                    self._supply(solution, statement.term, statement.role, at, set())
+            solution.is_refused = False
+            for one, _ in opened:
+                if one.fails and not self._avoid(solution, one.guards):
+                    solution.is_refused = True
+            if solution.world.data is before:
+                break
+        for path in [p for top in solution.world.changed for p in _unshaped(solution.world, top)]:
+            self._shape(solution, path, "")
+        return solution
+
+    def _is_gap(self, world: World, path: KeyPath) -> bool:
+        is_missing = dig(world.data, *path) is None and dig(world.data, *path[:-1]) is not None
+        return is_missing and dig(self.base.data, *path[:-1]) is None
+
+    def _avoid(self, solution: Solution, guards: Sequence[Guard]) -> bool:
+        """Change `solution` so that `guards`, which lead to a ``fail``, do not hold."""
+        for world in islice(refute(guards, solution.world.at({})), 20):
+            if world.at(solution.world.items).passes(solution.region.guards):
+                solution.world = world.at(solution.world.items)
+                return True
+        return False
+
+    def _supply(
+        self, solution: Solution, term: Term, shape: str, at: World, seen: set[tuple[Term, str]]
+    ) -> None:
+        """Invent what `term` lacks, where the template expects it to have `shape`."""
+        if (term, shape) in seen or term.function in ("const", "later", "input"):
+            return
+        seen.add((term, shape))
+        world = solution.world.at(at.items)
+        if term.function == "choice":
+            for guard in term.data:
+                self._supply(solution, guard.term, "", at, seen)
+            passing = next((one for one, _ in world.passing(term.data)), None)
+            self._supply(solution, term.arguments[passing is None], shape, passing or at, seen)
+        elif term.function in ("get", "item"):
+            self._read(solution, term, shape, at, seen)
+        elif term.function == "required" and len(term.arguments) == 2:
+            known = len(solution.undefined)
+            self._supply(solution, term.arguments[1], f"!{shape.lstrip('!') or 'text'}", at, seen)
+            del solution.undefined[known:]
+        else:
+            for index, argument in enumerate(term.arguments):
+                self._supply(solution, argument, _expected(term, index, shape, world), at, seen)
+
+    def _read(
+        self, solution: Solution, term: Term, shape: str, at: World, seen: set[tuple[Term, str]]
+    ) -> None:
+        is_required, shape = shape.startswith("!"), shape.lstrip("!")
+        if term.function == "get":
+            parent = "parent" if term.data else "unshaped parent"
+            self._supply(solution, term.arguments[0], parent, at, seen)
+            self._supply(solution, term.arguments[1], "text", at, seen)
+        world = solution.world.at(at.items)
+        value, path, _ = world.evaluate(term)
+        if not shape or path is None or not can_set(path, world):
+            return
+        if value is not SOMETHING:
+            is_ours = world.is_invented(path)
+            is_written = any(path[:length] in self.written for length in range(len(path) + 1))
+            if value not in (None, "") or is_written or path in world.changed or path[0] == "apis":
+                return
+            if shape == "parent":
+                solution.undefined += [] if is_ours else [path]
+            elif not is_required and (
+                shape in ("range", "unshaped parent")
+                or (path[0] == "lookups" and not is_ours)
+                or (shape in ("yaml", "block") and value == "")
+            ):
+                return
+        if shape.endswith("parent"):
+            # It stays unshaped until a key is put below it, and is a map if none is.
+            self._try(solution, path, dict(_MAP) if value is SOMETHING else {})
+        elif shape == "range":
+            self._try(solution, (*path, PLACEHOLDER if self._is_map(path) else 0), SOMETHING)
+        else:
+            self._shape(solution, path, shape)
+
+    def _is_map(self, path: KeyPath) -> bool:
+        return isinstance(dig(self.base.data, *path), dict)
+
+    def _shape(self, solution: Solution, path: KeyPath, shape: str) -> None:
+        """Put a value at `path`. The chart's schema and its default know the type best."""
+        schema, default = self._schema(path), dig(self.base.data, *path)
+        declared = {dict: "map", list: "list", int: "number", float: "number"}.get(type(default))
+        declared = _SCHEMA_SHAPES.get(str(schema.get("type")), declared)
+        if not declared and not shape:
+            is_text = default == "" or isinstance(path[-1], int) or path[-1] == PLACEHOLDER
+            declared = "map" if path[:-1] == ("lookups",) else "text" if is_text else "bool"
+        options = _SHAPES[declared or shape]
+        for value in [*dig_list(schema, "enum"), *options, PLACEHOLDER]:
+            if value and self._try(solution, path, value):
+                if options[1:] and value == options[0]:
+                    solution.guesses[path] = options
+                return
+
+    def _try(self, solution: Solution, path: KeyPath, value: Any) -> bool:
+        """Set a value, unless that would shut the region off again."""
+        world, parent = solution.world, dig(solution.world.data, *path[:-1])
+        if parent == _MAP and path[-1] != PLACEHOLDER and world.is_invented(path[:-1]):
+            world = world.set(path[:-1], {})
+        world = world.set(path, value, invented=value is not True)
+        if fits := world.passes(solution.region.guards):
+            solution.world = world
+        return fits
+
+    def _schema(self, path: KeyPath) -> dict[str, Any]:
+        for keys, schema in reversed(self.schemas):
+            if path[: len(keys) + 1] == ("Values", *keys):
+                for key in path[len(keys) + 1 :]:
+                    schema = dig_map(
+                        schema, *(["items"] if type(key) is int else ["properties", key])
+                    )
+                if schema:
+                    return dig_map(schema)
+        return {}
+
+
+def _expected(term: Term, index: int, outer: str, world: World) -> str:
+    """The shape that a function expects of one argument."""
+    name, is_last = term.function, index == len(term.arguments) - 1
+    if name in _PASSES_ON:
+        return (outer or "text") if is_last != (name == "tpl") else ""
+    if name in ("eq", "ne"):
+        other = world.value(term.arguments[index - 1])
+        is_unshaped = world.value(term.arguments[index]) is SOMETHING
+        return {str: "text", bool: "bool"}.get(type(other), "") if is_unshaped else ""
+    if name in ("append", "prepend", "without", "omit", "pick", "set", "unset") and index:
+        return ""
+    if name in ("trunc", "substr", "join") and not is_last:
+        return "text" if name == "join" else "number"
+    return _EXPECTS.get(name, "")
+
+
+def _unshaped(world: World, path: KeyPath) -> Iterator[KeyPath]:
+    value = dig(world.data, *path)
+    if value is SOMETHING:
+        yield path
+    for key in (
+        value if isinstance(value, dict) else range(len(value)) if type(value) is list else ()
+    ):
+        yield from _unshaped(world, (*path, key))
+
+
+def running(region: Region, world: World) -> Iterator[tuple[Region, World]]:
+    """Each region below `region` that certainly runs, once for each item of its loops."""
+    for child in region.children:
+        for at, is_sure in world.passing(child.guards[len(region.guards) :]):
+            if is_sure:
+                yield child, at
+                yield from running(child, at)
+
+
+def _visit(region: Region, world: World) -> tuple[object, ...]:
+    return region, *world.items.values()

@@ -1,0 +1,141 @@
+"""A scenario: values over a release's own, and what its cluster is taken to answer."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from chartquilt.base.tree import File, Tree
+from chartquilt.charts.chart import Chart
+from chartquilt.charts.packaged import all_files, package
+from chartquilt.gotemplate import rewrite
+from chartquilt.gotemplate.lexer import is_template
+from chartquilt.kube import apis
+from chartquilt.render.capabilities import apis_of_external
+from chartquilt.render.installation import Installation, Rendered, render_app
+from chartquilt.render.lookup import kinds_looked_up, lookup_answers
+from chartquilt.render.release import Release
+from chartquilt.render.template import Request, asks_for_apis, request_for
+from chartquilt.render.values import Layer
+from chartquilt.yaml import write as yamlwrite
+from chartquilt.yaml.data import KeyPath, dig_map, merge, spell_path
+
+PLACEHOLDER = "explored"
+"""The text, and the key, that stands wherever one had to be invented."""
+LAYER = "(explored values)"
+
+_MOST_SHRINKS = 12
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """What to change so that a template takes another path."""
+
+    values: dict[str, Any] = field(default_factory=dict, hash=False)
+    apis: tuple[str, ...] = ()
+    """Further entries of ``.Capabilities.APIVersions``."""
+    lookups: dict[str, Any] = field(default_factory=dict, hash=False)
+    """What ``lookup`` finds, by kind."""
+    upgrade: bool = False
+
+    @property
+    def circumstances(self) -> list[str]:
+        """What it needs besides values, in words."""
+        words = [f"the cluster serves {api}" for api in self.apis]
+        words += [f"lookup finds a {kind}" for kind in self.lookups]
+        return words + ["the release is upgraded"] * self.upgrade
+
+    def describe(self) -> str:
+        """One line, such as ``nfs.enabled: true, the cluster serves example.com/v1``."""
+        pairs = [f"{spell_path(path)}: {json.dumps(value)}" for path, value in leaves(self.values)]
+        return ", ".join(pairs + self.circumstances)
+
+
+def leaves(data: dict[str, Any], path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    """Each value that is not a map with keys, and its path."""
+    for key, value in data.items():
+        if isinstance(value, dict) and value:
+            yield from leaves(value, (*path, key))
+        else:
+            yield (*path, key), value
+
+
+def shrink(scenario: Scenario, still: Callable[[Scenario], bool]) -> Scenario:
+    """`scenario` without each value that `still` is true without."""
+    paths = [path for path, _ in leaves(scenario.values)]
+    for path in paths[::-1][:_MOST_SHRINKS]:
+        smaller = replace(scenario, values=without(scenario.values, path))
+        if smaller != Scenario() and still(smaller):
+            scenario = smaller
+    return scenario
+
+
+def without(data: dict[str, Any], path: KeyPath) -> dict[str, Any]:
+    """`data` without the value at `path`, and without each map that this leaves empty."""
+    key = str(path[0])
+    if path[1:] and (inner := without(dig_map(data, key), path[1:])):
+        return data | {key: inner}
+    return {other: value for other, value in data.items() if other != key}
+
+
+def request_of(app: Installation, release: Release) -> Request:
+    """What Helm is told when `app` renders `release`, which must have a chart."""
+    chart, target, served = release.chart, app.target, set[str]()
+    assert chart is not None
+    if chart.cached(asks_for_apis, bool):
+        served = {*apis.capabilities(target.kubernetes, app.crds), *target.apis}
+        served |= apis_of_external(chart, app.external)
+    lookups = lookup_answers(chart.cached(kinds_looked_up, list[str]), target.objects, app.external)
+    return replace(
+        request_for(release, target, tuple(sorted(served)), fixed=False), lookups=lookups
+    )
+
+
+def run_first(files: Tree, actions: str) -> Tree:
+    """`files` with a template that Helm runs before all others: it starts with the deepest."""
+    depth = max((path.count("/") for path in files if is_template(path)), default=0)
+    return files.changed({f"templates/{'z/' * (depth + 1)}first.txt": File(actions.encode())})
+
+
+def release_state(upgrade: bool) -> str:
+    """Actions that make ``.Release`` that of a first install, or of an upgrade."""
+    state = {"IsUpgrade": upgrade, "IsInstall": not upgrade, "Revision": 1 + upgrade}
+    return "".join(f'{{{{$_ := set .Release "{k}" {str(v).lower()}}}}}' for k, v in state.items())
+
+
+def with_files(release: Release, files: Tree) -> Release:
+    """`release` with a changed copy of its chart, under the same member name."""
+    assert release.chart is not None
+    copy = package(Chart(release.chart.name, release.chart.version, "", "", files))
+    vars(copy)["member"] = release.chart.member
+    return replace(release, chart=copy)
+
+
+def with_values(release: Release, values: dict[str, Any]) -> Release:
+    """`release` with `values` over all its own."""
+    if not values:
+        return release
+    layer = Layer("profile", LAYER, values, yamlwrite.dump(values).encode())
+    own = release.values
+    merged = replace(own, data=merge(own.data, values), layers=(*own.layers, layer))
+    return replace(release, values=merged)
+
+
+def render_with(
+    app: Installation, release: Release, scenario: Scenario, *, fixed: bool = False
+) -> Rendered:
+    """Render one release of `app` under `scenario`."""
+    if release.chart is not None and not release.chart.error:
+        # Alone, the release no longer sees the CRDs that the others bring.
+        served = (*request_of(app, release).apis, *scenario.apis)
+        app = replace(app, target=replace(app.target, apis=served))
+        files = whole = all_files(release.chart.loaded)
+        if scenario.lookups:
+            files = rewrite.find_by_kind(files, scenario.lookups)
+        if scenario.upgrade:
+            files = run_first(files, release_state(upgrade=True))
+        release = release if files is whole else with_files(release, files)
+    alone = replace(app, releases=(with_values(release, scenario.values),))
+    return render_app(alone, fixed=fixed).renders[0]

@@ -1,0 +1,135 @@
+"""The arms of a template: the stretches of it that run, or do not run, as a whole.
+
+An arm is a file's own body, a ``define``, or what follows an ``if``, ``with``, ``range`` or
+``else``. The line of an ``if`` or an ``end`` belongs to the arm around it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from chartquilt.gotemplate.lexer import TemplateAction, printed
+from chartquilt.gotemplate.parser import Body, Branch, Template, parse
+
+_KEYWORDS = re.compile(r"^(else\s+)?(if|with)\b\s*(\$\w*\s*:?=\s*)?")
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One arm. `number` and `parent` are indexes among the arms of its file."""
+
+    number: int
+    parent: int | None
+    """None for the file's own body, which is arm 0, and for a ``define``."""
+    body: Body
+    start: int
+    end: int
+    line: int
+    """The line of the action that opens it."""
+    condition: str
+    """What must hold for it to run, as the template spells it; for a ``define``, its name."""
+    earlier: tuple[int, ...] = ()
+    """The arms of the same ``if`` that come before it."""
+
+
+class Arms:
+    """The arms of one template, outermost first."""
+
+    def __init__(self, template: Template) -> None:
+        self.template = template
+        self.all: list[Arm] = []
+        self._add(template.body, None, "")
+        for name, body in template.defines.items():
+            self._add(body, None, name)
+        self._by_body = {id(arm.body): arm for arm in self.all}
+
+    def of(self, body: Body) -> Arm | None:
+        """None for an ``else`` that is absent or is an ``else if``."""
+        return self._by_body.get(id(body))
+
+    def around(self, number: int) -> list[Arm]:
+        """The arm `number`, after all that it lies within."""
+        arm = self.all[number]
+        return [arm] if arm.parent is None else [*self.around(arm.parent), arm]
+
+    def is_empty(self, arm: Arm) -> bool:
+        """Whether it holds only comments, white space and defines."""
+        if arm.body:
+            return False
+        start, end = (arm.body.opener or _NOWHERE).end, arm.end
+        end = arm.body.closer.start if arm.body.closer else end
+        defines = [one for one in self.all[1:] if one.parent is None] if not arm.number else []
+        edges = [start, *(edge for one in defines for edge in (one.start, one.end)), end]
+        gaps = zip(edges[::2], edges[1::2], strict=True)
+        return not any(printed(self.template.text, *gap).strip() for gap in gaps)
+
+    @cached_property
+    def by_line(self) -> dict[int, tuple[int, ...]]:
+        """For each line, the arm that it begins in, then the arms that begin further along it."""
+        text, starts = self.template.text, self.template.line_starts
+        found: dict[int, tuple[int, ...]] = {}
+        for arm in sorted(self.all, key=lambda arm: (arm.start, -arm.end)):
+            first, last = self.template.line_at(arm.start), self.template.line_at(arm.end)
+            found.update(dict.fromkeys(range(first + 1, last), (arm.number,)))
+            for line in {first, last}:
+                begin, stop = starts[line - 1], starts[line] if line < len(starts) else len(text)
+                if text[max(begin, arm.start) : min(stop, arm.end)].strip():
+                    is_later = text[begin : arm.start].strip()
+                    found[line] = (*found.get(line, ()), arm.number) if is_later else (arm.number,)
+                elif not arm.number:
+                    found[line] = (0,)
+        return found
+
+    def _add(
+        self, body: Body, parent: int | None, condition: str, earlier: tuple[int, ...] = ()
+    ) -> int:
+        number, opener, closer = len(self.all), body.opener or _NOWHERE, body.closer
+        start, end = opener.end, closer.start if closer else len(self.template.text)
+        if parent is None and closer:
+            start, end = opener.start, closer.end
+        line = self.template.line_at(opener.start)
+        self.all.append(Arm(number, parent, body, start, end, line, condition, earlier))
+        for statement in body:
+            if isinstance(statement, Branch):
+                self._add_branch(statement, number, ())
+        return number
+
+    def _add_branch(self, branch: Branch, parent: int, earlier: tuple[int, ...]) -> None:
+        code = " ".join((branch.body.opener or _NOWHERE).code.removesuffix("-").split())
+        earlier += (self._add(branch.body, parent, _KEYWORDS.sub("", code), earlier),)
+        if branch.otherwise.opener:
+            self._add(branch.otherwise, parent, "", earlier)
+        elif branch.otherwise and isinstance(chained := branch.otherwise[0], Branch):
+            self._add_branch(chained, parent, earlier)
+
+
+_NOWHERE = TemplateAction(0, 0, "")
+
+
+@lru_cache(maxsize=2048)
+def arms_of(text: str) -> Arms:
+    """Raises Unknowable where `text` does not parse."""
+    return Arms(parse(text))
+
+
+def with_probes(text: str, probe: Callable[[int], str]) -> str:
+    """`text` with the action `probe(number)`, which must print nothing, at each arm's start."""
+    arms = arms_of(text)
+
+    def insertions() -> Iterator[tuple[int, str]]:
+        for arm in arms.all:
+            # Go lets an empty definition give way to another, and a probe would fill it.
+            if arm.parent is not None or not arms.is_empty(arm):
+                at = (arm.body.opener or _NOWHERE).end
+                trims = " -" if text.endswith("-}}", 0, at) else ""
+                yield at, f"{{{{{probe(arm.number)}{trims}}}}}"
+
+    parts: list[str] = []
+    done = 0
+    for at, action in sorted(insertions()):
+        parts += text[done:at], action
+        done = at
+    return "".join([*parts, text[done:]])
