@@ -7,7 +7,7 @@ from pathlib import Path
 
 from chartquilt.base.errors import UsageError
 from chartquilt.tasks import ns
-from chartquilt.tasks.command import command, emit
+from chartquilt.tasks.command import choice, command, emit
 from chartquilt.tasks.program import run
 
 ROOT = Path(__file__).parent
@@ -50,18 +50,25 @@ def lint() -> int:
         "rounds": "How often to time each case. Default: 5.",
         "scale": "The generated application's size, in multiples of 30 charts. Default: 1.",
         "alone": "Time chartquilt alone, without today's way and the floor.",
+        "cases": "builds, report, server, explore or repository; may be repeated. "
+        "Default: the first two.",
     },
     builds=False,
 )
 def benchmark(
-    config: str | None = None, rounds: int = 5, scale: int = 1, alone: bool = False
+    config: str | None = None,
+    rounds: int = 5,
+    scale: int = 1,
+    alone: bool = False,
+    cases: Sequence[str] = (),
 ) -> None:
     """Time builds beside quilt, Helm and tar; without --config, on a generated application."""
-    from benchmarks.compare import compare
+    from benchmarks.compare import GROUPS, compare
 
     if min(rounds, scale) < 1:
         raise UsageError("--rounds and --scale take a number of at least 1")
-    emit(compare(config, rounds=rounds, scale=scale, alone=alone))
+    groups = [choice("--cases", one, GROUPS) for one in cases] or GROUPS[:2]
+    emit(compare(config, rounds=rounds, scale=scale, alone=alone, groups=groups))
 
 
 ns.add_task(benchmark)

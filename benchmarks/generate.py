@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import difflib
 import random
+import textwrap
 from pathlib import Path
 
 from chartquilt.base import disk
+from chartquilt.base.git import run_git
 from chartquilt.base.tree import Tree
-from chartquilt.yaml import write as yamlwrite
+from chartquilt.yaml import read as yamlread, write as yamlwrite
 
 _LIBRARY = """\
 {{- define "kit.labels" -}}
@@ -88,13 +90,38 @@ metadata:
   name: {{ .Chart.Name }}-bin
 data: {{- (.Files.Glob "bin/*").AsConfig | nindent 2 }}
 """
+_REPOSITORY = """\
+apiVersion: source.toolkit.fluxcd.io/v1
+kind: HelmRepository
+metadata: {name: charts, namespace: flux-system}
+spec: {type: oci, url: "URL", interval: 1h}
+"""
+_KUSTOMIZATION = """\
+apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata: {name: NAME, namespace: flux-system}
+spec:
+  interval: 1h
+  prune: true
+  path: ./apps/NAME
+  sourceRef: {kind: GitRepository, name: flux-system}
+"""
+_RELEASE = """\
+apiVersion: helm.toolkit.fluxcd.io/v2
+kind: HelmRelease
+metadata: {name: NAME, namespace: flux-system}
+spec:
+  interval: 1h
+  chart: {spec: {chart: NAME, version: 1.0.0, sourceRef: {kind: HelmRepository, name: charts}}}
+  values:
+"""
 _PARTS = [f"part{number}" for number in range(15)]
 
 
-def generate(folder: Path, scale: int) -> Path:
+def generate(folder: Path, scale: int, charts: int = 30) -> Path:
     """Write the project, and return its configuration file."""
     chance = random.Random(0)
-    names = [f"service{number}" for number in range(30 * scale - 1)]
+    names = [f"service{number}" for number in range(charts * scale - 1)]
     source = _library(chance)
     for name in names:
         source |= {f"{name}/{path}": text for path, text in _chart(name, chance).items()}
@@ -115,6 +142,25 @@ def generate(folder: Path, scale: int) -> Path:
     )
     disk.write_tree(Tree.of(files), folder)
     return folder / "chartquilt.yaml"
+
+
+def generate_repository(folder: Path, scale: int) -> Path:
+    """The same charts, installed by a Flux repository with one Kustomization for each release."""
+    file = generate(folder, scale)
+    config = yamlread.load(file.read_bytes(), file.name)
+    repository = "oci://registry.example/charts"
+    files = {"cluster/charts.yaml": _REPOSITORY.replace("URL", repository)}
+    for name in config.pop("releases"):
+        values = textwrap.indent((folder / f"values/{name}.yaml").read_text(), "    ")
+        files[f"cluster/{name}.yaml"] = _KUSTOMIZATION.replace("NAME", name)
+        files[f"apps/{name}/release.yaml"] = _RELEASE.replace("NAME", name) + values
+    config |= {"output": "flux", "repository": repository, "manifests": "cluster"}
+    disk.write_tree(Tree.of(files), folder / "flux")
+    for part in ("cluster", "apps"):
+        (folder / "flux" / part).rename(folder / part)
+    file.write_text(yamlwrite.dump(config))
+    run_git(folder, "init", as_user=False)
+    return file
 
 
 def _library(chance: random.Random) -> dict[str, str]:

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import re
 import shutil
-import sys
-import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from chartquilt.base import disk, process
-from chartquilt.base.errors import ChartquiltError
+from benchmarks.measure import Measure, measure
+from chartquilt.base import disk
+from chartquilt.base.git import run_git
 from chartquilt.base.tree import Tree
 from chartquilt.pipeline import Pipeline
-from chartquilt.yaml import write as yamlwrite
+from chartquilt.yaml import read as yamlread, write as yamlwrite
 
-_PROGRAM = Path(sys.executable).with_name("chartquilt")
+BUILD = ("build-helm-charts",)
+_COMMITS = 200
 
 
 class Ours:
@@ -26,40 +27,55 @@ class Ours:
         self.folder = folder
         self.files = _copy_of(build)
         self.edit = _patch_to_edit(build)
-        self.megabytes = 0
 
-    def cold(self, *flags: str) -> float:
+    def cold(self, *arguments: str, memory: bool = False) -> Measure:
         shutil.rmtree(self.folder / "cache", ignore_errors=True)
         disk.replace_folder(self.files, self.folder / "project")
-        return self.build(*flags)
+        return measure(arguments, self.folder / "project", self.folder / "cache", memory=memory)
 
-    def cloned(self) -> float:
+    def again(self, *arguments: str, project: str = "project", cache: str = "cache") -> Measure:
+        return measure(arguments, self.folder / project, self.folder / cache, memory=False)
+
+    def cloned(self) -> Measure:
         """Nothing changed, but every file is new and lies elsewhere, as in CI."""
         disk.replace_folder(self.files, self.folder / "clone")
         disk.replace_folder(disk.read_folder(self.folder / "cache"), self.folder / "restored")
-        return self.build(project="clone", cache="restored")
+        return self.again(*BUILD, project="clone", cache="restored")
 
-    def edited(self) -> float:
+    def counted(self) -> Measure:
+        """After `cloned`: a git clone whose version counts the commits of each patch folder."""
+        origin = self.folder / "origin"
+        if not origin.exists():
+            _write_repository(self.files, origin)
+        for _ in ("to fill the cache", "to be timed"):
+            shutil.rmtree(self.folder / "clone")
+            run_git(self.folder, "clone", "origin", "clone", as_user=False)
+            took = self.again(*BUILD, project="clone", cache="restored")
+        return took
+
+    def edited(self) -> Measure:
         """One patch also adds a template to its chart, which must then be linted and rendered."""
         assert self.edit is not None
         patch, prefix = self.edit
         with open(self.folder / "project" / patch, "a") as stream:
             stream.write(f"--- /dev/null\n+++ {prefix}templates/benchmark.yaml\n@@ -0,0 +1 @@\n")
             stream.write("+{apiVersion: v1, kind: ConfigMap, metadata: {name: benchmark}}\n")
-        return self.build()
+        return self.again(*BUILD)
 
-    def build(self, *flags: str, project: str = "project", cache: str = "cache") -> float:
-        env = {"CHARTQUILT_CACHE": str(self.folder / cache), "PYTHONDONTWRITEBYTECODE": None}
-        command = [str(_PROGRAM), "build-helm-charts", "--timings", *flags]
-        start = time.perf_counter()
-        result = process.run(command, cwd=self.folder / project, env=env, check=False, timeout=3600)
-        seconds = time.perf_counter() - start
-        # A build that rejects its tarball has done all the work, and prints this too.
-        peak = re.search(r"(\d+) MB peak", result.stderr)
-        if peak is None:
-            raise ChartquiltError("the build failed", details=result.stderr.splitlines()[-10:])
-        self.megabytes = max(self.megabytes, int(peak[1]))
-        return seconds
+
+def _write_repository(files: Tree, folder: Path) -> None:
+    config = yamlread.load(files["chartquilt.yaml"].data, "chartquilt.yaml")
+    counted = sorted({path.partition("/")[0] for path in files if "/" in path}) or ["."]
+    revision = {"commits": [{"path": path} for path in counted]}
+    config["app"] |= {"version": "1.0-{revision}", "revision": revision}
+    own = Tree.of({"chartquilt.yaml": yamlwrite.dump(config), ".gitignore": "build/\n"})
+    disk.write_tree(files.changed(own), folder)
+    who = {"user.name": "benchmark", "user.email": "benchmark@example.invalid"}
+    git = partial(run_git, folder, config=who, as_user=False)
+    git("init")
+    git("add", ".")
+    for number in range(_COMMITS):
+        git("commit", "--allow-empty", f"--message={number}")
 
 
 def _copy_of(build: Pipeline) -> Tree:
@@ -73,7 +89,10 @@ def _copy_of(build: Pipeline) -> Tree:
         return str(root / name) if local else name
 
     config = msgspec.to_builtins(build.project.config)
-    config["app"]["plugins"] = [absolute(pattern) for pattern in config["app"]["plugins"]]
+    config["app"]["plugins"] = [
+        one | {"path": absolute(one["path"])} if isinstance(one, dict) else absolute(one)
+        for one in config["app"]["plugins"]
+    ]
     places = [(config, ("manifests", "templates", "profiles")), (config["app"], ("metadata",))]
     places += [
         (source, ("path", "git", "archive", "copy")) for source in config["sources"].values()
@@ -85,6 +104,7 @@ def _copy_of(build: Pipeline) -> Tree:
     for name, series in build.series.items():
         if series.entries:
             config["sources"][name]["patches"] = f"{name}/series"
+            config["sources"][name].pop("strip", None)
             files |= {f"{name}/{entry.name}": entry.data for entry in series.entries}
             files[f"{name}/series"] = "".join(
                 f"{entry.name} -p{entry.strip}{' -R' * entry.reverse}\n" for entry in series.entries

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from benchmarks.generate import generate
+from benchmarks.generate import generate, generate_repository
 from chartquilt.base import disk
 from chartquilt.render.installation import render_app
 from support import apps, programs
@@ -22,7 +22,7 @@ def test_every_case_is_timed_and_the_project_is_not_touched(tmp_path):
     command = [sys.executable, ROOT / "tasks.py", "benchmark", "--config", tmp_path, "--rounds=1"]
     table = subprocess.check_output(command, text=True)
     assert table.startswith("2 charts, 1 patches")
-    assert table.count(" to ") == 9
+    assert table.count(" to ") == 13
     assert disk.read_folder(tmp_path) == before
 
 
@@ -34,3 +34,9 @@ def test_the_generated_application_has_the_real_ones_shape(tmp_path):
     )
     (rendered,) = render_app(workspace.app(), ["service0"]).renders
     assert len(rendered.resources) == 32
+
+
+def test_the_generated_repository_installs_every_chart(tmp_path):
+    app = apps.workspace(generate_repository(tmp_path, 1).parent).app()
+    assert (len(app.releases), app.flux.is_partial) == (29, False)
+    assert all(release.chart and release.values.data for release in app.releases)

@@ -20,7 +20,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
-from chartquilt.base import cache, parallel, progress, settings, watchdog
+from chartquilt.base import cache, parallel, process, progress, settings, watchdog
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -30,6 +30,7 @@ R = TypeVar("R")
 
 _ENOUGH = 8
 _REMEMBERED = 4000
+_GRACE_SECONDS = 5
 _FAILED = "failed"
 _ENDINGS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
@@ -200,15 +201,18 @@ def _serve(
                     send((_FAILED, runaways))
     finally:
         try:
-            signal.pthread_sigmask(signal.SIG_BLOCK, _ENDINGS)
             watchdog.dismiss()
         finally:
             os._exit(0)
 
 
 def _end(*_: object) -> None:
-    """Unwind once, so that programs and temporary folders go too."""
+    """Let the work unwind at its next check, so that programs and temporary folders go too."""
     for ending in _ENDINGS:
         signal.signal(ending, signal.SIG_IGN)
-    settings.run_state().stopped.set()
-    raise KeyboardInterrupt
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.alarm(_GRACE_SECONDS)
+    run = settings.current().run
+    run.stopped.set()
+    for child in list(run.programs):
+        process.send_signal(child, signal.SIGKILL)

@@ -79,10 +79,11 @@ def duplicate_keys(app: Installation, *, in_values: Severity) -> Iterator[Findin
                 yield Finding(
                     fault.message, severity=in_values, release=release.name, locations=(location,)
                 )
-    yield from each_release(app, _rendered_duplicates)
+    yield from each_release(app, rendered_duplicates)
 
 
-def _rendered_duplicates(rendered: Rendered) -> Iterator[Finding]:
+def rendered_duplicates(rendered: Rendered) -> Iterator[Finding]:
+    """Each key that a template writes twice in one map."""
     for resource in rendered.resources:
         for path in resource.duplicates:
             yield Finding(
@@ -92,6 +93,8 @@ def _rendered_duplicates(rendered: Rendered) -> Iterator[Finding]:
                 namespace=resource.namespace,
                 object=resource.label,
                 locations=locator.in_templates(rendered.release, resource, path, value=False)[:2],
+                path=path,
+                of_value=False,
             )
 
 
