@@ -121,7 +121,8 @@ def sbom(config: str | None = None, tarball: str | None = None, profile: str | N
     emit(write_sbom(app, name or app.application.name, version, _history(workspace)))
     problems = list(gaps(app))
     for problem, is_fault in problems:
-        progress.say(f"{'error' if is_fault else 'warning'}: the SBOM is incomplete, as {problem}")
+        severity = "error" if is_fault else "warning"
+        progress.say(f"{severity}: the SBOM is incomplete, as {problem}".replace("\n", "\n  "))
     return int(any(is_fault for _, is_fault in problems))
 
 
