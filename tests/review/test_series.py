@@ -102,8 +102,8 @@ def test_a_chart_that_needs_a_patch_is_compared_from_the_first_state_that_render
     assert fields(result, "needy") == {"data.more": ["06"]}
 
 
-def test_a_state_that_does_not_render_makes_a_run_of_the_patches_that_matter(result):
-    assert fields(result, "run") == {"data.a": ["07", "09"], "data.late": ["07", "09"]}
+def test_across_states_that_do_not_render_each_patch_is_left_out(result):
+    assert fields(result, "run") == {"data.a": ["07"], "data.late": ["07"]}
 
 
 def test_a_renamed_chart_pairs_by_its_folder_and_a_value_counts_where_it_is_used(result):

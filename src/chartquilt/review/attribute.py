@@ -1,9 +1,9 @@
-"""Turn two sets of objects into changes, and lay each field to its causes."""
+"""Turn two sets of objects into changes, and name the causes of each field."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,22 +14,25 @@ from chartquilt.review.model import Change, ChangeKind, Field, Origin
 from chartquilt.review.route import Cause
 from chartquilt.review.shape import FieldPath, Key, Objects, plain, spell
 from chartquilt.review.track import Track, Transition
-from chartquilt.review.view import VALUES
+from chartquilt.review.view import VALUES, View
 
 
 @dataclass(frozen=True)
 class Suspect:
-    """What `causes` made of one field."""
+    """A change of one field from `before` to `after`, and its causes."""
 
     causes: tuple[Cause, ...]
     before: Any
     after: Any
+    uncertain: bool = False
+    """Whether some of `causes` may have had no part in it."""
 
 
 Attribution = Callable[[Key, FieldPath], list[Suspect]]
 
 
 def blame_on(causes: tuple[Cause, ...]) -> Attribution:
+    """The same causes for every field."""
     return lambda _key, _path: [Suspect(causes, None, None)]
 
 
@@ -40,9 +43,8 @@ def blame_along(track: Track, steps: Sequence[Transition]) -> Attribution:
         found = []
         for step in steps:
             old, new = step.before.everything.get(key), step.after.everything.get(key)
-            before, after = field_at(old, path), field_at(new, path)
-            if (before != after) if path else ((old is None) != (new is None)):
-                found.append(Suspect(_sifted(track, step.causes, key, path), before, after))
+            if old is not new and _state(old, path) != _state(new, path):
+                found += _suspects(track, step, key, path)
         return found
 
     return blame
@@ -56,13 +58,16 @@ def changes_between(
     for key in sorted({**old, **new}, key=_position):
         before, after = old.get(key), new.get(key)
         whole = before is None or after is None
-        fields, causes = [], _causes(blame(key, ())) if whole else []
+        makers = blame(key, ()) if whole else []
+        # What patches once did to an object does not matter when something else removes it.
+        withdrawn = makers[-1:] if after is None and not patches_of(_causes(makers[-1:])) else []
+        fields, causes = [], _causes(withdrawn or makers)
         for path in differences(before, after):
             pair = field_at(before, path), field_at(after, path)
             if fold := folds(path, *pair):
                 folded[fold] += 1
                 continue
-            suspects = blame(key, path)
+            suspects = withdrawn or blame(key, path)
             causes += _causes(suspects)
             fields.append(_field(key, path, *pair, suspects, masker, whole=whole))
         if fields:
@@ -70,7 +75,17 @@ def changes_between(
     return changes, folded
 
 
+def changes_of(cause: Cause, track: Track, step: Transition, masker: Masker) -> Iterator[Change]:
+    """The part of a step's changes that one of its patches made, or may have made."""
+    sides = step.before.everything, step.after.everything
+    for change in changes_between(track.name, *sides, blame_along(track, [step]), masker)[0]:
+        fields = tuple(field for field in change.fields if cause.patch in field.patches)
+        if cause.patch in change.patches:
+            yield replace(change, fields=fields or change.fields)
+
+
 def patches_of(causes: Iterable[Cause]) -> tuple[str, ...]:
+    """The names of the patches among `causes`, each once."""
     return tuple(dict.fromkeys(cause.patch for cause in causes if cause.patch))
 
 
@@ -83,7 +98,7 @@ def _causes(suspects: Iterable[Suspect]) -> list[Cause]:
 
 
 def _origin(causes: Sequence[Cause]) -> Origin:
-    """A patch where one had a part in it, else whatever had the last word."""
+    """``patch`` where one had a part in it, else the origin of the last cause."""
     return "patch" if patches_of(causes) else causes[-1].origin if causes else "manifest"
 
 
@@ -124,11 +139,14 @@ def _field(
     causes = _causes(suspects)
     patches = patches_of(causes)
     is_text = any(isinstance(value, str) and "\n" in value.strip() for value in (old, new))
-    field = Field(spell(path), old_shown, new_shown, _origin(causes), patches, (), is_text)
+    uncertain = any(suspect.uncertain for suspect in suspects)
+    field = Field(
+        spell(path), old_shown, new_shown, _origin(causes), patches, (), is_text, uncertain
+    )
     if whole and not is_text:
         return field
     balances = [
-        (suspect, lines.line_balance(plain(suspect.before), plain(suspect.after)))
+        (suspect, _balance(suspect.before, suspect.after))
         for suspect in (suspects if len(patches) > 1 else ())
     ]
 
@@ -139,25 +157,77 @@ def _field(
     return replace(field, hunks=lines.hunks(old_text, new_text, behind))
 
 
-def _sifted(
-    track: Track, causes: tuple[Cause, ...], key: Key, path: FieldPath
-) -> tuple[Cause, ...]:
-    """Where an old patch does not fit the new upstream, no state lies between the two.
+def _state(body: Any, path: FieldPath) -> Any:
+    """A field's value; for the empty path, only whether the object exists."""
+    return field_at(body, path) if path else None if body is None else "exists"
 
-    The patch is then to blame if it does something else to the field than it did before.
+
+def _state_in(view: View, key: Key, path: FieldPath) -> Any:
+    return _state(view.everything.get(key), path)
+
+
+def _suspects(track: Track, step: Transition, key: Key, path: FieldPath) -> list[Suspect]:
+    """Which of a step's causes changed the field."""
+    whole = Suspect(
+        step.causes, _state_in(step.before, key, path), _state_in(step.after, key, path)
+    )
+    if len(step.causes) == 1 or not patches_of(step.causes):
+        return [whole]
+    if step.left_out is None or any(cause.origin == "upstream" for cause in step.causes):
+        return [_by_both_series(track, whole, key, path)]
+    without = {cause: _state_in(view, key, path) for cause, view in step.left_out.items()}
+    return _by_leaving_out(whole, without)
+
+
+def _by_leaving_out(whole: Suspect, without: Mapping[Cause, Any]) -> list[Suspect]:
+    """A patch is a cause if the field differs without it.
+
+    Those that could not be left out are cleared if the others account for every changed line.
     """
-    upstream = tuple(cause for cause in causes if cause.origin == "upstream")
-    if not upstream or not patches_of(causes):
-        return causes
-    kept = []
-    for cause in causes:
-        doings = list(_doings(track, cause, key, path)) if cause.patch else []
-        if cause.patch and (None in doings or doings[0] != doings[1]):
+    tested = [cause for cause in whole.causes if cause in without]
+    shown = [Suspect((c,), without[c], whole.after) for c in tested if without[c] != whole.after]
+    explained = {line for one in shown for line in _balance(one.before, one.after)}
+    if shown and explained.issuperset(_balance(whole.before, whole.after)):
+        return shown
+    rest = tuple(cause for cause in whole.causes if cause not in without)
+    if shown and not rest:
+        return shown
+    rest = rest or whole.causes
+    return [*shown, replace(whole, causes=rest, uncertain=len(rest) > 1 and bool(patches_of(rest)))]
+
+
+def _by_both_series(track: Track, whole: Suspect, key: Key, path: FieldPath) -> Suspect:
+    """Where the old patches do not fit the new ones or the new upstream, no state lies between.
+
+    A patch is then a cause if it does something else to the field than it did in the old series.
+    """
+    others = tuple(cause for cause in whole.causes if not cause.patch)
+    upstream = tuple(cause for cause in others if cause.origin == "upstream")
+    if upstream and whole.after is None and _removed_upstream(track, upstream[-1], key, path):
+        return replace(whole, causes=upstream)
+    kept, unknown = [], False
+    for cause in (cause for cause in whole.causes if cause.patch):
+        old, new = _effects(track, cause, key, path)
+        if old is None or new is None or old != new:
             kept.append(cause)
-    return tuple(kept) or upstream
+            unknown = unknown or old is None or new is None
+    causes = tuple(kept) or upstream or others
+    return replace(whole, causes=causes or whole.causes, uncertain=unknown or not causes)
 
 
-def _doings(track: Track, cause: Cause, key: Key, path: FieldPath) -> Iterator[object]:
+def _removed_upstream(track: Track, cause: Cause, key: Key, path: FieldPath) -> bool:
+    """Whether the old upstream, unpatched, has the field or its object, and the new one has not."""
+    counts = {cause.source or "": 0}
+    old, new = (track.view_at(s, s.up_to("", counts).state) for s in (track.old, track.new))
+    if old is None or new is None or old.error or new.error:
+        return False
+    places = path, ()
+    return any(
+        _state_in(old, key, p) is not None and _state_in(new, key, p) is None for p in places
+    )
+
+
+def _effects(track: Track, cause: Cause, key: Key, path: FieldPath) -> Iterator[object]:
     """What the patch does to the field on each side; None where that is not known."""
     for side, entry in ((track.old, cause.old), (track.new, cause.new)):
         stack = side.state.get(cause.source or "")
@@ -167,5 +237,8 @@ def _doings(track: Track, cause: Cause, key: Key, path: FieldPath) -> Iterator[o
         index = stack.entries.index(entry)
         states = (side.up_to("", {cause.source or "": n}).state for n in (index, index + 1))
         views = [view for s in states if (view := track.view_at(side, s)) and not view.error]
-        values = [plain(field_at(view.everything.get(key), path)) for view in views]
-        yield lines.line_balance(*values) if len(values) == 2 else None
+        yield _balance(*(_state_in(view, key, path) for view in views)) if views[1:] else None
+
+
+def _balance(before: Any, after: Any) -> Mapping[tuple[str, str], int]:
+    return lines.line_balance(plain(before), plain(after))

@@ -1,4 +1,4 @@
-"""Compare two sides: render what differs, lay each change to its cause, and foresee the upgrade."""
+"""Compare two sides: render what differs, name each change's cause, and foresee the upgrade."""
 
 from __future__ import annotations
 
@@ -6,21 +6,28 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
-from chartquilt.base import parallel
+from chartquilt.base import cache, parallel
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
 from chartquilt.base.once import lazy
 from chartquilt.charts.packaged import with_subcharts
-from chartquilt.checks.findings import Finding
 from chartquilt.kube import workloads
-from chartquilt.order.plan import PlannedRelease, make_plan
 from chartquilt.render.release import require_releases
-from chartquilt.review import effects, inventory, upgrade
-from chartquilt.review.attribute import blame_along, blame_on, changes_between, patches_of
+from chartquilt.review import effects, inventory
+from chartquilt.review.attribute import (
+    blame_along,
+    blame_on,
+    changes_between,
+    changes_of,
+    patches_of,
+)
+from chartquilt.review.broken import Span, span_of
+from chartquilt.review.foresight import Foresight, upgrade_of
 from chartquilt.review.mask import Masker, credentials_in, credentials_of, mask_error
-from chartquilt.review.model import Change, Folded, PatchReview, Restart, Review, Unrendered
+from chartquilt.review.model import Change, Folded, PatchReview, Review, Unrendered
 from chartquilt.review.route import Cause, find_route
-from chartquilt.review.shape import Key, plain
-from chartquilt.review.side import Side, around_patch, open_sides
+from chartquilt.review.shape import plain
+from chartquilt.review.sharing import render_states
+from chartquilt.review.side import Side, open_workspaces, sides_around, sides_of
 from chartquilt.review.track import Track, Transition
 from chartquilt.review.upgrade import Upgrade
 from chartquilt.yaml.data import dig_text
@@ -28,6 +35,8 @@ from chartquilt.yaml.data import dig_text
 
 @dataclass(frozen=True)
 class DiffRequest:
+    """The flags of ``diff``."""
+
     old: str | None = None
     new: str | None = None
     patch: str | None = None
@@ -36,27 +45,45 @@ class DiffRequest:
     files: bool = False
     show_secrets: bool = False
     source: str | None = None
+    server: bool = False
 
 
 def review(config: str | None, request: DiffRequest) -> Review:
-    """`config` is a task's ``--config``."""
+    """Compare the two sides that `request` names. `config` is a task's ``--config``."""
     try:
         return _review(config, request)
     except ChartquiltError as error:
-        raise (error if request.show_secrets else mask_error(error)) from None
+        if not request.show_secrets:
+            raise mask_error(error) from None
+        error.masked = True
+        raise
 
 
 def _review(config: str | None, request: DiffRequest) -> Review:
     if request.source is not None and request.patch is None:
         raise UsageError("--source goes only with --patch")
+    if request.patch is not None and (request.old is not None or request.new is not None):
+        raise UsageError("--patch chooses both sides, and goes with neither --old nor --new")
     with ExitStack() as stack:
-        if request.patch is None:
-            old, new = open_sides(config, request.old, request.new, stack)
-        elif request.old is None and request.new is None:
-            old, new = around_patch(config, request.patch, request.source)
-        else:
-            raise UsageError("--patch chooses both sides, and goes with neither --old nor --new")
-        return _Comparison(old, new, request).review()
+        opened = open_workspaces(config, request.old, request.new, stack)
+
+        def compare() -> Review:
+            if request.patch is None:
+                old, new = sides_of(opened, request.old, request.new)
+            else:
+                old, new = sides_around(opened[None], request.patch, request.source)
+            return _Comparison(old, new, request).review()
+
+        inputs = [
+            (
+                one.application.digest,
+                one.build and one.build.key(),
+                one.project and one._report_inputs(one.project),
+            )
+            for one in opened.values()
+        ]
+        names = ascii(replace(request, releases=tuple(request.releases)))
+        return cache.memo(cache.key("review", names, inputs), Review, compare)
 
 
 class _Comparison:
@@ -74,37 +101,44 @@ class _Comparison:
         self.moved = [track for track in self.tracks if track.legs]
 
     def review(self) -> Review:
-        longest_first = sorted(self.moved, key=lambda track: -len(track.legs))
-        parallel.each(lambda track: track.steps, longest_first, "comparing releases", extra=1)
+        render_states(self.moved)
         changes, folded = self._changes()
-        found = list(self._foresight())
+        future = Foresight(self.old, self.new, self.profile, self.tracks, self.upgrades)
+        findings = future.findings(server=self.request.server, all=not self.request.releases)
         pairs = self._chart_pairs()
         causes = [stop.cause for stop in self.route]
         files = inventory.file_changes(pairs, causes, self.masker) if self.request.files else ()
         changed = {one.release or "" for one in changes} | {one.release for one in folded}
+        skipped = (one for s in (self.old, self.new) for one in s.app(self.profile).flux.skipped)
+        application = self.new.workspace.application
         return Review(
-            application=dig_text(self.new.workspace.application.metadata, "app_name"),
+            application=dig_text(application.metadata, "app_name") or application.name,
             old=self.old.label,
             new=self.new.label,
             profile=self.profile,
             changes=tuple(changes),
-            findings=tuple(
-                replace(f, profile=self.profile) for f in found if isinstance(f, Finding)
-            ),
-            restarts=tuple(one for one in found if isinstance(one, Restart)),
-            unrendered=tuple(one for track in self.moved for one in self._unrendered(track)),
+            findings=tuple(replace(f, message=self.masker.text(f.message)) for f in findings),
+            restarts=future.restarts,
+            unrendered=tuple(one for track in self.tracks for one in self._unrendered(track)),
             folded=tuple(folded),
             charts=tuple(inventory.chart_bumps(pairs)),
             images=tuple(inventory.image_bumps(self.upgrades)),
             patches=tuple(self._patch(cause) for cause in self.verdicts),
             files=tuple(files),
             order=tuple(inventory.install_order(self.old, self.new, self.profile, changed)),
-            stages=self._stages(),
+            stages=future.plan.releases,
+            waits=tuple(link for link in future.plan.edges if link.via != "dependsOn"),
+            unchecked=tuple(dict.fromkeys(self.masker.text(one.message) for one in skipped)),
         )
 
     def _tracks(self, profile: str | None) -> list[Track]:
         names = [name for name in self.names if name in (self.request.releases or self.names)]
         return [Track(name, self.old, self.new, self.route, profile) for name in names]
+
+    @lazy
+    def spans(self) -> dict[str, Span]:
+        found = parallel.each(span_of, self.moved, "comparing releases", extra=1)
+        return {track.name: span for track, span in zip(self.moved, found, strict=True)}
 
     @lazy
     def verdicts(self) -> dict[Cause, effects.Verdict]:
@@ -115,41 +149,37 @@ class _Comparison:
             for name in (None, *self.profiles)
             if causes and name != self.profile
         ]
-        found = parallel.each(lambda c: effects.judge(c, self.moved, others), causes, "patches")
-        return dict(zip(causes, found, strict=True))
+        steps = (step for span in self.spans.values() for step in span.steps)
+        return effects.judge_all(causes, self.moved, others, effects.evident_in(steps))
 
-    def _steps(self, track: Track) -> list[Transition]:
-        """Its steps, and what patches do to it that shows only at the end of the series."""
+    @lazy
+    def steps(self) -> dict[str, list[Transition]]:
+        """By release: its steps, and what patches do to it that shows only at the series' end."""
         late = [cause for cause, verdict in self.verdicts.items() if verdict.indirect]
-        late = [cause for cause in late if effects.reached(cause, [track])]
-        more = (step for cause in late for step in effects.steps_left_out(cause, track))
-        steps = [
-            *map(self._narrowed, track.steps),
-            *(step for step in more if not step.before.error),
-        ]
-        return sorted(steps, key=lambda step: step.causes[-1].position or len(self.route))
+        found = {}
+        for track in self.moved:
+            span = self.spans[track.name]
+            own = [cause for cause in late if track.index_of(cause) and not span.note]
+            more = (step for cause in own for step in effects.steps_left_out(cause, track))
+            steps = [*map(self._narrowed, span.steps), *(s for s in more if not s.before.error)]
+            found[track.name] = sorted(
+                steps, key=lambda step: step.causes[-1].position or len(self.route)
+            )
+        return found
 
     def _narrowed(self, step: Transition) -> Transition:
-        """A run of patches, less those that change nothing when they are left out."""
-        idle = [cause for cause, verdict in self.verdicts.items() if verdict.effect == "none"]
+        """A run of patches, less those that have no effect anywhere."""
+        idle = [c for c in step.causes if c in self.verdicts and self.verdicts[c].effect == "none"]
         causes = tuple(cause for cause in step.causes if cause not in idle)
         return replace(step, causes=causes or step.causes)
 
     @lazy
     def upgrades(self) -> list[Upgrade]:
         """Each release that differs, from the first state that renders."""
-        found = []
-        for track in self.moved:
-            last, steps = track.view(track.end), track.steps
-            first = steps[0].before if steps and not last.error else last
-            release = track.end.release or track.start.release
-            disabled = release is not None and release.disabled
-            blame = blame_along(track, self._steps(track))
-            numbered = track.end.names_by_revision()
-            found.append(
-                Upgrade(track.name, first.objects, last.objects, blame, disabled, numbered)
-            )
-        return found
+        return [
+            upgrade_of(track, self.spans[track.name], blame_along(track, self.steps[track.name]))
+            for track in self.moved
+        ]
 
     @lazy
     def masker(self) -> Masker:
@@ -168,10 +198,9 @@ class _Comparison:
             )
             changes += changes_between(None, old, new, blame_on(()), self.masker)[0]
         for track, one in zip(self.moved, self.upgrades, strict=True):
-            views = [
-                track.view(frame) for frame in (track.start, *(leg.frame for leg in track.legs))
-            ]
-            steps = [Transition(leg.causes, *views[i : i + 2]) for i, leg in enumerate(track.legs)]
+            views = [track.view(frame) for frame in track.frames]
+            legs = enumerate(track.legs)
+            steps = [Transition(leg.causes, views[i], views[i + 1]) for i, leg in legs]
             manifests = views[0].manifests, views[-1].manifests, blame_along(track, steps)
             changes += changes_between(track.name, *manifests, self.masker)[0]
             own, counts = changes_between(track.name, one.old, one.new, one.blame, self.masker)
@@ -181,14 +210,13 @@ class _Comparison:
 
     def _patch(self, cause: Cause) -> PatchReview:
         tracks, verdict = effects.reached(cause, self.moved), self.verdicts[cause]
-        changes: list[Change] = []
-        for track in tracks:
-            for step in self._steps(track):
-                if cause in step.causes:
-                    sides = step.before.everything, step.after.everything
-                    blame = blame_along(track, [step])
-                    own = changes_between(track.name, *sides, blame, self.masker)[0]
-                    changes += [change for change in own if cause.patch in change.patches]
+        changes = [
+            change
+            for track in tracks
+            for step in self.steps[track.name]
+            if cause in step.causes
+            for change in changes_of(cause, track, step, self.masker)
+        ]
         return PatchReview(
             source=cause.source or "",
             name=cause.patch or "",
@@ -201,47 +229,24 @@ class _Comparison:
         )
 
     def _unrendered(self, track: Track) -> Iterator[Unrendered]:
-        first, last = track.view(track.start), track.view(track.end)
+        if not track.legs:
+            # Nothing is known of a chart that is not at hand, so it is not known to be the same.
+            if track.end.release and isinstance(track.end.chart, str):
+                reason = self.masker.text(track.end.chart)
+                yield Unrendered(track.name, "new", reason, (), False, "nor on the old")
+            return
+        first, last, span = track.view(track.start), track.view(track.end), self.spans[track.name]
         good = [i for i, leg in enumerate(track.legs) if not track.view(leg.frame).error]
+        compared = bool(span.note or (span.steps and not last.error))
         if first.error:
-            causes = track.legs[good[0]].causes if good else ()
-            compared = bool(track.steps) and not last.error
+            patches = patches_of(track.legs[good[0]].causes if good else ())
             reason = self.masker.text(first.error)
-            yield Unrendered(track.name, "old", reason, patches_of(causes), compared)
+            yield Unrendered(track.name, "old", reason, patches, compared, span.note)
         if last.error:
             causes = track.legs[good[-1] + 1 if good else 0].causes
             patches = patches_of(causes) if good or not first.error else ()
-            yield Unrendered(track.name, "new", self.masker.text(last.error), patches, False)
-
-    def _foresight(self) -> Iterator[Finding | Restart]:
-        configuration = upgrade.changed_configuration(self.upgrades)
-        rehashed = any(s.states and s.state != s.states.whole for s in (self.old, self.new))
-        for one in (*self.upgrades, *self._bystanders(list(configuration))):
-            yield from upgrade.immutable_fields(one)
-            yield from upgrade.lost_claims(one)
-            yield from upgrade.rollouts(one, configuration, rehashed=rehashed)
-        if not (self.old.states or self.new.states):
-            applications = self.old.workspace.application, self.new.workspace.application
-            for chart, finding in upgrade.reused_versions(*applications):
-                users = [track.name for track in self.tracks if track.end.packaged == chart]
-                if users or not self.request.releases:
-                    yield replace(finding, release=users[0] if users else None)
-
-    def _bystanders(self, configuration: list[Key]) -> Iterator[Upgrade]:
-        """Releases that are as they were, but name a ConfigMap or Secret that another changes."""
-        names = {key.name for key in configuration}
-        for track in self.tracks if names else ():
-            if not track.legs and track.end.release and track.end.refers_to(names):
-                objects = track.view(track.end).objects
-                yield Upgrade(
-                    track.name, objects, objects, blame_on(()), track.end.release.disabled
-                )
-
-    def _stages(self) -> tuple[PlannedRelease, ...]:
-        renders = tuple(t.end.render() for t in self.moved if t.view(t.end).objects)
-        releases = tuple(rendered.release for rendered in renders)
-        app = replace(self.new.app(self.profile), releases=releases, renders=renders)
-        return make_plan(app).releases
+            reason = self.masker.text(last.error)
+            yield Unrendered(track.name, "new", reason, patches, compared, span.note)
 
     def _chart_pairs(self) -> list[inventory.ChartPair]:
         pairs = inventory.pair_charts(self.old, self.new)
@@ -258,7 +263,7 @@ def _differ(one: Track, other: Track) -> bool:
 
 
 def _known_credentials(tracks: Sequence[Track], upgrades: Sequence[Upgrade]) -> set[str]:
-    """From the values and the Secrets. The name of an object is none, whatever holds it."""
+    """The credentials in the values and the Secrets. An object's name is never one."""
     known: set[str] = set()
     names: set[str] = set()
     for frame in (frame for track in tracks for frame in (track.start, track.end)):

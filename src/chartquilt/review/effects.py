@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 
+from chartquilt.base import parallel
 from chartquilt.base.text import count
 from chartquilt.review.fields import differences
 from chartquilt.review.model import Effect
 from chartquilt.review.route import Cause
 from chartquilt.review.track import Track, Transition
 from chartquilt.review.view import View
+
+_Tried = dict[Cause, set[str]]
+"""For each patch, the releases in which it was seen to change nothing."""
 
 
 @dataclass(frozen=True)
@@ -22,30 +27,65 @@ class Verdict:
 
 
 def reached(cause: Cause, tracks: Sequence[Track]) -> list[Track]:
-    return [track for track in tracks if any(cause in leg.causes for leg in track.legs)]
+    """The tracks whose chart the cause changes."""
+    return [track for track in tracks if track.index_of(cause)]
+
+
+def evident_in(steps: Iterable[Transition]) -> set[Cause]:
+    """The causes that alone change an object in one of these steps."""
+    alone = (step for step in steps if len(step.causes) == 1)
+    return {step.causes[0] for step in alone if _differ(step.before, step.after)}
 
 
 def judge(cause: Cause, tracks: Sequence[Track], others: Sequence[Sequence[Track]]) -> Verdict:
-    """`tracks` are those of the profile on show, and `others` those of each further one."""
+    """The verdict on one patch. `judge_all` needs fewer renders for several."""
+    return judge_all([cause], tracks, others)[cause]
+
+
+def judge_all(
+    causes: Sequence[Cause],
+    tracks: Sequence[Track],
+    others: Sequence[Sequence[Track]],
+    evident: Collection[Cause] = (),
+) -> dict[Cause, Verdict]:
+    """`tracks` are those of the profile on show, and `others` those of each further one.
+
+    The patches in `evident` are already known to change a field.
+    """
+    verdicts: dict[Cause, Verdict] = {}
+    idle: _Tried = {cause: set() for cause in causes}
+    for test in (_in_place, _left_out):
+        for group in (tracks, *others):
+            undecided = [cause for cause in causes if cause not in verdicts]
+            tried = parallel.each(partial(test, undecided), group, "patches", extra=1)
+            for track, found in zip(group, tried, strict=True):
+                for cause, verdict in found.items():
+                    if verdict.effect == "none":
+                        idle[cause].add(track.name)
+                    elif verdict.effect == "changes":
+                        shown = verdict if group is tracks else _only_under(track.profile)
+                        verdicts.setdefault(cause, shown)
+            verdicts = dict.fromkeys(evident, Verdict("changes")) | verdicts
+    return {
+        cause: verdicts.get(cause) or _no_effect(cause, tracks, idle[cause]) for cause in causes
+    }
+
+
+def _no_effect(cause: Cause, tracks: Sequence[Track], idle: set[str]) -> Verdict:
     own = reached(cause, tracks)
     if not own and cause.change == "changed":
         return Verdict("none", "it was edited, and the charts' files come out as before")
     if not own:
         return Verdict("none", "it changes no file of a release's chart")
-    known: set[str] = set()
-    for test in (_in_place, _left_out):
-        for group in (tracks, *others):
-            for track in reached(cause, group):
-                verdict = test(cause, track)
-                if verdict.effect == "changes":
-                    return verdict if group is tracks else _only_under(track.profile)
-                known |= {track.name} if verdict.effect == "none" else set()
-    if unknown := [track.name for track in own if track.name not in known]:
-        verb = "does" if len(unknown) == 1 else "do"
-        rest = f", and it has none in the other {count(len(known), 'release')}" if known else ""
-        return Verdict("unknown", f"{', '.join(unknown)} {verb} not render around it{rest}")
-    if cause.change == "added" and not any(any(steps_left_out(cause, track)) for track in own):
-        return Verdict("none", "judged at its place, as later patches need it to apply")
+    failing = [track for track in own if track.name not in idle]
+    names, verb = ", ".join(t.name for t in failing), "does" if len(failing) == 1 else "do"
+    if failing and idle and all(track.disabled for track in failing):
+        return Verdict("none", f"not judged in {names}, disabled and not rendering")
+    if failing:
+        rest = f", and it has none in the other {count(len(idle), 'release')}" if idle else ""
+        return Verdict("unknown", f"{names} {verb} not render around it{rest}")
+    if cause.change == "added" and not any(t.without([cause], t.finished) for t in own):
+        return Verdict("none", "judged at its place, as later patches change its lines")
     return Verdict("none")
 
 
@@ -53,48 +93,67 @@ def _only_under(profile: str | None) -> Verdict:
     return Verdict("changes", f"only under profile {profile}" if profile else "without the profile")
 
 
-def _in_place(cause: Cause, track: Track) -> Verdict:
-    index, leg = next((i, leg) for i, leg in enumerate(track.legs) if cause in leg.causes)
-    before = track.view(track.legs[index - 1].frame if index else track.start)
-    after = track.view(leg.frame)
+def _in_place(causes: Sequence[Cause], track: Track) -> dict[Cause, Verdict]:
+    return {cause: _across(track, index) for cause in causes if (index := track.index_of(cause))}
+
+
+def _across(track: Track, index: int) -> Verdict:
+    before, after = (track.view(frame) for frame in track.frames[index - 1 : index + 1])
     if before.error and not after.error:
         return Verdict("changes", f"{track.name} does not render without it")
     if after.error and not before.error and track.view(track.end).error:
         return Verdict("changes", f"{track.name} stops rendering with it")
     if before.error or after.error:
         return Verdict("unknown")
-    return Verdict("changes" if any(_changed(before, after)) else "none")
+    return Verdict("changes" if _differ(before, after) else "none")
 
 
-def _left_out(cause: Cause, track: Track) -> Verdict:
-    """A value or helper that a patch adds may be used only by a later patch, or by new values."""
-    for step in steps_left_out(cause, track):
-        if step.before.error:
-            return Verdict("changes", f"{track.name} does not render without it")
-        if any(_changed(step.before, step.after)):
-            return Verdict("changes", "it shows only at the end of the series", indirect=True)
-        return Verdict("none")
-    return Verdict("unknown")
+def _left_out(causes: Sequence[Cause], track: Track) -> dict[Cause, Verdict]:
+    """A value or helper that a patch adds may be used only by a later patch, or by new values.
+
+    Mostly none is, so all are first left out together.
+    """
+    own = [c for c in causes if track.index_of(c) and track.without([c], track.finished)]
+    if not own or (finished := track.view(track.finished)).error:
+        return {}
+    verdicts = {}
+    for group in _apart(own, track):
+        together = track.without(group, track.finished)
+        if together and not (view := track.view(together)).error and not _differ(view, finished):
+            verdicts |= dict.fromkeys(group, Verdict("none"))
+        else:
+            steps = ((cause, step) for cause in group for step in steps_left_out(cause, track))
+            verdicts |= {cause: _at_the_end(step, track) for cause, step in steps}
+    return verdicts
+
+
+def _apart(causes: Sequence[Cause], track: Track) -> Iterator[list[Cause]]:
+    """Groups of patches that share no file, and so cannot cancel each other."""
+    while causes:
+        group, taken = [], set[str]()
+        for cause in causes:
+            edit = track.edit(track.index_of(cause))
+            if edit and taken.isdisjoint(edit.paths):
+                group.append(cause)
+                taken.update(edit.paths)
+        yield group
+        causes = [cause for cause in causes if cause not in group]
+
+
+def _at_the_end(step: Transition, track: Track) -> Verdict:
+    if step.before.error:
+        return Verdict("changes", f"{track.name} does not render without it")
+    if _differ(step.before, step.after):
+        return Verdict("changes", "it shows only at the end of the series", indirect=True)
+    return Verdict("none")
 
 
 def steps_left_out(cause: Cause, track: Track) -> Iterator[Transition]:
-    """The whole new series with only this patch as it was, against the whole new series."""
-    side, source = track.new, cause.source or ""
-    if side.states is None:
-        return
-    whole = side.states.whole if cause.new else side.state
-    entries = list(whole[source].entries)
-    if cause.new:
-        index = entries.index(cause.new)
-        entries[index : index + 1] = [cause.old] if cause.old else []
-    elif cause.old:
-        entries.insert(track.old.state[source].entries.index(cause.old), cause.old)
-    after = track.view_at(side, whole)
-    if after and not after.error:
-        stack = replace(whole[source], entries=tuple(entries))
-        before = track.view_at(side, {**whole, source: stack})
-        yield from [Transition((cause,), before, after)] if before else []
+    """The step to the finished series from the same with only this patch as it was before."""
+    without = track.without([cause], track.finished)
+    if without and not (after := track.view(track.finished)).error:
+        yield Transition((cause,), track.view(without), after)
 
 
-def _changed(before: View, after: View) -> Iterator[bool]:
-    return (True for _ in differences(before.everything, after.everything))
+def _differ(before: View, after: View) -> bool:
+    return any(differences(before.everything, after.everything))

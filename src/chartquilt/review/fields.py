@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from chartquilt.review.shape import FieldPath, Keyed, Pick, value_at
+from chartquilt.review.shape import FieldPath, Key, Keyed, Objects, Pick, value_at
 
 ORDER = "(order)"
 """The last step of a path that stands for the order of a keyed list."""
@@ -17,7 +17,10 @@ _CHECKSUM = re.compile(r"(sha\d+:)?[0-9a-f]{8,}|[\w+/-]{27,}={0,2}")
 
 
 def differences(old: Any, new: Any, path: FieldPath = ()) -> Iterator[FieldPath]:
-    """Maps are entered even where one side lacks them; an item of a list comes or goes whole."""
+    """The path of each field in which two values differ.
+
+    Maps are entered even where one side lacks them; an item of a list comes or goes whole.
+    """
     if old is new:
         return
     if old is None and isinstance(new, dict) and new and not _is_item(path):
@@ -36,7 +39,17 @@ def differences(old: Any, new: Any, path: FieldPath = ()) -> Iterator[FieldPath]
         yield path
 
 
+def changed_fields(old: Objects, new: Objects) -> Iterator[tuple[Key, FieldPath]]:
+    """The fields in which two sets of objects differ, but for those that are folded."""
+    for key in {**old, **new}:
+        before, after = old.get(key), new.get(key)
+        for path in differences(before, after):
+            if not folds(path, field_at(before, path), field_at(after, path)):
+                yield key, path
+
+
 def field_at(body: Any, path: FieldPath) -> Any:
+    """The value at a path that `differences` gave; None where `body` lacks it."""
     if path[-1:] == (ORDER,) and isinstance(items := value_at(body, path[:-1]), Keyed):
         return [pick.value for pick in items]
     return value_at(body, path)
@@ -52,7 +65,10 @@ def reordered(old: Any, new: Any) -> bool:
 
 
 def folds(path: FieldPath, old: Any, new: Any) -> Literal["version", "checksum"] | None:
-    """A label or annotation that comes or goes is a change of its own."""
+    """The kind of a field that only follows from other changes, and is counted but not shown.
+
+    A label or annotation that comes or goes is a change of its own.
+    """
     if len(path) < 3 or path[-3] != "metadata" or None in (old, new):
         return None
     if "volumeClaimTemplates" in path:

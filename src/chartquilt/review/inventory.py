@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ from chartquilt.base.tree import Tree
 from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import PackagedChart, all_files
 from chartquilt.kube import workloads
+from chartquilt.kube.images import container_images, split_image
 from chartquilt.review import lines
 from chartquilt.review.attribute import patches_of
 from chartquilt.review.mask import Masker
@@ -20,7 +20,6 @@ from chartquilt.review.route import Cause
 from chartquilt.review.shape import Key, Objects, as_text, plain, shape_object, shape_values
 from chartquilt.review.side import Side
 from chartquilt.review.upgrade import Upgrade
-from chartquilt.yaml.data import dig_text
 
 AnyChart = Chart | PackagedChart
 
@@ -117,7 +116,8 @@ def application_objects(side: Side, profile: str | None, *, plugins: bool) -> Ob
     metadata = {
         key: value for key, value in app.application.metadata.items() if key != "build_date"
     }
-    objects[Key("Application", None, "metadata.yaml")] = shape_values(metadata)
+    if app.application.metadata_file is not None:
+        objects[Key("Application", None, "metadata.yaml")] = shape_values(metadata)
     if plugins:
         wheels = app.application.files.under("plugins").items()
         digests = {posixpath.basename(path): sha256(file.data)[:12] for path, file in wheels}
@@ -143,9 +143,12 @@ def install_order(
 
 
 def _charts(side: Side) -> list[AnyChart]:
-    if side.states:
-        return [chart for chart in side.charts.values() if isinstance(chart, Chart)]
-    return [chart for chart in side.workspace.application.charts if not chart.error]
+    application = side.workspace.application
+    if side.states is None:
+        return [chart for chart in application.all_charts if not chart.error]
+    own = [chart for chart in side.charts.values() if isinstance(chart, Chart)]
+    fetched = {one.chart.digest: one.chart for one in application.fetched if one.chart}
+    return [*own, *(chart for chart in fetched.values() if not chart.error)]
 
 
 def _same_folder(one: AnyChart, other: AnyChart) -> bool:
@@ -166,9 +169,8 @@ def _files(chart: AnyChart | None) -> Tree:
 
 def _images(objects: Objects) -> set[str]:
     bodies = (plain(body) for key, body in objects.items() if key.kind in workloads.POD_KINDS)
-    found = (one for body in bodies for _, one in workloads.containers(workloads.pod_spec(body)))
-    return {dig_text(container, "image") for container in found} - {""}
+    return {image for body in bodies for _, image in container_images(body)} - {""}
 
 
 def _repository(image: str) -> str:
-    return re.sub(r"(:[^:/@]*)?(@.*)?$", "", image)
+    return split_image(image).repository

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from chartquilt.checks.findings import Finding
-from chartquilt.order.plan import PlannedRelease
+from chartquilt.order.plan import Link, PlannedRelease
 
 Origin = Literal["patch", "upstream", "values", "manifest"]
 ChangeKind = Literal["added", "removed", "changed"]
@@ -15,7 +15,7 @@ Effect = Literal["changes", "none", "unknown"]
 
 @dataclass(frozen=True)
 class DiffLine:
-    """`old` and `new` are its numbers on the sides that have it."""
+    """A line of a diff. `old` and `new` are its numbers on the sides that have it."""
 
     sign: Literal[" ", "-", "+"]
     text: str
@@ -25,6 +25,8 @@ class DiffLine:
 
 @dataclass(frozen=True)
 class DiffHunk:
+    """Changed lines with their context, and their patches where the field has several."""
+
     lines: tuple[DiffLine, ...]
     patches: tuple[str, ...] = ()
 
@@ -35,6 +37,8 @@ class DiffHunk:
 
 @dataclass(frozen=True)
 class Field:
+    """A field that differs, and its causes."""
+
     path: str
     old: Any
     new: Any
@@ -43,10 +47,14 @@ class Field:
     hunks: tuple[DiffHunk, ...]
     is_text: bool
     """Whether it holds several lines of text, so that line numbers mean something."""
+    uncertain: bool = False
+    """Whether `patches` are only those that may have changed it."""
 
 
 @dataclass(frozen=True)
 class Change:
+    """An object that differs. `release` is None for the metadata and for shared manifests."""
+
     release: str | None
     namespace: str | None
     object: str
@@ -58,9 +66,15 @@ class Change:
     whole: tuple[DiffHunk, ...] = ()
     """An added or removed object, as YAML."""
 
+    @property
+    def uncertain(self) -> bool:
+        return any(field.uncertain for field in self.fields)
+
 
 @dataclass(frozen=True)
 class Restart:
+    """A workload whose pods the upgrade replaces."""
+
     release: str
     namespace: str | None
     object: str
@@ -69,6 +83,8 @@ class Restart:
 
 @dataclass(frozen=True)
 class Unrendered:
+    """A side on which a release does not render."""
+
     release: str
     side: Literal["old", "new"]
     reason: str
@@ -76,6 +92,8 @@ class Unrendered:
     """With these, the release first renders (old), or renders no more (new)."""
     compared: bool
     """Whether its objects are compared all the same, from the first state that renders."""
+    note: str = ""
+    """What was compared in place of that, or that the other side fails alike."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +117,8 @@ class Bump:
 
 @dataclass(frozen=True)
 class PatchReview:
+    """A patch that is added, removed or edited, and what it does."""
+
     source: str
     name: str
     change: ChangeKind
@@ -113,6 +133,8 @@ class PatchReview:
 
 @dataclass(frozen=True)
 class FileChange:
+    """A file of a chart that differs."""
+
     file: str
     change: ChangeKind
     patches: tuple[str, ...]
@@ -132,6 +154,8 @@ class OrderNode:
 
 @dataclass(frozen=True)
 class Review:
+    """All that differs between two sides."""
+
     application: str
     old: str
     new: str
@@ -148,6 +172,10 @@ class Review:
     order: tuple[OrderNode, ...]
     stages: tuple[PlannedRelease, ...]
     """The order within each release that differs, on the new side."""
+    waits: tuple[Link, ...] = ()
+    """What the objects of `stages` wait for."""
+    unchecked: tuple[str, ...] = ()
+    """What Flux would apply too, but the project does not hold."""
 
     @property
     def differs(self) -> bool:

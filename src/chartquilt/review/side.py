@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
@@ -12,7 +13,7 @@ from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
 from chartquilt.base.once import lazy
 from chartquilt.patches.series import Entry
 from chartquilt.pipeline import Pipeline
-from chartquilt.project.project import Project, find_config, load_project
+from chartquilt.project.project import find_config
 from chartquilt.render.installation import Installation
 from chartquilt.render.release import Release
 from chartquilt.review.states import Charts, SeriesState, Slot, States
@@ -24,7 +25,7 @@ UPSTREAM = "upstream"
 
 @dataclass(frozen=True)
 class Side:
-    """The manifests and values are always those of `workspace`; the charts are those of `state`."""
+    """One side: the manifests and values of `workspace`, with the charts of `state`."""
 
     label: str
     workspace: Workspace
@@ -37,8 +38,13 @@ class Side:
     def charts(self) -> Charts:
         return (self.states.charts(self.state) if self.states else None) or {}
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether its charts are those of `workspace`, with no patch left out."""
+        return self.states is None or self.state == self.states.whole
+
     def app(self, profile: str | None) -> Installation:
-        """A profile that this side does not have yet adds nothing."""
+        """Its releases under `profile`. One that this side does not have yet adds nothing."""
         profile = profile if profile in self.workspace.profiles else None
         if profile not in self._apps:
             app = self._apps[profile] = self.workspace.app(profile)
@@ -47,20 +53,21 @@ class Side:
         return self._apps[profile]
 
     def releases(self, profile: str | None) -> dict[str, Release]:
-        """By name; by ``namespace/name`` where two share one."""
+        """Its releases by name; by ``namespace/name`` where two share one."""
         found = self.app(profile).releases
         names = Counter(release.name for release in found)
         return {r.name if names[r.name] == 1 else f"{r.namespace}/{r.name}": r for r in found}
 
     def slot(self, release: Release) -> Slot | None:
-        member = release.chart.member if release.chart else None
+        """Where the release's chart lies in the sources; None if it comes from elsewhere."""
+        member = release.chart.member if release.chart and not release.is_fetched else None
         charts = self.states.build.charts if self.states else ()
         return next(
             ((c.source, c.folder) for c in charts if member == f"charts/{c.file_name}"), None
         )
 
     def up_to(self, label: str, counts: dict[str, int]) -> Side:
-        """With only the first patches of the sources in `counts`."""
+        """The same side with only the first patches of the sources in `counts`."""
         state = {
             name: replace(stack, entries=stack.entries[: counts.get(name)])
             for name, stack in self.state.items()
@@ -68,23 +75,34 @@ class Side:
         return replace(self, label=label, state=state)
 
 
-def open_sides(
+Opened = Mapping[str | None, Workspace]
+"""What ``--old`` and ``--new`` name. None stands for the working tree."""
+
+
+def open_workspaces(
     config: str | None, old: str | None, new: str | None, stack: ExitStack
-) -> tuple[Side, Side]:
-    """`stack` keeps the files of a revision for as long as they are needed."""
+) -> Opened:
+    """Read the inputs of both sides. `stack` keeps a revision's files while they are needed."""
     named = [UPSTREAM if old is None else old, new]
-    sides = {name: _open(config, name, stack) for name in named if name != UPSTREAM}
-    if UPSTREAM in named:
-        base = next((s for s in sides.values() if s.states), None) or _open(config, None, stack)
+    opened = {name: _open(config, name, stack) for name in named if name != UPSTREAM}
+    if UPSTREAM in named and not any(workspace.build for workspace in opened.values()):
+        opened[None] = _open(config, None, stack)
+    return opened
+
+
+def sides_of(opened: Opened, old: str | None, new: str | None) -> tuple[Side, Side]:
+    """The two sides. ``upstream`` is the first project among `opened`, without its patches."""
+    sides = {name: _side(name, workspace) for name, workspace in opened.items()}
+    for base in [side for side in sides.values() if side.states][:1]:
         sides[UPSTREAM] = base.up_to(UPSTREAM, dict.fromkeys(base.state, 0))
-    return sides[named[0]], sides[named[1]]
+    return sides[UPSTREAM if old is None else old], sides[new]
 
 
-def around_patch(config: str | None, name: str, source: str | None) -> tuple[Side, Side]:
+def sides_around(workspace: Workspace, name: str, source: str | None) -> tuple[Side, Side]:
     """The series just before the patch `name`, and just after it."""
-    side = _of_project("the working tree", load_project(config))
-    assert side.states is not None
-    source, entry = _find_patch(side.states.build, name, source)
+    assert workspace.build is not None
+    source, entry = _find_patch(workspace.build, name, source)
+    side = _side(None, workspace)
     index = side.state[source].entries.index(entry)
     before = side.up_to(f"before {entry.name}", {source: index})
     return before, side.up_to("after it", {source: index + 1})
@@ -109,30 +127,32 @@ def _find_patch(build: Pipeline, name: str, within: str | None) -> tuple[str, En
     return found[0]
 
 
-def _open(config: str | None, name: str | None, stack: ExitStack) -> Side:
+def _open(config: str | None, name: str | None, stack: ExitStack) -> Workspace:
     if name is None:
-        return _of_project("the working tree", load_project(config))
+        return Workspace.open(config)
     if name.endswith((".tgz", ".tar.gz")) or os.path.isfile(name):
-        return _of_tarball(config, name)
+        workspace = Workspace.open(config, name)
+        if not workspace.application.manifests:
+            problem = "not an application tarball: it has no fluxcd-manifests/"
+            raise ChartquiltError(problem, file=name)
+        return workspace
     file = find_config(config)
     if file is None:
         raise UsageError(
             f"there is no tarball {name}, and no project that it could be a revision of"
         )
     try:
-        return _of_project(name, project_at(file, name, stack.enter_context(disk.scratch())))
+        workspace = Workspace(Pipeline(project_at(file, name, stack.enter_context(disk.scratch()))))
+        _ = workspace.application
     except ChartquiltError as error:
         error.details += (f"in revision {name}",) if error.file else ()
         raise
+    return workspace
 
 
-def _of_tarball(config: str | None, name: str) -> Side:
-    workspace = Workspace.open(config, name)
-    if not workspace.application.manifests:
-        raise ChartquiltError("not an application tarball: it has no fluxcd-manifests/", file=name)
-    return Side(os.fsencode(name).decode(errors="replace"), workspace)
-
-
-def _of_project(label: str, project: Project) -> Side:
-    states = States(Pipeline(project))
-    return Side(label, Workspace(states.build), states, states.whole)
+def _side(name: str | None, workspace: Workspace) -> Side:
+    label = "the working tree" if name is None else os.fsencode(name).decode(errors="replace")
+    if workspace.build is None:
+        return Side(label, workspace)
+    states = States(workspace.build)
+    return Side(label, workspace, states, states.whole)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from chartquilt.base.once import lazy
 from chartquilt.charts.chart import Chart
+from chartquilt.review.revert import ChartEdit
 from chartquilt.review.route import Cause, Waypoint
 from chartquilt.review.side import Side
 from chartquilt.review.states import Charts, SeriesState, same_chart
@@ -17,23 +18,33 @@ _VALUES, _MANIFEST = Cause("values"), Cause("manifest")
 
 @dataclass(frozen=True)
 class Leg:
-    """`frame` is the release once `causes` have had their way."""
+    """One step of a release: its causes, and the state after them."""
 
     causes: tuple[Cause, ...]
+    """Several where the patches do not apply to the states between them."""
     frame: Frame
+
+    @property
+    def patch(self) -> Cause | None:
+        """Its cause, where that is one patch alone."""
+        return self.causes[0] if len(self.causes) == 1 and self.causes[0].patch else None
 
 
 @dataclass(frozen=True)
 class Transition:
-    """Between two states that render. It has several causes where those between do not."""
+    """Two views of a release, and the causes of all that differs between them."""
 
     causes: tuple[Cause, ...]
     before: View
     after: View
+    left_out: Mapping[Cause, View] | None = None
+    """Across states that do not render: `after` without each patch that could be left out."""
 
 
 @dataclass(frozen=True)
 class Track:
+    """The states of one release from the old side to the new, and their views."""
+
     name: str
     old: Side
     new: Side
@@ -41,6 +52,7 @@ class Track:
     profile: str | None
     _views: dict[str, View] = field(default_factory=dict, repr=False)
     _shapes: Shapes = field(default_factory=dict, repr=False)
+    _edits: dict[int, ChartEdit | None] = field(default_factory=dict, repr=False)
 
     @lazy
     def start(self) -> Frame:
@@ -60,25 +72,64 @@ class Track:
         return legs
 
     @lazy
+    def frames(self) -> list[Frame]:
+        """Every state. The leg with the index n, counted from 1, leads to the frame n."""
+        return [self.start, *(leg.frame for leg in self.legs)]
+
+    @lazy
+    def finished(self) -> Frame:
+        """The new side with its whole series, where it stops at one patch."""
+        states = self.new.states
+        if states is None or self.new.is_whole:
+            return self.end
+        return self.frame(self.new, states.charts(states.whole) or {})
+
+    @property
     def steps(self) -> list[Transition]:
-        steps: list[Transition] = []
-        before, causes = self.view(self.start), list[Cause]()
-        for leg in self.legs:
-            after = self.view(leg.frame)
-            causes += leg.causes
-            if not after.error:
-                steps += [] if before.error else [Transition(tuple(causes), before, after)]
-                before, causes = after, []
-        return steps
+        """The transitions between the states that render."""
+        from chartquilt.review.broken import span_of
+
+        return list(span_of(self).steps)
+
+    @property
+    def disabled(self) -> bool:
+        release = self.end.release or self.start.release
+        return release is not None and release.disabled
+
+    @property
+    def chart_name(self) -> str:
+        release = self.end.release or self.start.release
+        return (release.chart_name if release else "") or self.name
+
+    def index_of(self, cause: Cause) -> int:
+        """The index of the leg that has `cause`; 0 where it does not reach this release."""
+        return next((i for i, leg in enumerate(self.legs, 1) if cause in leg.causes), 0)
+
+    def edit(self, index: int) -> ChartEdit | None:
+        """What a leg does to the chart's files; None where a side has no chart of a source."""
+        if index not in self._edits:
+            before, after = (frame.chart for frame in self.frames[index - 1 : index + 1])
+            both = isinstance(before, Chart) and isinstance(after, Chart)
+            self._edits[index] = ChartEdit(before, after) if both else None  # type: ignore[arg-type]
+        return self._edits[index]
+
+    def without(self, causes: Sequence[Cause], frame: Frame) -> Frame | None:
+        """A later state with these patches as they were before; None where that cannot be had."""
+        chart = frame.chart
+        for index in sorted(map(self.index_of, causes), reverse=True):
+            edit = self.edit(index) if self.legs[index - 1].patch else None
+            chart = edit.undo(chart) if edit and isinstance(chart, Chart) else None
+        return replace(frame, chart=chart) if chart else None
 
     def frame(self, side: Side, charts: Charts) -> Frame:
+        """The release as one side has it, with its chart taken from `charts`."""
         app, release = side.app(self.profile), side.releases(self.profile).get(self.name)
         if release is None:
             return Frame(app, None, None)
         if slot := side.slot(release):
             return Frame(app, release, charts.get(slot))
-        missing = f"the bundle has no chart {release.chart_name} {release.chart_version}"
-        return Frame(app, release, release.chart or missing)
+        missing = f"there is no chart {release.chart_name} {release.chart_version}"
+        return Frame(app, release, release.chart or release.unavailable or missing)
 
     def view_at(self, side: Side, state: SeriesState) -> View | None:
         """The release at another state of one side's series; None where that does not apply."""
@@ -86,13 +137,21 @@ class Track:
         return None if charts is None else self.view(self.frame(side, charts))
 
     def view(self, frame: Frame) -> View:
+        """The frame's objects, rendered once."""
         if frame.key not in self._views:
             self._views[frame.key] = frame.view(self._shapes, twice=self._varies)
         return self._views[frame.key]
 
+    def has_view(self, frame: Frame) -> bool:
+        return frame.key in self._views
+
+    def assume(self, frame: Frame, view: View) -> None:
+        """Keep a view that was worked out without Helm."""
+        self._views.setdefault(frame.key, view)
+
     @lazy
     def _varies(self) -> bool:
-        """Whether two runs differ for all the fixed functions. Then each state is run twice."""
+        """Whether two renders differ despite the fixed functions; each is then made twice."""
         end, shapes = self.end, self._shapes
         return bool(self.legs) and end.view(shapes) != end.view(shapes, twice=True)
 
@@ -109,7 +168,7 @@ class Track:
             if slot and stop.charts is not None and (same or slot in stop.charts):
                 after = stop.charts.get(slot)
                 if isinstance(chart, Chart | str | None) and not same_chart(chart, after):
-                    yield Leg(_at_work(causes, chart, after), replace(start, chart=after))
+                    yield Leg(_reaching(causes, chart, after), replace(start, chart=after))
                 chart, causes = after, []
         upstream = Cause("upstream", slot[0] if slot else None)
         switched = start.release.chart_name != end.release.chart_name and not same
@@ -119,7 +178,7 @@ class Track:
         yield Leg((_MANIFEST,), end)
 
 
-def _at_work(causes: list[Cause], *charts: Chart | str | None) -> tuple[Cause, ...]:
+def _reaching(causes: list[Cause], *charts: Chart | str | None) -> tuple[Cause, ...]:
     """Of the causes between two states, those that can have changed this chart."""
     known = [chart for chart in charts if isinstance(chart, Chart)]
     reaching = [cause for cause in causes if any(map(cause.reaches, known))] or causes

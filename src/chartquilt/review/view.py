@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,8 +12,8 @@ import msgspec
 from chartquilt.base import cache
 from chartquilt.base.once import lazy
 from chartquilt.charts.chart import Chart
-from chartquilt.charts.packaged import PackagedChart, all_files, package
-from chartquilt.charts.read import LoadedChart
+from chartquilt.charts.packaged import PackagedChart, all_files
+from chartquilt.charts.read import LoadedChart, pack
 from chartquilt.flux.postrender.confighash import ANNOTATION
 from chartquilt.gotemplate import rewrite
 from chartquilt.kube.resource import Resource
@@ -29,6 +29,7 @@ VALUES = "Values"
 Shapes = dict[str, Any]
 """Shaped objects by digest. Most recur from state to state, and are then known by identity."""
 
+_TEMPLATE = re.compile(r"""[\w.-]+/((?:charts/[^/\s]+/)*templates/[^\s:")]+)""")
 _REFERENCE = re.compile(
     rb"(?s)(?:secretName|(?:configMap|secret)(?:Ref|KeyRef)?:.{0,200}?\bname):\s*[\"']?([\w.-]+)"
 )
@@ -36,6 +37,8 @@ _REFERENCE = re.compile(
 
 @dataclass(frozen=True)
 class View:
+    """A release's HelmRelease and values, and the objects that they give or why there are none."""
+
     manifests: Objects = field(default_factory=dict)
     objects: Objects = field(default_factory=dict)
     error: str | None = None
@@ -44,9 +47,23 @@ class View:
     def everything(self) -> Objects:
         return self.manifests | self.objects
 
+    @property
+    def failing_template(self) -> str | None:
+        """The path in the chart of the template that Helm's error names first."""
+        match = _TEMPLATE.search(self.error or "")
+        return match[1] if match else None
+
+    def where(self, wanted: Callable[[Key], bool]) -> View:
+        """The same view with only some of its objects."""
+        parts = self.manifests, self.objects
+        manifests, objects = ({k: body for k, body in p.items() if wanted(k)} for p in parts)
+        return View(manifests, objects)
+
 
 @dataclass(frozen=True)
 class Frame:
+    """One state of a release, not yet rendered."""
+
     app: Installation
     release: Release | None
     chart: Chart | PackagedChart | str | None
@@ -55,7 +72,7 @@ class Frame:
     @lazy
     def packaged(self) -> PackagedChart | None:
         if isinstance(self.chart, Chart):
-            return package(self.chart)
+            return _quickly_packaged(self.chart)
         return self.chart if isinstance(self.chart, PackagedChart) else None
 
     @lazy
@@ -63,27 +80,42 @@ class Frame:
         """Frames with one key have the same objects."""
         if self.release is None:
             return ""
-        chart = self.packaged.digest if self.packaged else self.chart
+        chart = self.chart
+        if isinstance(chart, Chart):
+            chart = chart.files.digest
+        elif isinstance(chart, PackagedChart):
+            chart = chart.digest if chart.error else chart.cached(_files_digest, str)
         values = self.release.values
         problems = [problem.message for problem in values.problems]
         return cache.key(chart, self._manifest, values.file, problems, self.app.target)
+
+    @property
+    def size(self) -> int:
+        """A measure of how long Helm will take."""
+        own = self.release.chart if self.release else None
+        return len(own.data) if own else 0
 
     @lazy
     def _manifest(self) -> dict[str, Any]:
         """The HelmRelease, naming this frame's chart where it named its own exactly."""
         assert self.release is not None
         own, chart = self.release.chart, self.chart
-        if own is None or chart is None or isinstance(chart, str):
+        if (
+            own is None
+            or chart is None
+            or isinstance(chart, str)
+            or "chart" not in self.release.spec
+        ):
             return self.release.manifest.body
         named = {"chart": chart.name}
         named |= {"version": chart.version} if self.release.chart_version == own.version else {}
         return merge(self.release.manifest.body, {"spec": {"chart": {"spec": named}}})
 
     def view(self, shapes: Shapes, *, twice: bool = False) -> View:
-        """`twice` renders again, to blank out what the fixed functions have left varying."""
+        """Render it. `twice` renders again, to blank out what the fixed functions let vary."""
         if self.release is None:
             return View()
-        manifests = self._manifests(self.release)
+        manifests = self.manifests
         if self.packaged is None:
             return View(manifests, error=self.chart if isinstance(self.chart, str) else None)
         rendered = self.render()
@@ -103,6 +135,7 @@ class Frame:
         return not found.isdisjoint(names)
 
     def names_by_revision(self) -> bool:
+        """Whether a template puts the release's revision in a name."""
         chart = self.packaged
         return chart is not None and not chart.error and chart.cached(_names_by_revision, bool)
 
@@ -113,18 +146,34 @@ class Frame:
 
     def render(self, *, fresh: bool = False) -> Rendered:
         assert self.release is not None
-        release = replace(self.release, chart=self.packaged)
+        release = replace(self.release, chart=self.packaged, unavailable="")
         others = (other for other in self.app.releases if other.name != release.name)
         app = replace(self.app, releases=(release, *others))
         return render_app(app, [release.name], fixed=True, fresh=fresh).renders[0]
 
-    def _manifests(self, release: Release) -> Objects:
+    @lazy
+    def manifests(self) -> Objects:
+        """The HelmRelease and its merged values, as objects to compare."""
+        if (release := self.release) is None:
+            return {}
         renderers = [_without_hashes(r) for r in dig_list(release.spec, "postRenderers")]
         spec = {"values": None, "postRenderers": renderers or None}
         body = shape_object(merge(self._manifest, {"spec": spec}))
         found = {Key("HelmRelease", release.namespace, release.name): body}
         values = {"values": shape_values(release.values.data) or None}
         return found | {Key(VALUES, release.namespace, release.name): values}
+
+
+def _quickly_packaged(chart: Chart) -> PackagedChart:
+    """Most states are rendered once and never written, so their archive is barely compressed."""
+    data, member = pack(chart.name, chart.files, level=0), f"charts/{chart.file_name}"
+    packaged = PackagedChart(member, chart.files.digest, data, chart.name, chart.version, None)
+    vars(packaged)["_files"] = chart.files
+    return packaged
+
+
+def _files_digest(chart: LoadedChart) -> str:
+    return chart.files.digest
 
 
 def _may_vary(chart: LoadedChart) -> bool:

@@ -27,6 +27,7 @@ _SIDE = "a tarball, a git revision of the project, or upstream (no patches)."
         "files": "Add the diff of the charts' files.",
         "show_secrets": "Do not mask credentials.",
         "exit_code": "Exit with 1 if the sides differ.",
+        "server": "Let a real, throw-away API server judge every update.",
     },
 )
 def diff(
@@ -42,6 +43,7 @@ def diff(
     files: bool = False,
     show_secrets: bool = False,
     exit_code: bool = False,
+    server: bool = False,
 ) -> int:
     """Show what a change does to the objects that reach the cluster, and which patch did what."""
     from chartquilt.base import disk
@@ -53,7 +55,7 @@ def diff(
         raise UsageError(f"--output names {output or '.'}, which is a folder")
     if output is not None and not Path(output).is_absolute():
         disk.refuse_links(Path(), Path(output))
-    request = DiffRequest(old, new, patch, release, profile, files, show_secrets, source)
+    request = DiffRequest(old, new, patch, release, profile, files, show_secrets, source, server)
     result = review(config, request)
     text = formats.write(result, format, colour=output is None and progress.in_colour(sys.stdout))
     if output is None:

@@ -22,6 +22,7 @@ def write(review: Review) -> str:
         "changes": [_change(change) for change in review.changes],
         "restarts": [asdict(one) for one in review.restarts],
         "unrendered": [asdict(one) for one in review.unrendered],
+        "unchecked": review.unchecked,
         "folded": [asdict(one) for one in review.folded],
         "charts": [{"name": one.name, "old": one.old, "new": one.new} for one in review.charts],
         "images": [asdict(one) for one in review.images],
@@ -40,6 +41,7 @@ def _change(change: Change) -> dict[str, Any]:
 
 def _field(field: Field) -> dict[str, Any]:
     own = {key: getattr(field, key) for key in ("path", "old", "new", "origin", "patches")}
+    own |= {"uncertain": True} if field.uncertain else {}
     return own | {"diff": _diff(field.hunks) if field.is_text else None}
 
 
