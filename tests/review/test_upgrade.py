@@ -4,6 +4,7 @@ from chartquilt.review import upgrade
 from chartquilt.review.attribute import blame_on
 from chartquilt.review.model import Restart
 from chartquilt.review.shape import Key, shape_object
+from chartquilt.review.upgrade_deletions import deletions
 from support import apps
 from support.apps import obj, workload
 from support.cli import chartquilt
@@ -20,7 +21,7 @@ def foreseen(old, new, rehashed=False):
         for side in (old, new)
     )
     one = upgrade.Upgrade("r", *sides, blame_on(()), False)
-    found = [*upgrade.immutable_fields(one), *upgrade.lost_claims(one)]
+    found = [*upgrade.immutable_fields(one), *deletions([one])]
     found += upgrade.rollouts(one, upgrade.changed_configuration([one]), rehashed=rehashed)
     return ["restart" if isinstance(f, Restart) else f"{f.severity} {f.rule}" for f in found]
 
@@ -72,6 +73,14 @@ def config(**data):
             [],
         ),
         (config(a="1") | {"immutable": True}, config(a="2"), ["error immutable-field"]),
+        (claims("1Gi"), claims("1024Mi"), []),
+        (obj("Namespace", "d"), config(), ["error deleted"]),
+        (obj("Secret", "d"), config(), []),
+        (
+            config(),
+            config() | {"metadata": {"name": "c", "annotations": HOOK}},
+            ["warning deleted"],
+        ),
         (obj("PersistentVolumeClaim", "d"), config(), ["error claim-removed"]),
         (
             obj("PersistentVolumeClaim", "d", annotations={"helm.sh/resource-policy": "keep"}),

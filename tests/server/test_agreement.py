@@ -18,6 +18,7 @@ from chartquilt.server.surroundings import Surroundings
 from chartquilt.yaml import read as yamlread
 from chartquilt.yaml.data import merge, spell_path
 from support.clusters import crd
+from support.objects import ACCEPTED, REFUSED
 
 SAMPLES = [
     document.data
@@ -144,3 +145,10 @@ def test_no_update_that_the_server_accepts_is_an_error(plane, server_side):
     false, agreed, _ = compare_updates(plane, chosen(samples, 400, server_side), server_side)
     assert false == []
     assert agreed > 40
+
+
+def test_the_server_agrees_with_the_tables_of_the_object_rule(plane):
+    bodies = [*(body for _, body in REFUSED), *ACCEPTED]
+    sent = [Submission(body, "tables") for body in bodies]
+    verdicts = [refuses(verdict) for verdict in judge_on(plane, Surroundings(), sent)]
+    assert verdicts == [True] * len(REFUSED) + [False] * len(ACCEPTED)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -13,15 +14,18 @@ from chartquilt.base.helm import without_schemas
 from chartquilt.charts.packaged import all_files
 from chartquilt.charts.read import pack
 from chartquilt.cluster import flags, records
+from chartquilt.cluster.companions import Companions, apply_crds, is_flux_s_own, submit as submit
+from chartquilt.cluster.dependencies import awaited_in_vain, awaited_releases, by_label
 from chartquilt.cluster.helm import Helm
 from chartquilt.cluster.schedule import Done, ReleaseOutcome, Stalls, side_by_side
 from chartquilt.flux.postrender.program import PostRenderJob
 from chartquilt.render.installation import Installation
 from chartquilt.render.kustomize import FluxObject
 from chartquilt.render.release import Action, Release
-from chartquilt.render.template import request_for, with_values_files
+from chartquilt.render.template import as_flux_loads, request_for
 from chartquilt.render.values import merge_values
 from chartquilt.server import client
+from chartquilt.server.submission import applies_server_side
 from chartquilt.yaml.data import dig, dig_text
 
 _STORES = {"Secret": client.SECRET, "ConfigMap": client.CONFIG_MAP}
@@ -41,38 +45,54 @@ class Installer:
     cluster: client.Cluster
     helm: Helm
     begin: Callable[[str, str], None]
-    """Is told of a release, and of what Helm starts to do to it."""
+    """Called with a release's name, and with what Helm starts to do to it."""
     report: Callable[[ReleaseOutcome], None]
     stalls: Stalls | None = None
+    rehearsing: bool = False
+    """Whether stand-ins may take the place of what only the real cluster has."""
 
     def apply(self, app: Installation) -> list[ReleaseOutcome]:
-        releases = {r.name: self._with_stored_values(r, app) for r in enabled(app)}
-        _require_complete(app, list(releases.values()))
-        refuse_flux(self.cluster, list(releases.values()))
-        self._create_companions(app)
-        after = {name: _before(release, app) for name, release in releases.items()}
-        return self._each(after, lambda name: self._apply(releases[name], app))
-
-    def remove(self, releases: Sequence[Release]) -> list[ReleaseOutcome]:
+        releases = [self._with_stored_values(one, app) for one in enabled(app)]
+        _require_complete(app, releases, rehearsing=self.rehearsing)
         refuse_flux(self.cluster, releases)
-        by_name = {release.name: release for release in releases}
-        after = {
-            one.name: [r.name for r in releases if (one.namespace, one.name) in r.depends_on]
-            for one in releases
-        }
-        return self._each(after, lambda name: self._remove(by_name[name]))
+        if not self.rehearsing:
+            create_namespaces(self.cluster, app)
+        companions = Companions(self.cluster, app, rehearsing=self.rehearsing)
+        companions.create_first()
+        labelled, after = by_label(releases), awaited_releases(releases, app)
+        after = {name: after[name] + awaited_in_vain(one, app) for name, one in labelled.items()}
+
+        def work(name: str) -> Done:
+            companions.create_more()
+            return self._apply(name, labelled[name], app)
+
+        outcomes = self._each(after, work)
+        if all(outcome.ok for outcome in outcomes):
+            companions.create_rest()
+        return outcomes
+
+    def remove(
+        self, releases: Sequence[Release], app: Installation | None = None
+    ) -> list[ReleaseOutcome]:
+        """`app` has the Flux Kustomizations, whose ``dependsOn`` order the releases too."""
+        refuse_flux(self.cluster, releases)
+        labelled, awaited = by_label(releases), awaited_releases(releases, app)
+        after = {name: [one for one in labelled if name in awaited[one]] for name in labelled}
+        return self._each(after, lambda name: self._remove(name, labelled[name]))
 
     def _each(
         self, after: dict[str, list[str]], work: Callable[[str], Done]
     ) -> list[ReleaseOutcome]:
         return side_by_side(after, work, self.helm.stop, self.report, self.stalls)
 
-    def _apply(self, release: Release, app: Installation) -> Done:
-        assert release.chart is not None
+    def _apply(self, label: str, release: Release, app: Installation) -> Done:
+        if release.chart is None:
+            return "skipped"
         request = request_for(release, app.target, (), fixed=False)
         changes = {key: release.spec.get(key) for key in ("postRenderers", "commonMetadata")}
         plan = PostRenderJob(request.namespace, changes, request.hooks_post_rendered)
         inputs = [release.chart.digest, release.values.data, request.values_files, plan]
+        inputs += [request.version] if request.version else []
         # Unlike a label, a description is not handed on to a revision that someone else makes.
         stamp = f"chartquilt {cache.sha256(msgspec.json.encode(inputs, order='sorted'))[:32]}"
         record = records.record_of(self.cluster, release)
@@ -81,71 +101,63 @@ class Installer:
             return "unchanged"
         action: Action = "upgrade" if record else "install"
         given = ["--install", f"--description={stamp}"]
-        given += flags.apply_flags(release, action, self.helm)
-        given += self.helm.conflict_flags(record) if flags.server_side(release, action) else []
-        whole = all_files(release.chart.loaded)
+        if applies_server_side(release, app.target, action):
+            given += self.helm.conflict_flags(record)
+        given += flags.apply_flags(release, action, self.helm, app.target)
         # Helm has a flag for this only from 3.16.
         skip = dig(release.spec, action, "disableSchemaValidation") is True
-        files = without_schemas(with_values_files(whole, request.values_files), all=skip)
-        chart = release.chart.data if files is whole else pack(release.chart.name, files)
-        self.begin(release.name, "upgrading" if record else "installing")
+        chart = _archive(release, without_values_schemas=skip)
+        self.begin(label, "upgrading" if record else "installing")
+        apply_crds(self.cluster, release, app, action)
         self.helm.upgrade(request.name, given, chart, request.values, plan)
         return "upgraded" if record else "installed"
 
-    def _remove(self, release: Release) -> Done:
+    def _remove(self, label: str, release: Release) -> Done:
         if records.record_of(self.cluster, release) is None:
             return "absent"
-        self.begin(release.name, "removing")
+        self.begin(label, "removing")
         given = flags.remove_flags(release, self.helm)
         self.helm.uninstall(release.helm_name, release.target_namespace, given)
         return "removed"
 
     def _with_stored_values(self, release: Release, app: Installation) -> Release:
-        """Like Flux, take from the cluster a `valuesFrom` object that the bundle lacks."""
-        stores = {(one.kind, one.namespace, one.name): one for one in app.flux.objects}
+        """Like Flux, take from the cluster a `valuesFrom` object that the manifests lack."""
+        if self.rehearsing:
+            return release
+        stores = {(o.kind, o.namespace, o.name): o for o in app.flux.objects if not o.is_encrypted}
         for kind in {kind for kind, *_ in release.values_from - set(stores)} & set(_STORES):
             for body in self.cluster.find(_STORES[kind], release.namespace):
                 found = FluxObject(body, release.manifest.member)
                 stores.setdefault((kind, release.manifest.namespace, found.name), found)
         profile = [one for one in release.values.layers if one.kind == "profile"]
-        values = merge_values(release.manifest, stores, app.application.manifests, profile)
+        values = merge_values(release.manifest, stores, app.application.files, profile)
         return replace(release, values=values)
 
-    def _create_companions(self, app: Installation) -> None:
-        """Create what the manifests hold besides Flux's own objects and their values."""
-        values = {one for release in app.releases for one in release.values_from}
-        companions = [
-            found
-            for found in app.flux.objects
-            if ".toolkit.fluxcd.io/" not in dig_text(found.body, "apiVersion")
-            and (found.kind, found.namespace, found.name) not in values
-        ]
-        create_namespaces(self.cluster, app)
-        for found in sorted(companions, key=lambda one: one.kind != client.CRD.name):
-            submit(self.cluster, found)
+
+def _archive(release: Release, *, without_values_schemas: bool) -> bytes:
+    """The chart with the defaults and the version that Flux gives it."""
+    assert release.chart is not None
+    own, loaded, whole = (
+        release.chart.files,
+        as_flux_loads(release),
+        all_files(release.chart.loaded),
+    )
+    changed = {path: file for path, file in loaded.items() if own.get(path) != file}
+    files = without_schemas(
+        whole.changed(changed) if changed else whole, all=without_values_schemas
+    )
+    return release.chart.data if files is whole else pack(release.chart.name, files)
 
 
 def create_namespaces(cluster: client.Cluster, app: Installation) -> None:
-    """StarlingX makes the namespaces of an application before it applies the manifests."""
+    """Create those that the manifests lie in, and those that the releases install into."""
     wanted = {release.target_namespace for release in enabled(app)}
-    wanted |= {found.namespace for found in app.flux.objects if found.namespace}
-    for name in sorted(wanted - set(map(client.name_of, cluster.find(client.NAMESPACE)))):
+    add_namespaces(cluster, wanted | {found.namespace for found in app.flux.objects})
+
+
+def add_namespaces(cluster: client.Cluster, names: set[str]) -> None:
+    for name in sorted(names - {"", *map(client.name_of, cluster.find(client.NAMESPACE))}):
         cluster.apply(client.NAMESPACE, {"metadata": {"name": name}})
-
-
-def submit(cluster: client.Cluster, found: FluxObject, *, dry_run: bool = False) -> None:
-    """Give the server an object of the manifests."""
-    label = f"{found.kind}/{found.name}"
-    kind = cluster.kind_of(found.body)
-    try:
-        if kind is None or not found.name:
-            raise client.Refused("it has no name" if kind else "it has no such kind", code=404)
-        cluster.apply(kind, found.body, dry_run=dry_run)
-    except client.Refused as refusal:
-        unserved = kind and found.name and "could not find the requested" in refusal.message
-        reason = f"it does not serve {found.body['apiVersion']}" if unserved else refusal.message
-        message = f"the API server refuses {label}: {' '.join(reason.split())}"
-        raise ChartquiltError(message, file=found.member) from None
 
 
 def refuse_flux(cluster: client.Cluster, releases: Sequence[Release]) -> None:
@@ -166,26 +178,30 @@ def refuse_flux(cluster: client.Cluster, releases: Sequence[Release]) -> None:
         )
 
 
-def _require_complete(app: Installation, releases: Sequence[Release]) -> None:
+def _require_complete(app: Installation, releases: Sequence[Release], *, rehearsing: bool) -> None:
+    """A real cluster gets nothing that rests on a guess."""
     problems = []
-    names = [release.name for release in enabled(app)]
+    names = Counter((release.namespace, release.name) for release in releases)
     for release in releases:
         reasons = [p.message for p in release.values.problems if p.missing not in app.external]
-        if release.chart is None:
+        if release.unavailable:
+            reasons = [] if rehearsing else [release.unavailable]
+        elif release.chart is None:
             reasons.append(f"there is no chart {release.chart_name} {release.chart_version}")
-        if names.count(release.name) > 1:
+        if names[release.namespace, release.name] > 1:
             reasons.append("another HelmRelease has the same name")
+        if not rehearsing:
+            reasons += [f"the content of {name} is encrypted" for name in release.values.hidden]
+            reasons += [_unset(release.values.unknown)] if release.values.unknown else []
         member = release.manifest.member
         problems += [ChartquiltError(f"{release.name}: {r}", file=member) for r in reasons]
+    for found in () if rehearsing else app.flux.objects:
+        if found.unknown and not is_flux_s_own(found):
+            message = f"{found.kind}/{found.name}: {_unset(found.unknown)}"
+            problems.append(ChartquiltError(message, file=found.member))
     if problems:
         raise together(problems)
 
 
-def _before(release: Release, app: Installation) -> list[str]:
-    """What `release` waits for. One that is not installed here is waited for in vain."""
-    states = {(r.namespace, r.name): " (disabled)" if r.disabled else "" for r in app.releases}
-    return [
-        name + states.get((namespace, name), f" (not in the application's namespace {namespace})")
-        for namespace, name in release.depends_on
-        if not states.get((namespace, name), True) or f"HelmRelease/{name}" not in app.external
-    ]
+def _unset(variables: Sequence[str]) -> str:
+    return f"target.variables has no value for {', '.join(variables)}"

@@ -5,6 +5,8 @@ from __future__ import annotations
 from chartquilt.base import tools
 from chartquilt.cluster.helm import Helm
 from chartquilt.render.release import Action, Release
+from chartquilt.render.target import Target
+from chartquilt.server.submission import applies_server_side
 from chartquilt.yaml.data import dig, dig_map, dig_text
 
 _SWITCHES = {
@@ -23,9 +25,15 @@ _SWITCHES = {
 }
 
 
-def apply_flags(release: Release, action: Action, helm: Helm) -> list[str]:
+def apply_flags(
+    release: Release, action: Action, helm: Helm, target: Target | None = None
+) -> list[str]:
     settings = dig_map(release.spec, action)
-    flags = _common(release, action, helm)
+    applies = (
+        applies_server_side(release, target, action) if target else server_side(release, action)
+    )
+    legacy = target is not None and release.wait_strategy(target, action) == "legacy"
+    flags = _common(release, action, helm, legacy=legacy)
     flags += [f"--history-max={dig_text(release.spec, 'maxHistory') or 5}"]
     flags += [f"--set={one}" for one in release.values.sets]
     chosen = {
@@ -35,15 +43,15 @@ def apply_flags(release: Release, action: Action, helm: Helm) -> list[str]:
         and tools.numbers(helm.tool.version) >= (3, 17),
         "--force": settings.get("force") is True and helm.major == 3,
         # Helm 4 replaces objects only where it applies them on the client.
-        "--force-replace": settings.get("force") is True
-        and helm.major > 3
-        and not server_side(release, action),
-        "--server-side=false": helm.major > 3 and not server_side(release, action),
+        "--force-replace": settings.get("force") is True and helm.major > 3 and not applies,
+        "--server-side=false": helm.major > 3 and not applies,
+        "--server-side=true": helm.major > 3 and settings.get("serverSideApply") == "enabled",
     }
     return flags + [flag for flag, wanted in chosen.items() if wanted]
 
 
 def server_side(release: Release, action: Action) -> bool:
+    """Whether the HelmRelease leaves server-side apply on for this action."""
     return dig(release.spec, action, "serverSideApply") not in (False, "disabled")
 
 
@@ -52,12 +60,12 @@ def remove_flags(release: Release, helm: Helm) -> list[str]:
     return [*_common(release, "uninstall", helm), f"--cascade={cascade}"]
 
 
-def _common(release: Release, action: str, helm: Helm) -> list[str]:
+def _common(release: Release, action: str, helm: Helm, *, legacy: bool = False) -> list[str]:
     settings = dig_map(release.spec, action)
     timeout = dig_text(settings, "timeout") or dig_text(release.spec, "timeout") or "5m"
     flags = [f"--timeout={timeout}"]
     flags += [flag for key, flag in _SWITCHES[action].items() if settings.get(key) is True]
     if settings.get("disableWait") is not True:
-        legacy = helm.major > 3 and dig(release.spec, "waitStrategy", "name") == "legacy"
-        flags.append("--wait=legacy" if legacy else "--wait")
+        legacy |= dig(release.spec, "waitStrategy", "name") == "legacy"
+        flags.append("--wait=legacy" if legacy and helm.major > 3 else "--wait")
     return flags

@@ -18,21 +18,13 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.helm import environment, error_message
 from chartquilt.base.text import shorten
 from chartquilt.cluster.records import HelmRecord
+from chartquilt.flux.postrender.plugin import plugin_manifest
 from chartquilt.flux.postrender.program import PostRenderJob
 from chartquilt.server.kubeconfig import Access
 
-# Told to stop, Helm marks its release as failed. Killed, it leaves it pending for ever.
+# Asked to stop, Helm marks its release as failed. Killed, it leaves it pending for ever.
 _GRACE_SECONDS = 15
 _FILTER = ("-P", "-m", "chartquilt.flux.postrender.program")
-_PLUGIN = {
-    "apiVersion": "v1",
-    "type": "postrenderer/v1",
-    "name": "chartquilt",
-    "version": "1.0.0",
-    "runtime": "subprocess",
-    # Helm splits the command at spaces before it expands variables, so any path survives this.
-    "runtimeConfig": {"platformCommand": [{"command": "${CHARTQUILT_PYTHON}"}]},
-}
 
 
 class Helm:
@@ -49,7 +41,9 @@ class Helm:
         self._flags += ["--debug"] if rehearsing else []
         plugin = folder / "plugins" / "chartquilt" / "plugin.yaml"
         plugin.parent.mkdir(parents=True)
-        plugin.write_text(json.dumps(_PLUGIN if self.major > 3 else {"name": "chartquilt"}))
+        # Helm splits the command at spaces before it expands variables, so any path survives this.
+        manifest = plugin_manifest("${CHARTQUILT_PYTHON}")
+        plugin.write_text(json.dumps(manifest if self.major > 3 else {"name": "chartquilt"}))
         env = environment(folder, access.files) | {"CHARTQUILT_PYTHON": sys.executable}
         self._children = Children(
             folder, env, if_orphaned=signal.SIGKILL if rehearsing else signal.SIGTERM

@@ -2,70 +2,146 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 
-from chartquilt.base.errors import ChartquiltError
 from chartquilt.cluster import apply, nodes
+from chartquilt.cluster.companions import await_crds, is_flux_s_own
 from chartquilt.cluster.kubelet import StandIn
 from chartquilt.flux.crds import flux_crds
 from chartquilt.kube import apis
 from chartquilt.kube.apis import Object
 from chartquilt.kube.resource import Resource
 from chartquilt.kube.workloads import pod_spec, uses
-from chartquilt.render.installation import Installation
+from chartquilt.render.installation import Installation, Rendered
+from chartquilt.render.stores import secrets_made
 from chartquilt.server import client
-from chartquilt.yaml.data import dig_text
+from chartquilt.server.surroundings import as_written, defines, group_and_kind
+from chartquilt.yaml.data import dig, dig_text, merge
 
-_CRD_SECONDS = 120
+_PRIORITY_CLASS = client.Kind("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", False)
+_RUNTIME_CLASS = client.Kind("node.k8s.io/v1", "RuntimeClass", "runtimeclasses", False)
 
 
 def prepare_cluster(
     cluster: client.Cluster, stand_in: StandIn, apps: Sequence[Installation]
 ) -> None:
-    """Add Flux's CRDs, namespaces, nodes that suit the pods, and what `external` promises."""
+    """Add Flux's CRDs, nodes that suit the pods, ``target.objects`` and what `external` lists."""
     app = apps[-1]
     resources = [r for one in apps for by, r in one.resources() if not by.release.disabled]
-    for crd in (*flux_crds(app.target.flux), *_external_crds(app, resources)):
-        cluster.apply(client.CRD, crd)
-    specs = [spec for resource in resources if (spec := pod_spec(resource.body))]
+    manifests = [o.body for one in apps for o in one.flux.objects if not is_flux_s_own(o)]
+    bodies = [*(resource.body for resource in resources), *manifests]
+    specs = [spec for body in bodies if (spec := pod_spec(body))]
     stand_in.add_nodes(nodes.nodes_for(specs, app.target.nodes))
-    for one in apps:
-        apply.create_namespaces(cluster, one)
-    for kind, metadata in _external_objects(app, resources):
-        if kind.namespaced:
-            cluster.apply(client.NAMESPACE, {"metadata": {"name": metadata["namespace"]}})
-        cluster.apply(kind, {"metadata": metadata})
-    deadline = time.monotonic() + _CRD_SECONDS
-    while not all(client.holds(crd, "Established") for crd in cluster.find(client.CRD)):
-        if time.monotonic() > deadline:
-            raise ChartquiltError(f"the API server did not take up its CRDs in {_CRD_SECONDS} s")
-        time.sleep(0.1)
+    namespaces = {name for one in apps for name in _namespaces(one)}
+    namespaces |= {client.namespace_of(body) for body in app.target.objects}
+    used = {resource.namespace or "" for resource in resources}
+    namespaces |= {name for name in used if f"Namespace/{name}" in app.external}
+    apply.add_namespaces(cluster, namespaces)
+    _add_crds(cluster, app, bodies)
+    _add_target_objects(cluster, app)
+    for kind, body in _external_objects(app, resources):
+        apply.add_namespaces(cluster, {client.namespace_of(body)})
+        cluster.apply(kind, body)
+
+
+def taken_as_present(app: Installation) -> set[str]:
+    """``Kind/name`` of what pods may need, and only a real cluster has or makes."""
+    labels = {*app.external, *map(client.label_of, app.target.objects)}
+    labels |= {f"{found.kind}/{found.name}" for found in app.flux.objects if found.is_encrypted}
+    return labels | {f"Secret/{name}" for _, name in secrets_made(app.flux)}
+
+
+def _namespaces(app: Installation) -> Iterator[str]:
+    """Those that exist before Helm runs. Nothing makes a release's targetNamespace unasked."""
+    yield from (found.namespace for found in app.flux.objects)
+    yield from (found.name for found in app.flux.objects if found.kind == "Namespace")
+    for rendered in app.renders:
+        if not rendered.release.disabled and (_is_partial(app) or _only_records(rendered)):
+            yield rendered.release.target_namespace
+
+
+def _only_records(rendered: Rendered) -> bool:
+    """Whether Flux, which keeps Helm's records elsewhere, could install where Helm alone cannot."""
+    namespace = rendered.release.target_namespace
+    makes_it = any(one.label == f"Namespace/{namespace}" for one in rendered.resources)
+    return makes_it or all(one.namespace != namespace for one in rendered.resources)
+
+
+def _is_partial(app: Installation) -> bool:
+    """Whether Flux would install something that the rehearsal does not have."""
+    return bool(app.flux.skipped) or any(rendered.unchecked for rendered in app.renders)
+
+
+def _add_crds(cluster: client.Cluster, app: Installation, bodies: list[Object]) -> None:
+    """A CRD of ``target.objects`` that gives little more than its name gets a stand-in."""
+    made = [*flux_crds(app.target.flux)]
+    for crd in made:
+        cluster.apply(client.CRD, crd)
+    listed = set(app.external)
+    for crd in (body for body in app.target.objects if body["kind"] == client.CRD.name):
+        try:
+            cluster.apply(client.CRD, merge(as_written(crd), {"spec": {"conversion": None}}))
+            made.append(crd)
+        except client.Refused:
+            listed.add(client.label_of(crd))
+    own = [body for body in bodies if body.get("kind") == client.CRD.name]
+    known = {*map(defines, (*made, *own))}
+    known |= {(v.rpartition("/")[0], kind) for v, kind in apis.builtin(app.target.kubernetes)}
+    unknown = [body for body in bodies if group_and_kind(body) not in known]
+    for crd in _stand_in_crds(unknown, listed, every_group=_is_partial(app)):
+        cluster.apply(client.CRD, crd)
+        made.append(crd)
+    await_crds(cluster, [client.name_of(crd) for crd in made])
+
+
+def _add_target_objects(cluster: client.Cluster, app: Installation) -> None:
+    """One without a namespace is in every one. What cannot be created is taken as present."""
+    everywhere = [client.name_of(one) for one in cluster.find(client.NAMESPACE)]
+    for body in sorted(app.target.objects, key=lambda one: one["kind"] != "Namespace"):
+        kind = cluster.kind_of(body)
+        # No pod would answer for an APIService, and a workload's pods are not the application's.
+        if kind is None or kind.name in (client.CRD.name, "APIService") or pod_spec(body):
+            continue
+        own = client.namespace_of(body)
+        for namespace in everywhere if kind.namespaced and not own else [own]:
+            with suppress(client.Refused):
+                placed = merge(as_written(body), {"metadata": {"namespace": namespace or None}})
+                cluster.apply(kind, placed)
+        everywhere += [client.name_of(body)] if kind.name == "Namespace" else []
 
 
 def _external_objects(
     app: Installation, resources: list[Resource]
 ) -> Iterator[tuple[client.Kind, Object]]:
     """The stand-in takes our word for an external object; for these, the server does not."""
-    for namespace in {resource.namespace for resource in resources}:
-        if f"Namespace/{namespace}" in app.external:
-            yield client.NAMESPACE, {"name": namespace}
     for resource in resources:
-        for use in uses(pod_spec(resource.body)):
+        spec = pod_spec(resource.body)
+        for use in uses(spec):
             if use.kind == "ServiceAccount" and f"{use.kind}/{use.name}" in app.external:
-                yield client.SERVICE_ACCOUNT, {"name": use.name, "namespace": resource.namespace}
+                metadata = {"name": use.name, "namespace": resource.namespace}
+                yield client.SERVICE_ACCOUNT, {"metadata": metadata}
+        classes: list[tuple[client.Kind, str, Object]] = [
+            (_PRIORITY_CLASS, "priorityClassName", {"value": dig(spec, "priority") or 0}),
+            (_RUNTIME_CLASS, "runtimeClassName", {"handler": "stand-in"}),
+        ]
+        for kind, field, content in classes:
+            name = dig_text(spec, field)
+            if f"{kind.name}/{name}" in app.external and not name.startswith("system-"):
+                yield kind, {"metadata": {"name": name}, **content}
 
 
-def _external_crds(app: Installation, resources: list[Resource]) -> Iterator[Object]:
-    """A CRD that takes any content, for each kind that is used of a group listed as external."""
-    own = {kind for (_, kind), _ in apis.defined_by(app.crds)}
+def _stand_in_crds(
+    bodies: list[Object], listed: set[str], *, every_group: bool
+) -> Iterator[Object]:
+    """A CRD that takes any content, for each kind of a group that is `listed`, or of any."""
     versions: dict[tuple[str, str], set[str]] = {}
-    for body in [*(r.body for r in resources), *(found.body for found in app.flux.objects)]:
-        group, _, version = dig_text(body, "apiVersion").rpartition("/")
-        pattern, kind = f"{client.CRD.name}/*.{group}", dig_text(body, "kind")
-        if kind not in own and any(fnmatchcase(name, pattern) for name in app.external):
-            versions.setdefault((group, kind), set()).add(version)
+    for body in bodies:
+        group, kind = group_and_kind(body)
+        is_listed = any(fnmatchcase(name, f"{client.CRD.name}/*.{group}") for name in listed)
+        if kind and "." in group and (every_group or is_listed):
+            versions.setdefault((group, kind), set()).add(body["apiVersion"].rpartition("/")[2])
     anything = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     for (group, kind), used in versions.items():
         plural = f"{kind.lower()}s"

@@ -6,23 +6,29 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 from chartquilt.base.errors import ChartquiltError, together
 from chartquilt.base.text import count
 from chartquilt.cluster import needs, readiness
-from chartquilt.cluster.apply import Installer, enabled, submit
+from chartquilt.cluster.apply import Installer, enabled
+from chartquilt.cluster.companions import submit
+from chartquilt.cluster.dependencies import by_label
 from chartquilt.cluster.helm import Helm, helm_for
 from chartquilt.cluster.kubelet import StandIn, standing_in
-from chartquilt.cluster.prepare import prepare_cluster
+from chartquilt.cluster.prepare import prepare_cluster, taken_as_present
 from chartquilt.cluster.schedule import ReleaseOutcome
 from chartquilt.cluster.stall import WORKLOADS, Standstill
+from chartquilt.cluster.survival import Survivors
 from chartquilt.kube.apis import Object
 from chartquilt.render.installation import Installation, render_app
 from chartquilt.render.release import Release
 from chartquilt.server import client
 from chartquilt.server.plane import Plane, control_plane
 from chartquilt.server.programs import server_version
+from chartquilt.server.submission import reinstall_cause
+from chartquilt.server.surroundings import defines, group_and_kind
 from chartquilt.yaml.data import dig_text
 
 
@@ -34,43 +40,57 @@ def rehearse(
     The timeline goes to `write`. The result is what went wrong; the first such step is the last.
     """
     # Helm renders for itself. This render tells which nodes to make, and who makes what.
-    apps = [render_app(one) for one in (old, app) if one]
-    width = max((len(r.name) for one in apps for r in enabled(one)), default=0)
+    apps = [_rendered(one) for one in (old, app) if one]
+    width = max((len(label) for one in apps for label in by_label(enabled(one))), default=0)
     timeline = Timeline(write, width)
-    kubernetes = app.target.kubernetes
-    with control_plane(kubernetes) as plane, standing_in(plane.cluster, app.external) as stand_in:
+    kubernetes, present = app.target.kubernetes, taken_as_present(app)
+    with control_plane(kubernetes) as plane, standing_in(plane.cluster, present) as stand_in:
         prepare_cluster(plane.cluster, stand_in, apps)
         nodes = count(len(plane.cluster.find(client.NODE)), "node")
         setting = f"Kubernetes {server_version(kubernetes)}, {nodes}"
         timeline.note("", f"control plane ready: {setting}, Helm {app.target.helm}")
-        for one in apps:
-            _check_manifests(plane.cluster, one)
-        timeline.note("", f"the server accepts the {count(len(app.flux.objects), 'manifest')}")
-        kept = {(r.target_namespace, r.helm_name) for r in enabled(app)}
-        earlier = enabled(old) if old else []
-        dropped = [r for r in earlier if (r.target_namespace, r.helm_name) not in kept]
+        accepted = [_check_manifests(plane.cluster, one) for one in apps]
+        timeline.note("", f"the server accepts the {count(accepted[-1], 'manifest')}")
+        for skipped in app.flux.skipped:
+            timeline.note("", f"not rehearsed: {skipped.message}")
         run = Run(plane, stand_in, timeline, apps)
-        # StarlingX removes the releases that an update drops once the new ones are in.
-        return (
-            (run.apply(old) if old else [])
-            or run.apply(app)
-            or run.remove(dropped)
-            or run.remove(enabled(app))
-        )
+        bad = run.apply(apps[0]) or (run.upgrade(*apps) if old else [])
+        return bad or run.remove(enabled(apps[-1]), apps[-1])
 
 
-def _check_manifests(cluster: client.Cluster, app: Installation) -> None:
-    """A dry run: a HelmRelease that really existed would make its release Flux's."""
+def _rendered(app: Installation) -> Installation:
+    """A release that cannot be rendered without what only the real cluster has loses its chart."""
+    app = render_app(app)
+    releases = [
+        replace(one.release, chart=None, unavailable=one.error or "")
+        if one.unchecked
+        else one.release
+        for one in app.renders
+    ]
+    return replace(app, releases=tuple(releases))
+
+
+def _check_manifests(cluster: client.Cluster, app: Installation) -> int:
+    """A dry run, as a HelmRelease that existed would make its release Flux's. Gives their number.
+
+    An object of a group that the server does not have yet is judged when it is created.
+    """
     off = {release.manifest.member for release in app.releases if release.disabled}
-    problems = []
+    groups = {defines(crd)[0] for crd in cluster.find(client.CRD)}
+    problems, accepted = [], 0
     for found in app.flux.objects:
+        group = group_and_kind(found.body)[0]
+        is_later = "." in group and group not in groups and cluster.kind_of(found.body) is None
+        if found.member in off or found.is_encrypted or found.unknown or is_later:
+            continue
         try:
-            if found.member not in off:
-                submit(cluster, found, dry_run=True)
+            submit(cluster, found, dry_run=True)
+            accepted += 1
         except ChartquiltError as error:
             problems.append(error)
     if problems:
         raise together(problems)
+    return accepted
 
 
 class Timeline:
@@ -99,7 +119,9 @@ class Run:
         self._stand_in = stand_in
         self._timeline = timeline
         self._major = apps[-1].target.helm
-        self._releases = {r.name: r for app in apps for r in enabled(app)}
+        self._releases: dict[str, Release] = {}
+        """Those of the present step, by label."""
+        self._labels: dict[tuple[str, str], str] = {}
         self._makers = {
             (resource.namespace or "", resource.label): (rendered.release, resource)
             for app in apps
@@ -111,7 +133,7 @@ class Run:
 
     def apply(self, app: Installation) -> list[ReleaseOutcome]:
         self._timeline.note("", f"applying {app.application.name}")
-        with self._installer() as installer:
+        with self._installer(enabled(app)) as installer:
             bad = [outcome for outcome in installer.apply(app) if not outcome.ok]
             still = self._settle()
         judged = {outcome.release for outcome in bad}
@@ -121,17 +143,44 @@ class Run:
             self._timeline.outcome(bad[-1])
         return bad
 
-    def remove(self, releases: Sequence[Release]) -> list[ReleaseOutcome]:
-        with self._installer() as installer:
-            return [outcome for outcome in installer.remove(releases) if not outcome.ok]
+    def upgrade(self, old: Installation, new: Installation) -> list[ReleaseOutcome]:
+        """From `old`, which is installed. Both are rendered."""
+        survivors = Survivors(self._plane.cluster, old)
+        later = {(one.namespace, one.name): one for one in enabled(new)}
+        pairs = [(one, later.get((one.namespace, one.name))) for one in enabled(old)]
+        # Flux uninstalls a release that moves first. Those that an update drops go last.
+        moved = [one for one, twin in pairs if twin and reinstall_cause(one, twin)]
+        kept = {(one.target_namespace, one.helm_name) for one in later.values()}
+        dropped = [one for one, _ in pairs if (one.target_namespace, one.helm_name) not in kept]
+        dropped = [one for one in dropped if all(one is not other for other in moved)]
+        bad = self.remove(moved, old) or self.apply(new) or self.remove(dropped, old)
+        lost: dict[str, list[str]] = {}
+        for release, what, should_stay in survivors.deleted(new):
+            if should_stay:
+                lost.setdefault(release, []).append(what)
+            else:
+                self._timeline.note(release, f"  {what}")
+        for release, lines in lost.items():
+            first = "the upgrade has lost what the new version still has:"
+            bad.append(ReleaseOutcome(release, "failed", (first, *lines)))
+            self._timeline.outcome(bad[-1])
+        return bad
+
+    def remove(
+        self, releases: Sequence[Release], app: Installation | None = None
+    ) -> list[ReleaseOutcome]:
+        with self._installer(releases) as installer:
+            return [outcome for outcome in installer.remove(releases, app) if not outcome.ok]
 
     @contextmanager
-    def _installer(self) -> Iterator[Installer]:
+    def _installer(self, releases: Sequence[Release]) -> Iterator[Installer]:
+        self._releases = by_label(releases)
+        self._labels = {(r.namespace, r.name): label for label, r in self._releases.items()}
         cluster, timeline = self._plane.cluster, self._timeline
 
         def stalls(helm: Helm, names: Collection[str]) -> list[ReleaseOutcome]:
-            releases = [self._releases[name] for name in names]
-            logs = [helm.logs.get(f"{r.target_namespace}/{r.helm_name}") for r in releases]
+            running = [self._releases[name] for name in names]
+            logs = [helm.logs.get(f"{r.target_namespace}/{r.helm_name}") for r in running]
             still = self._look()
             if not still.is_final(logs):
                 return []
@@ -142,7 +191,12 @@ class Run:
             helm_for(cluster.access, self._major, rehearsing=True) as helm,
             self._stand_in.mirror.listening(self._seen),
         ):
-            yield Installer(cluster, helm, timeline.note, timeline.outcome, partial(stalls, helm))
+            yield Installer(cluster, helm, timeline.note, self._report, partial(stalls, helm), True)
+
+    def _report(self, outcome: ReleaseOutcome) -> None:
+        if outcome.state == "skipped":
+            outcome = replace(outcome, details=(self._releases[outcome.release].unavailable,))
+        self._timeline.outcome(outcome)
 
     def _settle(self) -> Standstill:
         """Helm may be done before the pods are, and some of them may never start."""
@@ -173,10 +227,10 @@ class Run:
 
     def _release_of(self, obj: Object) -> str:
         if maker := self._makers.get((client.namespace_of(obj), client.label_of(obj))):
-            return maker[0].name
+            return self._labels.get((maker[0].namespace, maker[0].name), maker[0].name)
         # A name with a random part differs from the one that we rendered.
         owner = dig_text(obj, "metadata", "annotations", "meta.helm.sh/release-name")
-        return next((r.name for r in self._releases.values() if r.helm_name == owner), "")
+        return next((n for n, r in self._releases.items() if r.helm_name == owner), "manifests")
 
     def _stalled(self, release: str, awaited: Object | None, still: Standstill) -> ReleaseOutcome:
         first = f"Helm waits for {client.label_of(awaited)}" if awaited else "Helm does not go on"

@@ -10,7 +10,7 @@ from typing import Literal
 
 from chartquilt.base.errors import ChartquiltError
 
-Done = Literal["installed", "upgraded", "unchanged", "removed", "absent"]
+Done = Literal["installed", "upgraded", "unchanged", "removed", "absent", "skipped"]
 ReleaseState = Done | Literal["failed", "stalled", "not started"]
 
 _TICK_SECONDS = 0.2

@@ -7,10 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from chartquilt.application import Application
-from chartquilt.base.archive import read_archive
 from chartquilt.base.once import lazy
-from chartquilt.charts.packaged import PackagedChart
 from chartquilt.checks.findings import Finding, Severity
 from chartquilt.flux.postrender.confighash import ANNOTATION
 from chartquilt.kube import workloads
@@ -25,7 +22,7 @@ from chartquilt.review.noise import is_fresh
 from chartquilt.review.route import Cause
 from chartquilt.review.shape import FieldPath, Key, Objects, plain, spell, value_at
 from chartquilt.review.upgrade_immutable import changed_fixed_fields
-from chartquilt.server.submission import is_kept
+from chartquilt.server.submission import is_kept, reinstall_cause
 from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, dig_text
 
 _ROLLING = ("Deployment", "DaemonSet", "StatefulSet")
@@ -51,18 +48,8 @@ class Upgrade:
     @lazy
     def reinstalls(self) -> str:
         """The setting whose change makes Flux uninstall the release and install it anew, if any."""
-        if self.before is None or self.after is None:
-            return ""
-        old, new = self.before.release, self.after.release
-        in_place = dig(new.spec, "upgrade", "chartNameChangeStrategy") == "InPlaceUpdate"
-        changes = {
-            "storageNamespace": old.storage_namespace != new.storage_namespace,
-            "targetNamespace": old.target_namespace != new.target_namespace,
-            "release name": old.helm_name != new.helm_name,
-            "chart's name": bool(old.chart and new.chart and old.chart.name != new.chart.name)
-            and not in_place,
-        }
-        return next((name for name, changed in changes.items() if changed), "")
+        old, new = self.before, self.after
+        return reinstall_cause(old.release, new.release) if old and new else ""
 
     def was_ordinary(self, key: Key) -> bool:
         """Whether the old release records the object: it is neither a hook nor from ``crds/``."""
@@ -142,12 +129,6 @@ def immutable_fields(upgrade: Upgrade) -> Iterator[Finding]:
     return (finding for *_, finding in immutable_changes(upgrade))
 
 
-def lost_claims(upgrade: Upgrade) -> Iterator[Finding]:
-    from chartquilt.review.upgrade_deletions import deletions
-
-    return (finding for finding in deletions([upgrade]) if finding.rule == "claim-removed")
-
-
 def changed_configuration(upgrades: list[Upgrade]) -> dict[Key, Upgrade]:
     return {
         key: upgrade
@@ -185,24 +166,6 @@ def rollouts(
             )
             causes = [c for used, path in read for c in configuration[used].causes(used, [path])]
             yield upgrade.finding("stale-config", "warning", key, message, causes)
-
-
-def reused_versions(old: Application, new: Application) -> Iterator[tuple[PackagedChart, Finding]]:
-    earlier = {(chart.name, chart.version): chart for chart in old.charts if not chart.error}
-    for chart in new.charts:
-        twin = earlier.get((chart.name, chart.version))
-        if twin and twin.digest != chart.digest and _content(twin) != _content(chart):
-            message = (
-                f"chart {chart.name} {chart.version} has other content than before, "
-                "so StarlingX will refuse the upload\ngive the chart a new version"
-            )
-            yield chart, Finding(message, "version-reuse", file=chart.member)
-
-
-def _content(chart: PackagedChart) -> bytes:
-    """StarlingX compares the members' contents, joined in the archive's order."""
-    archive = read_archive(chart.data, chart.member)
-    return b"".join(archive.tree[name].data for name in archive.members if name in archive.tree)
 
 
 def _is_hook(body: Any) -> bool:

@@ -31,11 +31,16 @@ def deletions(upgrades: Sequence[Upgrade]) -> Iterator[Finding]:
     gained = {key: one for one in upgrades for key in one.new if key not in one.old}
     for upgrade in upgrades:
         for key in upgrade.old:
-            if finding := deletion(upgrade, key, gained.get(key)):
+            if finding := _deletion(upgrade, key, gained.get(key)):
                 yield finding
 
 
-def deletion(upgrade: Upgrade, key: Key, heir: Upgrade | None = None) -> Finding | None:
+def lost_claims(upgrade: Upgrade) -> Iterator[Finding]:
+    """Those of one release's deletions that cost a claim."""
+    return (finding for finding in deletions([upgrade]) if finding.rule == "claim-removed")
+
+
+def _deletion(upgrade: Upgrade, key: Key, heir: Upgrade | None) -> Finding | None:
     """The finding for one old object, if it needs one. `heir` is a release that gains it."""
     old, new = upgrade.old[key], upgrade.new.get(key)
     if not upgrade.was_ordinary(key) or is_kept(old) or _is_replaced_by_kept_hook(upgrade, new):

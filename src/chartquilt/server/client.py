@@ -217,14 +217,19 @@ class Cluster:
         with self._answer(absent_is_fine=True):
             self._client.delete(_class(kind), name_of(obj), namespace=where, grace_period=0)
 
-    def kind_of(self, obj: Object) -> Kind | None:
-        """`obj`'s kind, if it is Kubernetes' own or one of the cluster's CRDs."""
+    def kind_of(self, obj: Object, *, any_version: bool = False) -> Kind | None:
+        """`obj`'s kind, if it is Kubernetes' own or one of the cluster's CRDs.
+
+        With `any_version`, a custom kind comes in a version that the cluster serves.
+        """
         version, name = dig_text(obj, "apiVersion"), dig_text(obj, "kind")
         try:
             known = resource_registry.load(version, name)
         except (lightkube.LoadResourceError, AttributeError, ValueError):
             for spec in (crd["spec"] for crd in self.find(CRD)):
                 if (spec["group"], spec["names"]["kind"]) == (version.partition("/")[0], name):
+                    served = [one["name"] for one in spec["versions"] if one["served"]]
+                    version = f"{spec['group']}/{served[0]}" if any_version and served else version
                     return Kind(version, name, spec["names"]["plural"], spec["scope"] != "Cluster")
             return None
         namespaced = issubclass(known, resource.NamespacedResource)

@@ -41,6 +41,19 @@ def updates_crds(release: Release, target: Target) -> bool:
     return is_applied or policy == "CreateReplace"
 
 
+def reinstall_cause(old: Release, new: Release) -> str:
+    """The setting whose change makes Flux uninstall a release and install it anew, if any."""
+    in_place = dig(new.spec, "upgrade", "chartNameChangeStrategy") == "InPlaceUpdate"
+    renamed = old.chart is not None and new.chart is not None and old.chart.name != new.chart.name
+    changes = {
+        "targetNamespace": old.target_namespace != new.target_namespace,
+        "storageNamespace": old.storage_namespace != new.storage_namespace,
+        "release name": old.helm_name != new.helm_name,
+        "chart's name": renamed and not in_place,
+    }
+    return next((name for name, changed in changes.items() if changed), "")
+
+
 def is_kept(body: object) -> bool:
     """Whether Helm leaves the object in the cluster when its release no longer has it."""
     return dig_text(body, "metadata", "annotations", "helm.sh/resource-policy") == "keep"

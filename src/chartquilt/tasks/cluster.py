@@ -7,9 +7,10 @@ import re
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chartquilt.base import progress
+from chartquilt.base import disk, progress
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.text import count, printable
 from chartquilt.tasks.command import choice, command, emit, pairs
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from chartquilt.cluster.schedule import ReleaseOutcome
     from chartquilt.cluster.wait import Survey
     from chartquilt.server.client import Cluster
+    from chartquilt.workspace import Workspace
 
 _CLUSTER = {
     "kubeconfig": "The cluster's kubeconfig file. This or --context is required.",
@@ -32,7 +34,7 @@ _DURATION = "Seconds, or such as 90s, 10m, 1h30m."
     "cluster.rehearse",
     {
         "tarball": TARBALL,
-        "from_": "A tarball to install first, so that the upgrade from it is tried.",
+        "from_": "A tarball or git revision to install first, so that the upgrade is tried.",
         "profile": PROFILE,
     },
 )
@@ -44,12 +46,13 @@ def rehearse(
 ) -> int:
     """Install and remove the application on a throw-away control plane. No container runs."""
     from chartquilt.cluster.rehearse import rehearse
-    from chartquilt.starlingx.tarball import open_tarball
     from chartquilt.workspace import Workspace
 
     workspace = Workspace.open(config, tarball)
-    old = Workspace(tarball=open_tarball(from_), project=workspace.project) if from_ else None
-    bad = rehearse(workspace.app(profile), old.app(profile) if old else None, _write)
+    with disk.scratch() as folder:
+        old = _earlier(workspace, from_, folder) if from_ else None
+        known = profile if old and (old.build is None or profile in old.profiles) else None
+        bad = rehearse(workspace.app(profile), old.app(known) if old else None, _write)
     _require_success(bad)
     return 0
 
@@ -94,7 +97,7 @@ def remove(
             refuse_flux(cluster, releases)
             _confirm(cluster, [r.name for r in releases if records.record_of(cluster, r)])
         with helm_for(cluster.access, app.target.helm) as helm:
-            _require_success(Installer(cluster, helm, _begin, _report).remove(releases))
+            _require_success(Installer(cluster, helm, _begin, _report).remove(releases, app))
 
 
 @command(
@@ -172,6 +175,19 @@ def migrate(
         _write(
             migrate(cluster, move, app, app.target.helm if app else TargetSettings().helm) + "\n"
         )
+
+
+def _earlier(workspace: Workspace, name: str, scratch: Path) -> Workspace:
+    """What ``--from`` names: a tarball, or a revision of the project."""
+    from chartquilt.pipeline import Pipeline
+    from chartquilt.sources.revision import project_at
+    from chartquilt.starlingx.tarball import open_tarball
+    from chartquilt.workspace import Workspace
+
+    project = workspace.project
+    if project is None or name.endswith((".tgz", ".tar.gz")) or Path(name).is_file():
+        return Workspace(tarball=open_tarball(name), project=project)
+    return Workspace(Pipeline(project_at(project.file, name, scratch)))
 
 
 def _connect(kubeconfig: str | None, context: str | None) -> Cluster:

@@ -1,197 +1,24 @@
-import re
-
 import pytest
 
-from chartquilt.base.errors import ChartquiltError
 from chartquilt.kube.admission.objects import refusals
-from chartquilt.server.plane import control_plane
-from chartquilt.server.programs import KUBERNETES_VERSION
-from chartquilt.yaml.data import merge, spell_path
+from chartquilt.yaml.data import spell_path
 from support import apps
 from support.apps import obj, workload
-
-MAIN = "spec.template.spec.containers[0]"
-POD = "spec.template.spec"
-EMPTY = {"name": "v", "emptyDir": {}}
-CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+from support.objects import ACCEPTED, MAIN, POD, REFUSED, cron, deployment, requests, service
 
 
-def deployment(**container):
-    return workload("Deployment", "a", container=container, pod={"volumes": [EMPTY]})
-
-
-def pod(**spec):
-    return workload("Deployment", "a", pod=spec)
-
-
-def service(*ports, name="a", **spec):
-    return obj("Service", name, spec={"ports": list(ports), **spec})
-
-
-def labelled(**labels):
-    return merge(obj("ConfigMap", "a"), {"metadata": {"labels": labels}})
-
-
-def cron(name="a", schedule="*/5 * * * MON-FRI"):
-    job = {"spec": workload("Job", "a")["spec"]}
-    return obj("CronJob", name, "batch/v1", spec={"schedule": schedule, "jobTemplate": job})
-
-
-def mount(path, name="v", **more):
-    return {"name": name, "mountPath": path, **more}
-
-
-def requests(**wanted):
-    return deployment(resources={"requests": wanted, "limits": {"memory": "1Gi"}})
-
-
-REFUSED = [
-    ("metadata.name", obj("ConfigMap", "Big_Name")),
-    ("metadata.name", obj("Namespace", "a.b")),
-    ("metadata.name", service({"port": 1}, name="1a")),
-    ("metadata.name", workload("StatefulSet", "a.b")),
-    ("metadata.name", merge(workload("Job", "a"), {"metadata": {"name": "a" * 64}})),
-    ("metadata.name", cron("a" * 53)),
-    ("metadata.labels.chart", labelled(chart="a-1.0+STX.1")),
-    ("metadata.labels.long", labelled(long="a" * 64)),
-    ('metadata.labels["a/b/c"]', labelled(**{"a/b/c": "x"})),
-    ('metadata.annotations["a b"]', obj("ConfigMap", "a", annotations={"a b": ""})),
-    ("metadata.annotations.a", obj("ConfigMap", "a", annotations={"a": "x" * 256 * 1024})),
-    ("data.k", obj("Secret", "a", data={"k": "hunter2!"})),
-    ("data.k", obj("Secret", "a", data={"k": "YQ"})),
-    ('data["a/b"]', obj("ConfigMap", "a", data={"a/b": ""})),
-    ("type", obj("Secret", "a", type="kubernetes.io/tls", data={"tls.crt": ""})),
-    (f"{MAIN}.resources.requests.cpu", requests(cpu="100mm")),
-    (f"{MAIN}.resources.requests.cpu", requests(cpu="")),
-    (f"{MAIN}.resources.requests.cpu", requests(cpu=-1)),
-    (f"{MAIN}.resources.requests.memory", requests(memory="128MB")),
-    (f"{MAIN}.resources.requests.memory", requests(memory="1K")),
-    (f"{MAIN}.resources.requests.memory", requests(memory="1025Mi")),
-    (f"{MAIN}.name", deployment(name="a_b")),
-    (f"{MAIN}.image", deployment(image="")),
-    (f"{MAIN}.imagePullPolicy", deployment(imagePullPolicy="always")),
-    (f"{MAIN}.volumeMounts[0].name", deployment(volumeMounts=[mount("/a", "w")])),
-    (f"{MAIN}.volumeMounts[1].mountPath", deployment(volumeMounts=[mount("/a"), mount("/a")])),
-    (f"{MAIN}.volumeMounts[0].subPath", deployment(volumeMounts=[mount("/a", subPath="/b")])),
-    (f"{MAIN}.ports[0].containerPort", deployment(ports=[{"containerPort": 65536}])),
-    (f"{MAIN}.ports[0].name", deployment(ports=[{"containerPort": 1, "name": "a" * 16}])),
-    (f"{MAIN}.ports[0].protocol", deployment(ports=[{"containerPort": 1, "protocol": "tcp"}])),
-    (
-        f"{MAIN}.ports[1].name",
-        deployment(ports=[{"containerPort": n, "name": "a"} for n in (1, 2)]),
-    ),
-    (f"{MAIN}.livenessProbe", deployment(livenessProbe={"periodSeconds": 1})),
-    (f"{MAIN}.startupProbe.tcpSocket.port", deployment(startupProbe={"tcpSocket": {"port": "80"}})),
-    (
-        f"{MAIN}.env[0].valueFrom",
-        deployment(
-            env=[
-                {
-                    "name": "A",
-                    "value": "a",
-                    "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}},
-                }
-            ]
-        ),
-    ),
-    (f"{MAIN}.name", pod(initContainers=[{"name": "main", "image": "a"}])),
-    (f"{POD}.containers", pod(containers=[])),
-    (f"{POD}.volumes[1].name", pod(volumes=[EMPTY, EMPTY])),
-    (f"{POD}.volumes[0].name", pod(volumes=[EMPTY | {"name": "a.b"}])),
-    (f"{POD}.volumes[0].hostPath", pod(volumes=[EMPTY | {"hostPath": {"path": "/"}}])),
-    (
-        f"{POD}.volumes[0].secret.defaultMode",
-        pod(volumes=[{"name": "v", "secret": {"secretName": "a", "defaultMode": 644}}]),
-    ),
-    (f"{POD}.nodeSelector.a", pod(nodeSelector={"a": "b c"})),
-    (f"{POD}.restartPolicy", pod(restartPolicy="Never")),
-    (f"{POD}.restartPolicy", workload("Job", "a", pod={"restartPolicy": None})),
-    (f"{POD}.restartPolicy", workload("Job", "a", pod={"restartPolicy": "Always"})),
-    ("spec.selector", workload("Deployment", "a", selector={})),
-    (
-        "spec.selector.matchLabels.app",
-        workload("DaemonSet", "a", selector={"matchLabels": {"app": "b"}}),
-    ),
-    (
-        "spec.strategy.rollingUpdate",
-        workload(
-            "Deployment", "a", strategy={"type": "Recreate", "rollingUpdate": {"maxSurge": 1}}
-        ),
-    ),
-    ("spec.schedule", cron(schedule="0 0 * * * *")),
-    (
-        "spec.resources.requests.storage",
-        obj(
-            "PersistentVolumeClaim",
-            "a",
-            spec=CLAIM | {"resources": {"requests": {"storage": "1GB"}}},
-        ),
-    ),
-    (
-        "spec.maxUnavailable",
-        obj("PodDisruptionBudget", "a", "policy/v1", spec={"minAvailable": 1, "maxUnavailable": 1}),
-    ),
-    ("spec.ports", service()),
-    ("spec.type", service({"port": 1}, type="Nodeport")),
-    ("spec.ports[0].port", service({"port": 70000})),
-    ("spec.ports[0].targetPort", service({"port": 1, "targetPort": "80"})),
-    ("spec.ports[0].nodePort", service({"port": 1, "nodePort": 30001})),
-    ("spec.ports[1].name", service({"port": 1, "name": "a"}, {"port": 2})),
-    ("spec.ports[1].port", service({"port": 1, "name": "a"}, {"port": 1, "name": "b"})),
-]
-ACCEPTED = [
-    obj("ConfigMap", "a.b", data={".a_B": ""}, annotations={"Example.com/A": "b c"}),
-    obj("ClusterRole", "system:Reader_1", "rbac.authorization.k8s.io/v1"),
-    obj("Secret", "a", data={"k": "YWJj\nYQ==\n", "e": ""}, stringData={"s": "hunter2!"}),
-    labelled(**{"example.com/A_b": "1.0_STX.1", "empty": ""}),
-    cron("a" * 52),
-    cron(schedule="@hourly"),
-    requests(cpu=0.5, memory="1024Mi"),
-    requests(cpu=".5", memory="1e9"),
-    deployment(volumeMounts=[mount("/a"), mount("/b", subPath="a..b")]),
-    deployment(readinessProbe={"httpGet": {"port": "http"}}, ports=[{"containerPort": 65535}]),
-    workload("Pod", "a"),
-    workload(
-        "StatefulSet",
-        "a",
-        container={"volumeMounts": [mount("/a")]},
-        volumeClaimTemplates=[{"metadata": {"name": "v"}, "spec": CLAIM}],
-    ),
-    service(clusterIP="None"),
-    service(type="ExternalName", externalName="a.example"),
-    service({"port": 53, "name": "a"}, {"port": 53, "name": "b", "protocol": "UDP"}),
-    service({"port": 1, "nodePort": 30001, "targetPort": "http"}, type="NodePort"),
-]
-
-
-@pytest.fixture(scope="module")
-def server():
-    """Why the real API server refuses an object; empty if it does not."""
-
-    def refusal(body):
-        try:
-            plane.cluster.apply(plane.cluster.kind_of(body), body, dry_run=True)
-        except ChartquiltError as error:
-            return error.message
-        return ""
-
-    with control_plane() as plane:
-        yield refusal
-
-
-def paths(body, kubernetes=KUBERNETES_VERSION):
-    return [spell_path(one.path) for one in refusals(body, kubernetes)]
+def paths(body):
+    return [spell_path(one.path) for one in refusals(body, "1.34")]
 
 
 @pytest.mark.parametrize(("path", "body"), REFUSED, ids=[path for path, _ in REFUSED])
-def test_what_the_api_server_refuses_is_reported_once(server, path, body):
+def test_what_the_api_server_refuses_is_reported_once(path, body):
     assert paths(body) == [path]
-    assert re.search("is invalid|failed to (convert|create typed)", server(body))
 
 
 @pytest.mark.parametrize("body", ACCEPTED, ids=lambda body: body["kind"])
-def test_what_the_api_server_accepts_passes(server, body):
-    assert (paths(body), server(body)) == ([], "")
+def test_what_the_api_server_accepts_passes(body):
+    assert paths(body) == []
 
 
 @pytest.mark.parametrize("junk", [None, 1, True, "x", [], [None, "x", {}], {}, {"x": [1]}])
@@ -261,3 +88,47 @@ def test_a_test_pod_counts_only_where_flux_runs_tests(tmp_path, enable, rules):
 def test_an_object_without_metadata_lacks_its_name(tmp_path, metadata):
     (found,) = check(tmp_path, **{"templates/a.yaml": f"apiVersion: v1\nkind: Secret\n{metadata}"})
     assert (found.rule, found.message) == ("object", "metadata.name is required")
+
+
+TWICE = [
+    (f"{MAIN}.env[1]", {"container": {"env": [{"name": "A"}, {"name": "A", "value": "b"}]}}),
+    (
+        f"{MAIN}.ports[2]",
+        {
+            "container": {
+                "ports": [{"containerPort": 1, "protocol": p} for p in ("TCP", "UDP", None)]
+            }
+        },
+    ),
+    (f"{POD}.imagePullSecrets[1]", {"pod": {"imagePullSecrets": [{"name": "a"}] * 2}}),
+]
+
+
+@pytest.mark.parametrize(
+    ("settings", "refused"),
+    [
+        ({}, True),
+        ({"target": {"kubernetes": "1.27"}}, True),
+        ({"target": {"helm": 3}}, False),
+        ({"target": {"flux": "2.7.0"}}, False),
+        ({"releases": {"web": {"spec": {"install": {"serverSideApply": False}}}}}, False),
+    ],
+)
+def test_a_list_key_may_stand_twice_only_without_server_side_apply(tmp_path, settings, refused):
+    objects = [workload("Deployment", f"w{n}", **parts) for n, (_, parts) in enumerate(TWICE)]
+    objects += [workload("Deployment", "typo", replica=1)]
+    found = apps.findings(
+        apps.project(tmp_path, {"web": {"templates/a.yaml": objects}}, **settings)
+    )
+    named = {one.message.split()[0] for one in found if one.rule == "object"}
+    assert named == ({path for path, _ in TWICE} if refused else set())
+    assert [one.severity == "error" for one in found if one.rule == "schema"] == [refused]
+
+
+def test_an_image_without_its_tag_and_a_long_stateful_set_never_start(tmp_path):
+    sets = [workload("StatefulSet", "s" * length) for length in (52, 53)]
+    found = check(tmp_path, deployment(image="registry.example/a:"), *sets)
+    assert {(one.rule, one.object) for one in found if one.severity == "error"} == {
+        ("image-name", "Deployment/a"),
+        ("object", f"StatefulSet/{'s' * 53}"),
+    }
