@@ -72,7 +72,11 @@ def _images_map(value: dict[str, Any], path: KeyPath) -> _ValueProblems:
     cure = "" if has_tags else f"\nit takes every value for an image unless {path[-1]} has tags"
     for key, entry in entries.items():
         if isinstance(entry, dict) and not has_tags:
-            yield from _rewritten(entry, (*at, key), cure)
+            changed = list(_rewritten(entry, (*at, key)))
+            for first, text in changed[:1]:
+                more = f" (and {len(changed) - 1} more beside it)" if changed[1:] else ""
+                new = f"{images.LOCAL_REGISTRY}/docker.io/{text}"
+                yield first, f"is {text}, which StarlingX changes to {new}{more}{cure}", "warning"
         elif entry and not isinstance(entry, str):
             yield (*at, key), f"must be text, or StarlingX fails to list the images{cure}", "error"
         elif entry and not has_tags and "/" not in entry and split_image(entry).tag is None:
@@ -80,17 +84,17 @@ def _images_map(value: dict[str, Any], path: KeyPath) -> _ValueProblems:
             yield (*at, key), f"is {entry}, which StarlingX tries to download{cure}", severity
 
 
-def _rewritten(values: dict[str, Any], path: KeyPath, cure: str) -> _ValueProblems:
+def _rewritten(values: dict[str, Any], path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
+    """The texts that are no image, and before which StarlingX puts its registry all the same."""
     if "registry" in values and "repository" in values:
         return
     for key, value in values.items():
         if isinstance(value, dict):
-            yield from _rewritten(value, (*path, key), cure)
+            yield from _rewritten(value, (*path, key))
         elif key not in ("image", "name", "repository", *images.TAG_KEYS) and (
             value and isinstance(value, str) and "/" not in value
         ):
-            changed = f"{images.LOCAL_REGISTRY}/docker.io/{value}"
-            yield (*path, key), f"is {value}, which StarlingX changes to {changed}{cure}", "warning"
+            yield (*path, key), value
 
 
 def has_downloads(app: Installation) -> bool:
