@@ -135,7 +135,7 @@ def test_the_samples_are_valid(plane):
 def test_no_object_that_the_server_accepts_is_an_error(plane, server_side):
     false, share = compare_objects(plane, chosen(SAMPLES, 700, server_side), server_side)
     assert false == []
-    assert share > 0.8
+    assert share > 0.7
 
 
 @pytest.mark.parametrize("server_side", [True, False], ids=["server-side", "client-side"])

@@ -127,7 +127,7 @@ def found(tmp_path_factory):
     limits = obj("LimitRange", "a", spec={"limits": [{"type": "Container", "max": {"cpu": 1}}]})
     around = [namespace("watched", "warn"), placed("small", limits)]
     charts = {
-        "base": {"crds/a.yaml": crd({"size": SIZE}), "templates/a.yaml": around},
+        "first": {"crds/a.yaml": crd({"size": SIZE}), "templates/a.yaml": around},
         "cases": {"templates/a.yaml": [body for body, _ in CASES], "templates/b.yaml": TOLERATING},
         "tables": table("r", [body for _, body in REFUSED]) | table("a", ACCEPTED),
     }

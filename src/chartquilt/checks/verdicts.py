@@ -10,12 +10,13 @@ from chartquilt.checks.runs import is_applied
 from chartquilt.flux.crds import flux_crds
 from chartquilt.kube.apis import Object
 from chartquilt.kube.resource import Resource
+from chartquilt.order.applying import applies_server_side
 from chartquilt.render.installation import Installation, Rendered
 from chartquilt.render.release import Action
 from chartquilt.render.target import Target
 from chartquilt.server.judge import judge
 from chartquilt.server.programs import is_same_release, server_version
-from chartquilt.server.submission import Submission, applies_server_side
+from chartquilt.server.submission import Submission
 from chartquilt.server.surroundings import CRD, SURROUNDING_KINDS, Surroundings, as_written
 from chartquilt.server.verdict import ServerVerdict
 from chartquilt.yaml.data import dig_text

@@ -10,12 +10,12 @@ from contextlib import suppress
 
 from chartquilt.base import progress
 from chartquilt.base.errors import ChartquiltError, together
+from chartquilt.order.applying import updates_crds
 from chartquilt.render.installation import Installation, render_app
 from chartquilt.render.kustomize import FluxObject
 from chartquilt.render.release import Action, Release
 from chartquilt.render.template import mentions_crds
 from chartquilt.server import client
-from chartquilt.server.submission import updates_crds
 from chartquilt.yaml.data import dig, dig_text
 
 _FLUX_GROUP = re.compile(r"fluxcd\.(controlplane\.)?io/")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from chartquilt.base import tools
 from chartquilt.cluster.helm import Helm
+from chartquilt.order.applying import applies_server_side
 from chartquilt.render.release import Action, Release
 from chartquilt.render.target import Target
-from chartquilt.server.submission import applies_server_side
 from chartquilt.yaml.data import dig, dig_map, dig_text
 
 _SWITCHES = {

@@ -12,6 +12,7 @@ from chartquilt.checks.rules.server import about_objection
 from chartquilt.checks.runs import is_applied
 from chartquilt.checks.verdicts import counts, other_version, submission, surroundings
 from chartquilt.kube.resource import Resource
+from chartquilt.order.applying import updates_crds
 from chartquilt.render.installation import Installation, Rendered, render_app
 from chartquilt.render.target import Target
 from chartquilt.render.template import mentions_crds
@@ -21,7 +22,7 @@ from chartquilt.review.upgrade import Upgrade, immutable_changes, key_of
 from chartquilt.review.upgrade_deletions import deletions
 from chartquilt.server.judge import judge
 from chartquilt.server.programs import server_note
-from chartquilt.server.submission import Submission, updates_crds
+from chartquilt.server.submission import Submission
 from chartquilt.server.surroundings import CRD, Surroundings, by_name, defines, group_and_kind
 from chartquilt.server.verdict import Objection, ServerVerdict
 from chartquilt.yaml.data import KeyPath, dig

@@ -105,6 +105,8 @@ def _changes(old: apis.Object, new: apis.Object) -> Iterator[KeyPath]:
             after = {name: dig_map(before, name) | dig_map(after, name)} if before else after
         if before != after:
             yield path
+            if name in frozen:
+                return
 
 
 def _drop_what_may_change(before: Any, after: Any, suspended: bool) -> None:

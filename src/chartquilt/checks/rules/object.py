@@ -17,8 +17,8 @@ from chartquilt.kube.admission import lists
 from chartquilt.kube.admission.forms import Invalid
 from chartquilt.kube.admission.objects import refusals
 from chartquilt.kube.resource import Resource
+from chartquilt.order.applying import applies_server_side
 from chartquilt.render.installation import Installation, Rendered
-from chartquilt.server.submission import applies_server_side
 from chartquilt.yaml.data import spell_path
 
 _NOT_APPLIED = "\nserver-side apply refuses that; remove one of the two"

@@ -13,8 +13,8 @@ from chartquilt.checks.registry import rule
 from chartquilt.checks.verdicts import install_verdicts
 from chartquilt.kube import apis, schemas
 from chartquilt.kube.resource import Resource
+from chartquilt.order.applying import applies_server_side
 from chartquilt.render.installation import Installation, Rendered
-from chartquilt.server.submission import applies_server_side
 
 
 @rule("schema")

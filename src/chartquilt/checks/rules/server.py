@@ -16,9 +16,9 @@ from chartquilt.checks.verdicts import InstallVerdicts, install_verdicts
 from chartquilt.kube import apis
 from chartquilt.kube.admission.objects import refusals
 from chartquilt.kube.resource import Resource
+from chartquilt.order.applying import applies_server_side
 from chartquilt.render.installation import Installation, Rendered
 from chartquilt.render.target import Target
-from chartquilt.server.submission import applies_server_side
 from chartquilt.server.surroundings import POLICY_KINDS, SURROUNDING_KINDS
 from chartquilt.server.verdict import Objection
 from chartquilt.yaml.data import dig_text
