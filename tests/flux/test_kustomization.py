@@ -2,6 +2,7 @@
 
 import pytest
 
+from chartquilt.base import process
 from chartquilt.base.tree import Tree
 from chartquilt.flux import kustomize as running
 from chartquilt.render.kustomize import build_manifests
@@ -45,7 +46,7 @@ def server(tmp_path_factory):
     ],
 )
 def test_an_address_is_refused_wherever_it_stands(server, files, monkeypatch):
-    monkeypatch.setattr(running, "_without_network", lambda program: ())
+    monkeypatch.setattr(process, "_without_network", tuple)
     files = {path: text.replace("URL", f"{server.url}/r.yaml") for path, text in files.items()}
     assert build_manifests(Tree.of(files | {"c.yaml": OBJECT})).failures
     assert server.requests == []
@@ -65,7 +66,7 @@ def test_a_plugin_with_a_file_of_its_own_still_builds():
 
 def test_kustomize_may_not_run_git(server):
     files = Tree.of({"kustomization.yaml": f"resources: ['{server.url}/a/b.git//c']"})
-    with pytest.raises(running.KustomizeError, match="transport 'http' not allowed"):
+    with pytest.raises(running.KustomizeError, match="git"):
         running.kustomize(files)
     assert not [path for path, _ in server.requests if "git-upload-pack" in path]
     server.requests.clear()

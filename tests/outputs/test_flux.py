@@ -62,6 +62,12 @@ def test_an_address_that_does_not_belong_in_a_manifest_is_refused(tmp_path, addr
     assert "word" not in refusal
 
 
+def test_only_writing_the_manifests_needs_a_repository(tmp_path):
+    assert "repository is not set" in chartquilt(generated(tmp_path, None), "validate").stderr
+    assert "write repository: oci://" in chartquilt(tmp_path, "build-helm-charts", status=2).stderr
+    assert not (tmp_path / "build/fluxcd-manifests").exists()
+
+
 def upstream(name):
     broken = apps.as_text(apps.workload("Deployment", name, container={"imag": "a"}))
     files = {"Chart.yaml": apps.chart_yaml(name).encode(), "templates/a.yaml": broken}

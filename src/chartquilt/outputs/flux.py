@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from chartquilt.sources.load import Sources
 
 _TEMPLATES = Path(__file__).with_name("flux_templates")
+_UNSET = "https://repository.invalid"
+"""Stands for ``repository`` in manifests that are checked, and not written."""
 
 
 class FluxOutput(Output):
@@ -45,7 +47,7 @@ class FluxOutput(Output):
         self.manifest_inputs = read_inputs(project, handwritten=False)
         self._cluster = _cluster_folder(project)
         self._missed: tuple[str, ...] = ()
-        address = config.repository or ""
+        self._address = address = (config.repository or _UNSET).rstrip("/")
         if config.releases and not address.startswith(("oci://", "https://", "http://")):
             raise project.error(
                 ("repository",),
@@ -94,12 +96,11 @@ class FluxOutput(Output):
             self.project, self.manifest_inputs, _TEMPLATES,
             app_name=self.name, app_version=self.version, charts=versions,
         )  # fmt: skip
-        url = (config.repository or "").rstrip("/")
-        is_oci = url.startswith("oci://")
+        is_oci = self._address.startswith("oci://")
         draft.variables["repository"] = {
             "name": self.name or "charts",
             "namespace": config.namespace,
-            "url": url,
+            "url": self._address,
             "oci": is_oci,
             "oci_version": "v1" if tools.numbers(config.target.flux) >= (2, 6) else "v1beta2",
         }
@@ -120,6 +121,8 @@ class FluxOutput(Output):
 
     def application(self, charts: Sequence[PackagedChart], manifests: Manifests) -> Application:
         own = self._application(charts, manifests)
+        if own.manifests and self._address == _UNSET:
+            progress.warn("repository is not set, and a build needs it to write the manifests")
         return replace(own, fetched=self._fetch(own, charts))
 
     @classmethod
@@ -128,7 +131,13 @@ class FluxOutput(Output):
         fetched = output._fetch(output._application((), output.manifests(charts, {})), charts)
         return [f"{one.release} is not pinned: {one.reason}" for one in fetched if one.reason]
 
+    def require_settings(self) -> None:
+        if self.project.config.releases and not self.project.config.repository:
+            sample = "write repository: oci://HOST/PATH, where the charts will be published"
+            raise self.project.error(("repository",), "is required with releases", next=sample)
+
     def write(self, application: Application, *, rejected: bool) -> Path:
+        self.require_settings()
         folder = write_charts(self.project, application.charts, rejected=rejected).parent
         if application.manifests:
             disk.replace_folder(application.manifests, folder / MANIFESTS)
@@ -151,7 +160,7 @@ class FluxOutput(Output):
     ) -> tuple[FetchedChart, ...]:
         from chartquilt.outputs.flux_charts import fetch_charts
 
-        fetched = fetch_charts(self.project, self.sources, application, built)
+        fetched = fetch_charts(self.project, self.sources, application, built, self._address)
         self._missed = tuple(one.reason for one in fetched if one.reason)
         return fetched
 

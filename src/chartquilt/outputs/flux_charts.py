@@ -27,11 +27,15 @@ def fetch_charts(
     sources: Sources,
     application: Application,
     built: Sequence[Chart | PackagedChart],
+    ours: str,
 ) -> tuple[FetchedChart, ...]:
-    """One for each HelmRelease that none of the `built` charts satisfies."""
+    """One for each HelmRelease that none of the `built` charts satisfies.
+
+    `ours` is the address at which generated manifests find those.
+    """
     config = project.config
     flux = read_manifests(application, project_targets(project, {})[0], config.external)
-    stores, ours = stores_of(flux), (config.repository or "").rstrip("/")
+    stores = stores_of(flux)
 
     def is_foreign(release: FluxObject, source: ChartSource) -> bool:
         # A generated release that names no chart of ours in our own repository is a mistake.

@@ -78,7 +78,7 @@ class Project:
         path = self.path(name, keys)
         if not path.is_file():
             raise self.error(keys, f"names {name}, which is not a file")
-        return line_ends.file_as_committed(path, path.read_bytes())
+        return line_ends.file_as_committed(path, disk.read_file(path))
 
     def read_folder(self, name: str, keys: KeyPath) -> Tree:
         path = self.path(name, keys)
@@ -119,7 +119,7 @@ def load_project(named: str | None = None) -> Project:
             next="name one with --config, or start a project with: chartquilt init",
         )
     journal.finish_interrupted(file.parent)
-    return parse_project(file.read_bytes(), file)
+    return parse_project(disk.read_file(file), file)
 
 
 def parse_project(data: bytes, file: Path) -> Project:
@@ -159,9 +159,6 @@ def _missing_settings(project: Project) -> Iterator[ChartquiltError]:
     if not config.sources and output != "flux":
         sample = "write sources: {upstream: {path: FOLDER}}"
         yield project.error(("sources",), "must name at least one source", next=sample)
-    if output == "flux" and config.releases and not config.repository:
-        sample = "write repository: oci://HOST/PATH, where the charts will be published"
-        yield project.error(("repository",), "is required with releases", next=sample)
 
 
 def _source_problems(project: Project, name: str, source: Source) -> Iterator[ChartquiltError]:

@@ -178,7 +178,12 @@ class _Walk:
                 is_complete = False
         values |= {key: dig_text(given, "substitute", key) for key in dig_map(given, "substitute")}
         known = self.target.variables | {k: v for k, v in values.items() if v is not None}
-        if not values and not known and is_complete and given.get("substituteStrategy") != "Always":
+        if (
+            not values
+            and not known
+            and is_complete
+            and dig(given, "substituteStrategy") != "Always"
+        ):
             return None
         return Variables(known, [key for key in values if key not in known], is_complete)
 
