@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from chartquilt.base import progress
+from chartquilt.base import mask, progress
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.paths import shown
 from chartquilt.checks.findings import Finding, Place, Report
@@ -22,6 +22,7 @@ from chartquilt.running import RunFlags, running
 
 if TYPE_CHECKING:
     from chartquilt.checks.about import about_object
+    from chartquilt.checks.exploring import CoverageReport
     from chartquilt.order.plan import Plan
     from chartquilt.render.installation import Installation, Rendered
     from chartquilt.review.model import Review
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 __all__ = [
     "BuildResult",
     "ChartquiltError",
+    "CoverageReport",
     "Finding",
     "Findings",
     "Installation",
@@ -42,6 +44,7 @@ __all__ = [
     "UsageError",
     "about_object",
     "build",
+    "coverage",
     "diff",
     "plan",
     "render",
@@ -55,6 +58,7 @@ Several = str | Sequence[str]
 
 _HEAVY = {
     "about_object": "checks.about",
+    "CoverageReport": "checks.exploring",
     "Installation": "render.installation",
     "Plan": "order.plan",
     "Rendered": "render.installation",
@@ -200,7 +204,7 @@ def render(
             missing = [p for p in one.release.values.problems if p.missing not in app.external]
             if cause := one.error or next((problem.message for problem in missing), None):
                 problems.append(f"{one.release.name}: {cause}")
-        return Renders(app.renders, problems)
+        return Renders(app.renders, map(mask.message, problems))
 
 
 def plan(
@@ -224,8 +228,21 @@ def plan(
             if (one.release.name in names if names else not one.release.disabled)
         ]
         problems += [f"{r.release.name}: {r.error}" for r in _checked(app, wanted) if r.error]
-        whole = make_plan(app)
-        return replace(narrowed(whole, names) if names else whole, problems=tuple(problems))
+        whole, said = make_plan(app), tuple(map(mask.message, problems))
+        return replace(narrowed(whole, names) if names else whole, problems=said)
+
+
+def coverage(
+    config: StrPath | None = None, *, explore: bool = False, **flags: Unpack[RunFlags]
+) -> CoverageReport:
+    """Which template lines that patches add are run; with `explore`, what the others give."""
+    with running(flags):
+        from chartquilt.checks.exploring import coverage_report
+
+        workspace = _open(config, None)
+        assert workspace.project is not None
+        explore = explore or workspace.project.config.checks.explore
+        return coverage_report(workspace.installations(), explore=explore)
 
 
 def diff(

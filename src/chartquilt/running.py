@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypedDict
 
-from chartquilt.base import settings
-from chartquilt.base.errors import ChartquiltError, UsageError
+from chartquilt.base import mask, settings
+from chartquilt.base.errors import ChartquiltError, UsageError, from_system
 
 
 class RunFlags(TypedDict, total=False):
@@ -38,14 +38,15 @@ def running(flags: Mapping[str, Any], *, quiet: bool = True) -> Iterator[None]:
         changes |= {"quiet": quiet, "run": settings.RunState()}
     try:
         with settings.override(**changes):
-            yield
+            try:
+                yield
+            except ChartquiltError as error:
+                mask.mask_error(error)  # The run knows the credentials.
+                raise
     except BrokenPipeError:
         raise
-    except OSError as error:
-        where = (
-            os.fsdecode(error.filename) if isinstance(error.filename, str | bytes | Path) else None
-        )
-        raise ChartquiltError(error.strerror or str(error), file=where) from error
+    except (OSError, MemoryError) as error:
+        raise from_system(error) from error
     finally:
         if is_outermost:
             cache.trim()

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from chartquilt.application import Application, Provenance
-from chartquilt.base import cache, disk, progress, settings, tools, workers
+from chartquilt.base import cache, disk, mask, progress, settings, tools, workers
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import lazy
 from chartquilt.base.text import count
@@ -95,6 +95,7 @@ class Workspace:
         if self.build and self.build.options.ignore:
             ignored = filter(self.build.options.ignores, self.build.charts)
             app = replace(app, ignored=frozenset(chart.name for chart in ignored))
+        mask.learn(partial(_all_values, app))
         return app
 
     def installations(
@@ -123,8 +124,7 @@ class Workspace:
         if self.build is None or has_installed_rules():
             report = check()
         else:
-            more = *self._report_inputs(self.build.project), check.args, notes
-            report = cache.memo(partial(self.build.key, *more), Report, check)
+            report = cache.memo(partial(self.key, "report", check.args, notes), Report, check)
         return replace(report, root=str(self.project.root) if self.project else None, strict=strict)
 
     def new_since(self, revision: str, report: Report, *, server: bool, explore: bool) -> Report:
@@ -165,15 +165,24 @@ class Workspace:
 
         return [*dict.fromkeys(server_note(one.kubernetes) for one in self.targets)]
 
-    def _report_inputs(self, project: Project) -> tuple[object, ...]:
+    def key(self, *more: object) -> str:
+        """The digest of `more` and of all that decides what is rendered, under any profile."""
+        more += self._report_inputs(self.project)
+        if self.build:
+            return self.build.key(*more)
+        return cache.key(self.application.digest, self.project and self.project.config, more)
+
+    def _report_inputs(self, project: Project | None) -> tuple[object, ...]:
         from chartquilt.project.objects import object_files
 
-        target: TargetSettings = project.config.target
+        target = project.config.target if project else TargetSettings()
         used = tools.helm(target.helm), tools.kustomize(), tools.flux(target.flux)
+        versions = [tool.version for tool in used]
+        if project is None:
+            return (versions,)
         profiles = [profile_files(project, name) for name in project.config.profiles]
         # Findings point at lines of the configuration, so its layout is an input too.
-        layout = project.file.name, project.nodes
-        return "report", [tool.version for tool in used], profiles, object_files(project), layout
+        return versions, profiles, object_files(project), project.file.name, project.nodes
 
     def _check(self, server: bool, explore: bool) -> Report:
         from chartquilt.checks.registry import rules_with
@@ -202,6 +211,11 @@ class Workspace:
                 notes = series_findings(provenance, self.build.series)
             apps = self.installations(provenance, server=server, explore=explore)
             return run_checks(apps, rules, self.project, notes, wait_for_early)
+
+
+def _all_values(app: Installation) -> list[object]:
+    charts = {release.chart.digest: release.chart for release in app.releases if release.chart}
+    return [*(r.values.data for r in app.releases), *(chart.defaults for chart in charts.values())]
 
 
 def _start_early(

@@ -13,6 +13,11 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
+def _unless_ending(work: Callable[[T], R], item: T) -> R:
+    settings.check_interrupted()
+    return work(item)
+
+
 def each(work: Callable[[T], R], items: Iterable[T], label: str, *, extra: int = 0) -> list[R]:
     """`work` on every item, with results, and the first error, in the order of `items`.
 
@@ -26,7 +31,7 @@ def each(work: Callable[[T], R], items: Iterable[T], label: str, *, extra: int =
     pool = ThreadPoolExecutor(threads)
     try:
         with progress.bar(label, len(todo)) as advance:
-            futures = [pool.submit(copy_context().run, work, item) for item in todo]
+            futures = [pool.submit(copy_context().run, _unless_ending, work, item) for item in todo]
             for future in futures:
                 future.add_done_callback(lambda _: advance(1))
             # A signal that another thread receives does not end a wait without a time limit.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from chartquilt.base import cache
 from chartquilt.checks import locator
@@ -74,13 +75,14 @@ def each_release(
 
     It may read the release, its resources and `inputs`, and nothing else of the application.
     """
+
+    def run(rendered: Rendered) -> list[Finding]:
+        return list(check(rendered))
+
     findings: list[Finding] = []
     for rendered in app.renders:
         if not rendered.error:
             about = rendered.key, locator.searched(rendered.release)
             key = cache.key(check.__module__, check.__qualname__, about, inputs)
-            known = cache.recall(key, list[Finding])
-            if known is None:
-                cache.remember(key, known := list(check(rendered)))
-            findings += known
+            findings += cache.memo(key, list[Finding], partial(run, rendered))
     return findings

@@ -9,6 +9,7 @@ from chartquilt.checks.findings import Finding
 
 _TOOLS = "bundle", "flux", "lint", "render"
 """The rules that pass on what a program says of a file that it cannot read."""
+_RUNAWAY = "look for a loop or an include without end"
 
 
 def without_echoes(findings: Sequence[Finding]) -> list[Finding]:
@@ -24,7 +25,7 @@ def without_echoes(findings: Sequence[Finding]) -> list[Finding]:
         if finding.rule in ("token", "conflict-marker") and finding.release
     }
     unrendered = {(f.release, f.profile, f.file) for f in errors if f.rule == "render"}
-
+    has_runaway = any(f.rule == "render" and _RUNAWAY in f.message for f in errors)
     failures = {(f.file, f.line) for f in findings if f.rule in ("render", "lint") and f.line}
 
     def is_echo(finding: Finding) -> bool:
@@ -39,6 +40,8 @@ def without_echoes(findings: Sequence[Finding]) -> list[Finding]:
             return True
         if rule in _TOOLS and finding.release in unreadable and "values.yaml" in message:
             return "cannot load values.yaml" in message or "unable to parse YAML" in message
+        if rule == "lint" and _RUNAWAY in message:
+            return has_runaway
         if rule == "undefined-template":
             return (file, finding.line) in failures
         if rule == "lint" and finding.severity == "warning":

@@ -10,10 +10,13 @@ from chartquilt.base import cache, disk, parallel, settings, tools
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.helm import run_helm, without_schemas
 from chartquilt.base.once import turn
+from chartquilt.base.process import LimitError
+from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import PackagedChart, all_files, with_subcharts
 from chartquilt.charts.read import LoadedChart, pack
 from chartquilt.checks.findings import Finding, Location
 from chartquilt.checks.helmtext import locations_in, setting_line
+from chartquilt.render.lean import lean_archive
 from chartquilt.render.template import with_values_files
 
 # Starting Helm costs as much as linting a small chart, so one process takes several.
@@ -73,7 +76,15 @@ def run_lint(jobs: Sequence[LintJob], helm: int) -> list[list[Complaint]]:
         todo = {key: job for key, job in zip(keys, jobs, strict=True) if known[key] is None}
 
         def run(batch: list[str]) -> None:
-            for key, messages in zip(batch, _lint([todo[k] for k in batch], helm), strict=True):
+            try:
+                results = _lint([todo[key] for key in batch], helm)
+            except LimitError as error:
+                # Linting each chart again to find which it was would take as long again.
+                others = [todo[key].chart.name for key in batch[1:]]
+                together = f" (linted together with {', '.join(others)})" if others else ""
+                known[batch[0]] = [f"[ERROR] {error.message}{together}"]
+                return
+            for key, messages in zip(batch, results, strict=True):
                 cache.remember(key, messages)
                 known[key] = messages
 
@@ -128,25 +139,41 @@ def _parts(chart: LoadedChart) -> list[Linted]:
     ]
 
 
-def _archive(job: LintJob) -> bytes:
+def _files(job: LintJob) -> tuple[str, Tree]:
+    part, how = dict(with_subcharts(job.chart.loaded))[job.part.prefix], job.settings
+    files = with_values_files(all_files(part), how.values_files)
+    return part.name, without_schemas(files, all=how.skip_schema)
+
+
+def _whole(job: LintJob) -> bytes:
     how = job.settings
     if not (job.part.prefix or job.part.foreign_schema or how.values_files or how.skip_schema):
         return job.chart.data
-    part = dict(with_subcharts(job.chart.loaded))[job.part.prefix]
-    files = with_values_files(all_files(part), how.values_files)
-    return pack(part.name, without_schemas(files, all=how.skip_schema), level=1)
+    return pack(*_files(job), level=1)
 
 
 def _lint(batch: Sequence[LintJob], helm: int) -> list[list[str]]:
+    """Lean where that helps, and again whole where Helm then finds an error."""
+    leans = [lean_archive(*_files(job), job.settings.values, helm) for job in batch]
+    archives = [lean or _whole(job) for job, lean in zip(batch, leans, strict=True)]
+    results = _messages(batch, archives, helm)
+    for index, job in enumerate(batch):
+        if leans[index] and not all(one.startswith("[WARNING]") for one in results[index]):
+            (results[index],) = _messages([job], [_whole(job)], helm)
+    return results
+
+
+def _messages(batch: Sequence[LintJob], archives: Sequence[bytes], helm: int) -> list[list[str]]:
     names, how = [f"./{index}.tgz" for index in range(len(batch))], batch[0].settings
     with disk.scratch() as folder:
-        for name, job in zip(names, batch, strict=True):
-            (folder / name).write_bytes(_archive(job))
+        for name, archive in zip(names, archives, strict=True):
+            (folder / name).write_bytes(archive)
         flags = list(how.flags)
         if how.values:
             (folder / "values.json").write_bytes(how.values)
             flags.append("--values=values.json")
-        result = run_helm(helm, ["lint", *flags, *names], folder)
+        alone = batch[0].chart.digest if len(batch) == 1 and not batch[0].part.prefix else ""
+        result = run_helm(helm, ["lint", *flags, *names], folder, chart=alone)
         output = re.sub(rf"\S*{re.escape(folder.name)}/[^/\s]+/", "", result.text)
     sections = re.split(r"^==> Linting \./\d+\.tgz\n", output, flags=re.MULTILINE)[1:]
     if len(sections) != len(batch):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
+from chartquilt.base import mask, settings
 from chartquilt.checks.echoes import without_echoes
 from chartquilt.checks.findings import Finding, Report
 from chartquilt.checks.provenance import trace_to_source
@@ -43,17 +44,14 @@ def run_checks(
         }
     )
     disabled = {release.name for release in first.releases if release.disabled}
-    findings = [
-        trace_to_source(softened(finding, first), first.application, first.provenance)
-        for finding in dict.fromkeys([*(notes or ()), *found])
-    ]
+    findings = [_traced(one, first) for one in dict.fromkeys([*(notes or ()), *found])]
     summaries = {rule.id: rule.summary for rule in rules} | dict([UNUSED, *BUILD_RULES.items()])
     not_run = {*ignored, *DIFF_RULES, *(BUILD_RULES if notes is None else ())}
     not_run |= {id for id, on in (("server", first.server), ("explore", first.explore)) if not on}
     standing, waived = waive(findings, project, summaries, not_run) if project else (findings, [])
-    standing = without_echoes(adjusted(standing, chosen, disabled))
+    standing = [*map(_masked, without_echoes(adjusted(standing, chosen, disabled)))]
     waived = [
-        replace(one, finding=finding)
+        replace(one, finding=_masked(finding))
         for one in waived
         for finding in adjusted([one.finding], chosen, disabled)
     ]
@@ -64,6 +62,15 @@ def run_checks(
         rules=tuple(sorted(pair for pair in summaries.items() if pair[0] not in ignored)),
         releases=tuple(release.name for release in first.releases),
     )
+
+
+def _traced(finding: Finding, app: Installation) -> Finding:
+    settings.check_interrupted()
+    return trace_to_source(softened(finding, app), app.application, app.provenance)
+
+
+def _masked(finding: Finding) -> Finding:
+    return replace(finding, message=mask.message(finding.message))
 
 
 def _across_targets(found: dict[str, list[Finding]]) -> list[Finding]:

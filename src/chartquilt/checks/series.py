@@ -1,4 +1,4 @@
-"""What a build notices about a series. The bundle cannot show it, so it is no rule's to find."""
+"""What a build notices about a series. The application does not show it, so no rule can."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def series_findings(build: Provenance, series: Mapping[str, Series]) -> Iterator
             ):
                 message = f"{entry.name} touches no packaged chart"
                 yield _warning(name, entry.name, Place(entry.file, 1), message)
-            for note in step.fuzzed:
+            for note in step.warnings:
                 yield _warning(name, entry.name, Place(entry.file, note.line), note.message)
 
 

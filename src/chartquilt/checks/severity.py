@@ -12,7 +12,7 @@ from chartquilt.project.project import Project
 
 Choice = Literal["ignore", "warning", "error"]
 
-BUILD_RULES = {"series": "A patch is left out of its series, has no effect, or needed fuzz."}
+BUILD_RULES = {"series": "A patch is not applied, has no effect, or may not do what it seems to."}
 """Rules that need the project's build, with their summaries."""
 DIFF_RULES = (
     "claim-removed",

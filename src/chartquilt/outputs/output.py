@@ -14,6 +14,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from chartquilt.base.disk import read_file
 from chartquilt.base.download import download, public
 from chartquilt.base.errors import UsageError
 from chartquilt.flux.image_records import ImageRecord, parse_records
@@ -112,7 +113,7 @@ def read_image_records(names: Iterable[str]) -> ImageRecord:
         if name.startswith(("http://", "https://")):
             name, data = public(name), download(name)
         elif Path(name).is_file():
-            data = Path(name).read_bytes()
+            data = read_file(Path(name))
         else:
             raise UsageError(f"--image-record names {name}, which is no file or URL")
         if not data.strip():

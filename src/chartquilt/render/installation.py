@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from chartquilt.application import Application, Provenance
-from chartquilt.base import cache, progress, tools
+from chartquilt.base import cache, mask, progress, tools
 from chartquilt.base.once import lazy
 from chartquilt.flux.kustomize import KustomizeError
 from chartquilt.flux.postrender.apply import changes_objects, post_render
@@ -138,6 +138,7 @@ def render_app(
             ]
             better = {id(rendered.release): rendered for rendered in render(again, known)}
             renders = [better.get(id(rendered.release), rendered) for rendered in renders]
+    mask.learn(lambda: [o.body for one in renders for o in one.resources if o.kind == "Secret"])
     return replace(app, renders=tuple(renders))
 
 
@@ -163,10 +164,26 @@ def _crds_for(release: Release, app: Installation, known: Sequence[Rendered]) ->
     return [body for body in bodies if body.get("kind") == "CustomResourceDefinition"]
 
 
+def request_in(
+    app: Installation, release: Release, crds: list[apis.Object] | None, *, fixed: bool = False
+) -> Request:
+    """What Helm is asked for a release that has its chart. Without `crds`, it names no API."""
+    chart, target = release.chart, app.target
+    assert chart is not None
+    served: set[str] = set()
+    if crds is not None:
+        served = {*apis.capabilities(target.kubernetes, crds), *target.apis}
+        served |= apis_of_external(chart, app.external)
+    kinds = chart.cached(kinds_looked_up, list[str])
+    objects = _before_releases(app) if kinds else []
+    request = request_for(release, target, tuple(sorted(served)), fixed=fixed)
+    return replace(request, lookups=lookup_answers(kinds, objects, app.external))
+
+
 def _render(
     release: Release, app: Installation, crds: list[apis.Object] | None, fixed: bool, fresh: bool
 ) -> Rendered:
-    chart, target = release.chart, app.target
+    chart = release.chart
     if release.unavailable:
         return Rendered(release, error=release.unavailable, unchecked=True)
     if chart is None:
@@ -175,18 +192,13 @@ def _render(
     for problem in release.values.problems:
         if problem.missing is None:
             return Rendered(release, error=problem.message)
-    served: set[str] = set()
-    if crds is not None:
-        served = {*apis.capabilities(target.kubernetes, crds), *target.apis}
-        served |= apis_of_external(chart, app.external)
-    kinds = chart.cached(kinds_looked_up, list[str])
-    objects = _before_releases(app) if kinds else []
-    request = request_for(release, target, tuple(sorted(served)), fixed=fixed)
-    request = replace(request, lookups=lookup_answers(kinds, objects, app.external))
+    request = request_in(app, release, crds, fixed=fixed)
     first = _rendered(release, request, fresh)
     if not first.error:
         return first
     # What is known only in part must not make a release fail that the cluster would install.
+    served, kinds = set(request.apis), chart.cached(kinds_looked_up, list[str])
+    objects = _before_releases(app) if kinds else []
     guesses = [replace(request, lookups=lookup_answers(kinds, objects))]
     if served and (app.flux.skipped or any(other.unavailable for other in app.releases)):
         guesses.append(replace(request, apis=tuple(sorted(served | apis_named(chart)))))

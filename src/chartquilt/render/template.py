@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
+from functools import partial
 
-from chartquilt.base import cache, disk, tools
+from chartquilt.base import cache, disk, mask, tools
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.helm import run_helm, without_schemas
-from chartquilt.base.process import Result
+from chartquilt.base.helm import error_message, run_helm, without_schemas
+from chartquilt.base.process import LimitError, Result
 from chartquilt.base.tree import File, Tree
 from chartquilt.charts.packaged import PackagedChart, all_files
 from chartquilt.charts.read import LoadedChart, pack
 from chartquilt.gotemplate import rewrite
-from chartquilt.gotemplate.helpers import is_helper, unused_helpers
 from chartquilt.kube.hooks import HOOK_EVENTS, hook_events
 from chartquilt.kube.resource import Resource, read_resources
+from chartquilt.render.lean import lean_archive, needless_helpers
 from chartquilt.render.lookup import with_lookups
 from chartquilt.render.release import Release
 from chartquilt.render.target import Target
@@ -107,11 +108,11 @@ def output_key(chart: PackagedChart, request: Request) -> str:
 
 def template(chart: PackagedChart, request: Request, *, fresh: bool = False) -> HelmOutput:
     """`fresh` runs Helm again, to see what varies between two runs."""
-    if fresh:
-        return _render(chart, request, fresh)
-    return cache.memo(
-        output_key(chart, request), HelmOutput, lambda: _render(chart, request, fresh)
-    )
+    run = partial(_render, chart, request, fresh)
+    try:
+        return run() if fresh else cache.memo(output_key(chart, request), HelmOutput, run)
+    except LimitError as error:
+        return HelmOutput(error=error.message)
 
 
 def with_values_files(files: Tree, names: tuple[str, ...]) -> Tree:
@@ -138,13 +139,17 @@ def _render(chart: PackagedChart, request: Request, fresh: bool) -> HelmOutput:
         files = rewrite.limit_apis(files, len(request.apis))
     files = without_schemas(files, all=request.skip_schema)
     if request.fixed:
-        output = _fixed(chart.name, files, request, fresh)
+        output = _fixed(chart, files, request, fresh)
         if output is not None:
             return output
+    if lean := lean_archive(chart.name, files, request.values, request.helm):
+        result = _helm(lean, request, digest=chart.digest)
+        if not result.status:
+            return _output(result, chart.name, files, request)
     archive = chart.data if files is whole else pack(chart.name, files, level=1)
-    result = _helm(archive, request)
+    result = _helm(archive, request, digest=chart.digest)
     if result.status:
-        cause = _cause(result.stderr)
+        cause = error_message(result.stderr)
         return HelmOutput(
             error=cause if request.fixed else cause + _excerpt(cause, archive, request)
         )
@@ -159,17 +164,16 @@ def _with_version(files: Tree, version: str) -> Tree:
     return files.changed({"Chart.yaml": File(stamped.encode())})
 
 
-def _fixed(name: str, files: Tree, request: Request, fresh: bool) -> HelmOutput | None:
+def _fixed(chart: PackagedChart, files: Tree, request: Request, fresh: bool) -> HelmOutput | None:
     """None where Helm fails: a stand-in may not suit every use, so the real chart must decide."""
-    unused = unused_helpers(files, request.values)
-    helpers = Tree({path: file for path, file in files.items() if is_helper(path)})
-    for left_out in (unused, Tree()) if unused and _parse(helpers, request.helm) else (Tree(),):
+    unused = needless_helpers(files, request.values, request.helm)
+    for left_out in (unused, Tree()) if unused else (unused,):
         lean = rewrite.fix_functions(files.changed({}, removed=left_out), request.values)
 
         def run(lean: Tree = lean) -> HelmOutput:
-            result = _helm(pack(name, lean, level=1), request)
-            failed = HelmOutput(error=_cause(result.stderr))
-            return failed if result.status else _output(result, name, lean, request)
+            result = _helm(pack(chart.name, lean, level=1), request, digest=chart.digest)
+            failed = HelmOutput(error=error_message(result.stderr))
+            return failed if result.status else _output(result, chart.name, lean, request)
 
         key = cache.key("fixed", tools.helm(request.helm).version, lean, request)
         output = run() if fresh else cache.memo(key, HelmOutput, run)
@@ -189,19 +193,6 @@ def _lacks(error: str, left_out: Tree) -> bool:
     )
 
 
-def _parse(helpers: Tree, helm: int) -> bool:
-    """Whether Helm can read every helper. One that it cannot read fails a chart, used or not."""
-
-    def run() -> bool:
-        files = {f"templates/_{n}.tpl": file.data for n, file in enumerate(helpers.values())}
-        chart = Tree.of(files | {"Chart.yaml": b"{apiVersion: v2, name: c, version: 1.0.0}"})
-        with disk.scratch() as folder:
-            (folder / "chart.tgz").write_bytes(pack("c", chart, level=1))
-            return run_helm(helm, ["template", "./chart.tgz"], folder).status == 0
-
-    return cache.memo(cache.key("helpers parse", tools.helm(helm).version, helpers), bool, run)
-
-
 def _output(result: Result, name: str, files: Tree, request: Request) -> HelmOutput:
     try:
         resources = _read(result, request)
@@ -211,16 +202,15 @@ def _output(result: Result, name: str, files: Tree, request: Request) -> HelmOut
     return HelmOutput(resources, dropped)
 
 
-def _helm(archive: bytes, request: Request, *extra: str) -> Result:
+def _helm(archive: bytes, request: Request, *extra: str, digest: str = "") -> Result:
     flags = [*extra, f"--namespace={request.namespace}", f"--kube-version={request.kubernetes}"]
     flags += ["--include-crds", "--values=values.json", *(f"--set={s}" for s in request.sets)]
     flags += [f"--api-versions={','.join(request.apis)}"] if request.apis else []
     with disk.scratch() as folder:
         (folder / "chart.tgz").write_bytes(archive)
         (folder / "values.json").write_bytes(request.values)
-        return run_helm(
-            request.helm, ["template", *flags, "--", request.name, "./chart.tgz"], folder
-        )
+        arguments = ["template", *flags, "--", request.name, "./chart.tgz"]
+        return run_helm(request.helm, arguments, folder, chart=digest)
 
 
 def _read(result: Result, request: Request) -> tuple[Resource, ...]:
@@ -241,11 +231,6 @@ def _dropped(name: str, files: Tree, request: Request) -> tuple[Resource, ...]:
     return tuple(dropped)
 
 
-def _cause(stderr: str) -> str:
-    cause = re.split(r"^Error: ", stderr, maxsplit=1, flags=re.MULTILINE)[-1]
-    return " ".join(cause.partition("Use --debug flag")[0].split())
-
-
 def _excerpt(cause: str, archive: bytes, request: Request) -> str:
     """Where Helm counts lines of output that it does not show, a further line with that one."""
     broken = re.search(r"YAML parse error on (\S+):", cause)
@@ -256,6 +241,6 @@ def _excerpt(cause: str, archive: bytes, request: Request) -> str:
     try:
         yamlread.load_all(text, broken[1])
     except ChartquiltError as error:
-        for line in text.split("\n")[(error.line or 0) - 1 : error.line or 0]:
+        for line in mask.file_text(text).split("\n")[(error.line or 0) - 1 : error.line or 0]:
             return f"\n{EXCERPT}{line.strip()[:200]}"
     return ""

@@ -94,7 +94,7 @@ def build_helm_charts(
     except api.Rejected as error:
         rejection, result = error, error.result
     if result.report:
-        progress.show(as_text(result.report, progress.in_colour()))
+        progress.show(as_text(result.report, progress.in_colour(), "chartquilt validate"))
     if timings:
         _show_timings(time.perf_counter() - start)
     if rejection:
@@ -119,7 +119,7 @@ def patch_apply(config: str | None = None, source: str | None = None) -> None:
         for file in series.unlisted:
             progress.warn(series.why_unlisted(file))
         for step in patched.steps:
-            for note in step.fuzzed:
+            for note in step.warnings:
                 progress.warn(f"{step.entry.file}:{note.line}: {note.message}")
         folder = project.output("patched", name)
         disk.replace_folder(patched.tree, folder)

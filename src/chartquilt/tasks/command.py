@@ -135,9 +135,13 @@ def pairs(flag: str, values: Iterable[str]) -> dict[str, str]:
 
 def emit(text: str) -> None:
     """Write a result to standard output, as UTF-8 in any locale."""
-    sys.stdout.flush()
-    sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
-    sys.stdout.buffer.flush()
+    try:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        error.filename = "standard output"
+        raise
 
 
 def _config(context: Context, own: str | None) -> str | None:
@@ -152,6 +156,7 @@ def _config(context: Context, own: str | None) -> str | None:
 
 def _exit_with(work: Callable[[], int | None]) -> None:
     """The one place where an error becomes a message and an exit status."""
+    progress.open_closed_streams()
     # Invoke turns this off, and then all that a task imports is compiled again on each run.
     sys.dont_write_bytecode = bool(os.environ.get("PYTHONDONTWRITEBYTECODE"))
     # These end a run as Ctrl-C does, so that child processes and temporary files go too.

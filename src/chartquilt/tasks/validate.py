@@ -53,10 +53,10 @@ def validate(
     return int(report.fails())
 
 
-def as_text(report: Report, colour: bool) -> str:
+def as_text(report: Report, colour: bool, full_list: str | None = None) -> str:
     from chartquilt.checks.formats import text
 
-    return text.write(report, colour=colour)
+    return text.write(report, colour=colour, full_list=full_list)
 
 
 @command(
