@@ -321,7 +321,7 @@ def test_abort_and_skip_are_flags_of_the_task(shop):
 @pytest.mark.parametrize(
     ("resolution", "cause"),
     [
-        ("{{ if .Values.a }}\n", r"map.yaml: line \d does not parse"),
+        ("{{ if .Values.a }}\n", r"map.yaml: line \d+ does not parse"),
         ("{{ nothing }}\n", 'does not parse: function "nothing" not defined'),
         ("a: b\n c: d\n", "release web does not render"),
     ],

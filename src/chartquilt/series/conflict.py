@@ -32,7 +32,8 @@ def by_reason(reasons: Iterable[tuple[str, str]]) -> list[str]:
     """A few lines for pairs of a path and what happened to it. Files with one reason share one."""
     groups: dict[str, list[tuple[str, str]]] = {}
     for path, reason in reasons:
-        kind = re.sub(r", in \d+ places?$|(?<=^the merge is doubtful): the line .*", "", reason)
+        kind = re.sub(r", in \d+ places?$", "", reason)
+        kind = re.sub(r"doubtful: the line .*", "doubtful: a line would change its place", kind)
         groups.setdefault(kind, []).append((path, reason))
     lines = []
     for kind, pairs in groups.items():
@@ -50,6 +51,8 @@ def stopped(work: WorkTree, stop: Stop, task: str) -> ChartquiltError:
     details = [*by_reason(stop.reasons.items()), *([stop.hint] if stop.hint else [])]
     if len(details) < len(stop.reasons):
         details.append(f"to see each file and why: {work.command('status')}")
+    if any("is doubtful" in reason for reason in stop.reasons.values()):
+        details.append("a doubtful merge may have no markers: read it with git diff HEAD")
     if {DELETED, CHART_DELETED} & {*stop.reasons.values()}:
         accept = work.command(task, "--continue --accept-deletions")
         details.append(f"to drop the changes to deleted files, here and in later patches: {accept}")

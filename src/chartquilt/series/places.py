@@ -168,7 +168,7 @@ class _Outline:
         self._latest.depth = depth + 1
 
     def _follow(self, tokens: list[str]) -> None:
-        spelt = " ".join(tokens)
+        spelt = " ".join(tokens).replace("( ", "(").replace(" )", ")")
         if tokens[0] in _OPENERS:
             self._blocks.append(_OpenBlock(spelt, self._last))
             if tokens[0] == "define":
@@ -288,16 +288,21 @@ def misplaced(sides: Sequence[Sequence[str]], merged: Sequence[str]) -> str | No
 
 def _explain(node: _OutlineNode, moved: _OutlineNode | None) -> str:
     shown = node.children[0] if node.text == _ITEM and node.children else node
-    line = repr(readable(shown.text)[:60])
+    line = repr(_short(shown.text, 40))
     if moved is None:
         return f"the line {line} is no longer where the other side changed or removed it"
     before, after = _spelt_place(node), _spelt_place(moved)
     came, went = [p for p in after if p not in before], [p for p in before if p not in after]
     if came:
-        return f"the line {line} would come under {readable(came[0])[:80]}"
+        return f"the line {line} would come under {_short(came[0], 100)}"
     if went:
-        return f"the line {line} would leave {readable(went[0])[:80]}"
+        return f"the line {line} would leave {_short(went[0], 100)}"
     return f"both changed the item or block that holds {line}, and no name shows it to be the same"
+
+
+def _short(text: str, length: int) -> str:
+    text = readable(text)
+    return text if len(text) <= length else f"{text[: length - 3]}..."
 
 
 def _spelt_place(node: _OutlineNode) -> list[str]:
