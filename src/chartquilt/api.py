@@ -144,6 +144,7 @@ def build(
             label=label,
         )
         pipeline = Pipeline(load_project(_path(config)), options)
+        pipeline.output.require_settings()
         for pattern in options.ignore:
             if not any(map(Options(ignore=(pattern,)).ignores, pipeline.charts)):
                 progress.warn(f"--ignore {pattern} matches no chart")

@@ -113,3 +113,13 @@ def test_many_objects_in_one_template_each_get_their_own_line(tmp_path):
     assert [(one.object, one.line) for one in found] == [
         (f"ConfigMap/a{n}", 6 * n + 6) for n in range(80)
     ]
+
+
+def test_a_revision_before_the_first_patch_has_none(tmp_path):
+    good = MAP + "data: {}\n"
+    sources = {"upstream": {"path": "charts", "patches": "patches"}}
+    apps.project(tmp_path, {"web": {"templates/a.yaml": good}}, sources=sources)
+    commit_all(tmp_path)
+    write(tmp_path, {"patches/1.patch": apps.patch("web/templates/a.yaml", good, good + "b: 1\n")})
+    found = chartquilt(tmp_path, "validate", "--since=HEAD", status=1)
+    assert "patches/1.patch" in found.stdout

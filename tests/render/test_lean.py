@@ -39,7 +39,7 @@ def test_lean_and_whole_agree(tmp_path, monkeypatch, text, more, word):
     assert (archive is None) == bool(more)
     objects, error, findings = outcome(folder)
     assert [one["data"]["a"] for one in objects] == ([word] if word else [])
-    assert bool(findings) == (word is None)
+    assert any(one.rule == "render" for one in findings) == (word is None)
 
     monkeypatch.setenv("CHARTQUILT_CACHE", str(tmp_path / "whole"))
     monkeypatch.setattr(lean, "_WORTHWHILE", 1000)

@@ -101,6 +101,9 @@ class Output(ABC):
         """Fetch and pin the charts that releases take from elsewhere; say why any is not had."""
         return []
 
+    def require_settings(self) -> None:  # noqa: B027
+        """Refuse to go on without a setting that only writing needs."""
+
     def adapt(self, rule: Rule) -> Rule:
         """`rule` as it applies to this project."""
         return rule

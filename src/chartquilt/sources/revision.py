@@ -34,6 +34,7 @@ def project_at(file: Path, revision: str, scratch: Path, *, flag: str | None = N
         raise UsageError(f"revision {revision} has no {name}", next="name a later revision")
     scratch = scratch.resolve()
     project = parse_project(files[files.resolve(name)].data, _mirrored(file, scratch))
+    project = _without_later_patches(project, file.parent, top, files)
     named = sorted({Path(os.path.normpath(file.parent / n)) for n in _named(project.config)})
     series = (
         file.parent / _before_glob(s.patches) for s in project.config.sources.values() if s.patches
@@ -49,6 +50,22 @@ def project_at(file: Path, revision: str, scratch: Path, *, flag: str | None = N
     return replace(
         project, config=structs.replace(project.config, app=app), at=(file.parent, commit)
     )
+
+
+def _without_later_patches(project: Project, root: Path, top: Path, files: Tree) -> Project:
+    """git keeps no empty folder, so a revision before the first patch lacks the folder too."""
+    sources = dict(project.config.sources)
+    for name, source in sources.items():
+        path = Path(os.path.normpath(root / _before_glob(source.patches or "")))
+        if not source.patches or not path.is_relative_to(top) or _below(files, top, [path]):
+            continue
+        listing = "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"
+        listed = run_git(top, *listing, f":(literal){path.relative_to(top)}", check=False).stdout
+        # What git ignores, or leaves to a submodule, it could never have had.
+        is_ours = any((top / os.fsdecode(one)).is_file() for one in listed.split(b"\0"))
+        if is_ours and files.resolve(path.relative_to(top).as_posix()) not in files:
+            sources[name] = structs.replace(source, patches=None)
+    return replace(project, config=structs.replace(project.config, sources=sources))
 
 
 def _repository(folder: Path, revision: str, flag: str | None) -> Path:

@@ -140,6 +140,9 @@ def manifests(config: str | None = None, image_record: Sequence[str] = ()) -> No
     names = [name.strip() for one in image_record for name in one.split(",") if name.strip()]
     folder = project.output("fluxcd-manifests")
     build = Pipeline(project, Options(images=read_image_records(names)))
+    build.output.require_settings()
+    if not build.manifests.tree:
+        raise UsageError("there are no manifests to write", next="list charts under releases")
     disk.replace_folder(build.manifests.tree, folder)
     build.sources.finish()
     emit(f"{shown(folder)}\n")
