@@ -116,6 +116,39 @@ class Bump:
 
 
 @dataclass(frozen=True)
+class Reason:
+    """Why a patch, or a part of it, changes no object."""
+
+    kind: Literal["condition", "override", "unused", "same", "unrendered"]
+    message: str
+    file: str | None = None
+    """Where the condition or the override stands, with `line`."""
+    line: int | None = None
+    releases: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What a patch does to one release once its condition holds."""
+
+    release: str
+    settings: str
+    """What makes the condition hold, in words."""
+    values: dict[str, Any]
+    changes: tuple[Change, ...]
+    error: str | None = None
+    """Why the release then does not render with the patch, though it does without."""
+
+
+@dataclass(frozen=True)
+class LinesRun:
+    """How many template lines a patch adds, and how many of them a render runs."""
+
+    lines: int
+    run: int
+
+
+@dataclass(frozen=True)
 class PatchReview:
     """A patch that is added, removed or edited, and what it does."""
 
@@ -129,6 +162,10 @@ class PatchReview:
     """Those whose charts it reaches."""
     changes: tuple[Change, ...]
     """What it does at its place in the series."""
+    coverage: LinesRun | None = None
+    reasons: tuple[Reason, ...] = ()
+    """Why it has no effect; for one that has, the conditions that keep some lines from running."""
+    previews: tuple[Preview, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -179,9 +216,10 @@ class Review:
 
     @property
     def differs(self) -> bool:
-        """A release that cannot be compared may differ, and so counts."""
+        """Whether the sides differ. A release that cannot be compared may, and so counts."""
         parts = self.changes, self.findings, self.unrendered, self.folded, self.charts, self.files
         return any((*parts, self.restarts))
 
     def having(self, effect: Effect) -> list[PatchReview]:
+        """The patches with this effect."""
         return [patch for patch in self.patches if patch.effect == effect]

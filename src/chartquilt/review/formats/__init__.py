@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+from chartquilt.base import cache
 from chartquilt.review.model import Review
 
 FORMATS = ("text", "markdown", "json", "html")
 
 
 def write(review: Review, format: str, *, colour: bool = False) -> str:
+    """The review in one of `FORMATS`. Only text takes `colour`."""
     from chartquilt.review.formats import json, markdown, text
 
     if format == "html":
-        from chartquilt.review.formats import html
-
-        return html.write(review)
+        return cache.memo(cache.key("report", review), str, lambda: _html(review))
     if format == "text":
         return text.write(review, colour=colour)
     return markdown.write(review) if format == "markdown" else json.write(review)
+
+
+def _html(review: Review) -> str:
+    from chartquilt.review.formats import html
+
+    return html.write(review)

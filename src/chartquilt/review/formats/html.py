@@ -1,21 +1,28 @@
-"""A review as one HTML file that needs nothing else."""
+"""A review as one HTML file that needs nothing else.
+
+The body of each card stands in a ``noscript`` element. A browser that runs scripts reads that as
+plain text, so a large report opens at once, and report.js builds a body when its card is opened.
+"""
 
 from __future__ import annotations
 
 import base64
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import resources
 from itertools import groupby, zip_longest
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from chartquilt.base.text import count, printable
-from chartquilt.review.formats import graph, words
-from chartquilt.review.model import DiffHunk, DiffLine, Review
+from chartquilt.review.formats import graph, waits, words
+from chartquilt.review.model import ChangeKind, DiffHunk, DiffLine, Review
+
+_ROWS = 150
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,18 @@ class Cell:
     parts: tuple[str, str, str]
 
 
+class _Anchors:
+    """The id of each page and of each card on it. No two are the same."""
+
+    def __init__(self) -> None:
+        self._taken: Counter[str] = Counter()
+
+    def __call__(self, page: str, *names: object) -> str:
+        id = f"{page}--{_slug('-'.join(str(name) for name in names if name))}"
+        self._taken[id] += 1
+        return id if self._taken[id] == 1 else f"{id}_{self._taken[id]}"
+
+
 def write(review: Review) -> str:
     style, script = _read("report.css"), _read("report.js")
     environment = jinja2.Environment(
@@ -34,25 +53,32 @@ def write(review: Review) -> str:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        loader=jinja2.FunctionLoader(_read),
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     releases = words.by_release(review.changes)
-    for name in (one.release for one in review.unrendered):
-        releases.setdefault(name, [])
-    for name in (one.release for one in review.restarts):
-        releases.setdefault(name, [])
-    return environment.from_string(_read("report.html.j2")).render(
-        review=review,
+    for one in (*review.unrendered, *review.restarts):
+        releases.setdefault(one.release, [])
+    patch_ids = {
+        (p.source, p.name): f"patch-{_slug(f'{p.source}-{p.name}')}" for p in review.patches
+    }
+    first_ids = {name: id for (_, name), id in reversed(patch_ids.items())}
+    environment.globals |= {
+        "review": review,
+        "release_ids": {name: f"release-{_slug(name)}" for name in releases},
+        "patch_id": lambda source, name: patch_ids.get((source, name)) or first_ids.get(name),
+        "anchor": _Anchors(),
+        "slug": _slug,
+        "words": words,
+        "count": count,
+        "rows": _rows_html,
+    }
+    return environment.get_template("report.html.j2").render(
         releases=dict(sorted(releases.items())),
-        release_ids={name: f"release-{_slug(name)}" for name in releases},
-        patch_id=lambda source, name: f"patch-{_slug(f'{source}-{name}')}",
-        sources={patch.name: patch.source for patch in review.patches},
         disabled={node.name for node in review.order if node.disabled},
         touched={(change.release, change.object): change.change for change in review.changes},
         graph=graph.lay_out(review.order),
-        words=words,
-        count=count,
-        rows=_rows,
+        pictures=[waits.picture(one, review) for one in review.stages],
         style=Markup(style),
         script=Markup(script),
         policy=f"default-src 'none'; img-src data:; style-src {_hash(style)}; "
@@ -72,16 +98,40 @@ def _slug(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9.-]", lambda match: f"_{ord(match[0]):x}_", name)
 
 
+def _rows_html(hunk: DiffHunk, numbered: bool, kind: ChangeKind) -> Iterator[Markup]:
+    """The rows of a hunk's table, in parts that a browser can lay out one by one.
+
+    Each run of like lines is a ``tbody``, within which a narrow page puts the removed lines first.
+    """
+    sides = {"added": slice(1, 2), "removed": slice(0, 1), "changed": slice(0, 2)}[kind]
+    for start in range(0, len(rows := list(_rows(hunk))), _ROWS):
+        html = []
+        for same, run in groupby(
+            rows[start : start + _ROWS], lambda r: bool(r[0] and not r[0].sign)
+        ):
+            html.append('<tbody class="context">' if same else "<tbody>")
+            for row in run:
+                html += "<tr>", *(_cell_html(cell, numbered) for cell in row[sides])
+        yield Markup("".join(html))
+
+
+def _cell_html(cell: Cell | None, numbered: bool) -> str:
+    if cell is None:
+        return '<td class="no gap"><td class="gap">'
+    before, marked, after = (part and str(escape(printable(part))) for part in cell.parts)
+    text = f"{before}<mark>{marked}</mark>{after}" if marked else before + after
+    number = cell.number if numbered else ""
+    return f'<td class="no {cell.sign}">{number}<td class="{cell.sign or "same"}">{text}'
+
+
 def _rows(hunk: DiffHunk) -> Iterator[tuple[Cell | None, Cell | None]]:
     """Side by side: each removed line faces the added line that took its place."""
     for same, group in groupby(hunk.lines, lambda line: line.sign == " "):
         lines = list(group)
         if same:
             for line in lines:
-                yield (
-                    Cell(line.old, "", (line.text, "", "")),
-                    Cell(line.new, "", (line.text, "", "")),
-                )
+                parts = line.text, "", ""
+                yield Cell(line.old, "", parts), Cell(line.new, "", parts)
             continue
         olds, news = ([line for line in lines if line.sign == sign] for sign in "-+")
         for old, new in zip_longest(olds, news):

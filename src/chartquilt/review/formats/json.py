@@ -9,7 +9,15 @@ import msgspec
 
 from chartquilt.checks.formats.json import as_json
 from chartquilt.review.formats.words import hunk_lines
-from chartquilt.review.model import Change, DiffHunk, Field, FileChange, PatchReview, Review
+from chartquilt.review.model import (
+    Change,
+    DiffHunk,
+    Field,
+    FileChange,
+    PatchReview,
+    Preview,
+    Review,
+)
 
 
 def write(review: Review) -> str:
@@ -47,7 +55,17 @@ def _field(field: Field) -> dict[str, Any]:
 
 def _patch(patch: PatchReview) -> dict[str, Any]:
     own = {key: getattr(patch, key) for key in ("source", "name", "change", "effect", "releases")}
-    return own | {"note": patch.note or None}
+    return own | {
+        "note": patch.note or None,
+        "coverage": patch.coverage,
+        "reasons": patch.reasons,
+        "previews": [_preview(one) for one in patch.previews],
+    }
+
+
+def _preview(preview: Preview) -> dict[str, Any]:
+    own = {key: getattr(preview, key) for key in ("release", "settings", "values", "error")}
+    return own | {"changes": [_change(change) for change in preview.changes]}
 
 
 def _file(file: FileChange) -> dict[str, Any]:

@@ -15,6 +15,7 @@ LIMIT = 60_000
 
 _ITEMS = 40
 _LIST_BYTES = 3_500
+_REASON_BYTES = 12_000
 _BLOCK_LINES = 80
 _LINE = 300
 _NOTE_BYTES = 2_500
@@ -29,6 +30,10 @@ def write(review: Review) -> str:
         for name, changes in words.by_release(review.changes).items()
     }
     labels = {name: words.tally(own) for name, own in words.by_release(review.changes).items()}
+    for patch in review.patches:
+        for preview in patch.previews:
+            name = f"{patch.name}, {words.preview(preview)}"
+            groups[name], labels[name] = list(map(_block, words.preview_lines(preview))), ""
     if review.files:
         groups["(chart files)"] = [_block(words.file_lines(file)) for file in review.files]
         labels["(chart files)"] = count(len(review.files), "file")
@@ -44,11 +49,15 @@ def _summary(review: Review) -> Iterator[str]:
         yield f"**The upgrade:** {outlook}.\n"
     if folded := words.folded(review):
         yield f"Folded: {folded}.\n"
+    if uncertainty := words.uncertainty(review):
+        yield f"**Uncertain:** {uncertainty}.\n"
     findings = [_finding(one) for one in sorted(review.findings, key=lambda f: f.severity)]
     yield from [_list(findings) + "\n"] if findings else []
     for heading, items in words.lists(review).items():
         if items:
-            yield _fold(heading, str(len(items)), _list([_code(item) for item in items]))
+            nested = ["\n  - ".join(map(_code, item.split("\n"))) for item in items]
+            room = _REASON_BYTES if heading == words.NO_EFFECT else _LIST_BYTES
+            yield _fold(heading, str(len(items)), _list(nested, room))
 
 
 def _finding(finding: Finding) -> str:
@@ -58,10 +67,10 @@ def _finding(finding: Finding) -> str:
     return f"**{finding.severity}** {_code(finding.rule)} {_code(said)}{patches}"
 
 
-def _list(items: Sequence[str]) -> str:
+def _list(items: Sequence[str], room: int = _LIST_BYTES) -> str:
     shown: list[str] = []
     for item in items[:_ITEMS]:
-        if _size("".join(shown) + item) > _LIST_BYTES:
+        if _size("".join(shown) + item) > room:
             break
         shown.append(f"- {item}")
     rest = len(items) - len(shown)
@@ -107,7 +116,7 @@ def _cut_note(cut: dict[str, int]) -> Iterator[str]:
 
 def _fold(name: str, label: str, body: str) -> str:
     shown = name if re.fullmatch(r"[A-Za-z ]+", name) else f"<code>{_html(name)}</code>"
-    return f"<details><summary>{shown}: {label}</summary>\n\n{body}\n\n</details>\n"
+    return f"<details><summary>{shown}{label and ': '}{label}</summary>\n\n{body}\n\n</details>\n"
 
 
 def _fenced(blocks: list[Fenced]) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 
-from chartquilt.base.text import printable
+from chartquilt.base.text import one_line
 from chartquilt.checks.formats.text import describe
 from chartquilt.review.formats import words
 from chartquilt.review.model import Review
@@ -17,7 +17,7 @@ _COLOURS |= {"added": "1;32", "removed": "1;31", "changed": "1;33"}
 
 def write(review: Review, *, colour: bool = False) -> str:
     def paint(text: str, code: str) -> str:
-        text = printable(text).replace("\n", "\\n")
+        text = one_line(text)
         return f"\x1b[{code}m{text}\x1b[0m" if colour and code else text
 
     lines = list(_summary(review, paint))
@@ -27,6 +27,10 @@ def write(review: Review, *, colour: bool = False) -> str:
         lines += ["", paint(f"{release}: {words.tally(changes)}", "1;4")]
         for change in changes:
             lines += _block(words.change_lines(change, changes), paint)
+    for patch in review.patches:
+        for preview in patch.previews:
+            lines += ["", paint(f"{patch.name}, {words.preview(preview)}", "1;4")]
+            lines += (line for b in words.preview_lines(preview) for line in _block(b, paint))
     lines += ["", paint("Chart files", "1;4")] if review.files else []
     for file in review.files:
         lines += _block(words.file_lines(file), paint)
@@ -39,10 +43,14 @@ def _summary(review: Review, paint: Paint) -> Iterator[str]:
         yield f"The upgrade: {outlook}"
     if folded := words.folded(review):
         yield f"Folded: {folded}"
+    if uncertainty := words.uncertainty(review):
+        yield f"Uncertain: {uncertainty}"
     for heading, items in words.lists(review).items():
         if items:
             yield from ("", paint(heading, "1"))
-            yield from (f"  {paint(item, '')}" for item in items)
+        for first, *details in (item.split("\n") for item in items):
+            yield f"  {paint(first, '')}"
+            yield from (f"    {paint(line, '')}" for line in details)
 
 
 def _block(lines: Iterable[tuple[str, str]], paint: Paint) -> Iterator[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from chartquilt.base.text import count
+from chartquilt.base.text import count, one_line
 from chartquilt.review.model import (
     Bump,
     Change,
@@ -13,13 +13,17 @@ from chartquilt.review.model import (
     Field,
     FileChange,
     PatchReview,
+    Preview,
+    Reason,
     Review,
     Unrendered,
 )
 
 SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 APPLICATION = "(application)"
+NO_EFFECT = "Patches with no rendered effect"
 
+_REASONS = 6
 _ORIGINS = {"upstream": "upstream", "values": "the values", "manifest": "the manifest"}
 
 
@@ -30,8 +34,9 @@ def title(review: Review) -> str:
 
 def headline(review: Review) -> str:
     if not review.changes:
-        compared = " that could be compared" if review.unrendered else ""
-        return f"No changes to objects{compared}" if review.differs else "No changes"
+        if review.unrendered or review.unchecked:
+            return "No changes to objects that could be compared"
+        return "No changes to objects" if review.differs else "No changes"
     releases = len({change.release for change in review.changes} - {None})
     within = f" in {count(releases, 'release')}" if releases else ""
     return f"{count(len(review.changes), 'object')}{within}: {tally(review.changes)}"
@@ -57,25 +62,39 @@ def folded(review: Review) -> str:
     return parts and f"{parts} in {count(len(review.folded), 'release')}"
 
 
+def uncertainty(review: Review) -> str:
+    """How many fields have no certain patch; empty where all have."""
+    fields = [field.uncertain for change in review.changes for field in change.fields]
+    if not any(fields):
+        return ""
+    return (
+        f"{sum(fields)} of {count(len(fields), 'field')}, each named with the patches in question"
+    )
+
+
 def lists(review: Review) -> dict[str, list[str]]:
-    """The summary's lists, by heading."""
+    """The summary's lists, by heading. An item's further lines are its details."""
     named = {name for change in review.changes for name in change.patches}
     unseen = [p for p in review.having("changes") if p.note and p.name not in named]
-    return {
+    plain = {
         "Not rendered": [
             f"{one.release} {unrendered(one)}: {' '.join(one.reason.split())}"
             for one in review.unrendered
         ],
+        "Not checked": list(review.unchecked),
         "Charts": [f"{one.name}: {_bump(one)}" for one in review.charts],
-        "Images": [f"{_bump(one)} ({_some(one.releases)})" for one in review.images],
+        "Images": [f"{_bump(one)} ({some(one.releases)})" for one in review.images],
         "Restarts": [f"{one.release} {one.object}: {one.reason}" for one in review.restarts],
-        "Patches with no rendered effect": [_noted(one) for one in review.having("none")],
+    }
+    return {heading: [one_line(item) for item in items] for heading, items in plain.items()} | {
+        NO_EFFECT: [_explained(one) for one in review.having("none")],
         "Patches whose effect is unknown": [_noted(one) for one in review.having("unknown")],
         "Patches whose effect is not shown here": [_noted(one) for one in unseen],
     }
 
 
-def _some(releases: Sequence[str]) -> str:
+def some(releases: Sequence[str]) -> str:
+    """The names of a few releases, or the number of many."""
     return ", ".join(releases) if len(releases) <= 4 else count(len(releases), "release")
 
 
@@ -86,20 +105,55 @@ def _bump(one: Bump) -> str:
 
 
 def unrendered(one: Unrendered) -> str:
-    """It goes on from the release's name."""
+    """What follows the release's name in a sentence on why it is not compared as usual."""
     patches = ", ".join(one.patches)
+    if one.note and not one.compared:
+        return "is not checked on either side"
     if one.side == "new":
-        return "does not render on the new side" + (f", since {patches}" if patches else "")
+        text = "does not render on the new side" + (f", since {patches}" if patches else "")
+        return text + (f"; {one.note}" if one.note else "")
     start = f"after {patches}" if patches else "the first state that does"
-    return "does not render on the old side" + (f"; compared from {start}" if one.compared else "")
+    how = one.note or f"compared from {start}"
+    return "does not render on the old side" + (f"; {how}" if one.compared else "")
 
 
 def _noted(patch: PatchReview) -> str:
-    return f"{patch.name}: {patch.note}" if patch.note else patch.name
+    return one_line(f"{patch.name}: {patch.note}" if patch.note else patch.name)
+
+
+def _explained(patch: PatchReview) -> str:
+    lines = [reason(one) for one in patch.reasons[:_REASONS]]
+    lines += [f"and {more} more"] if (more := len(patch.reasons[_REASONS:])) else []
+    return "\n".join([_noted(patch), *map(one_line, lines)])
+
+
+def reason(one: Reason) -> str:
+    return f"{place(one)}: {one.message}" if one.file else one.message
+
+
+def place(one: Reason) -> str:
+    return f"{one.file}:{one.line}" if one.line else one.file or ""
+
+
+def preview(one: Preview) -> str:
+    """What follows a patch's name in the heading of what it does once its condition holds."""
+    outcome = "does not render" if one.error else tally(one.changes) or "nothing changes"
+    return f"with {one.settings} in {one.release}: {outcome}"
+
+
+def coverage(patch: PatchReview) -> str:
+    """Empty for a patch that adds no template line."""
+    known = patch.coverage
+    return f"{known.run} of {count(known.lines, 'added line')} run" if known and known.lines else ""
 
 
 def cause(about: Change | Field) -> str:
-    return ", ".join(about.patches) or _ORIGINS.get(about.origin, about.origin)
+    """Its patches or else its origin, marked where they are not certain."""
+    names = ", ".join(about.patches) or _ORIGINS.get(about.origin, about.origin)
+    if not about.uncertain:
+        return names
+    whole = isinstance(about, Field) or all(field.uncertain for field in about.fields)
+    return f"uncertain: {names}" if whole else f"partly uncertain: {names}"
 
 
 def by_release(changes: Iterable[Change]) -> dict[str, list[Change]]:
@@ -120,6 +174,12 @@ def change_lines(change: Change, siblings: Sequence[Change]) -> Iterator[tuple[s
     for field in change.fields:
         yield "path", field.path + (f"  ({cause(field)})" if cause(field) != cause(change) else "")
         yield from hunk_lines(field.hunks, numbered=field.is_text)
+
+
+def preview_lines(one: Preview) -> Iterator[list[tuple[str, str]]]:
+    """A block of lines, as `change_lines` gives them, for the error and for each change."""
+    yield from [[("-", one.error)]] if one.error else []
+    yield from (list(change_lines(change, one.changes)) for change in one.changes)
 
 
 def file_lines(file: FileChange) -> Iterator[tuple[str, str]]:

@@ -1,3 +1,0 @@
-"""Moved to `chartquilt.base.credentials`."""
-
-from chartquilt.base.credentials import HIDDEN as HIDDEN
