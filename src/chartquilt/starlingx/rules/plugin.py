@@ -92,7 +92,7 @@ def _own_problems(one: PluginContents) -> Iterator[str]:
     if re.fullmatch(r"0(\.0)*", one.version):
         yield f"has the stand-in version {one.version}"
     if one.entry_points is None:
-        yield "computes its entry points, so only build-helm-charts can check them"
+        yield "has entry points that only a build can read, so they are not checked"
     targets = {
         target.partition(":")[0].strip(): name
         for group, points in (one.entry_points or {}).items()
