@@ -143,7 +143,7 @@ class _CaseSensitiveParser(configparser.ConfigParser):
 def _ini(text: str) -> dict[str, dict[str, str]]:
     parser = _CaseSensitiveParser(interpolation=None, strict=False)
     try:
-        parser.read_string(text)
+        parser.read_file(text.splitlines())
     except configparser.Error:
         return {}
     return {section: dict(parser[section]) for section in parser.sections()}
