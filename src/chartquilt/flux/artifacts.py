@@ -21,10 +21,12 @@ def manifests_below(files: Files, folder: str) -> list[str]:
     found: dict[str, None] = {}
     for path in files.below(folder):
         parts = posixpath.relpath(path, folder).split("/")
-        if path.endswith((".yaml", ".yml", "/Kustomization")) and not _is_ignored(files, path):
+        if path.endswith((".yaml", ".yml", "/Kustomization")):
             above = ("/".join(parts[:depth]) for depth in range(1, len(parts)))
             built = (one for one in above if kustomization_in(files, posixpath.join(folder, one)))
-            found[f"./{next(built, '/'.join(parts))}"] = None
+            entry = f"./{next(built, '/'.join(parts))}"
+            if entry not in found and not _is_ignored(files, path):
+                found[entry] = None
     return list(found)
 
 

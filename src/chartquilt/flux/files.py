@@ -6,6 +6,7 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from chartquilt.base.errors import ChartquiltError
@@ -61,8 +62,7 @@ class ProjectFiles(Files):
 
     def read(self, path: str) -> bytes | None:
         if path not in self.recorded:
-            place = self._place(path)
-            if place is None or not os.path.isfile(place):
+            if not os.path.isfile(f"{self._root}/{path}") or self._place(path) is None:
                 return None
             self.recorded[path] = self._project.read(path, ("manifests",))
         return self.recorded[path]
@@ -108,6 +108,11 @@ class ArtifactFiles(Files):
 
 def glob_matches(pattern: str, path: str) -> bool:
     """Match as git and Flux do: ``*`` stays within a folder, and ``**`` does not."""
+    return _glob_regex(pattern).fullmatch(path) is not None
+
+
+@lru_cache(maxsize=1024)
+def _glob_regex(pattern: str) -> re.Pattern[str]:
     meanings = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
     def translate(part: re.Match[str]) -> str:
@@ -118,9 +123,9 @@ def glob_matches(pattern: str, path: str) -> bool:
 
     parts = r"\*\*/|\*\*+|\{[^{}]+\}|\[(?:\w-\w|[\w.])+\]|."
     try:
-        return re.fullmatch(re.sub(parts, translate, pattern), path) is not None
+        return re.compile(re.sub(parts, translate, pattern))
     except re.error:
-        return False
+        return re.compile(re.escape(pattern))
 
 
 def _is_below(path: str, folder: str) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 from chartquilt.base import semver
 from chartquilt.charts.packaged import PackagedChart
 from chartquilt.render.kustomize import FluxObject
-from chartquilt.render.stores import Stores
+from chartquilt.render.stores import ObjectReference, Stores, reference_to
 from chartquilt.yaml.data import KeyPath, dig_list, dig_map, dig_text
 
 
@@ -20,7 +20,7 @@ class ChartSource:
     name: str
     version: str
     """A version or a constraint."""
-    reference: tuple[str, str, str]
+    reference: ObjectReference
     """The kind, namespace and name of the Flux source that serves the chart."""
     path: KeyPath
     """Where the HelmRelease names that source."""
@@ -62,7 +62,7 @@ def chart_source(release: FluxObject, stores: Stores) -> ChartSource:
     if spec.get("chart") or not spec.get("chartRef"):
         path = "spec", "chart", "spec", "sourceRef", "name"
         return _from_template(dig_map(spec, "chart", "spec"), release.namespace, stores, path)
-    reference, at = _reference(spec["chartRef"], release.namespace), ("spec", "chartRef", "name")
+    reference, at = reference_to(spec["chartRef"], release.namespace), ("spec", "chartRef", "name")
     found = stores.get(reference)
     source = ChartSource(reference[2], "*", reference, at, found is not None)
     if found and found.kind == "HelmChart":
@@ -80,7 +80,7 @@ def chart_source(release: FluxObject, stores: Stores) -> ChartSource:
 def _from_template(
     spec: dict[str, Any], namespace: str, stores: Stores, path: KeyPath
 ) -> ChartSource:
-    reference = _reference(spec.get("sourceRef"), namespace)
+    reference = reference_to(spec.get("sourceRef"), namespace)
     found, chart = stores.get(reference), dig_text(spec, "chart")
     # In git or a bucket, the chart is a folder, and has the version that it has.
     is_folder = reference[0] in ("GitRepository", "Bucket")
@@ -96,12 +96,4 @@ def _from_template(
         values_files=tuple(posixpath.relpath(f"/{file}", f"/{folder}") for file in files),
         ignores_missing_files=spec.get("ignoreMissingValuesFiles") is True,
         by_revision=is_folder and spec.get("reconcileStrategy") == "Revision",
-    )
-
-
-def _reference(given: Any, namespace: str) -> tuple[str, str, str]:
-    return (
-        dig_text(given, "kind"),
-        dig_text(given, "namespace") or namespace,
-        dig_text(given, "name"),
     )

@@ -10,25 +10,34 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from chartquilt.base import cache, parallel, tools
 from chartquilt.base.download import public
+from chartquilt.base.text import decode
 from chartquilt.flux.artifacts import aliases_used, generated_artifact, manifests_below
 from chartquilt.flux.files import Files, TreeFiles
+from chartquilt.flux.flux_settings import with_flux_settings
 from chartquilt.flux.kustomization import KUSTOMIZATIONS, Failure, KustomizeInputs, kustomization_in
 from chartquilt.flux.repository import FluxRepository
 from chartquilt.flux.variables import Variables
 from chartquilt.render.kustomize import FluxObject, FluxTree, build_folder, documents_of
-from chartquilt.render.stores import Stores, entries_of, existing_objects, find_store, stores_of
+from chartquilt.render.stores import (
+    ObjectReference,
+    Stores,
+    entries_of,
+    existing_objects,
+    find_store,
+    reference_to,
+    stores_of,
+)
 from chartquilt.render.target import Target
 from chartquilt.yaml import nodes as yamlnodes, write as yamlwrite
 from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text, merge
 
 _BOOTSTRAP = "flux-system"
 _RELEASE = re.compile(rb"(?m)^kind: ['\"]?HelmRelease\b")
-_Reference = tuple[str, str, str]
-"""The kind, namespace and name of a source."""
 
 
 def build_repository(repository: FluxRepository, target: Target) -> FluxTree:
@@ -44,10 +53,12 @@ def follow_kustomizations(files: Files, cluster: str, prefix: str, target: Targe
 
 
 class _Walk:
+    """One pass from a cluster's folder through all the Kustomizations that it leads to."""
+
     def __init__(self, files: Files, prefix: str, target: Target) -> None:
         self.files, self.prefix, self.target = files, prefix, target
         self.tree = FluxTree(existing=existing_objects(target))
-        self.own: set[_Reference] = set()
+        self.own: set[ObjectReference] = set()
         """The sources that are known to be this repository."""
         self.folders: set[str] = set()
         self.used: set[str] = set()
@@ -70,7 +81,7 @@ class _Walk:
             # One Kustomization may apply the source or the variables that another needs.
             wave = [k for k in todo.values() if self._has_all(k, stores)] or [*todo.values()][:1]
             done |= set(map(_key, wave))
-            for built in parallel.each(lambda k, s=stores: self._follow(k, s), wave, "kustomize"):  # type: ignore[misc]
+            for built in parallel.each(partial(self._follow, stores), wave, "kustomize"):
                 self.tree = self.tree.plus(built)
         objects, unapplied = _without_repeats(self.tree.objects), tuple(self._unapplied())
         return replace(self.tree, objects=objects, unapplied=unapplied, existing=())
@@ -103,10 +114,10 @@ class _Walk:
             for one in dig_list(kustomization.body, "spec", "postBuild", "substituteFrom")
         )
 
-    def _find(self, source: _Reference) -> FluxObject | None:
+    def _find(self, source: ObjectReference) -> FluxObject | None:
         return next((o for o in self.tree.objects if (o.kind, *_key(o)) == source), None)
 
-    def _artifact(self, source: _Reference) -> tuple[FluxObject, Any] | None:
+    def _artifact(self, source: ObjectReference) -> tuple[FluxObject, Any] | None:
         """The ArtifactGenerator that makes the ExternalArtifact `source`, and its entry for it."""
         for found in self.tree.objects if source[0] == "ExternalArtifact" else ():
             if found.kind == "ArtifactGenerator" and found.namespace == source[1]:
@@ -115,7 +126,7 @@ class _Walk:
                         return found, artifact
         return None
 
-    def _is_own(self, source: _Reference) -> bool | None:
+    def _is_own(self, source: ObjectReference) -> bool | None:
         """Whether `source` is this repository; None where the manifests do not tell."""
         if source in self.own or source[2] == _BOOTSTRAP:
             return True
@@ -124,13 +135,13 @@ class _Walk:
         address = _address(self._find(source))
         return address in ours if ours and address and source[0] == "GitRepository" else None
 
-    def _follow(self, kustomization: FluxObject, stores: Stores) -> FluxTree:
+    def _follow(self, stores: Stores, kustomization: FluxObject) -> FluxTree:
         source, files = _source_of(kustomization), self.files
         folder, is_own = self._folder(kustomization), self._is_own(source)
         label, path = f"Kustomization/{kustomization.name}", _path(kustomization)
         if made := self._artifact(source):
             sources = {
-                dig_text(one, "alias"): _reference(one, made[0].namespace)
+                dig_text(one, "alias"): reference_to(one, made[0].namespace)
                 for one in dig_list(made[0].body, "spec", "sources")
             }
             used = [sources.get(alias, ("", "", "")) for alias in aliases_used(made[1])]
@@ -153,7 +164,7 @@ class _Walk:
         return FluxTree(skipped=(self._about(kustomization, message),))
 
     def _about(self, kustomization: FluxObject, message: str) -> Failure:
-        text = (self.files.read(kustomization.member) or b"").decode("utf-8-sig", "replace")
+        text = decode(self.files.read(kustomization.member) or b"", kustomization.member)
         lines = [
             root.line_of("spec", "path")
             for root in yamlnodes.compose(text, kustomization.member)
@@ -199,7 +210,9 @@ class _Walk:
         else:
             documents = inputs.documents(files.read(path) or b"", path)
         own = dig_map(documents, 0)
-        inputs.add_kustomization(path, yamlwrite.dump(_edited(own, spec, files, folder)).encode())
+        inputs.add_kustomization(
+            path, yamlwrite.dump(with_flux_settings(own, spec, files, folder)).encode()
+        )
         self.used.update(map(files.member, inputs.files))
         self.folders.update([folder] if files is self.files and not inputs.refused else ())
         flags = "--load-restrictor", "LoadRestrictionsNone"
@@ -222,33 +235,6 @@ class _Walk:
         )
 
 
-def _edited(own: dict[str, Any], spec: dict[str, Any], files: Files, folder: str) -> dict[str, Any]:
-    """A folder's kustomization as kustomize-controller rewrites it for a Kustomization's `spec`."""
-    edited = {**own, "buildMetadata": ["originAnnotations"]}
-    names = {"targetNamespace": "namespace", "namePrefix": "namePrefix", "nameSuffix": "nameSuffix"}
-    edited |= {ours: dig_text(spec, theirs) for theirs, ours in names.items() if spec.get(theirs)}
-    components = [
-        one
-        for one in map(str, dig_list(spec, "components"))
-        if spec.get("ignoreMissingComponents") is not True
-        or files.is_folder(posixpath.normpath(f"{folder}/{one}"))
-    ]
-    patches = [
-        {key: value for key, value in dig_map(one).items() if key in ("patch", "target")}
-        for one in dig_list(spec, "patches")
-    ]
-    for key, added in (("components", components), ("patches", patches)):
-        edited |= {key: [*dig_list(own, key), *added]} if added else {}
-    images = {dig_text(image, "name"): dig_map(image) for image in dig_list(own, "images")}
-    for image in map(dig_map, dig_list(spec, "images")):
-        replaced = ("newTag", "digest") if image.get("newTag") or image.get("digest") else ()
-        before = images.get(dig_text(image, "name"), {})
-        images[dig_text(image, "name")] = {
-            k: before[k] for k in before if k not in replaced
-        } | image
-    return edited | ({"images": list(images.values())} if spec.get("images") else {})
-
-
 def _kustomizations(tree: FluxTree) -> list[FluxObject]:
     return [
         found
@@ -268,16 +254,8 @@ def _path(kustomization: FluxObject) -> str:
     return posixpath.normpath(f"/{written}").lstrip("/") or "."
 
 
-def _source_of(kustomization: FluxObject) -> _Reference:
-    return _reference(dig(kustomization.body, "spec", "sourceRef"), kustomization.namespace)
-
-
-def _reference(given: Any, namespace: str) -> _Reference:
-    return (
-        dig_text(given, "kind"),
-        dig_text(given, "namespace") or namespace,
-        dig_text(given, "name"),
-    )
+def _source_of(kustomization: FluxObject) -> ObjectReference:
+    return reference_to(dig(kustomization.body, "spec", "sourceRef"), kustomization.namespace)
 
 
 def _address(source: FluxObject | None) -> str:
@@ -288,7 +266,7 @@ def _address(source: FluxObject | None) -> str:
 
 def _without_repeats(objects: Iterable[FluxObject]) -> tuple[FluxObject, ...]:
     """Two Kustomizations may apply the very same object."""
-    kept: dict[_Reference, list[FluxObject]] = {}
+    kept: dict[ObjectReference, list[FluxObject]] = {}
     for found in objects:
         same_name = kept.setdefault((found.kind, *_key(found)), [])
         if all(other.body != found.body for other in same_name):

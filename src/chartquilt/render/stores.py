@@ -9,8 +9,9 @@ from chartquilt.render.kustomize import FluxObject, FluxTree
 from chartquilt.render.target import Target
 from chartquilt.yaml.data import dig_map, dig_text
 
-Stores = Mapping[tuple[str, str, str], FluxObject]
-"""Objects by kind, namespace and name."""
+ObjectReference = tuple[str, str, str]
+"""A kind, a namespace and a name."""
+Stores = Mapping[ObjectReference, FluxObject]
 
 _ENCRYPTED = b"ENC[AES256_GCM,"
 # Objects from which a controller makes a Secret, with the field that may give its name.
@@ -21,6 +22,15 @@ _SECRET_MAKERS = {
     "VaultStaticSecret": ("spec", "destination", "name"),
     "OnePasswordItem": ("metadata", "name"),
 }
+
+
+def reference_to(given: object, namespace: str) -> ObjectReference:
+    """A ``sourceRef`` or ``chartRef`` of an object in `namespace`."""
+    return (
+        dig_text(given, "kind"),
+        dig_text(given, "namespace") or namespace,
+        dig_text(given, "name"),
+    )
 
 
 def existing_objects(target: Target) -> tuple[FluxObject, ...]:
