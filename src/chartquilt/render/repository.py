@@ -49,10 +49,10 @@ def build_repository(repository: FluxRepository, target: Target) -> FluxTree:
 
 
 def follow_kustomizations(files: Files, cluster: str, prefix: str, target: Target) -> FluxTree:
-    return _Walk(files, prefix, target).run(cluster)
+    return _ClusterBuild(files, prefix, target).run(cluster)
 
 
-class _Walk:
+class _ClusterBuild:
     """One pass from a cluster's folder through all the Kustomizations that it leads to."""
 
     def __init__(self, files: Files, prefix: str, target: Target) -> None:
