@@ -2,6 +2,8 @@
 
 import json
 import logging
+import os
+import re
 import subprocess
 import sys
 import threading
@@ -15,7 +17,7 @@ from chartquilt.base import settings
 from chartquilt.starlingx.tarball import open_tarball
 from chartquilt.tasks import ns
 from support import apps
-from support.cli import chartquilt, write
+from support.cli import ROOT, chartquilt, write
 
 MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n"
 RULES = """
@@ -141,7 +143,7 @@ def test_an_installed_rule_runs_whatever_is_cached(config, tmp_path_factory):
 @pytest.mark.parametrize(
     ("rules", "message"),
     [
-        ("import absent", "the rules of the package team-rules do not load"),
+        ("import absent", "the rules of the package team do not load"),
         ("", "holds no rule"),
         (RULES.replace("team-label", "schema"), "whose id is taken"),
         (RULES.replace('"metadata"]', '"absent"]'), "the rule team-label of team_rules failed"),
@@ -156,3 +158,17 @@ def test_a_projects_own_files_are_never_imported(config):
     install(config.parent, "raise SystemExit(7)")
     program = "from chartquilt import api; print(len(api.validate()))"
     assert subprocess.check_output([sys.executable, "-c", program], cwd=config.parent) == b"1\n"
+
+
+def test_the_manuals_examples_run(config, tmp_path_factory):
+    page = (ROOT / "docs/python.md").read_text()
+    calls, _, rules = re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    write(
+        config.parent, {"charts/web/templates/d.yaml": json.dumps(apps.workload("Deployment", "d"))}
+    )
+    env = install(tmp_path_factory.mktemp("site"), rules)
+    env = os.environ | {name: str(value) for name, value in env.items()}
+    program = [sys.executable, "-c", calls]
+    printed = subprocess.check_output(program, cwd=config.parent, env=env, text=True)
+    assert "-2.5-17.tgz\n" in printed
+    assert "warning team-label has no team label" in printed

@@ -41,6 +41,9 @@ _REPOSITORY = {
 # Plain Helm does not wait unless it is asked to.
 _NO_WAIT = {"install": {"disableWait": True}, "upgrade": {"disableWait": True}}
 
+_ACROSS_RELEASES = "collision", "missing-kind", "missing-namespace", "pod-start", "webhook"
+"""The rules that would hold one chart against another, with which it need never be installed."""
+
 
 class ChartsOutput(Output):
     def __init__(self, project: Project, options: Options, sources: Sources) -> None:
@@ -122,7 +125,7 @@ class ChartsOutput(Output):
                     replace(app, releases=(rendered.release,), renders=(rendered,))
                 )
 
-        alone = rule.id == "collision" and not self.project.config.releases
+        alone = rule.id in _ACROSS_RELEASES and not self.project.config.releases
         return replace(rule, check=one_by_one) if alone else rule
 
 
