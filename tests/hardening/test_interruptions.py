@@ -9,8 +9,7 @@ import time
 
 import pytest
 
-from chartquilt.base import limits
-from chartquilt.base.errors import ChartquiltError
+from chartquilt.base import limits, settings
 from chartquilt.render.installation import render_app
 from support import apps, programs
 from support.cli import CHARTQUILT, chartquilt, write
@@ -116,5 +115,8 @@ def test_a_chart_that_never_ends_is_stopped_at_the_limit(project, monkeypatch):
     write(project, {"charts/web/templates/slow.yaml": ENDLESS})
     app = apps.workspace(project).app()
     monkeypatch.setattr(limits, "TOOL_SECONDS", 0.5)
-    with pytest.raises(ChartquiltError, match=r"(?s)longer than the limit of 0.5 s.* web "):
-        render_app(app, ["web"])
+    with settings.override():
+        assert "longer than the limit of 0.5 s" in render_app(app, ["web"]).renders[0].error
+        monkeypatch.setattr(limits, "TOOL_SECONDS", 0.25)
+        assert "limit of 0.5 s" in render_app(app, ["web"]).renders[0].error  # Not run again.
+    assert "limit of 0.25 s" in render_app(app, ["web"]).renders[0].error  # Not cached.

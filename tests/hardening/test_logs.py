@@ -41,8 +41,10 @@ def test_no_task_or_format_prints_a_password(tmp_path):
 
 
 def test_a_patch_that_fails_does_not_quote_a_password(tmp_path):
-    files = {"patches/a.patch": apps.patch("web/values.yaml", "tag: 1\n", "tag: 2\n")}
-    apps.project(tmp_path, {"web": {"values.yaml": f"password: {WORD}\n"}}, files)
+    files = {
+        "patches/a.patch": apps.patch("web/values.yaml", "a: 1\nb: 1\nc: 1\n", "a: 1\nb: 2\nc: 1\n")
+    }
+    apps.project(tmp_path, {"web": {"values.yaml": f"a: 1\npassword: {WORD}\nc: 1\n"}}, files)
     with pytest.raises(api.ChartquiltError, match=r"password: \(masked\)"):
         api.validate(tmp_path / "chartquilt.yaml")
 

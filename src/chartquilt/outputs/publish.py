@@ -16,6 +16,7 @@ from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import PackagedChart, all_files
 from chartquilt.charts.read import read_chart
 from chartquilt.outputs import publish_folder
+from chartquilt.outputs.flux import FluxOutput
 from chartquilt.outputs.output import Output
 from chartquilt.outputs.publish_artifact import FluxArtifact
 from chartquilt.outputs.publish_folder import file_name
@@ -76,16 +77,16 @@ def publish(
 
     Everything is compared with what is there before the first is written.
     """
-    manifests = application.manifests if output and output.project.config.output == "flux" else None
+    flux = output if isinstance(output, FluxOutput) and application.manifests else None
     charts = _charts_of(application)
-    if not charts and not (manifests and isinstance(to, str)):
+    if not charts and not (flux and isinstance(to, str)):
         raise ChartquiltError("there are no charts of its own to publish", file=application.name)
     if isinstance(to, str):
         registry = Registry(to, helm)
-        artifact = _artifact(registry, output, manifests) if output and manifests else None
+        artifact = _artifact(registry, flux, application.manifests) if flux else None
         yield from _to_registry(charts, registry, artifact)
         return
-    if manifests:
+    if flux:
         progress.say("a folder takes only the charts; build-helm-charts writes the manifests")
     with publish_folder.opened(to) as folder:
         held = [folder.holding(chart) for chart in charts]
@@ -97,7 +98,8 @@ def publish(
     )
 
 
-def _artifact(registry: Registry, output: Output, manifests: Tree) -> FluxArtifact:
+def _artifact(registry: Registry, output: FluxOutput, manifests: Tree) -> FluxArtifact:
+    output.require_settings()
     config = output.project.config
     if (config.repository or "").rstrip("/") != registry.address:
         progress.warn(
