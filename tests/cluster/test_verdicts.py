@@ -5,12 +5,16 @@ Each case is one release. It is an error exactly where the rehearsal fails or st
 
 import pytest
 
+from chartquilt.checks.rules.collision import collision
+from chartquilt.checks.rules.order import install_deadlock, missing_kind, missing_namespace
+from chartquilt.checks.rules.pod_start import pod_start
 from chartquilt.checks.upgrade_order import upgrade_findings
 from chartquilt.cluster.rehearse import rehearse
 from support import apps
 from support.apps import obj, workload
 from support.order import POST, PRE, crd, custom, hook, in_namespace, job, mounts, node_port
 
+RULES = install_deadlock, missing_kind, missing_namespace, collision, pod_start
 SPARE = {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}
 BOTH = "post-install,post-upgrade"
 
@@ -129,9 +133,10 @@ def test_an_error_is_given_exactly_where_the_rehearsal_fails(tmp_path, helm):
     contents |= {name: case[0] for name, case in INSTALLS.items()}
     after = app_in(tmp_path / "new", helm, contents, {n: case[1] for n, case in INSTALLS.items()})
 
-    predicted = errors(upgrade_findings(apps.rendered(before), apps.rendered(after)))
-    predicted |= errors(apps.findings(after)) & set(INSTALLS)
-    outcomes = rehearse(apps.workspace(after).app(), apps.workspace(before).app(), print)
+    old, new = apps.rendered(before), apps.rendered(after)
+    predicted = errors(upgrade_findings(old, new))
+    predicted |= errors(f for rule in RULES for f in rule.check(new)) & set(INSTALLS)
+    outcomes = rehearse(new, old, print)
 
     assert {one.release for one in outcomes} == predicted
     assert predicted == {name for name, case in (INSTALLS | UPGRADES).items() if case[2]}

@@ -1,5 +1,7 @@
 """The model against a step-by-step install, and at scale."""
 
+import copy
+import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -17,25 +19,30 @@ from chartquilt.checks.rules.order import (
 from chartquilt.checks.rules.pod_start import pod_start
 from chartquilt.checks.rules.reference import reference
 from chartquilt.checks.upgrade_order import upgrade_findings
+from chartquilt.kube.selectors import HOSTNAME, REQUIRED
 from chartquilt.order import graph
 from chartquilt.order.model import model_of
 from chartquilt.order.plan import make_plan
 from chartquilt.order.views import FORMATS
-from support.apps import rendered
+from chartquilt.yaml.data import dig
+from support.apps import obj, rendered, workload
 from support.order import (
     NO_WAIT,
     POST,
     PRE,
     app_of,
+    claim,
     crd,
     custom,
     deployment,
     hook,
     job,
     made_up,
+    mounts,
     node_port,
     rights,
     service,
+    webhook as webhook_of,
 )
 
 NAMES = "abcdef"
@@ -155,6 +162,55 @@ def test_work_grows_in_step_with_the_releases(base, shape, count):
     (small, _), (large, found) = calls(30), calls(300)
     assert found == count
     assert large < 12 * small
+
+
+def _paths(data, path=()):
+    children = data.items() if isinstance(data, dict) else enumerate(data)
+    for key, child in children:
+        yield (*path, key)
+        yield from _paths(child, (*path, key)) if isinstance(child, dict | list) else ()
+
+
+def test_no_malformed_field_makes_a_rule_fail(base):
+    """The rule `schema` reports these. The others must get past them."""
+    container = {
+        "command": ["/s/a"],
+        "env": [{"name": "A", "valueFrom": {"secretKeyRef": {"name": "s", "key": "a"}}}],
+        "ports": [{"name": "web", "containerPort": 80, "hostPort": 80}],
+        "readinessProbe": {"httpGet": {"port": "web"}},
+        "resources": {"limits": {"memory": "1Gi"}},
+        "securityContext": {"capabilities": {"add": ["KILL"], "drop": ["ALL"]}},
+        "volumeMounts": [{"name": "a", "mountPath": "/s"}, {"name": "data", "mountPath": "/d"}],
+    }
+    selector = {"matchExpressions": [{"key": "app", "operator": "In", "values": ["api"]}]}
+    term = {"topologyKey": HOSTNAME, "labelSelector": selector, "namespaces": ["demo"]}
+    pod = mounts("PersistentVolumeClaim", "data")
+    pod["volumes"].append(
+        {"name": "a", "secret": {"secretName": "s", "items": [{"path": "a", "mode": 1}]}}
+    )
+    pod |= {"affinity": {"podAntiAffinity": {REQUIRED: [term]}}, "nodeSelector": {"a": "b"}}
+    level = {"pod-security.kubernetes.io/enforce": "restricted"}
+    objects = [
+        workload("Deployment", "api", container=container, pod=pod, replicas=2),
+        *(service("api"), node_port("out", 30001), webhook_of("api", "demo"), crd(), custom()),
+        *(
+            claim(volumeName="v"),
+            obj("Secret", "s", data={"a": ""}),
+            *rights("default", "pods", "*"),
+        ),
+        obj("PersistentVolume", "v", spec={"capacity": {"storage": "1Gi"}}),
+        obj("LimitRange", "a", spec={"limits": [{"type": "Container", "max": {"memory": "1Gi"}}]}),
+        obj("ResourceQuota", "a", spec={"hard": {"memory": "9Gi"}}),
+        obj("Namespace", "demo") | {"metadata": {"name": "demo", "labels": level}},
+    ]
+    sound, chance = made_up(base, {"a": (objects, {})}), random.Random(0)
+    for *above, last in _paths(objects):
+        if above:
+            spoilt = copy.deepcopy(objects)
+            dig(spoilt, *above)[last] = chance.choice([None, 0, "x", [None], [{}], {"a": []}])
+            app = made_up(base, {"a": (spoilt, {})})
+            found = [*(f for rule in RULES for f in rule.check(app)), *upgrade_findings(sound, app)]
+            assert all(finding.release == "a" for finding in found)
 
 
 def test_each_run_has_one_model_of_its_own_whatever_the_threads_do(base):

@@ -5,6 +5,7 @@ import pytest
 from chartquilt.checks.rules.order import missing_kind, missing_namespace, webhook as webhook_rule
 from chartquilt.yaml import write as yamlwrite
 from support.apps import obj, project, rendered
+from support.clusters import helm_release
 from support.order import (
     NO_WAIT,
     POST,
@@ -137,6 +138,27 @@ def found(tmp_path_factory):
     app = rendered(folder)
     assert [one.error for one in app.renders if one.error] == []
     return [f for rule in (missing_kind, missing_namespace, webhook_rule) for f in rule.check(app)]
+
+
+def test_flux_makes_no_namespace_and_its_kustomizations_order_releases(tmp_path):
+    def kustomization(name, *after):
+        source = {"kind": "GitRepository", "name": "flux-system"}
+        spec = {"interval": "1h", "prune": True, "path": f"./{name}", "sourceRef": source}
+        spec["dependsOn"] = [{"name": other} for other in after]
+        body = obj("Kustomization", name, "kustomize.toolkit.fluxcd.io/v1", spec=spec)
+        return in_namespace("flux-system", body)
+
+    charts = {"a": release(crd())[0], "b": release(custom())[0], "c": release(custom(name="c"))[0]}
+    files = {f"{name}/all.yaml": [in_namespace("shop", helm_release(name))] for name in "abc"}
+    files["a/all.yaml"].append(in_namespace("shop", custom(name="early")))
+    files["b/all.yaml"].append(in_namespace("shop", custom(name="late")))
+    files["cluster/all.yaml"] = [kustomization("a"), kustomization("b", "a"), kustomization("c")]
+    app = rendered(
+        project(tmp_path, charts, files, output="flux", manifests="cluster", releases={})
+    )
+
+    assert [one.object for one in missing_kind.check(app)] == ["Shelf/c", "Shelf/early"]
+    assert_one(list(missing_namespace.check(app)), "warning", "the same holds for b, c")
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -17,6 +17,8 @@ from chartquilt.order.messages import listed
 from chartquilt.order.model import Model
 from chartquilt.order.parts import Part, PartFault, ReleaseKey
 from chartquilt.order.precedence import Precedence, comes_before
+from chartquilt.render.kustomize import FluxObject
+from chartquilt.yaml.data import dig_text
 
 CRD = "CustomResourceDefinition"
 
@@ -32,18 +34,13 @@ class _Gap:
 
 def missing_kinds(model: Model) -> Iterator[PartFault]:
     """A kind that no CRD defines at all is left to the rule `schema`."""
-    crds: dict[Api, list[Part]] = defaultdict(list)
-    for part in model.all_parts():
-        for api, _ in defined_by([part.body]) if part.kind == CRD else ():
-            crds[api].append(part)
+    crds = _awaited_crds(model)
     if not crds:
         return
-    served = _served(model)
     users = [
         (part, crds[api])
         for part in model.all_parts()
         if part.timing.phases and (api := (part.resource.api_version, part.kind)) in crds
-        if api not in served and not any(crd.label in model.app.external for crd in crds[api])
     ]
     order = Precedence(model, _awaited_releases(model, users))
     found: dict[tuple[ReleaseKey, _Gap], list[Part]] = defaultdict(list)
@@ -65,12 +62,27 @@ def missing_kinds(model: Model) -> Iterator[PartFault]:
         yield PartFault(first, ("kind",), "\n".join([*lines, f"cure: {gap.cure}"]), certain)
 
 
-def _served(model: Model) -> set[Api]:
-    """The custom kinds that are there from the start."""
+def early_manifests(model: Model) -> Iterator[tuple[FluxObject, Part]]:
+    """Each object that is applied with the HelmRelease that brings its CRD, and that CRD."""
+    crds = _awaited_crds(model)
+    for found in model.app.flux.objects if crds else ():
+        options = crds.get((dig_text(found.body, "apiVersion"), found.kind), [])
+        if options and all(crd.release.manifest.applied_by == found.applied_by for crd in options):
+            yield found, options[0]
+
+
+def _awaited_crds(model: Model) -> dict[Api, list[Part]]:
+    """The releases' CRDs for each kind that is not there from the start."""
     bodies = [body for body in model.existing if body.get("kind") == CRD]
     if model.old:
         bodies += [crd.body for crd in model.old.of_kind(CRD) if not crd.release.disabled]
-    return {api for api, _ in defined_by(bodies)}
+    served = {api for api, _ in defined_by(bodies)}
+    crds: dict[Api, list[Part]] = defaultdict(list)
+    for part in model.all_parts():
+        if part.kind == CRD and part.label not in model.app.external:
+            for api in {api for api, _ in defined_by([part.body])} - served:
+                crds[api].append(part)
+    return dict(crds)
 
 
 def _is_loaded(model: Model, crd: Part) -> bool:

@@ -47,7 +47,7 @@ class Providers(Generic[T]):
         if need.name:
             return self._named.get((need.kind, need.namespace, need.name), [])
         groups = [self._labelled.get((need.kind, need.namespace, *p), {}) for p in need.labels]
-        fewest = min(groups, key=len)
+        fewest = min(groups, key=len, default={})
         return [item for number, item in fewest.items() if all(number in g for g in groups)]
 
     def names_like(self, need: Need) -> list[str]:

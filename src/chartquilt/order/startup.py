@@ -24,6 +24,8 @@ _NAMED_PORTS = {
     ("livenessProbe",): ("the probe never runs", False),
 }
 _PROBES = "readinessProbe", "livenessProbe", "startupProbe"
+_LOOPBACK = "localhost", "127.0.0.1", "::1"
+_BRIEF_SECONDS = 10
 _LEAST_MEMORY = 2**20
 _MOST_CORES = 100
 _LONGEST_VARIABLE = 128 * 1024
@@ -45,13 +47,15 @@ def startup_faults(part: Part) -> Iterator[PartFault]:
     """What the workload's own spec shows."""
     at, spec = spec_path(part), pod_spec(part.body)
     for path, container in containers(spec):
-        for check in (_named_ports, _user, _resources, _command, _variables):
+        for check in (_named_ports, _probe_hosts, _user, _resources, _command, _variables):
             for below, message, certain in check(container, spec):
                 text = f"container {dig_text(container, 'name')} {message}"
                 yield PartFault(part, (*at, *path, *below), text, certain)
-    for below, message, certain in (*_sysctls(spec), *_shared_ports(spec), *_timeout(part, spec)):
+    of_pod = *_sysctls(spec), *_media(spec), *_shared_ports(spec), *_timeout(part, spec)
+    for below, message, certain in of_pod:
         yield PartFault(part, (*at, *below), message, certain)
     yield from _endless_hook(part)
+    yield from _vanishing_job(part)
 
 
 def _named_ports(container: dict[str, Any], _: Any) -> Faults:
@@ -63,6 +67,15 @@ def _named_ports(container: dict[str, Any], _: Any) -> Faults:
             if port and isinstance(port, str) and port not in names and not PORT_NAME.problem(port):
                 message = f"has no port called {port}, which its {at[-1]} names, so {effect}"
                 yield (*at, handler, "port"), message + did_you_mean(port, names), certain
+
+
+def _probe_hosts(container: dict[str, Any], spec: Any) -> Faults:
+    """The kubelet probes from the node's network, not from within the pod."""
+    for probe in _PROBES if dig(spec, "hostNetwork") is not True else ():
+        for handler in ("httpGet", "tcpSocket") if probe in container else ():
+            if (host := dig_text(container, probe, handler, "host")) in _LOOPBACK:
+                message = f"aims its {probe} at {host}, which is the node and not the pod"
+                yield (probe, handler, "host"), f"{message}\ncure: leave host out", True
 
 
 def security_setting(container: Any, spec: Any, *path: str) -> Any:
@@ -94,12 +107,15 @@ def _resources(container: dict[str, Any], _: Any) -> Faults:
         yield at, f"asks for {given} whole CPUs, which few nodes have; 1000m is one", False
 
 
-def _command(container: dict[str, Any], _: Any) -> Faults:
+def _command(container: dict[str, Any], spec: Any) -> Faults:
     """No shell splits a command, so its first item is the name of a file."""
     effects: dict[tuple[str, ...], str] = {
         ("command",): "it cannot start",
         **{(probe, "exec", "command"): "the probe always fails" for probe in _PROBES},
     }
+    folder = dig_text(container, "workingDir")
+    if folder and not folder.startswith("/") and dig(spec, "os", "name") != "windows":
+        yield ("workingDir",), f"has the relative workingDir {folder}, so it cannot start", True
     for at, effect in effects.items():
         first = dig(container, *at, 0) if at[0] in container else None
         if isinstance(first, str) and (words := first.split())[1:]:
@@ -140,6 +156,15 @@ def _sysctls(spec: Any) -> Faults:
             yield ("securityContext", "sysctls", index, "name"), message, False
 
 
+def _media(spec: Any) -> Faults:
+    for index, volume in enumerate(dig_list(spec, "volumes")):
+        medium = dig_text(volume, "emptyDir", "medium")
+        if medium not in ("", "Memory") and not medium.startswith("HugePages"):
+            message = f"the kubelet knows no medium {medium}, so the pod cannot start"
+            at = "volumes", index, "emptyDir", "medium"
+            yield at, message + did_you_mean(medium, ["Memory"]), True
+
+
 def _shared_ports(spec: Any) -> Faults:
     owners: dict[tuple[str, str], str] = {}
     for number, container in enumerate(dig_list(spec, "containers")):
@@ -165,6 +190,14 @@ def _timeout(part: Part, spec: Any) -> Faults:
                 message = f"the {probe} begins after {delay} s, but Helm waits only {timeout}"
                 cure = "\ncure: raise the HelmRelease's timeout"
                 yield ("containers", number, probe, "initialDelaySeconds"), message + cure, False
+
+
+def _vanishing_job(part: Part) -> Iterator[PartFault]:
+    at = "spec", "ttlSecondsAfterFinished"
+    seconds = dig(part.body, *at) if part.kind == "Job" and not part.is_hook else None
+    if type(seconds) is int and seconds < _BRIEF_SECONDS and is_awaited(part):
+        message = f"it is deleted {seconds} s after it ends, so Helm's wait may fail to find it"
+        yield PartFault(part, at, f"{message}\ncure: keep it longer, or make it a hook", False)
 
 
 def _endless_hook(part: Part) -> Iterator[PartFault]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any
 
 from chartquilt.base.errors import did_you_mean
@@ -20,6 +21,7 @@ from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, dig_text
 CLAIM = "PersistentVolumeClaim"
 
 _SOURCES = {"configMap": ("ConfigMap", "name"), "secret": ("Secret", "secretName")}
+_CLOSE = 0.8
 _DEFAULT_MODE = 0o644
 _DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 
@@ -114,6 +116,18 @@ def _mounts(
                 "so it cannot start\ncure: give the volume defaultMode: 0555"
             )
             yield PartFault(part, files.path, message)
+        elif inner and _misses_its_file(mount, files, container):
+            message = (
+                f"{files.label} has no key {inner}, so container {name} gets an empty folder "
+                f"at {path}, or cannot start{did_you_mean(inner, files.modes)}"
+            )
+            yield PartFault(part, (*here, "subPath"), message, certain=False)
+        elif path == "/run/secrets" and not inner and _has_token(part):
+            message = (
+                f"container {name} mounts {files.label} at {path}, where most images need to "
+                "mount the ServiceAccount's token, so it is unlikely to start"
+            )
+            yield PartFault(part, (*here, "mountPath"), message, certain=False)
         elif inner and (outer := _whole_mount_around(path, mounts, volumes)):
             message = (
                 f"container {name} mounts the file {path} inside {outer.label}, which is mounted "
@@ -123,7 +137,28 @@ def _mounts(
 
 
 def _holds(files: _Files, name: str) -> bool:
-    return name.startswith("..") or any(f"{one}/".startswith(f"{name}/") for one in files.modes)
+    return (
+        name == "."
+        or name.startswith("..")
+        or any(f"{one}/".startswith(f"{name}/") for one in files.modes)
+    )
+
+
+def _misses_its_file(mount: Any, files: _Files, container: Any) -> bool:
+    """Whether a ``subPath`` names no file, and it is likely that the container needs one.
+
+    Charts often mount optional files that are left out, beside others that are there.
+    """
+    inner = posixpath.normpath(mount["subPath"]) if isinstance(mount["subPath"], str) else "."
+    if not files.modes or _holds(files, inner):
+        return False
+    others = (one for one in container["volumeMounts"] if dig(one, "name") == mount.get("name"))
+    unused = set(files.modes) - {dig_text(one, "subPath") for one in others}
+    return len(unused) == len(files.modes) or bool(get_close_matches(inner, unused, 1, _CLOSE))
+
+
+def _has_token(part: Part) -> bool:
+    return dig(pod_spec(part.body), "automountServiceAccountToken") is not False
 
 
 def _is_not_executable(mode: Any) -> bool:

@@ -112,6 +112,20 @@ FAULTS = {
         "error",
         "runAsUser 0",
     ),
+    "probe-of-the-node": (
+        [api({"readinessProbe": {"tcpSocket": {"host": "127.0.0.1", "port": 80}}})],
+        "error",
+        "the node and not the pod",
+    ),
+    "relative-folder": ([api({"workingDir": "app"})], "error", "relative workingDir"),
+    "medium": (
+        [api(pod={"volumes": [{"name": "a", "emptyDir": {"medium": "memory"}}]})],
+        "error",
+        "did you mean 'Memory'?",
+    ),
+    "vanishing-job": ([job("a", ttlSecondsAfterFinished=0)], "warning", "fail to find it"),
+    "no-such-file": (script("sh", {"mountPath": "/a", "subPath": "b"}), "warning", "empty folder"),
+    "over-the-token": (script("sh", {"mountPath": "/run/secrets"}), "warning", "token"),
     "millibytes": ([api(memory(limits="128m"))], "error", "did you mean 128Mi?"),
     "cores": ([api({"resources": {"requests": {"cpu": 500}}})], "warning", "500 whole CPUs"),
     "one-word": ([api({"command": ["/bin/sh -c", "true"]})], "error", "name of one file"),
@@ -238,12 +252,27 @@ SOUND = {
             {"securityContext": {"runAsNonRoot": True}},
         )
     ],
+    "probe-on-the-host": [
+        api({"readinessProbe": {"tcpSocket": {"host": "::1", "port": 80}}}, {"hostNetwork": True})
+    ],
     "no-replicas": [api(probe("readinessProbe", "x"), replicas=0)],
     "test-pod": [workload("Pod", "a", annotations=hook("test"), pod={"restartPolicy": "Always"})],
     "executable": script("/s/run.sh", {"mountPath": "/s"}, defaultMode=0o555),
     "executable-item": script(
         "/s/b/go", {"mountPath": "/s"}, items=[{"key": "run.sh", "path": "b/go", "mode": 0o555}]
     ),
+    "optional-file": [
+        SCRIPTS,
+        api(
+            {
+                "volumeMounts": [
+                    {"name": "data", "mountPath": f"/{n}", "subPath": n}
+                    for n in ("run.sh", "extra")
+                ]
+            },
+            mounts("ConfigMap", "bin"),
+        ),
+    ],
     "read-by-a-shell": script("sh", {"mountPath": "/s"}),
     "beside-the-mount": script("/sbin/a", {"mountPath": "/s"}),
     "large-volume": volume("large", "2Gi"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from chartquilt.checks import order_locations
+from chartquilt.checks import locator, order_locations
 from chartquilt.checks.about import about_manifest
 from chartquilt.checks.findings import Finding, Severity
 from chartquilt.checks.part_findings import (
@@ -16,7 +16,7 @@ from chartquilt.checks.part_findings import (
 from chartquilt.checks.registry import rule
 from chartquilt.checks.repeats import some_of
 from chartquilt.order import messages
-from chartquilt.order.kinds import missing_kinds
+from chartquilt.order.kinds import early_manifests, missing_kinds
 from chartquilt.order.missing import find_missing, later_hooks, why_missing
 from chartquilt.order.model import Model, Wait, model_of
 from chartquilt.order.namespaces import NamespaceGap, missing_namespaces
@@ -59,7 +59,21 @@ def _missing(model: Model, waits: tuple[Wait, ...]) -> Finding:
 @rule("missing-kind")
 def missing_kind(app: Installation) -> Iterator[Finding]:
     """A custom resource's CRD is not in the cluster when Helm needs it."""
-    return findings_of(missing_kinds(model_of(app)))
+    model = model_of(app)
+    yield from findings_of(missing_kinds(model))
+    for found, crd in early_manifests(model):
+        message = (
+            f"the CRD of {found.kind} comes from {crd.release.name}, whose HelmRelease is applied "
+            "together with this object, so a new cluster refuses it\n"
+            "cure: move it to a release or Flux Kustomization that comes later"
+        )
+        yield Finding(
+            message,
+            severity="warning",
+            namespace=found.namespace or None,
+            object=f"{found.kind}/{found.name}",
+            locations=(locator.in_manifests(app.application, found, ("kind",)),),
+        )
 
 
 @rule("missing-namespace")
