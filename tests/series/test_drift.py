@@ -46,7 +46,20 @@ def test_drift_leads_with_the_gravest(shop, make_shop, tmp_path):
     assert drift == [
         "1 ServiceAccount object is gone, and none is left: web/web",
         "1 ConfigMap object is gone: web/lab (profile lab)",
-        "1 Secret object is gone: web/old (now Secret/new)",
+        "1 Secret object is renamed, and so made anew: web/old (now Secret/new)",
         f"0001-replicas.patch has lost its effect: no object depends on its changes to {VALUES}",
         "2 overrides of web have died: the chart no longer reads port (now ports?), image",
     ]
+
+
+def test_release_that_asks_for_the_old_version_is_still_compared(shop, make_shop, tmp_path):
+    account = "web/templates/account.yaml"
+    files = shop.upstream | {account: thing("ServiceAccount", "web")}
+    shop = make_shop(tmp_path / "other", {"0001-a.patch": {MAP: ("a: '1'", "a: '2'")}}, files)
+    shop.configure("web: {}", "web: {spec: {chart: {spec: {version: 1.0.0}}}}")
+    new = shop.release({account: None, "web/Chart.yaml": ("1.0.0", "2.0.0")})
+    assert shop.do(rebase.preview, new).drift == (
+        "1 release will not render until the manifests ask for chart version 2.0.0 "
+        "in place of 1.0.0: web",
+        "1 ServiceAccount object is gone, and none is left: web/web",
+    )

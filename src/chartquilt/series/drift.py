@@ -15,6 +15,7 @@ from chartquilt.base import progress
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import count
 from chartquilt.base.tree import Tree
+from chartquilt.charts.packaged import PackagedChart
 from chartquilt.checks.rules.unused_value import unused_value
 from chartquilt.kube.workloads import POD_KINDS, pod_template_path
 from chartquilt.patches.apply import Patched, Step
@@ -29,7 +30,7 @@ from chartquilt.yaml.data import KeyPath, dig, spell_path
 _KIND = re.compile(rb"^kind: *[\"']?(%s)[\"']?\s*$" % "|".join(POD_KINDS).encode(), re.MULTILINE)
 _UNREAD = re.compile(r"never reads (.+?)(?:; did you mean (.+)\?|;.*)?$", re.MULTILINE)
 _NEARLY_ALL = 0.8
-_MOST_OVERRIDES = 8
+_MOST_NAMES = 8
 
 
 def find_drift(
@@ -48,6 +49,7 @@ def find_drift(
     overrides = []
     try:
         drift += _failing_profiles(trial, old.tree, tree)
+        drift += _versions_behind(trial, old.tree, tree)
         drift += vanished_objects(trial, old.tree, tree)
         drift += idle_patches(trial, old, tree, changes or {})
         overrides = _dead_overrides(trial, old.tree, tree)
@@ -57,6 +59,22 @@ def find_drift(
     except ChartquiltError as error:
         progress.warn(f"the objects before and after are not all compared: {error.message}")
     return (*drift, *missed.values(), *overrides)
+
+
+def _versions_behind(trial: Trial, old: Tree, new: Tree) -> list[str]:
+    """A line for each version that releases ask for and their charts no longer have."""
+    before, after = (trial.workspace(tree).app().releases for tree in (old, new))
+    fitted = {release.name for release in before if release.chart}
+    behind: dict[tuple[str, str], list[str]] = {}
+    for asking, following in zip(after, trial.app(new).releases, strict=True):
+        if asking.name in fitted and not asking.chart and following.chart:
+            versions = asking.chart_version, following.chart.version
+            behind.setdefault(versions, []).append(asking.name)
+    return [
+        f"{count(len(names), 'release')} will not render until the manifests ask for chart "
+        f"version {now} in place of {asked}: {some(names, _MOST_NAMES)}"
+        for (asked, now), names in behind.items()
+    ]
 
 
 def _failing_profiles(trial: Trial, old: Tree, new: Tree) -> Iterator[str]:
@@ -83,20 +101,39 @@ def _dead_overrides(trial: Trial, old: Tree, new: Tree) -> list[str]:
         matches = ((f.release or "", _UNREAD.search(f.message)) for f in findings)
         return {(release, match[1]): match[2] for release, match in matches if match}
 
-    before, by_release = unread(old), dict[str, list[str]]()
-    charts = {release.name: release.chart for release in trial.workspace(old).app().releases}
+    before, died = unread(old), dict[str, dict[str, str | None]]()
     for (release, path), hint in unread(new).items():
-        if (release, path) in before:
-            continue
-        # A key that the old chart had as well is no successor, however alike it is spelt.
-        defaults = chart.defaults if hint and (chart := charts.get(release)) else {}
-        is_likely = hint and hint not in map(spell_path, _fields(defaults, ()))
-        by_release.setdefault(release, []).append(f"{path} (now {hint}?)" if is_likely else path)
-    return [
-        f"{count(len(paths), 'override')} of {release} {'have' if paths[1:] else 'has'} died: "
-        f"the chart no longer reads {some(paths, _MOST_OVERRIDES)}"
-        for release, paths in by_release.items()
-    ]
+        if (release, path) not in before:
+            died.setdefault(release, {})[path] = hint
+    charts = [{r.name: r.chart for r in trial.app(tree).releases} for tree in (old, new)]
+    lines = []
+    for release, hints in died.items():
+        was, now = (side.get(release) for side in charts)
+        paths = [
+            f"{path} (now {hint}?)" if hint and was and now and _is_new(hint, was, now) else path
+            for path, hint in hints.items()
+        ]
+        subject = f"{count(len(paths), 'override')} of {release} {'have' if paths[1:] else 'has'}"
+        listed = some(_folded(paths), _MOST_NAMES)
+        lines.append(f"{subject} died: the chart no longer reads {listed}")
+    return lines
+
+
+def _is_new(path: str, old: PackagedChart, new: PackagedChart) -> bool:
+    """A key that the old chart had as well succeeds no other, however alike it is spelt."""
+    had, has = (path in map(spell_path, _fields(chart.defaults, ())) for chart in (old, new))
+    word = re.compile(rb"\b%s\b" % re.escape(path.rpartition(".")[2].encode()))
+    return (has and not had) or not any(word.search(file.data) for file in old.files.values())
+
+
+def _folded(paths: list[str]) -> list[str]:
+    """`paths`, with those that differ in their last key alone as ``a.{b,c}``."""
+    groups: dict[str, list[str]] = {}
+    for path in paths:
+        siblings = re.fullmatch(r"(\S+\.)([\w-]+)", path)
+        parent, key = siblings.groups() if siblings else (path, "")
+        groups.setdefault(parent, []).append(key)
+    return [p + (f"{{{','.join(keys)}}}" if keys[1:] else keys[0]) for p, keys in groups.items()]
 
 
 def _workloads(tree: Tree, charts: set[str | None]) -> dict[str, str]:

@@ -18,7 +18,7 @@ from chartquilt.render.release import Release
 from chartquilt.series.conflict import some
 from chartquilt.series.merge import undo
 from chartquilt.series.repository import differing
-from chartquilt.series.trial import Trial
+from chartquilt.series.trial import Trial, following_versions
 
 Changes = Mapping[str, tuple[Tree, Tree]]
 """By the name of each rebased patch: the source before it, and after it."""
@@ -27,8 +27,8 @@ _MOST_OBJECTS = 6
 
 
 def vanished_objects(trial: Trial, old: Tree, new: Tree) -> list[str]:
-    """A line for each kind of which the releases lose objects, the largest loss first."""
-    lost: dict[str, dict[tuple[str, str], str]] = {}
+    """A line for each kind of which the releases lose objects. A mere new name comes last."""
+    lost: dict[tuple[bool, str], dict[str, str]] = {}
     remaining = set()
     for profile in trial.profiles:
         after = {_key(one.release): one for one in trial.rendered(new, profile=profile).renders}
@@ -36,18 +36,21 @@ def vanished_objects(trial: Trial, old: Tree, new: Tree) -> list[str]:
         for before in trial.rendered(old, profile=profile).renders:
             now = after.get(_key(before.release), Rendered(before.release))
             for resource, successor in () if now.error else _lost(before, now):
+                is_renamed = successor is not None and successor.kind == resource.kind
+                name = f"{before.release.name}/{resource.name}"
                 notes = [f"now {successor.label}"] if successor else []
                 notes += [f"profile {profile}"] if profile else []
-                text = f"{before.release.name}/{resource.name}"
-                text += f" ({', '.join(notes)})" if notes else ""
-                key = before.release.name, resource.name
-                lost.setdefault(resource.kind, {}).setdefault(key, text)
+                text = f"{name} ({', '.join(notes)})" if notes else name
+                lost.setdefault((is_renamed, resource.kind), {}).setdefault(name, text)
     lines = []
-    for kind in sorted(lost, key=lambda kind: (kind in remaining, -len(lost[kind]), kind)):
-        objects = [*lost[kind].values()]
-        number = f"{count(len(objects), f'{kind} object')} {'are' if objects[1:] else 'is'} gone"
-        rest = "" if kind in remaining else ", and none is left"
-        lines.append(f"{number}{rest}: {some(objects, _MOST_OBJECTS)}")
+    for is_renamed, kind in sorted(lost, key=lambda k: (k[0], k[1] in remaining, -len(lost[k]), k)):
+        objects = [*lost[is_renamed, kind].values()]
+        subject = f"{count(len(objects), f'{kind} object')} {'are' if objects[1:] else 'is'}"
+        if is_renamed:
+            lines.append(f"{subject} renamed, and so made anew: {some(objects, 1)}")
+        else:
+            rest = "" if kind in remaining else ", and none is left"
+            lines.append(f"{subject} gone{rest}: {some(objects, _MOST_OBJECTS)}")
     return lines
 
 
@@ -93,9 +96,9 @@ def idle_patches(trial: Trial, old: Patched, new: Tree, changes: Changes) -> lis
 
 def _has_effect(trial: Trial, whole: Tree, before: Tree, after: Tree) -> bool:
     """Whether any release renders otherwise once the patch is taken out of the `whole` series."""
-    without = trial.variant(undo(whole, before, after))
+    without = trial.workspace(undo(whole, before, after))
     for profile in trial.profiles:
-        full, other = trial.workspace(whole).app(profile), without.app(profile)
+        full, other = trial.app(whole, profile), following_versions(without.app(profile))
         charts = {_key(release): release.chart for release in full.releases}
         touched = [
             (len(release.chart.data), release.name)

@@ -13,6 +13,7 @@ from chartquilt.patches.apply import Step
 from chartquilt.pipeline import Pipeline
 from chartquilt.project.project import Project
 from chartquilt.render.installation import Installation, render_app
+from chartquilt.render.release import Release
 from chartquilt.series.merge import FileMerge, Outcome
 from chartquilt.sources.load import Sources
 from chartquilt.workspace import Workspace
@@ -28,13 +29,27 @@ class RenderFault:
     message: str = field(default="", compare=False)
 
 
+def following_versions(app: Installation) -> Installation:
+    """`app`, where a release that asks for a version which is gone has the chart of that name.
+
+    A new upstream mostly has new versions, and the manifests follow only after the rebase.
+    """
+
+    def follow(release: Release) -> Release:
+        named = [chart for chart in app.application.charts if chart.name == release.chart_name]
+        is_behind = release.chart is None and not release.unavailable and len(named) == 1
+        return replace(release, chart=named[0]) if is_behind else release
+
+    return replace(app, releases=tuple(map(follow, app.releases)))
+
+
 class Trial:
     """The project, built and rendered with other files for one source."""
 
     def __init__(self, project: Project, source: str) -> None:
         self.project, self.source = project, source
         self._sources = Sources(project)
-        self._workspaces: dict[str, Workspace] = {}
+        self._apps: dict[tuple[str, str | None], Installation] = {}
         self._warned = False
 
     @property
@@ -43,23 +58,23 @@ class Trial:
         config = self.project.config
         return (None, *(name for name in config.profiles if name != config.target.profile))
 
-    def variant(self, tree: Tree) -> Workspace:
+    def workspace(self, tree: Tree) -> Workspace:
         """The project with `tree` as the patched source."""
         return Workspace(Pipeline(self.project, trees={self.source: tree}, sources=self._sources))
 
-    def workspace(self, tree: Tree) -> Workspace:
-        """As `variant`; the last few are kept."""
-        known = self._workspaces
-        if tree.digest not in known:
-            known = {**dict([*known.items()][-3:]), tree.digest: self.variant(tree)}
-            self._workspaces = known
-        return known[tree.digest]
+    def app(self, tree: Tree, profile: str | None = None) -> Installation:
+        """Its releases, not yet rendered. The last few are kept."""
+        known, key = self._apps, (tree.digest, profile)
+        if key not in known:
+            app = following_versions(self.workspace(tree).app(profile))
+            self._apps = known = {**dict([*known.items()][-3 * len(self.profiles) :]), key: app}
+        return known[key]
 
     def rendered(
         self, tree: Tree, only: Collection[str] | None = None, profile: str | None = None
     ) -> Installation:
         """The releases `only`, or all. Random values are fixed, so that two results compare."""
-        app = self.workspace(tree).app(profile)
+        app = self.app(tree, profile)
         names = [release.name for release in app.releases if only is None or release.name in only]
         return render_app(app, names, fixed=True)
 
