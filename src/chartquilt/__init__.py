@@ -17,7 +17,7 @@ __version__ = "0.1.0"
 _COMPAT = f"{__name__}.compat"
 
 
-class _Loader(SourceFileLoader):
+class _OldNamesLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         def old_name(name: str) -> object:
             if name.startswith("_"):
@@ -42,7 +42,7 @@ class _Finder:
             old: ModuleSpec | None = importlib.import_module(_COMPAT).find_module(name)
             return old
         if type(spec.loader) is SourceFileLoader:
-            spec.loader = _Loader(name, spec.origin)
+            spec.loader = _OldNamesLoader(name, spec.origin)
         return spec
 
 

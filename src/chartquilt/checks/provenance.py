@@ -6,16 +6,11 @@ import difflib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from chartquilt.application import MANIFESTS, METADATA, Application, Provenance
 from chartquilt.checks.findings import Finding, Location, Place
 from chartquilt.checks.locator import roots_of
 from chartquilt.project.project import Project
-
-if TYPE_CHECKING:
-    pass
-
 
 _STAMPS = {"version": "version", "appVersion": "appVersion", "name": "chartNames"}
 
@@ -23,7 +18,7 @@ _STAMPS = {"version": "version", "appVersion": "appVersion", "name": "chartNames
 def trace_to_source(
     finding: Finding, application: Application, provenance: Provenance | None
 ) -> Finding:
-    """Fill in `source`, `file`, `line`, `patches` and `edit` from the finding's spots."""
+    """Fill in `source`, `file`, `line`, `patches` and `edit` from the finding's locations."""
     homes = [_home(finding, location, application, provenance) for location in finding.locations]
     patched = [home for home in homes if home.patches]
     if not patched:

@@ -46,6 +46,8 @@ _ACROSS_RELEASES = "collision", "missing-kind", "missing-namespace", "pod-start"
 
 
 class ChartsOutput(Output):
+    writes_manifests = False
+
     def __init__(self, project: Project, options: Options, sources: Sources) -> None:
         super().__init__(project, options, sources)
         config = project.config

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from chartquilt.base.disk import read_file
 from chartquilt.base.download import download, public
@@ -59,6 +59,8 @@ class Output(ABC):
     """The application's name in reports."""
     noun = "build"
     """What a message calls the thing that is written."""
+    writes_manifests: ClassVar[bool] = True
+    """False where the HelmReleases exist only so that the charts can be checked."""
     own_metadata: bytes | None = None
     """The project's metadata file, where the output has one."""
 
