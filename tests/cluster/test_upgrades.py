@@ -31,14 +31,17 @@ def upgraded(folder, old, new, **settings):
 
 def test_what_leaves_the_templates_is_deleted_though_it_is_still_rendered(tmp_path):
     stays = [config("stays"), config("kept", **KEEP)]
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    always = {"helm.sh/hook": "pre-install,pre-upgrade"}
+    claim = obj("PersistentVolumeClaim", "hooked", annotations=always | KEEP, spec=spec)
     leaving = [config(name) for name in ("before", "after", "moves", "removed")]
     old = {
-        "one": {"templates/a.yaml": [*stays, *leaving, crd({})]},
+        "one": {"templates/a.yaml": [*stays, *leaving, claim, crd({})]},
         "two": {"templates/a.yaml": config("other")},
     }
     hooks = [config("before", "pre-upgrade"), config("after", "post-upgrade")]
     new = {
-        "one": {"templates/a.yaml": [stays[0], *hooks], "crds/a.yaml": crd({})},
+        "one": {"templates/a.yaml": [stays[0], claim, *hooks], "crds/a.yaml": crd({})},
         "two": {"templates/a.yaml": [config("other"), config("moves")]},
     }
     releases = {"one": {"spec": {"dependsOn": [{"name": "two"}]}}, "two": {}}
@@ -46,9 +49,11 @@ def test_what_leaves_the_templates_is_deleted_though_it_is_still_rendered(tmp_pa
     findings, output = upgraded(tmp_path, old, new, releases=releases)
 
     shelves = "CustomResourceDefinition/shelves.a.example"
-    said = {one.object: one.severity for one in findings if one.rule == "deleted"}
+    said = {
+        one.object: one.severity for one in findings if one.rule in ("deleted", "claim-removed")
+    }
     moved = {f"ConfigMap/{name}": "warning" for name in ("before", "after", "moves")}
-    assert said == moved | {shelves: "error"}
+    assert said == moved | {shelves: "error", "PersistentVolumeClaim/hooked": "error"}
     assert set(re.findall(r"(\S+) was deleted", output)) == {*said, "ConfigMap/removed"}
     lost = output.partition("has lost what the new version still has:")[2]
     assert set(re.findall(r"(\S+) was deleted", lost)) == set(said) - {"ConfigMap/after"}

@@ -30,7 +30,8 @@ class Survivors:
         self._old = [
             (rendered.release.name, resource)
             for rendered, resource in old.resources()
-            if not rendered.release.disabled and resource.hooks is None
+            if not rendered.release.disabled
+            and (resource.hooks is None or resource.kind in _HOLDERS)
         ]
         self._before = self._uids()
 

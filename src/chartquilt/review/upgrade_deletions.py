@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from chartquilt.checks.findings import Finding, Severity
-from chartquilt.kube.hooks import hook_events
+from chartquilt.kube.hooks import delete_policies, hook_events
 from chartquilt.review.shape import Key, plain
 from chartquilt.review.upgrade import Upgrade
 from chartquilt.server.submission import is_kept
@@ -43,6 +43,10 @@ def lost_claims(upgrade: Upgrade) -> Iterator[Finding]:
 def _deletion(upgrade: Upgrade, key: Key, heir: Upgrade | None) -> Finding | None:
     """The finding for one old object, if it needs one. `heir` is a release that gains it."""
     old, new = upgrade.old[key], upgrade.new.get(key)
+    if key.kind in (_CLAIM, "Namespace") and _is_builtin(old) and _is_made_anew(upgrade, old, new):
+        message = f"the upgrade deletes {_LOSSES[key.kind]}: it is a hook, which Helm makes anew"
+        message += "\nlet the hook run only at the install, or make it an ordinary object"
+        return _finding(upgrade, key, _rule(key), "error", message)
     if not upgrade.was_ordinary(key) or is_kept(old) or _is_replaced_by_kept_hook(upgrade, new):
         return None
     if upgrade.is_ordinary(key) and not upgrade.reinstalls:
@@ -58,9 +62,7 @@ def _deletion(upgrade: Upgrade, key: Key, heir: Upgrade | None) -> Finding | Non
             return _finding(upgrade, key, "claim-removed", severity, message)
     if loss:
         message = f"the upgrade deletes {loss}{cause}\n{_CURE}"
-        return _finding(
-            upgrade, key, "claim-removed" if key.kind == _CLAIM else "deleted", "error", message
-        )
+        return _finding(upgrade, key, _rule(key), "error", message)
     if not cause or upgrade.is_ordinary(key) or _has_run(old, new):
         return None
     again = "post-upgrade" in (hook_events(new) or ())
@@ -80,12 +82,26 @@ def _cause(upgrade: Upgrade, key: Key, heir: Upgrade | None) -> str:
     return ": it moves to crds/, and so leaves the release"
 
 
+def _rule(key: Key) -> str:
+    return "claim-removed" if key.kind == _CLAIM else "deleted"
+
+
+def _upgrade_events(upgrade: Upgrade, new: object) -> set[str]:
+    """The events at which this upgrade runs the object as a hook."""
+    runs = upgrade.after is None or upgrade.after.release.runs_hooks("upgrade")
+    return {"pre-upgrade", "post-upgrade"}.intersection(hook_events(new) or ()) if runs else set()
+
+
+def _is_made_anew(upgrade: Upgrade, old: object, new: object) -> bool:
+    """Helm deletes what stands in a hook's way, whatever its resource policy."""
+    policies = delete_policies(new) or ["before-hook-creation"]
+    lasts = "hook-succeeded" not in delete_policies(old)
+    return lasts and "before-hook-creation" in policies and bool(_upgrade_events(upgrade, new))
+
+
 def _is_replaced_by_kept_hook(upgrade: Upgrade, new: object) -> bool:
     """A pre-upgrade hook is in the cluster by the time that Helm looks for the annotation."""
-    runs = upgrade.after is None or upgrade.after.release.runs_hooks("upgrade")
-    spared = runs and "pre-upgrade" in (hook_events(new) or ()) and is_kept(new)
-    # Helm deletes the object to make way for the hook, unless it is a CRD.
-    return spared and dig_text(new, "kind") not in ("Namespace", _CLAIM)
+    return "pre-upgrade" in _upgrade_events(upgrade, new) and is_kept(new)
 
 
 def _has_run(old: object, new: object) -> bool:

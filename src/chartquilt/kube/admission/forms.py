@@ -122,10 +122,11 @@ def items(body: Any, *path: str | int) -> list[KeyPath]:
 
 
 def unique(body: Any, paths: Iterable[KeyPath], key: str, noun: str) -> Invalids:
-    seen = set()
+    seen: dict[str, KeyPath] = {}
     for path in paths:
         value = dig(body, *path, key)
         if isinstance(value, str) and value:
             if value in seen:
-                yield Invalid((*path, key), f"is {value!r}, as is that of an earlier {noun}")
-            seen.add(value)
+                problem = f"is {value!r}, as is that of an earlier {noun}"
+                yield Invalid((*path, key), problem, against=(*seen[value], key))
+            seen.setdefault(value, path)

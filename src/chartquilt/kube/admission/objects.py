@@ -16,6 +16,7 @@ from chartquilt.kube.selectors import selects
 from chartquilt.kube.workloads import pod_labels, pod_template_path
 from chartquilt.yaml.data import KeyPath, dig, dig_map, dig_text
 
+_POD_LABELS = "spec", "template", "metadata", "labels"
 _ANNOTATION_BYTES = 256 * 1024
 # A label value has 63 characters, and the controller adds "-" and a hash of 10 to the name.
 _LONGEST_STATEFUL_SET = 52
@@ -73,7 +74,8 @@ def _name(body: Object, form: forms.Form, kubernetes: str) -> Invalids:
     if body["kind"] == "Service" and tools.numbers(kubernetes) < (1, 36):
         form = forms.LETTER_FIRST
     if dig(body, "metadata", "name") not in (None, ""):
-        yield from form.check(body, "metadata", "name")
+        as_label = _POD_LABELS if body["kind"] == "Job" else ()
+        yield from (replace(one, against=as_label) for one in form.check(body, "metadata", "name"))
     elif isinstance(body.get("metadata"), dict | None) and not dig(
         body, "metadata", "generateName"
     ):
@@ -101,17 +103,18 @@ def _selector(body: Object) -> Invalids:
         return
     wanted = dig_map(selector, "matchLabels")
     if not any(selector.values()):
-        yield Invalid(at, "is empty, and must select the pods of its template", False)
+        yield Invalid(at, "is empty, and must select the pods of its template", False, _POD_LABELS)
     elif not set(selector) <= {"matchLabels", "matchExpressions"} or selects(selector, labels):
         return
     elif missed := [k for k in wanted if not selects({"matchLabels": {k: wanted[k]}}, labels)]:
         key = missed[0]
         has = f"have {dig_text(labels, key)!r}" if key in labels else "lack that label"
-        label = "spec", "template", "metadata", "labels", key
         problem = f"is {wanted[key]!r}, but its own pods {has}"
-        yield Invalid((*at, "matchLabels", key), problem, against=label)
+        yield Invalid((*at, "matchLabels", key), problem, against=(*_POD_LABELS, key))
     else:
-        yield Invalid((*at, "matchExpressions"), "do not match the labels of its own pods", False)
+        yield Invalid(
+            (*at, "matchExpressions"), "do not match the labels of its own pods", False, _POD_LABELS
+        )
 
 
 def _strategy(body: Object) -> Invalids:
@@ -133,7 +136,12 @@ def _claims(body: Object) -> Invalids:
             yield replace(one, is_admitted=bool(at))
 
 
-def _revision_label(body: Object) -> Invalids:
+def _pod_identity(body: Object) -> Invalids:
+    """A StatefulSet's pods get its service's name as their subdomain, and its own in a label."""
+    if dig(body, "spec", "serviceName"):
+        for one in forms.DNS_LABEL.check(body, "spec", "serviceName"):
+            problem = f"{one.problem}\nit is the subdomain of the pods, so none can be made"
+            yield replace(one, problem=problem, is_admitted=True)
     length = len(dig_text(body, "metadata", "name"))
     if _LONGEST_STATEFUL_SET < length <= forms.DNS_LABEL.longest:
         problem = (
@@ -188,7 +196,8 @@ def _data(body: Object) -> Invalids:
                 yield Invalid((field, key), "is not base64; pipe it through b64enc", False)
     for key in _SECRET_KEYS.get(dig_text(body, "type"), ()):
         if not any(key in dig_map(body, field) for field in fields):
-            yield Invalid(("type",), f"is {body['type']}, which needs the key {key}")
+            problem = f"is {body['type']}, which needs the key {key}"
+            yield Invalid(("type",), problem, against=("data", key))
 
 
 def _is_base64(text: str) -> bool:
@@ -208,5 +217,5 @@ _BY_KIND: dict[str, list[Callable[[Object], Invalids]]] = {
     "ResourceQuota": [lambda body: forms.quantities(body, "spec", "hard")],
     "Secret": [_data],
     "Service": [_service],
-    "StatefulSet": [_selector, _claims, _revision_label],
+    "StatefulSet": [_selector, _claims, _pod_identity],
 }
