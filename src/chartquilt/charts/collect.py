@@ -83,10 +83,10 @@ class SourceTree:
         return folder if posixpath.join(folder, "Chart.yaml") in self.tree else None
 
     def collect(self, folder: str) -> Collected:
-        return _Walk(self, folder).collected()
+        return _ChartWalk(self, folder).collected()
 
 
-class _Walk:
+class _ChartWalk:
     def __init__(self, source: SourceTree, folder: str) -> None:
         self.source = source
         self.folder = folder

@@ -42,7 +42,7 @@ def read_chart(data: bytes, file: str) -> LoadedChart:
 
 def load_chart(files: Tree, file: str) -> LoadedChart:
     """The chart with these `files`, as Helm would load it from the archive `file`."""
-    return _Loader().load(files, f"{file}:", 0)
+    return _ChartLoader().load(files, f"{file}:", 0)
 
 
 def unpack(data: bytes, file: str) -> Tree:
@@ -121,7 +121,7 @@ class Allowance:
             raise too_large(label)
 
 
-class _Loader(Allowance):
+class _ChartLoader(Allowance):
     def load(self, files: Tree, label: str, depth: int) -> LoadedChart:
         if depth > NESTING:
             raise too_deep(label)
