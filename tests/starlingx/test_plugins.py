@@ -30,13 +30,13 @@ PLUGIN = {
     "k8sapp/setup.cfg": SETUP,
     "k8sapp/setup.py": "import setuptools\nsetuptools.setup(setup_requires=['pbr'], pbr=True)\n",
     "k8sapp/k8sapp_demo/__init__.py": "",
-    "k8sapp/k8sapp_demo/web.py": "BACKENDS = 'storage.backends'\n",
+    "k8sapp/k8sapp_demo/web.py": "BACKENDS = 'storage.backends'\nget(override_name='labels')\n",
 }
 
 
 def project(folder, files=None, plugins=("k8sapp",), metadata="{}"):
     app = {"name": "demo", "version": "26.03-7", "metadata": "m.yaml", "plugins": list(plugins)}
-    own = {"m.yaml": metadata, "values/web.yaml": "storage: {backends: []}\n"}
+    own = {"m.yaml": metadata, "values/web.yaml": "storage: {backends: []}\nlabels: [a]\n"}
     charts = {"web": {"templates/a.yaml": apps.obj("ConfigMap", "a")}}
     return apps.project(folder, charts, PLUGIN | own | (files or {}), app=app)
 

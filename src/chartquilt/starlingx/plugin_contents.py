@@ -21,6 +21,8 @@ UNBUILT = ".unbuilt"
 """Ends the name of an application's file that holds a folder's `PluginContents`, as JSON."""
 
 _DOTTED = re.compile(rb"""["']([\w-]++(?:\.[\w-]++)++)["']""")
+# A single word says too little, unless it is passed as the name of an override.
+_OVERRIDE = re.compile(rb"""override_name ?= ?["']([\w-]+)["']""")
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, ValueError, RuntimeError, EOFError, OSError)
 
 EntryPoints = dict[str, dict[str, str]]
@@ -116,7 +118,10 @@ def _contents(
 
 
 def _dotted(sources: Iterable[bytes]) -> tuple[str, ...]:
-    return tuple(sorted({name.decode() for data in sources for name in _DOTTED.findall(data)}))
+    found = {
+        name for data in sources for form in (_DOTTED, _OVERRIDE) for name in form.findall(data)
+    }
+    return tuple(sorted(name.decode() for name in found))
 
 
 def _text(files: Tree, path: str) -> str:
