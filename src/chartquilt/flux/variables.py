@@ -17,7 +17,7 @@ _LINE_END = "\ue000"
 
 
 @dataclass(frozen=True)
-class Variables:
+class PostBuildVariables:
     """The variables that one Kustomization substitutes."""
 
     known: Mapping[str, str]
@@ -43,7 +43,7 @@ def stand_in(name: str) -> str:
     return f"unknown-{name.lower().replace('_', '-').strip('-')}"
 
 
-def substitute(texts: Iterable[str], variables: Variables, flux: str) -> list[Substituted]:
+def substitute(texts: Iterable[str], variables: PostBuildVariables, flux: str) -> list[Substituted]:
     """Each of `texts` with its variables replaced."""
     results = [Substituted(text) for text in texts]
     values = {name: stand_in(name) for name in variables.encrypted} | dict(variables.known)
@@ -93,3 +93,6 @@ def _envsubst(expressions: list[str], env: Mapping[str, str], flux: str) -> dict
     half = len(expressions) // 2
     parts = (expressions[:half], expressions[half:]) if half else ()
     return {a: b for part in parts for a, b in _envsubst(part, env, flux).items()}
+
+
+Variables = PostBuildVariables

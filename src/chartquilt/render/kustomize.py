@@ -19,7 +19,7 @@ from chartquilt.flux.kustomization import (
     kustomization_in,
 )
 from chartquilt.flux.kustomize import KustomizeError, kustomize_output
-from chartquilt.flux.variables import Variables, substitute
+from chartquilt.flux.variables import PostBuildVariables, substitute
 from chartquilt.yaml import read as yamlread, scalars, write as yamlwrite
 from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, dig_text
 
@@ -99,7 +99,7 @@ class FluxTree:
 
 
 def build_manifests(
-    manifests: Tree, variables: Variables | None = None, flux: str = tools.FLUX_VERSION
+    manifests: Tree, variables: PostBuildVariables | None = None, flux: str = tools.FLUX_VERSION
 ) -> FluxTree:
     """The objects of the root kustomization; where that fails, of those entries that build."""
     if not any(name in manifests for name in KUSTOMIZATIONS):
@@ -125,7 +125,11 @@ def documents_of(data: bytes) -> list[dict[str, Any]]:
 
 
 def build_folder(
-    inputs: KustomizeInputs, folder: str, variables: Variables | None, flux: str, *flags: str
+    inputs: KustomizeInputs,
+    folder: str,
+    variables: PostBuildVariables | None,
+    flux: str,
+    *flags: str,
 ) -> FluxTree:
     """Run kustomize on `folder` of `inputs`, whose kustomization asks for origin annotations."""
     if inputs.refused:
@@ -149,7 +153,7 @@ def build_folder(
     return _substituted(objects, texts, variables, flux) if variables else FluxTree(tuple(objects))
 
 
-def _build_all(manifests: Tree, variables: Variables | None, flux: str) -> FluxTree:
+def _build_all(manifests: Tree, variables: PostBuildVariables | None, flux: str) -> FluxTree:
     files = TreeFiles(manifests.prefixed(MANIFESTS))
 
     def build(entry: str, settings: dict[str, Any]) -> FluxTree:
@@ -243,7 +247,7 @@ def _with_patches(objects: list[FluxObject], inputs: KustomizeInputs) -> list[Fl
 
 
 def _substituted(
-    objects: list[FluxObject], texts: list[str], variables: Variables, flux: str
+    objects: list[FluxObject], texts: list[str], variables: PostBuildVariables, flux: str
 ) -> FluxTree:
     def is_exempt(found: FluxObject) -> bool:
         marks = (dig(found.body, "metadata", key, _SUBSTITUTE) for key in ("labels", "annotations"))

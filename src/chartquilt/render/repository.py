@@ -21,7 +21,7 @@ from chartquilt.flux.files import Files, TreeFiles
 from chartquilt.flux.flux_settings import with_flux_settings
 from chartquilt.flux.kustomization import KUSTOMIZATIONS, Failure, KustomizeInputs, kustomization_in
 from chartquilt.flux.repository import FluxRepository
-from chartquilt.flux.variables import Variables
+from chartquilt.flux.variables import PostBuildVariables
 from chartquilt.render.kustomize import FluxObject, FluxTree, build_folder, documents_of
 from chartquilt.render.stores import (
     ObjectReference,
@@ -65,7 +65,7 @@ class _ClusterBuild:
         """The members that went into a build."""
 
     def run(self, cluster: str) -> FluxTree:
-        variables = Variables(self.target.variables, is_complete=False, keep_unknown=True)
+        variables = PostBuildVariables(self.target.variables, is_complete=False, keep_unknown=True)
         first = self._build(self.files, cluster, None, variables)
         # After `flux bootstrap`, the folder holds the Kustomization that applies it.
         root = next((k for k in _kustomizations(first) if self._is_root(k, cluster)), None)
@@ -173,7 +173,7 @@ class _ClusterBuild:
         ]
         return Failure(message, kustomization.member, lines[0] if lines else None)
 
-    def _variables(self, kustomization: FluxObject, stores: Stores) -> Variables | None:
+    def _variables(self, kustomization: FluxObject, stores: Stores) -> PostBuildVariables | None:
         """None where Flux substitutes nothing, not even defaults."""
         given = dig(kustomization.body, "spec", "postBuild")
         if given is None:
@@ -196,10 +196,10 @@ class _ClusterBuild:
             and dig(given, "substituteStrategy") != "Always"
         ):
             return None
-        return Variables(known, [key for key in values if key not in known], is_complete)
+        return PostBuildVariables(known, [key for key in values if key not in known], is_complete)
 
     def _build(
-        self, files: Files, folder: str, by: FluxObject | None, variables: Variables | None
+        self, files: Files, folder: str, by: FluxObject | None, variables: PostBuildVariables | None
     ) -> FluxTree:
         inputs = KustomizeInputs(files, drop_remote=True)
         path = kustomization_in(files, folder)
