@@ -102,12 +102,14 @@ class _Judge:
                 continue
             # Two features that exclude each other may give a fault that neither gives alone.
             members = sorted(batch.members, key=lambda one: self._distance(one, finding))
+            if _is_for_want(finding, members[0]):
+                continue
             for member in members[:_MOST_TRIES]:
 
                 def shows(scenario: Scenario, identity: object = identity) -> bool:
                     return identity in self._faults(scenario, numbers)
 
-                if shows(member.scenario) and not _is_for_want(finding, member):
+                if not _is_for_want(finding, member) and shows(member.scenario):
                     self.known.add(identity)
                     smallest = shrink(member.scenario, shows)
                     yield self._with(self._faults(smallest, numbers)[identity], smallest)
@@ -129,7 +131,7 @@ class _Judge:
         app = _alone(self.app, rendered)
         rules = schema.schema, object_rules.object_rule, hook.hook
         found = [finding for rule in rules for finding in run_rule(rule, app)]
-        found += [replace(f, rule="duplicate-key") for f in text._rendered_duplicates(rendered)]
+        found += [replace(f, rule="duplicate-key") for f in text.rendered_duplicates(rendered)]
         objects = {(one.namespace, one.label): one for one in rendered.resources + rendered.dropped}
         pairs = [(one, objects.get((one.namespace, one.object or ""))) for one in found]
         return [(finding, resource) for finding, resource in pairs if resource]

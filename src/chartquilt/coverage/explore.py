@@ -59,6 +59,7 @@ class Explorer:
         self.app, self.release, self.planner, self.patched = app, release, planner, patched
         self.result = Exploration()
         self._errors: dict[str, str | None] = {}
+        self._refused: list[tuple[Scenario, str]] = []
         self._limit = 0
 
     def explore(self, arms: Sequence[ArmId]) -> Exploration:
@@ -93,6 +94,10 @@ class Explorer:
         for breakage in self.result.breakages:
             if breakage.severity == "error" and _contains(solution.scenario, breakage.scenario):
                 self.result.reasons[arm] = "a fault that is reported stops the render before it"
+                return False
+        for scenario, reason in self._refused:
+            if _contains(solution.scenario, scenario):
+                self.result.reasons.setdefault(arm, reason)
                 return False
         return True
 
@@ -198,9 +203,11 @@ class Explorer:
             self._measure(solution.scenario, members)
             self._report(solution.scenario, error, severity)
         verb = "the chart refuses" if is_refusal else "Helm fails with"
-        for one in members:
-            cause = error.partition("\n")[0]
-            self.result.reasons[_arm(one)] = f"{verb} {one.scenario.describe()}: {cause}"
+        reason = f"{verb} {solution.scenario.describe()}: {error.splitlines()[0]}"
+        self.result.reasons.update(dict.fromkeys(map(_arm, members), reason))
+        # A refusal that our model foresees can be avoided by further values; this one cannot.
+        if is_refusal and not solution.is_refused and not solution.world.invented:
+            self._refused.append((solution.scenario, reason))
 
     def _report(
         self, scenario: Scenario, error: str, severity: Literal["error", "warning"]

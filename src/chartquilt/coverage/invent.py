@@ -121,27 +121,34 @@ class Inventor:
 
     def __init__(self, trace: Trace) -> None:
         self.trace, self.base = trace, trace.world
-        self.before = {_visit(region, world) for region, world in running(trace.root, self.base)}
-        self.written = {self.base.evaluate(term).path for term in trace.writes}
+        self._before: dict[Region, set[tuple[object, ...]]] = {}
+        self._readers: dict[KeyPath, list[Region]] = {}
+        regions = [trace.root]
+        for region in regions:
+            regions += region.children
+            for guard in region.guards[len(region.parent.guards) :] if region.parent else ():
+                for path in guard.term.inputs():
+                    self._readers.setdefault(path, []).append(region)
+        self._order = {region: index for index, region in enumerate(regions)}
+        self.written = {term.spelt_path() for term in trace.writes}
         self.schemas = [(use.keys, data_of(use.chart, "values.schema.json")) for use in trace.uses]
 
     def complete(self, region: Region, world: World) -> Solution:
         solution = Solution(region, world)
-        lineage = set(region.lineage())
         for _ in range(6):
             before = solution.world.data
             read: list[KeyPath] = []
             world.steps.read = read
-            opened = [
-                (one, at)
-                for one, at in running(self.trace.root, solution.world.at({}))
-                if one in lineage or _visit(one, at) not in self.before
-            ]
+            opened = [(region, solution.world), *self.opened(solution.world.at({}))]
             world.steps.read = None
             solution.is_incomplete = any(self._is_gap(solution.world, path) for path in set(read))
+            seen: dict[object, set[tuple[Term, str]]] = {}
             for one, at in opened:
+                done = seen.setdefault(tuple(at.items.items()), set())
                 for statement in one.statements:
-                    self._supply(solution, statement.term, statement.role, at, set())
+                    self._supply(solution, statement.term, statement.role, at, done)
+            for guard in region.guards:
+                self._supply(solution, guard.term, "", solution.world, set())
             solution.is_refused = False
             for one, _ in opened:
                 if one.fails and not self._avoid(solution, one.guards):
@@ -151,6 +158,30 @@ class Inventor:
         for path in [p for top in solution.world.changed for p in _unshaped(solution.world, top)]:
             self._shape(solution, path, "")
         return solution
+
+    def opened(self, world: World) -> list[tuple[Region, World]]:
+        """The regions that run in `world` and not before, each at the items of its loops."""
+        affected = {
+            region
+            for path, regions in self._readers.items()
+            if any(path[: len(other)] == other[: len(path)] for other in world.changed)
+            for region in regions
+        }
+        found: dict[tuple[object, ...], tuple[Region, World]] = {}
+        done: set[Region] = set()
+        for region in sorted(affected, key=self._order.__getitem__):
+            if region not in self._before:
+                passing = self.base.passing(region.guards)
+                self._before[region] = {_visit(region, at) for at, is_sure in passing if is_sure}
+            # Where a region is new, all below it has been seen with it.
+            if done.intersection(region.lineage()):
+                continue
+            done.update([] if self._before[region] else [region])
+            for at, is_sure in world.passing(region.guards):
+                if is_sure and _visit(region, at) not in self._before[region]:
+                    for pair in [(region, at), *running(region, at)]:
+                        found[_visit(*pair)] = pair
+        return list(found.values())
 
     def _is_gap(self, world: World, path: KeyPath) -> bool:
         is_missing = dig(world.data, *path) is None and dig(world.data, *path[:-1]) is not None
@@ -195,9 +226,11 @@ class Inventor:
             parent = "parent" if term.data else "unshaped parent"
             self._supply(solution, term.arguments[0], parent, at, seen)
             self._supply(solution, term.arguments[1], "text", at, seen)
+        if not shape:
+            return
         world = solution.world.at(at.items)
         value, path, _ = world.evaluate(term)
-        if not shape or path is None or not can_set(path, world):
+        if (value and value is not SOMETHING) or path is None or not can_set(path, world):
             return
         if value is not SOMETHING:
             is_ours = world.is_invented(path)

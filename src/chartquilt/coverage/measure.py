@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from chartquilt.base import cache, parallel, progress, tools
 from chartquilt.base.once import lazy
+from chartquilt.charts.packaged import all_files
 from chartquilt.coverage.explore import Explorer, with_stand_ins
 from chartquilt.coverage.lines import PatchedTemplate, patched_templates
 from chartquilt.coverage.model import AddedLine, ArmId, Coverage, Exploration, Gate, PatchCoverage
@@ -16,6 +17,7 @@ from chartquilt.coverage.plan import Obstacle, Planner, condition_of
 from chartquilt.coverage.probe import probe
 from chartquilt.coverage.scenario import Scenario, request_of
 from chartquilt.coverage.trace import Trace, inputs_of
+from chartquilt.gotemplate.helpers import unused_helpers
 from chartquilt.render.installation import Installation, render_app
 from chartquilt.render.release import Release
 from chartquilt.render.template import asks_for_apis
@@ -50,8 +52,13 @@ class Subject:
 
     def obstacles(self, arms: list[ArmId], solve: bool) -> dict[ArmId, Obstacle]:
         def find() -> dict[ArmId, Obstacle]:
-            self.planner = planner = self._plan(arms, solve)
-            return {arm: one for arm in arms if (one := planner.obstacle(arm, solve=solve))}
+            assert self.release.chart is not None
+            files = all_files(self.release.chart.loaded)
+            unused = unused_helpers(files, self.release.values.file)
+            if not (used := [arm for arm in arms if arm[0] not in unused]):
+                return {}
+            self.planner = planner = self._plan(used, solve)
+            return {arm: one for arm in used if (one := planner.obstacle(arm, solve=solve))}
 
         return cache.memo(self._key("obstacles", arms, solve), dict[ArmId, Obstacle], find)
 
@@ -146,9 +153,13 @@ class Measurement:
                 if names is None or release.name in names
             }
             # Only a render tells which CRDs a chart will find, and whether a release works.
-            asks = any(r.chart and r.chart.cached(asks_for_apis, bool) for r, _ in own.values())
-            if own and (asks or self.explores):
-                app = render_app(app, None if names is None else list(own))
+            asking = [
+                name
+                for name, (release, _) in own.items()
+                if self.explores or (release.chart and release.chart.cached(asks_for_apis, bool))
+            ]
+            if asking:
+                app = render_app(app, None if self.explores and names is None else asking)
             errors = {one.release.name: one.error for one in app.renders}
             releases = [r for r in app.releases if r.name in own and r.chart]
             for release in (r for r in releases if r.chart and r.chart.member in self.charts):

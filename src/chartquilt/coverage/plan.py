@@ -9,7 +9,7 @@ from itertools import islice, takewhile
 
 from chartquilt.base.once import lazy
 from chartquilt.coverage.functions import UNKNOWN
-from chartquilt.coverage.invent import Inventor, Solution, changes_of, running
+from chartquilt.coverage.invent import Inventor, Solution, changes_of
 from chartquilt.coverage.model import ArmId
 from chartquilt.coverage.solve import satisfy
 from chartquilt.coverage.terms import Guard, OutOfSteps, World
@@ -87,7 +87,7 @@ class Planner:
     def merged(self, solutions: Iterable[Solution]) -> list[tuple[World, list[Solution]]]:
         """Few worlds, each with the solutions that hold in it."""
         groups: list[tuple[World, list[Solution]]] = []
-        for solution in solutions:
+        for solution in sorted(solutions, key=lambda one: -len(one.world.changed)):
             for index, (world, members) in enumerate(groups):
                 if both := self._joined(world, members, solution):
                     groups[index] = both, [*members, solution]
@@ -121,17 +121,7 @@ class Planner:
         return None
 
     def _refuses(self, world: World) -> bool:
-        return any(
-            any(is_sure for _, is_sure in world.passing(region.guards)) for region in self._failing
-        )
-
-    @lazy
-    def _failing(self) -> list[Region]:
-        """The regions with a ``fail``, but for those that our model wrongly takes to run."""
-        self.base.steps.left = 20 * _STEPS
-        wrong = {region for region, _ in running(self.trace.root, self.base)}
-        regions = [region for found in self.trace.regions.values() for region in found]
-        return [region for region in regions if region.fails and region not in wrong]
+        return self.trace.can_fail and any(one.fails for one, _ in self.inventor.opened(world))
 
     def _routes(self, arm: ArmId) -> list[Region]:
         def unrun(region: Region) -> int:

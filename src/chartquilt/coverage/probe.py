@@ -34,10 +34,12 @@ from chartquilt.render.installation import Installation
 from chartquilt.render.lookup import with_lookups
 from chartquilt.render.release import Release
 from chartquilt.render.template import Request, with_values_files
-from chartquilt.yaml.data import dig
+from chartquilt.yaml.data import dig, merge
 
 _PROBE = re.compile(r"cq-([0-9a-f]{10})-(\d+);")
 _STARTED = "cq-started;"
+_LAST = "templates/!"
+"""Helm runs this template last. It fails, which spares lint the reading of all the output."""
 _STOPPED = re.compile(r"^\[ERROR\] (?:templates/)?: (.*(?:\n  .*)*)", re.MULTILINE)
 
 
@@ -87,10 +89,16 @@ def probe(app: Installation, release: Release, scenario: Scenario | None = None)
         except ChartquiltError as error:
             return Probed(error=error.message)
         first = "".join(_as_template_does(release, given.upgrade))
-        unused = unused_helpers(files, request.values)
-        probed = _lint(chart.name, files.changed({}, removed=unused), request, given, first)
+        unused, asked = unused_helpers(files, request.values), request
+        # Lint reads values.yaml four times, and the values that it is given once.
+        imports = b"import-values" in files["Chart.yaml"].data or "requirements.yaml" in files
+        if chart.readable_defaults and not request.values_files and not imports:
+            merged = replace(release.values, data=merge(chart.defaults, release.values.data))
+            files = files.changed({}, removed=["values.yaml"])
+            asked = replace(request, values=merged.file)
+        probed = _lint(chart.name, files.changed({}, removed=unused), asked, given, first)
         if unused and re.search(r"no template|not defined", probed.error or ""):
-            probed = _lint(chart.name, files, request, given, first)
+            probed = _lint(chart.name, files, asked, given, first)
         return probed
 
     version = tools.helm(request.helm).version
@@ -121,7 +129,8 @@ def _lint(name: str, files: Tree, request: Request, scenario: Scenario, first: s
     files = rewrite.give_apis(files, request.apis) if request.apis else files
     files = rewrite.find_by_kind(files, scenario.lookups) if scenario.lookups else files
     files = with_lookups(files, request.lookups) if request.lookups else files
-    files = without_schemas(run_first(files, first), all=True)
+    files = run_first(files, first).changed({_LAST: File(b"{{index nil 0}}")})
+    files = without_schemas(files, all=True)
     flags = [f"--namespace={request.namespace}", f"--kube-version={request.kubernetes}"]
     flags += ["--values=values.json", *(f"--set={one}" for one in request.sets)]
     with disk.scratch() as folder:
@@ -131,7 +140,7 @@ def _lint(name: str, files: Tree, request: Request, scenario: Scenario, first: s
     met = set(_PROBE.findall(result.stderr))
     arms = frozenset((paths[tag], int(number)) for tag, number in met if tag in paths)
     stopped = _STOPPED.search(result.text)
-    error = " ".join(stopped[1].split()) if stopped else None
+    error = " ".join(stopped[1].split()) if stopped and _LAST not in stopped[1] else None
     return Probed(arms, error or (None if _STARTED in result.stderr else "Helm ran no template"))
 
 

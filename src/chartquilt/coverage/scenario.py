@@ -12,12 +12,9 @@ from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import all_files, package
 from chartquilt.gotemplate import rewrite
 from chartquilt.gotemplate.lexer import is_template
-from chartquilt.kube import apis
-from chartquilt.render.capabilities import apis_of_external
-from chartquilt.render.installation import Installation, Rendered, render_app
-from chartquilt.render.lookup import kinds_looked_up, lookup_answers
+from chartquilt.render.installation import Installation, Rendered, render_app, request_in
 from chartquilt.render.release import Release
-from chartquilt.render.template import Request, asks_for_apis, request_for
+from chartquilt.render.template import Request, asks_for_apis
 from chartquilt.render.values import Layer
 from chartquilt.yaml import write as yamlwrite
 from chartquilt.yaml.data import KeyPath, dig_map, merge, spell_path
@@ -82,15 +79,8 @@ def without(data: dict[str, Any], path: KeyPath) -> dict[str, Any]:
 
 def request_of(app: Installation, release: Release) -> Request:
     """What Helm is told when `app` renders `release`, which must have a chart."""
-    chart, target, served = release.chart, app.target, set[str]()
-    assert chart is not None
-    if chart.cached(asks_for_apis, bool):
-        served = {*apis.capabilities(target.kubernetes, app.crds), *target.apis}
-        served |= apis_of_external(chart, app.external)
-    lookups = lookup_answers(chart.cached(kinds_looked_up, list[str]), target.objects, app.external)
-    return replace(
-        request_for(release, target, tuple(sorted(served)), fixed=False), lookups=lookups
-    )
+    assert release.chart is not None
+    return request_in(app, release, app.crds if release.chart.cached(asks_for_apis, bool) else None)
 
 
 def run_first(files: Tree, actions: str) -> Tree:

@@ -28,6 +28,35 @@ class Term:
     arguments: tuple[Term, ...] = ()
     data: Any = None
 
+    _inputs: frozenset[KeyPath] | None = None
+
+    def inputs(self) -> frozenset[KeyPath]:
+        """The paths below which it may read, as far as they are spelt out."""
+        if self._inputs is None:
+            self._inputs = frozenset()
+            if path := self.spelt_path():
+                found = {path} if path[1:] else set()
+            else:
+                guards = {"choice": self.data, "item": [self.data], "key": [self.data]}
+                terms = [guard.term for guard in guards.get(self.function, ())]
+                terms += [self.data()] if self.function == "later" else self.arguments
+                found = {path for term in terms for path in term.inputs()}
+                if self.function == "get" and (base := self.arguments[0].spelt_path()):
+                    found.add(base)
+            self._inputs = frozenset(found)
+        return self._inputs
+
+    def spelt_path(self) -> KeyPath | None:
+        """Its place among the inputs, where that depends on no value."""
+        if self.function == "input":
+            return tuple(self.data)
+        if self.function == "set":
+            return self.arguments[0].spelt_path() if self.arguments else None
+        if self.function == "get" and self.arguments[1].function == "const":
+            base = self.arguments[0].spelt_path()
+            return (*base, self.arguments[1].data) if base else None
+        return None
+
     def resolved(self) -> Term:
         return self.data() if self.function == "later" else self
 

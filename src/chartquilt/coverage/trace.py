@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 from chartquilt.base import tools
@@ -24,7 +24,7 @@ from chartquilt.coverage.terms import Guard, OutOfSteps, Steps, Term, World, cho
 from chartquilt.coverage.translate import translate
 from chartquilt.coverage.values import ChartUse, chart_defaults, chart_uses
 from chartquilt.gotemplate.arms import Arms, arms_of
-from chartquilt.gotemplate.lexer import defined_names, is_template, names_after, printed
+from chartquilt.gotemplate.lexer import defined_names, is_template, names_after, printed, scan
 from chartquilt.gotemplate.parser import (
     Assign,
     Body,
@@ -140,6 +140,10 @@ class Trace:
             with suppress(Unknowable, RecursionError, OutOfSteps):
                 self._render(use, path)
 
+    @cached_property
+    def can_fail(self) -> bool:
+        return any(region.fails for regions in self.regions.values() for region in regions)
+
     def _leading_to(self, paths: set[str], deep: bool) -> set[str]:
         """`paths`, and the files whose includes may lead to one of them."""
         paths |= {path for path, text in self.texts.items() if deep and _marks(text)[1]}
@@ -160,7 +164,9 @@ class Trace:
         region = self._region(self.root, f"{use.folder}Chart.yaml", None, *guards)
         dot = self._context(use, f"{use.name}/{path.removeprefix(use.folder)}")
         arms = arms_of(self.texts[path])
-        _Follower(self, path, arms, (path,), True).run(arms.template.body, region, dot)
+        _Follower(self, get(dot, const("Values")), path, arms, (path,), True).run(
+            arms.template.body, region, dot
+        )
 
     def _context(self, use: ChartUse, name: str) -> Term:
         upgrade = get(Term("input", data=("Release",)), const("IsUpgrade"))
@@ -206,6 +212,7 @@ class _Follower:
     """Follows one file or one ``define``."""
 
     trace: Trace
+    values: Term
     path: str
     arms: Arms
     stack: tuple[str, ...]
@@ -275,7 +282,11 @@ class _Follower:
             else:
                 term = self._term(base, region, scope)
             for index, key in enumerate(expression.keys):
-                term = get(term, const(key), strict=index > 0 or term.function == "item")
+                # A context that a helper has put together mostly holds a copy of the values.
+                if key == "Values" and term.function in ("merge", "mergeOverwrite"):
+                    term = self.values
+                else:
+                    term = get(term, const(key), strict=index > 0 or term.function == "item")
             return term
         if isinstance(expression, Assign):
             term = self._term(expression.value, region, scope)
@@ -307,13 +318,15 @@ class _Follower:
         if path is None or name in self.stack or len(self.stack) > _DEEPEST:
             return Term("include", (named, dot))
 
+        stack = (*self.stack, name)
+
         def follow(parent: Region, records: bool) -> Term:
             try:
                 arms = arms_of(trace.texts[path])
             except Unknowable:
                 return const(UNKNOWN)
             body = arms.template.defines.get(name, arms.template.body)
-            return _Follower(trace, path, arms, (*self.stack, name), records).run(body, parent, dot)
+            return _Follower(trace, self.values, path, arms, stack, records).run(body, parent, dot)
 
         # A file that Helm renders anyway is followed once, as that.
         is_rendered = not posixpath.basename(path).startswith("_") and name.endswith(path)
@@ -351,4 +364,5 @@ def _included(text: str) -> frozenset[str]:
 @lru_cache(maxsize=4096)
 def _marks(text: str) -> tuple[bool, bool]:
     """Whether a template includes by a computed name, and whether it can refuse its values."""
-    return bool(_COMPUTED.search(text)), bool(_REFUSES.search(text))
+    code = "\n".join(action.code for action in scan(text))
+    return bool(_COMPUTED.search(code)), bool(_REFUSES.search(code))

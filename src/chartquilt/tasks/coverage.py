@@ -24,22 +24,18 @@ def coverage(
     """Show the template lines that patches add, and which of them run."""
     import json
 
-    from chartquilt.checks.exploring import coverage_report
+    from chartquilt import api
     from chartquilt.checks.formats import json as json_format, text as text_format
     from chartquilt.coverage import formats
-    from chartquilt.workspace import Workspace
 
     choice("--format", format, ("text", "json", "lcov"))
     least = _percentage(fail_under)
-    workspace = Workspace.open(config)
-    assert workspace.project is not None
-    explore = explore or workspace.project.config.checks.explore
-    report = coverage_report(workspace.installations(), explore=explore)
+    report = api.coverage(config, explore=explore)
     for note in report.coverage.notes:
         progress.warn(note)
     described = "".join(f"{text_format.describe(finding)}\n" for finding in report.findings)
     if format == "json":
-        findings = {"findings": list(map(json_format.as_json, report.findings))} if explore else {}
+        findings = {"findings": list(map(json_format.as_json, report.findings))}
         emit(json.dumps(formats.as_document(report.coverage) | findings, indent=2) + "\n")
     elif format == "lcov":
         progress.show(described)
