@@ -60,7 +60,7 @@ def test_damaged_bytes(bundle, chance, inside):
         at = chance.randrange(len(data))
         data[at : at + chance.choice([1, 1, 600])] = chance.randbytes(chance.choice([0, 1, 1]))
     with suppress(ChartquiltError):
-        read = read_tarball(gzip.compress(data) if inside else bytes(data), "demo.tgz")
+        read = read_tarball(gzip.compress(data) if inside else bytes(data), "demo.tgz").application
         assert all(chart.error or chart.name for chart in read.charts)
         assert isinstance(read.metadata, dict)
 

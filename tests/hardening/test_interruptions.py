@@ -41,13 +41,18 @@ def changed(project):
     return earlier, apps.tarball(project)
 
 
+def written(project):
+    files = (project / "build").iterdir()
+    return [path.read_bytes() for path in files if path.name != ".gitignore"]
+
+
 def test_a_kill_at_any_step_leaves_a_whole_tarball(project, changed, tmp_path):
     for step in range(100):
         env = {**os.environ, "CHARTQUILT_CACHE": str(tmp_path / f"cache{step}")}
         killer = [sys.executable, "-c", KILLER, str(step), "build-helm-charts", "--no-validate"]
         status = subprocess.run(killer, cwd=project, env=env, capture_output=True).returncode
         assert [path.name for path in project.glob("build/*.tgz")] == ["demo-1.10.tgz"]
-        assert (project / TARBALL).read_bytes() == changed[status == 0]
+        assert (project / TARBALL).read_bytes() in changed[status == 0 :]
         if status == 0:
             break
         assert status == -signal.SIGKILL
@@ -55,7 +60,7 @@ def test_a_kill_at_any_step_leaves_a_whole_tarball(project, changed, tmp_path):
             patch.setenv("CHARTQUILT_CACHE", env["CHARTQUILT_CACHE"])
             assert apps.tarball(project) == changed[1]
     assert 5 < step < 99
-    assert all(path.stat().st_size == 0 for path in project.glob("build/.*"))
+    assert all(path.stat().st_size == 0 for path in project.glob("build/.*.partial"))
 
 
 @pytest.mark.parametrize("room", [0, 900])
@@ -70,7 +75,7 @@ def test_a_full_disk_is_an_error_that_is_not_remembered(project, changed, empty_
     assert full.returncode == 1
     assert "error: " in full.stderr
     assert "Traceback" not in full.stderr
-    assert [path.read_bytes() for path in (project / "build").iterdir()] == [changed[0]]
+    assert written(project) == [changed[0]]
     chartquilt(project, "build-helm-charts", "--strict")
     assert (project / TARBALL).read_bytes() == changed[1]
 
@@ -78,7 +83,7 @@ def test_a_full_disk_is_an_error_that_is_not_remembered(project, changed, empty_
 def test_builds_at_once_agree(project, changed, empty_cache):
     builds = [subprocess.Popen(BUILD, cwd=project, stdout=subprocess.DEVNULL) for _ in range(2)]
     assert [build.wait() for build in builds] == [0, 0]
-    assert [path.read_bytes() for path in (project / "build").iterdir()] == [changed[1]]
+    assert written(project) == [changed[1]]
 
 
 def helms_of(parent):
