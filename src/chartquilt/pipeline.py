@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from chartquilt.application import Application, Provenance
-from chartquilt.base import cache, parallel, progress, tools
+from chartquilt.base import cache, parallel, progress, tools, workers
 from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import PackagedChart, package
@@ -77,14 +77,22 @@ class Pipeline:
 
     @lazy
     def patched(self) -> dict[str, Patched]:
-        from chartquilt.patches.apply import apply_series
+        from chartquilt.patches.apply import apply_series, sections_of
 
-        def patch(name: str) -> Patched:
-            tree = self.trees[name] if name in self.trees else self.sources.tree(name)
-            return apply_series(tree, self.series[name], self.project.config.sources[name].fuzz)
+        def tree(name: str) -> Tree:
+            return self.trees[name] if name in self.trees else self.sources.tree(name)
 
+        entries = [entry for series in self.series.values() for entry in series.entries]
         with progress.stage("sources and patches"):
-            done = parallel.each(patch, self.series, "patching sources")
+            is_new = workers.are_worthwhile("patches", (entry.data for entry in entries))
+            parse = (lambda: [*map(sections_of, entries)]) if is_new else None
+            with workers.ahead(parse, "reading patches") as wait:
+                trees = parallel.each(tree, self.series, "reading sources")
+                wait()
+            done = [
+                apply_series(upstream, series, self.project.config.sources[name].fuzz)
+                for upstream, (name, series) in zip(trees, self.series.items(), strict=True)
+            ]
         return dict(zip(self.series, done, strict=True))
 
     @lazy

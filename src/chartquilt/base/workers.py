@@ -37,15 +37,23 @@ _ENDINGS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
 def are_worthwhile(purpose: str, inputs: Iterable[object]) -> bool:
     """Whether many of `inputs` are new to this cache, so that there is real work to share."""
-    keys = [cache.key(one)[:16] for one in inputs]
-    if len(keys) < _ENOUGH:
-        return False
+    return len(new_among(purpose, inputs, lambda one: one)) >= _ENOUGH
+
+
+def new_among(purpose: str, items: Iterable[T], inputs: Callable[[T], object]) -> list[T]:
+    """The items whose `inputs` this cache has not met: a guess at what it cannot answer.
+
+    There are none among few items, or where no worker can be had.
+    """
+    keyed = [(cache.key(inputs(item))[:16], item) for item in items]
+    if len(keyed) < _ENOUGH:
+        return []
     name = cache.key("seen", purpose)
-    seen = cache.recall(name, list[str]) or []
-    new = set(keys).difference(seen)
+    seen = dict.fromkeys(cache.recall(name, list[str]) or ())
+    new = {key: item for key, item in keyed if key not in seen}
     if new:
         cache.remember(name, [*seen, *new][-_REMEMBERED:])
-    return len(new) >= _ENOUGH and _can_fork()
+    return list(new.values()) if new and _can_fork() else []
 
 
 def each(work: Callable[[T], R], items: Iterable[T], label: str) -> list[R]:
@@ -59,7 +67,7 @@ def each(work: Callable[[T], R], items: Iterable[T], label: str) -> list[R]:
     waiting = iter(range(len(todo)))
     with ExitStack() as stack:
         count = min(len(todo), settings.current().jobs)
-        started = [stack.enter_context(_worker(work, todo, jobs=1)) for _ in range(count)]
+        started = (stack.enter_context(_worker(work, todo, jobs=1)) for _ in range(count))
         busy = {pipe: n for pipe in filter(None, started) if (n := _give(pipe, waiting)) >= 0}
         # The display has a thread, so it may begin only after the last fork.
         with progress.bar(label, len(todo)) as advance:
@@ -79,11 +87,11 @@ def each(work: Callable[[T], R], items: Iterable[T], label: str) -> list[R]:
 
 
 @contextmanager
-def ahead(work: Callable[[], object], label: str) -> Iterator[Callable[[], None]]:
+def ahead(work: Callable[[], object] | None, label: str) -> Iterator[Callable[[], None]]:
     """Let a worker fill the cache with `work`, if one can be had. Yields the wait for its end."""
     with ExitStack() as stack:
         jobs = settings.current().jobs
-        pipe = stack.enter_context(_worker(_drop, [work], jobs=jobs)) if _can_fork() else None
+        pipe = stack.enter_context(_worker(_drop, [work], jobs)) if work and _can_fork() else None
         running = [pipe] if pipe and _give(pipe, iter([0])) == 0 else []
 
         def finish() -> None:

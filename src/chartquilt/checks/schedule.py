@@ -10,7 +10,8 @@ from itertools import chain
 from chartquilt.base import parallel, progress, workers
 from chartquilt.checks.findings import Finding
 from chartquilt.checks.registry import Rule
-from chartquilt.render.installation import Installation, render_app
+from chartquilt.render.installation import Installation, render_app, render_release, unrendered
+from chartquilt.render.release import Release
 
 Identity = tuple[object, ...]
 _Job = Callable[[], list[Finding]]
@@ -22,14 +23,15 @@ def findings_on_target(
     """The findings of `apps`: one application plain, and then under each profile."""
     plain = apps[0]
     late = [rule for rule in rules if not rule.renders and rule.early and wait_for_early]
-    unrendered = [rule for rule in rules if not rule.renders and rule not in late]
-    jobs: list[_Job] = [partial(run_rule, rule, plain) for rule in unrendered]
+    soon = [rule for rule in rules if not rule.renders and rule not in late]
+    jobs: list[_Job] = [partial(run_rule, rule, plain) for rule in soon]
     preparing = [rule.prepare for rule in rules if rule.prepare]
-    if _is_for_workers(plain, rules):
-        largest = sorted(plain.releases, key=lambda r: -len(r.chart.data if r.chart else b""))
-        alone = [replace(plain, releases=(release,)) for release in largest]
-        jobs += [partial(_prepare, work, app) for app in alone for work in preparing]
-        results = workers.each(_call, jobs, "reading charts and values")
+    if new := unrendered(plain) if _may_use_workers(plain, rules) else []:
+        for release in reversed(new):
+            alone = replace(plain, releases=(release,))
+            jobs[:0] = [partial(_prepare, work, alone) for work in preparing]
+            jobs.insert(0, partial(_prepare, partial(_render, release), plain))
+        results = workers.each(_call, jobs, "rendering releases")
         results.append(_rendering(apps, rules, _in_workers))
     else:
         jobs += [partial(_prepare, work, plain) for work in preparing]
@@ -51,12 +53,14 @@ def identity(finding: Finding) -> Identity:
     return finding.rule, finding.release, finding.namespace, finding.object, finding.message
 
 
-def _is_for_workers(app: Installation, rules: Sequence[Rule]) -> bool:
-    # A control plane belongs to this process, and another package's rule may keep state in it.
-    if app.server or any(not rule.check.__module__.startswith("chartquilt.") for rule in rules):
-        return False
-    inputs = [(r.chart and r.chart.digest, r.values.file, app.target) for r in app.releases]
-    return workers.are_worthwhile("releases", inputs)
+def _may_use_workers(app: Installation, rules: Sequence[Rule]) -> bool:
+    """A control plane belongs to this process, and another package's rule may keep state in it."""
+    return not app.server and all(rule.check.__module__.startswith("chartquilt.") for rule in rules)
+
+
+def _render(release: Release, app: Installation) -> None:
+    with progress.stage("render"):
+        render_release(app, release)
 
 
 def _call(job: _Job) -> list[Finding]:
@@ -94,8 +98,7 @@ def _rendering(
     cured: set[Identity] = set()
     failed: set[str] = set()
     quiet = {rule.id for rule in rules if rule.profiles_quiet}
-    for index, unrendered in enumerate(apps):
-        app = render_app(unrendered)
+    for index, app in enumerate(map(render_app, apps)):
         found = run([rule for rule in rules if rule.renders], app)
         failing = {rendered.release.name for rendered in app.renders if rendered.error}
         if index == 0:

@@ -93,6 +93,3 @@ def _envsubst(expressions: list[str], env: Mapping[str, str], flux: str) -> dict
     half = len(expressions) // 2
     parts = (expressions[:half], expressions[half:]) if half else ()
     return {a: b for part in parts for a, b in _envsubst(part, env, flux).items()}
-
-
-Variables = PostBuildVariables

@@ -1,7 +1,5 @@
 """The shape of chartquilt.yaml. Each description here also reaches editors, by the JSON Schema."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from chartquilt.application import Application, Provenance
 from chartquilt.base import cache, mask, progress, tools
 from chartquilt.base.once import lazy
 from chartquilt.flux.kustomize import KustomizeError
 from chartquilt.flux.postrender.apply import changes_objects, post_render
-from chartquilt.flux.variables import Variables
+from chartquilt.flux.variables import PostBuildVariables
 from chartquilt.kube import apis
 from chartquilt.kube.resource import Resource
 from chartquilt.render.capabilities import apis_named, apis_of_external
 from chartquilt.render.kustomize import FluxTree, build_manifests
 from chartquilt.render.lookup import kinds_looked_up, lookup_answers
 from chartquilt.render.release import Release, read_releases, require_releases
-from chartquilt.render.spread import each_release
+from chartquilt.render.spread import each_release, new_releases
 from chartquilt.render.stores import existing_objects
 from chartquilt.render.target import Target
 from chartquilt.render.template import (
@@ -94,7 +95,7 @@ def read_app(
 
 def read_manifests(application: Application, target: Target, external: Collection[str]) -> FluxTree:
     """The objects of the application's own manifests, and of its Flux repository."""
-    given = Variables(target.variables, is_complete=False, keep_unknown=True)
+    given = PostBuildVariables(target.variables, is_complete=False, keep_unknown=True)
     flux = build_manifests(application.manifests, given if given.known else None, target.flux)
     if application.repository:
         from chartquilt.render.repository import build_repository
@@ -119,10 +120,7 @@ def render_app(
     wanted = [release for release in app.releases if only is None or release.name in only]
 
     def render(releases: Sequence[Release], known: Sequence[Rendered]) -> list[Rendered]:
-        def one(release: Release) -> Rendered:
-            crds = _crds_for(release, app, known) if _asks(release) else None
-            return _render(release, app, crds, fixed, fresh)
-
+        one = partial(render_release, app, known=known, fixed=fixed, fresh=fresh)
         return each_release(one, releases, (app.target, fixed, bool(known)))
 
     with progress.stage("render"):
@@ -140,6 +138,24 @@ def render_app(
             renders = [better.get(id(rendered.release), rendered) for rendered in renders]
     mask.learn(lambda: [o.body for one in renders for o in one.resources if o.kind == "Secret"])
     return replace(app, renders=tuple(renders))
+
+
+def unrendered(app: Installation) -> list[Release]:
+    """The releases of a large application that are likely to need Helm, for workers to take."""
+    return new_releases(app.releases, (app.target, False, False))
+
+
+def render_release(
+    app: Installation,
+    release: Release,
+    known: Sequence[Rendered] = (),
+    *,
+    fixed: bool = False,
+    fresh: bool = False,
+) -> Rendered:
+    """One release, which sees the CRDs of the `known` ones."""
+    crds = _crds_for(release, app, known) if _asks(release) else None
+    return _render(release, app, crds, fixed, fresh)
 
 
 def _asks(release: Release) -> bool:
