@@ -202,7 +202,8 @@ class Workspace:
         early = [one.early for one in rules if one.early and chosen.get(one.id) != "ignore"]
         with progress.stage("validation"), ExitStack() as stack:
             wait_for_early = None
-            if early and workers.new_among("charts", application.charts, lambda c: c.digest):
+            new = workers.new_among("charts", application.charts, lambda chart: chart.digest)
+            if early and new:
                 start = partial(_start_early, early, application, self.target)
                 wait_for_early = stack.enter_context(workers.ahead(start, "linting charts"))
             provenance = self.provenance()
