@@ -1,6 +1,6 @@
-"""Errors that no dry run shows, against real Helm and a real control plane.
+"""Faults that no dry run shows, against real Helm and a real control plane.
 
-Each case is one release. It is an error exactly where the rehearsal fails or stalls.
+Each case is one release. It has a finding exactly where the rehearsal fails or stalls.
 """
 
 import pytest
@@ -73,6 +73,37 @@ INSTALLS = {
     "crd-after-hook": ([crd("Ac"), custom("Ac", hook(PRE))], {}, True),
     "crd-before-hook": ([crd("Ad"), custom("Ad", hook(POST))], {}, False),
     "crd-in-crds": ({"crds/a.yaml": crd("Ae"), "templates/a.yaml": custom("Ae")}, {}, False),
+    "crd-skipped": (
+        {"crds/a.yaml": crd("Ah"), "templates/a.yaml": custom("Ah")},
+        {"install": {"crds": "Skip"}},
+        True,
+    ),
+    "crd-too-late": ([custom("Ai")], {}, True),
+    "crd-owner": ([crd("Ai")], {"dependsOn": [{"name": "crd-too-late"}]}, False),
+    "no-namespace": ([in_namespace("nowhere", secret("a"))], {}, True),
+    "no-target": ([secret("a")], {"targetNamespace": "elsewhere"}, True),
+    "made-target": (
+        [secret("a")],
+        {"targetNamespace": "made", "install": {"createNamespace": True}},
+        False,
+    ),
+    "default": ([priority("a", globalDefault=True)], {}, False),
+    "default-again": (
+        [priority("b", globalDefault=True)],
+        {"dependsOn": [{"name": "default"}]},
+        True,
+    ),
+    "restricted": (under("strict", "restricted", workload("Deployment", "plain")), {}, True),
+    "claim-template": (
+        [workload("StatefulSet", "db", volumeClaimTemplates=[{"metadata": {"name": "a"}}])],
+        {},
+        True,
+    ),
+    "endless-hook": (
+        [workload("Pod", "endless", annotations=hook(POST), pod={"restartPolicy": "Always"})],
+        {"timeout": "2s"},
+        True,
+    ),
     "namespace-late": (under("late", None, secret("a", annotations=hook(PRE))), {}, True),
     "namespace-first": (under("first", None, secret("a")), {}, False),
     "node-port-twice": ([node_port("a", 30500), node_port("b", 30500)], {}, True),
@@ -108,6 +139,11 @@ UPGRADES = {
     "hook-left": ([kept_hook("left", "old")], [kept_hook("left", "new")], True),
     "port-moves": ([node_port("e", 30503)], [node_port("f", 30503)], True),
     "crd-with-object": ([secret("s8")], [crd("Af"), custom("Af")], True),
+    "crd-not-upgraded": (
+        {"crds/a.yaml": crd("Aj"), "templates/a.yaml": custom("Aj")},
+        {"crds/a.yaml": crd("Aj", ("v1", "v2")), "templates/a.yaml": custom("Aj", version="v2")},
+        True,
+    ),
     "crd-came-first": ([crd("Ag")], [crd("Ag"), custom("Ag")], False),
 }
 
@@ -121,22 +157,26 @@ def app_in(folder, helm, contents, specs=None):
     return apps.project(folder, charts, app=app, releases=releases, target={"helm": helm})
 
 
-def errors(findings):
-    return {one.release for one in findings if one.severity == "error"}
+# The API server decides the other cases, so one version of Helm is enough for them.
+BY_HELM = """crd-beside crd-as-hook crd-before-hook new-secret old-secret deleted-first hook-left
+    port-moves crd-not-upgraded""".split()  # noqa: SIM905
 
 
-@pytest.mark.parametrize("helm", [3, 4])
-def test_an_error_is_given_exactly_where_the_rehearsal_fails(tmp_path, helm):
+@pytest.mark.parametrize(("helm", "names"), [(3, BY_HELM), (4, [*INSTALLS, *UPGRADES])])
+def test_a_finding_is_given_exactly_where_the_rehearsal_fails(tmp_path, helm, names):
     """One rehearsal: the upgrade of some releases, beside the first install of the others."""
-    before = app_in(tmp_path / "old", helm, {name: case[0] for name, case in UPGRADES.items()})
-    contents = {name: case[1] for name, case in UPGRADES.items()}
-    contents |= {name: case[0] for name, case in INSTALLS.items()}
-    after = app_in(tmp_path / "new", helm, contents, {n: case[1] for n, case in INSTALLS.items()})
+    installs = {name: INSTALLS[name] for name in names if name in INSTALLS}
+    upgrades = {name: UPGRADES[name] for name in names if name in UPGRADES}
+    contents = {name: case[1] for name, case in upgrades.items()}
+    contents |= {name: case[0] for name, case in installs.items()}
+    specs = {name: case[1] for name, case in installs.items()}
+    specs["crd-not-upgraded"] = {"upgrade": {"crds": "Skip"}}
+    old = apps.rendered(app_in(tmp_path / "old", helm, {n: c[0] for n, c in upgrades.items()}))
+    new = apps.rendered(app_in(tmp_path / "new", helm, contents, specs))
 
-    old, new = apps.rendered(before), apps.rendered(after)
-    predicted = errors(upgrade_findings(old, new))
-    predicted |= errors(f for rule in RULES for f in rule.check(new)) & set(INSTALLS)
+    predicted = {one.release for one in upgrade_findings(old, new)}
+    predicted |= {one.release for rule in RULES for one in rule.check(new)} & set(installs)
     outcomes = rehearse(new, old, print)
 
-    assert {one.release for one in outcomes} == predicted
-    assert predicted == {name for name, case in (INSTALLS | UPGRADES).items() if case[2]}
+    assert {one.release for one in outcomes if one.state != "not started"} == predicted
+    assert predicted == {name for name, case in (installs | upgrades).items() if case[2]}

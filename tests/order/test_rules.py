@@ -256,6 +256,14 @@ CLEAN = {
         ],
         {},
     ),
+    "made-by-the-install-for-upgrades": (
+        [
+            *writer("create")[:3],
+            job("setup", hook(POST), pod=ACCOUNT),
+            job("a", hook("pre-upgrade"), pod=mounts("Secret", "key")),
+        ],
+        {},
+    ),
     "built-in-class": ([job("a", pod={"priorityClassName": "system-node-critical"})], {}),
     "legacy-wait": (
         [deployment("api", after="sync", strategy={"rollingUpdate": {"maxUnavailable": 1}}), SYNC],

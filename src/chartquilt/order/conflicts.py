@@ -45,7 +45,9 @@ def conflicts(model: Model) -> Iterator[PartFault]:
                 if not same and (other is None or model.sees(part.key, other.key)):
                     where = "" if namespace == part.namespace else f" in namespace {namespace}"
                     message = f"{label}{where} also has {one.what}, so {one.effect}"
-                    yield PartFault(part, one.path, message, one.certain)
+                    # The server looks for another default in a cache, which Helm may outrun.
+                    races = part.kind == "PriorityClass" and other and other.key == part.key
+                    yield PartFault(part, one.path, message, one.certain and not races)
                     break
             earlier.append((part.namespace, part.label, part))
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import difflib
 from collections import defaultdict
+from dataclasses import replace
 
 from chartquilt.order.model import Model, Wait, enabled_first
 from chartquilt.order.needs import Need
-from chartquilt.order.parts import Part
+from chartquilt.order.parts import Part, key_of
 from chartquilt.order.runtime import Runtime, argument_words as argument_words
 
 # Names within a release share long prefixes, so only a very close one is a likely slip.
@@ -21,8 +22,11 @@ def find_missing(model: Model) -> list[tuple[Wait, ...]]:
         for wait in waits:
             if not wait.makers:
                 found[wait.sought].append(wait)
-    runtime = Runtime(model)
-    missing = (_without_creator(model, runtime, waits) for waits in found.values())
+    missing = list(found.values())
+    # What the old version's pods have made is still there in an upgrade.
+    for one in filter(None, (model, model.old)):
+        runtime = Runtime(one)
+        missing = [_without_creator(one, runtime, waits) for waits in missing if waits]
     return [enabled_first(waits) for waits in missing if waits]
 
 
@@ -30,13 +34,15 @@ def later_hooks(model: Model) -> Model | None:
     """The model of an upgrade to the same version, if that runs pods which an install does not."""
     upgrades = {"pre-upgrade", "post-upgrade"}
     hooks = (p for p in model.all_parts() if p.has_pods and not p.timing.phases)
-    if any(upgrades.intersection(part.resource.hooks or ()) for part in hooks):
-        return Model(model.app, model)
-    return None
+    keys = {part.key for part in hooks if upgrades.intersection(part.resource.hooks or ())}
+    renders = tuple(one for one in model.app.renders if one.error or key_of(one.release) in keys)
+    return Model(replace(model.app, renders=renders), model) if keys else None
 
 
 def _without_creator(model: Model, runtime: Runtime, waits: list[Wait]) -> list[Wait]:
     """Those of the waits for one object that no pod of the application is likely to end."""
+    if any(wait.part.key not in model.releases for wait in waits):
+        return waits
     need, users = waits[0].sought, {wait.part for wait in waits}
     named = [part for part in runtime.named_creators(need) if part not in users]
     left = [w for w in waits if not any(model.sees(w.part.key, one.key) for one in named)]

@@ -21,9 +21,9 @@ class Event(NamedTuple):
     phase: Phase | None = None
 
 
-Reason = Wait | Literal["order", "dependsOn", "waiter", "hook"]
+EdgeReason = Wait | Literal["order", "dependsOn", "waiter", "hook"]
 """``waiter`` and ``hook``: Helm waits for an ordinary workload, or for a hook, to be up."""
-EventEdge = graph.Edge[Event, Reason]
+EventEdge = graph.Edge[Event, EdgeReason]
 Events = dict[Event, list[EventEdge]]
 
 

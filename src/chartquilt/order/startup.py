@@ -14,7 +14,7 @@ from chartquilt.order.parts import Part, PartFault
 from chartquilt.order.stages import is_awaited
 from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_text
 
-Faults = Iterator[tuple[KeyPath, str, bool]]
+_SpecFaults = Iterator[tuple[KeyPath, str, bool]]
 """A path below what was looked at, a message, and whether the outcome is certain."""
 
 _NAMED_PORTS = {
@@ -58,7 +58,7 @@ def startup_faults(part: Part) -> Iterator[PartFault]:
     yield from _vanishing_job(part)
 
 
-def _named_ports(container: dict[str, Any], _: Any) -> Faults:
+def _named_ports(container: dict[str, Any], _: Any) -> _SpecFaults:
     """The kubelet looks a port's name up in the probed container alone."""
     for at, (effect, certain) in _NAMED_PORTS.items():
         for handler in ("httpGet", "tcpSocket") if at[0] in container else ():
@@ -69,7 +69,7 @@ def _named_ports(container: dict[str, Any], _: Any) -> Faults:
                 yield (*at, handler, "port"), message + did_you_mean(port, names), certain
 
 
-def _probe_hosts(container: dict[str, Any], spec: Any) -> Faults:
+def _probe_hosts(container: dict[str, Any], spec: Any) -> _SpecFaults:
     """The kubelet probes from the node's network, not from within the pod."""
     for probe in _PROBES if dig(spec, "hostNetwork") is not True else ():
         for handler in ("httpGet", "tcpSocket") if probe in container else ():
@@ -84,7 +84,7 @@ def security_setting(container: Any, spec: Any, *path: str) -> Any:
     return dig(spec, "securityContext", *path) if own is None else own
 
 
-def _user(container: dict[str, Any], spec: Any) -> Faults:
+def _user(container: dict[str, Any], spec: Any) -> _SpecFaults:
     user = security_setting(container, spec, "runAsUser")
     if (
         type(user) is int
@@ -95,7 +95,7 @@ def _user(container: dict[str, Any], spec: Any) -> Faults:
         yield ("securityContext", "runAsUser"), message, True
 
 
-def _resources(container: dict[str, Any], _: Any) -> Faults:
+def _resources(container: dict[str, Any], _: Any) -> _SpecFaults:
     at = "resources", "limits", "memory"
     if (given := dig(container, *at)) and 0 < (amount(given) or 0) < _LEAST_MEMORY:
         meant = re.match(r"[\d.]*", str(given))
@@ -107,7 +107,7 @@ def _resources(container: dict[str, Any], _: Any) -> Faults:
         yield at, f"asks for {given} whole CPUs, which few nodes have; 1000m is one", False
 
 
-def _command(container: dict[str, Any], spec: Any) -> Faults:
+def _command(container: dict[str, Any], spec: Any) -> _SpecFaults:
     """No shell splits a command, so its first item is the name of a file."""
     effects: dict[tuple[str, ...], str] = {
         ("command",): "it cannot start",
@@ -125,7 +125,7 @@ def _command(container: dict[str, Any], spec: Any) -> Faults:
             yield (*at, 0), f"{message}\ncure: give each word an item of its own", certain
 
 
-def _variables(container: dict[str, Any], _: Any) -> Faults:
+def _variables(container: dict[str, Any], _: Any) -> _SpecFaults:
     variables = {}
     for index, entry in enumerate(dig_list(container, "env")):
         variables[name := dig_text(entry, "name")] = entry
@@ -146,7 +146,7 @@ def _variables(container: dict[str, Any], _: Any) -> Faults:
                 yield ("volumeMounts", index, "subPathExpr"), message, True
 
 
-def _sysctls(spec: Any) -> Faults:
+def _sysctls(spec: Any) -> _SpecFaults:
     for index, sysctl in enumerate(dig_list(spec, "securityContext", "sysctls")):
         name = dig_text(sysctl, "name")
         if name and name.replace("/", ".") not in _SAFE_SYSCTLS:
@@ -156,7 +156,7 @@ def _sysctls(spec: Any) -> Faults:
             yield ("securityContext", "sysctls", index, "name"), message, False
 
 
-def _media(spec: Any) -> Faults:
+def _media(spec: Any) -> _SpecFaults:
     for index, volume in enumerate(dig_list(spec, "volumes")):
         medium = dig_text(volume, "emptyDir", "medium")
         if medium not in ("", "Memory") and not medium.startswith("HugePages"):
@@ -165,7 +165,7 @@ def _media(spec: Any) -> Faults:
             yield at, message + did_you_mean(medium, ["Memory"]), True
 
 
-def _shared_ports(spec: Any) -> Faults:
+def _shared_ports(spec: Any) -> _SpecFaults:
     owners: dict[tuple[str, str], str] = {}
     for number, container in enumerate(dig_list(spec, "containers")):
         name = dig_text(container, "name")
@@ -176,7 +176,7 @@ def _shared_ports(spec: Any) -> Faults:
                 yield ("containers", number, "ports", index, "containerPort"), message, False
 
 
-def _timeout(part: Part, spec: Any) -> Faults:
+def _timeout(part: Part, spec: Any) -> _SpecFaults:
     if part.is_hook or part.kind == "Job" or not is_awaited(part):
         return
     release = part.release.spec

@@ -42,7 +42,7 @@ class ClaimUse:
 
 
 @dataclass(frozen=True)
-class _Files:
+class _MountedFiles:
     """What a ConfigMap or Secret volume holds."""
 
     label: str
@@ -72,7 +72,7 @@ def volume_faults(model: Model, part: Part) -> Iterator[PartFault]:
     yield from _claim_templates(part)
 
 
-def _files(model: Model, part: Part, spec: Any) -> Iterator[tuple[str, _Files]]:
+def _files(model: Model, part: Part, spec: Any) -> Iterator[tuple[str, _MountedFiles]]:
     for index, volume in enumerate(dig_list(spec, "volumes")):
         for field, (kind, name_field) in _SOURCES.items():
             if name := dig_text(source := dig_map(volume, field), name_field):
@@ -87,11 +87,11 @@ def _files(model: Model, part: Part, spec: Any) -> Iterator[tuple[str, _Files]]:
                     found = model.bodies(Need(kind, part.namespace, name), part)
                     modes = {key: default for body in found for key in data_keys(body)}
                 at = *spec_path(part), "volumes", index, field, "defaultMode"
-                yield dig_text(volume, "name"), _Files(label, modes, default, at)
+                yield dig_text(volume, "name"), _MountedFiles(label, modes, default, at)
 
 
 def _mounts(
-    part: Part, at: KeyPath, container: dict[str, Any], volumes: dict[str, _Files]
+    part: Part, at: KeyPath, container: dict[str, Any], volumes: dict[str, _MountedFiles]
 ) -> Iterator[PartFault]:
     name, program = dig_text(container, "name"), dig_text(container, "command", 0)
     mounts = {
@@ -136,7 +136,7 @@ def _mounts(
             yield PartFault(part, (*here, "mountPath"), message, certain=False)
 
 
-def _holds(files: _Files, name: str) -> bool:
+def _holds(files: _MountedFiles, name: str) -> bool:
     return (
         name == "."
         or name.startswith("..")
@@ -144,7 +144,7 @@ def _holds(files: _Files, name: str) -> bool:
     )
 
 
-def _misses_its_file(mount: Any, files: _Files, container: Any) -> bool:
+def _misses_its_file(mount: Any, files: _MountedFiles, container: Any) -> bool:
     """Whether a ``subPath`` names no file, and it is likely that the container needs one.
 
     Charts often mount optional files that are left out, beside others that are there.
@@ -166,8 +166,8 @@ def _is_not_executable(mode: Any) -> bool:
 
 
 def _whole_mount_around(
-    path: str, mounts: dict[str, tuple[int, Any]], volumes: dict[str, _Files]
-) -> _Files | None:
+    path: str, mounts: dict[str, tuple[int, Any]], volumes: dict[str, _MountedFiles]
+) -> _MountedFiles | None:
     _, parent = mounts.get(posixpath.dirname(path), (0, None))
     return None if dig(parent, "subPath") else volumes.get(dig_text(parent, "name"))
 
