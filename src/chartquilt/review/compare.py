@@ -17,13 +17,13 @@ from chartquilt.review.attribute import (
     blame_along,
     blame_on,
     changes_between,
-    changes_of,
     patches_of,
 )
 from chartquilt.review.broken import Span, span_of
 from chartquilt.review.foresight import Foresight, upgrade_of
 from chartquilt.review.mask import Masker, credentials_in, credentials_of, mask_error
-from chartquilt.review.model import Change, Folded, PatchReview, Review, Unrendered
+from chartquilt.review.model import Change, Folded, Review, Unrendered
+from chartquilt.review.patch_reviews import PatchReviews
 from chartquilt.review.route import Cause, find_route
 from chartquilt.review.shape import plain
 from chartquilt.review.sharing import render_states
@@ -74,14 +74,7 @@ def _review(config: str | None, request: DiffRequest) -> Review:
                 old, new = sides_around(opened[None], request.patch, request.source)
             return _Comparison(old, new, request).review()
 
-        inputs = [
-            (
-                one.application.digest,
-                one.build and one.build.key(),
-                one.project and one._report_inputs(one.project),
-            )
-            for one in opened.values()
-        ]
+        inputs = [(one.application.digest, one.key()) for one in opened.values()]
         names = ascii(replace(request, releases=tuple(request.releases)))
         return cache.memo(cache.key("review", names, inputs), Review, compare)
 
@@ -109,6 +102,7 @@ class _Comparison:
         causes = [stop.cause for stop in self.route]
         files = inventory.file_changes(pairs, causes, self.masker) if self.request.files else ()
         changed = {one.release or "" for one in changes} | {one.release for one in folded}
+        by_patch = PatchReviews(self.new, self.moved, self.steps, self.verdicts, self.masker)
         skipped = (one for s in (self.old, self.new) for one in s.app(self.profile).flux.skipped)
         application = self.new.workspace.application
         return Review(
@@ -123,12 +117,13 @@ class _Comparison:
             folded=tuple(folded),
             charts=tuple(inventory.chart_bumps(pairs)),
             images=tuple(inventory.image_bumps(self.upgrades)),
-            patches=tuple(self._patch(cause) for cause in self.verdicts),
+            patches=tuple(by_patch.patches()),
             files=tuple(files),
             order=tuple(inventory.install_order(self.old, self.new, self.profile, changed)),
             stages=future.plan.releases,
             waits=tuple(link for link in future.plan.edges if link.via != "dependsOn"),
             unchecked=tuple(dict.fromkeys(self.masker.text(one.message) for one in skipped)),
+            idle_sources=tuple(by_patch.idle_sources()),
         )
 
     def _tracks(self, profile: str | None) -> list[Track]:
@@ -207,26 +202,6 @@ class _Comparison:
             changes += own
             folded += [Folded(track.name, counts["version"], counts["checksum"])] if counts else []
         return changes, folded
-
-    def _patch(self, cause: Cause) -> PatchReview:
-        tracks, verdict = effects.reached(cause, self.moved), self.verdicts[cause]
-        changes = [
-            change
-            for track in tracks
-            for step in self.steps[track.name]
-            if cause in step.causes
-            for change in changes_of(cause, track, step, self.masker)
-        ]
-        return PatchReview(
-            source=cause.source or "",
-            name=cause.patch or "",
-            change=cause.change,
-            subject=self.masker.text(cause.subject),
-            effect=verdict.effect,
-            note=verdict.note,
-            releases=tuple(track.name for track in tracks),
-            changes=tuple(changes),
-        )
 
     def _unrendered(self, track: Track) -> Iterator[Unrendered]:
         if not track.legs:

@@ -8,10 +8,12 @@ from functools import partial
 
 from chartquilt.base import parallel
 from chartquilt.base.text import count
+from chartquilt.gotemplate.lexer import is_template
 from chartquilt.review.fields import differences
 from chartquilt.review.model import Effect
 from chartquilt.review.route import Cause
 from chartquilt.review.track import Track, Transition
+from chartquilt.review.unrun import Probing
 from chartquilt.review.view import View
 
 _Tried = dict[Cause, set[str]]
@@ -111,13 +113,14 @@ def _across(track: Track, index: int) -> Verdict:
 def _left_out(causes: Sequence[Cause], track: Track) -> dict[Cause, Verdict]:
     """A value or helper that a patch adds may be used only by a later patch, or by new values.
 
-    Mostly none is, so all are first left out together.
+    Mostly none is, so all are first left out together. Lines that never run need no render.
     """
     own = [c for c in causes if track.index_of(c) and track.without([c], track.finished)]
     if not own or (finished := track.view(track.finished)).error:
         return {}
-    verdicts = {}
-    for group in _apart(own, track):
+    silent = [cause for cause in own if _is_never_run(cause, track)]
+    verdicts = dict.fromkeys(silent, Verdict("none"))
+    for group in _apart([cause for cause in own if cause not in silent], track):
         together = track.without(group, track.finished)
         if together and not (view := track.view(together)).error and not _differ(view, finished):
             verdicts |= dict.fromkeys(group, Verdict("none"))
@@ -125,6 +128,14 @@ def _left_out(causes: Sequence[Cause], track: Track) -> dict[Cause, Verdict]:
             steps = ((cause, step) for cause in group for step in steps_left_out(cause, track))
             verdicts |= {cause: _at_the_end(step, track) for cause, step in steps}
     return verdicts
+
+
+def _is_never_run(cause: Cause, track: Track) -> bool:
+    edit, without = track.edit(track.index_of(cause)), track.without([cause], track.finished)
+    if edit is None or without is None or not all(map(is_template, edit.paths)):
+        return False
+    probing = Probing(track.finished, {})
+    return all(probing.differs_only_unrun(without, path) for path in edit.paths)
 
 
 def _apart(causes: Sequence[Cause], track: Track) -> Iterator[list[Cause]]:

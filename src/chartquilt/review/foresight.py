@@ -59,6 +59,7 @@ class Foresight:
 
     def findings(self, *, server: bool, all: bool) -> list[Finding]:
         """`all` adds those about charts that no compared release uses."""
+        from chartquilt.checks.upgrade_order import upgrade_findings as order_findings
         from chartquilt.review.upgrade_findings import upgrade_findings
 
         workspace = self.new.workspace
@@ -66,6 +67,10 @@ class Foresight:
         apps = self.old.app(self.profile), self.new.app(self.profile)
         found = upgrade_findings(self.upgrades, *apps, server=server)
         found += [one for one in self._rollouts if isinstance(one, Finding)]
+        if self.upgrades:
+            old = _with_renders(apps[0], [one.before for one in self.upgrades])
+            new = _with_renders(apps[1], [one.after for one in self.upgrades])
+            found += map(self._attributed, order_findings(old, new))
         chosen = severities(workspace.project, [r.id for r in rules_with(workspace.output.rules())])
         disabled = [track.name for track in self.tracks if track.disabled]
         found = adjusted(map(self._located, found), chosen, disabled)

@@ -11,6 +11,7 @@ from chartquilt.order.plan import Link, PlannedRelease
 Origin = Literal["patch", "upstream", "values", "manifest"]
 ChangeKind = Literal["added", "removed", "changed"]
 Effect = Literal["changes", "none", "unknown"]
+ReasonKind = Literal["condition", "override", "same", "unused"]
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ class Bump:
 class Reason:
     """Why a patch, or a part of it, changes no object."""
 
-    kind: Literal["condition", "override", "unused", "same", "unrendered"]
+    kind: ReasonKind
     message: str
     file: str | None = None
     """Where the condition or the override stands, with `line`."""
@@ -138,6 +139,8 @@ class Preview:
     changes: tuple[Change, ...]
     error: str | None = None
     """Why the release then does not render with the patch, though it does without."""
+    repairs: bool = False
+    """Whether the release then renders only with the patch."""
 
 
 @dataclass(frozen=True)
@@ -213,6 +216,8 @@ class Review:
     """What the objects of `stages` wait for."""
     unchecked: tuple[str, ...] = ()
     """What Flux would apply too, but the project does not hold."""
+    idle_sources: tuple[PatchReview, ...] = ()
+    """Each source whose own files change, and change no object, described as a patch is."""
 
     @property
     def differs(self) -> bool:

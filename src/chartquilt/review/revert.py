@@ -30,7 +30,12 @@ class ChartEdit:
     def paths(self) -> list[str]:
         """The files that come, go or change."""
         old, new = self.before.files, self.after.files
-        return [path for path in {*old, *new} if old.get(path) != new.get(path)]
+        return sorted(path for path in {*old, *new} if old.get(path) != new.get(path))
+
+    @property
+    def is_in_library(self) -> bool:
+        """Whether it changes nothing but subcharts."""
+        return all(path.startswith("charts/") for path in self.paths)
 
     def lines(self, path: str) -> tuple[list[bytes], list[bytes]]:
         """A file's lines before and after; none on a side that lacks it."""
@@ -67,6 +72,16 @@ def line_edits(old: list[bytes], new: list[bytes]) -> Iterator[LineEdit]:
             yield LineEdit(range(head + start, head + end), range(head + new_start, head + new_end))
 
 
+def moved_lines(old: list[bytes], new: list[bytes]) -> dict[int, int]:
+    """For the index of each old line that stays, its index in `new`."""
+    moved: dict[int, int] = {}
+    index = at = 0
+    for edit in (*line_edits(old, new), LineEdit(range(len(old), 0), range(len(new), 0))):
+        moved |= {index + n: at + n for n in range(edit.old.start - index)}
+        index, at = edit.old.stop, edit.new.stop
+    return moved
+
+
 def _common(one: list[bytes], other: list[bytes]) -> int:
     pairs = enumerate(zip(one, other, strict=False))
     return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
@@ -74,12 +89,7 @@ def _common(one: list[bytes], other: list[bytes]) -> int:
 
 def _undo(old: list[bytes], new: list[bytes], now: list[bytes]) -> bytes | None:
     """Each run of new lines must still stand in `now`, between the same two neighbours."""
-    moved: dict[int, int] = {}
-    index = at = 0
-    for edit in (*line_edits(new, now), LineEdit(range(len(new), 0), range(len(now), 0))):
-        moved |= {index + n: at + n for n in range(edit.old.start - index)}
-        index, at = edit.old.stop, edit.new.stop
-    moved |= {-1: -1, len(new): len(now)}
+    moved = moved_lines(new, now) | {-1: -1, len(new): len(now)}
     result = list(now)
     for edit in reversed(list(line_edits(old, new))):
         places = [moved.get(line) for line in range(edit.new.start - 1, edit.new.stop + 1)]

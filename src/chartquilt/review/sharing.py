@@ -181,7 +181,11 @@ def _owners(
             later = (index for index in members if index > made_by[key])
             found = [index for index in later if edit._replace(object="") in members[index].edits]
         elif edit.change == _FOLDED:
-            found = found[:1]
+            # Its patches are named only where it comes or goes between the two sides.
+            ends = (
+                field_at(track.view(f).objects.get(key), path) for f in (track.start, track.end)
+            )
+            found = found[:1] if folds(path, *ends) else found
         elif path and not edit.object:
             # A patch may do by hand, in this chart alone, what another does everywhere else.
             name = str(path[-1]).encode(errors="replace")

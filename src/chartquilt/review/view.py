@@ -14,6 +14,7 @@ from chartquilt.base.once import lazy
 from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import PackagedChart, all_files
 from chartquilt.charts.read import LoadedChart, pack
+from chartquilt.coverage.scenario import Scenario, render_with
 from chartquilt.flux.postrender.confighash import ANNOTATION
 from chartquilt.gotemplate import rewrite
 from chartquilt.kube.resource import Resource
@@ -68,6 +69,8 @@ class Frame:
     release: Release | None
     chart: Chart | PackagedChart | str | None
     """None where it does not exist yet. A text says why it cannot be had."""
+    scenario: Scenario | None = None
+    """Values, and answers of the cluster, over the release's own."""
 
     @lazy
     def packaged(self) -> PackagedChart | None:
@@ -87,7 +90,9 @@ class Frame:
             chart = chart.digest if chart.error else chart.cached(_files_digest, str)
         values = self.release.values
         problems = [problem.message for problem in values.problems]
-        return cache.key(chart, self._manifest, values.file, problems, self.app.target)
+        return cache.key(
+            chart, self._manifest, values.file, problems, self.app.target, self.scenario
+        )
 
     @property
     def size(self) -> int:
@@ -120,7 +125,7 @@ class Frame:
             return View(manifests, error=self.chart if isinstance(self.chart, str) else None)
         rendered = self.render()
         objects = _shaped(rendered.resources, shapes)
-        if twice and not rendered.error and self._may_vary():
+        if twice and not self.scenario and not rendered.error and self._may_vary():
             key = cache.key("second render", rendered.key)
             again = cache.memo(key, tuple[Resource, ...], lambda: self.render(fresh=True).resources)
             objects = steady_objects(objects, _shaped(again, shapes))
@@ -147,6 +152,8 @@ class Frame:
     def render(self, *, fresh: bool = False) -> Rendered:
         assert self.release is not None
         release = replace(self.release, chart=self.packaged, unavailable="")
+        if self.scenario:
+            return render_with(self.app, release, self.scenario, fixed=True)
         others = (other for other in self.app.releases if other.name != release.name)
         app = replace(self.app, releases=(release, *others))
         return render_app(app, [release.name], fixed=True, fresh=fresh).renders[0]

@@ -57,11 +57,10 @@ def write(review: Review) -> str:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     releases = words.by_release(review.changes)
-    for one in (*review.unrendered, *review.restarts):
-        releases.setdefault(one.release, [])
-    patch_ids = {
-        (p.source, p.name): f"patch-{_slug(f'{p.source}-{p.name}')}" for p in review.patches
-    }
+    for name in (*(u.release for u in review.unrendered), *(r.release for r in review.restarts)):
+        releases.setdefault(name, [])
+    patches = *review.patches, *review.idle_sources
+    patch_ids = {(p.source, p.name): f"patch-{_slug(f'{p.source}-{p.name}')}" for p in patches}
     first_ids = {name: id for (_, name), id in reversed(patch_ids.items())}
     environment.globals |= {
         "review": review,
@@ -111,7 +110,7 @@ def _rows_html(hunk: DiffHunk, numbered: bool, kind: ChangeKind) -> Iterator[Mar
         ):
             html.append('<tbody class="context">' if same else "<tbody>")
             for row in run:
-                html += "<tr>", *(_cell_html(cell, numbered) for cell in row[sides])
+                html += "<tr>", *(_cell_html(cell, numbered) for cell in list(row)[sides])
         yield Markup("".join(html))
 
 

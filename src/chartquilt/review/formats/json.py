@@ -35,6 +35,7 @@ def write(review: Review) -> str:
         "charts": [{"name": one.name, "old": one.old, "new": one.new} for one in review.charts],
         "images": [asdict(one) for one in review.images],
         "patches": [_patch(patch) for patch in review.patches],
+        "idle_sources": [_patch(source) for source in review.idle_sources],
         "files": [_file(file) for file in review.files],
     }
     # Unlike the json module, msgspec writes YAML's .inf and .nan as valid JSON.
@@ -64,7 +65,9 @@ def _patch(patch: PatchReview) -> dict[str, Any]:
 
 
 def _preview(preview: Preview) -> dict[str, Any]:
-    own = {key: getattr(preview, key) for key in ("release", "settings", "values", "error")}
+    own = {
+        key: getattr(preview, key) for key in ("release", "settings", "values", "error", "repairs")
+    }
     return own | {"changes": [_change(change) for change in preview.changes]}
 
 

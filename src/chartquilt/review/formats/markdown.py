@@ -30,7 +30,7 @@ def write(review: Review) -> str:
         for name, changes in words.by_release(review.changes).items()
     }
     labels = {name: words.tally(own) for name, own in words.by_release(review.changes).items()}
-    for patch in review.patches:
+    for patch in (*review.patches, *review.idle_sources):
         for preview in patch.previews:
             name = f"{patch.name}, {words.preview(preview)}"
             groups[name], labels[name] = list(map(_block, words.preview_lines(preview))), ""

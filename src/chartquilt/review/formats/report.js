@@ -12,6 +12,7 @@ const SLICE_MS = 10;
 
 let main, search;
 let view = {};
+let settling = 0;
 let hits = { items: [], index: -1, row: 0 };
 const openedBySearch = new Set();
 
@@ -141,13 +142,26 @@ function showHit(index, row) {
   byId("position").textContent = `${index + 1}/${hits.items.length}`;
   markWords();
   const stop = stops[hits.row];
-  CSS.highlights?.set("hit", new Highlight(...(stop?.ranges ?? [])));
+  CSS.highlights?.set("hit", Object.assign(new Highlight(...(stop?.ranges ?? [])), { priority: 1 }));
   return stop?.line ?? item.firstElementChild;
 }
 
+// Cards out of sight have an estimated height until they are laid out, so a scroll is made again.
+function settle(scroll) {
+  const id = ++settling;
+  const again = (frames) => {
+    if (id !== settling) return;
+    scroll();
+    if (frames) requestAnimationFrame(() => again(frames - 1));
+  };
+  again(3);
+}
+
 function reveal(element) {
-  const [box, frame] = [element.getBoundingClientRect(), main.getBoundingClientRect()];
-  if (!box.height || box.top < frame.top || box.bottom > frame.bottom) element.scrollIntoView({ block: "center" });
+  settle(() => {
+    const [box, frame] = [element.getBoundingClientRect(), main.getBoundingClientRect()];
+    if (box.top < frame.top + byId("results").offsetHeight || box.bottom > frame.bottom) element.scrollIntoView({ block: "center" });
+  });
 }
 
 function stepHit(step) {
@@ -195,6 +209,7 @@ function clear() {
   openedBySearch.forEach((card) => (card.open = false));
   openedBySearch.clear();
   unbuilt.clear();
+  settling++;
   CSS.highlights?.clear();
   hits = { items: [], index: -1, row: 0 };
 }
@@ -255,7 +270,7 @@ function show() {
   if (search.value.trim() !== (view.q ?? "").trim()) search.value = view.q ?? "";
   byId("stepper").hidden = !hits.items.length;
   markCurrent(page);
-  if (view.release && shownItems().length <= OPENED_BY_SEARCH) hits.items.length || shownItems().forEach(open);
+  if (view.release && !words.length && shownItems().length <= OPENED_BY_SEARCH) shownItems().forEach(open);
   hits.items.slice(0, OPENED_BY_SEARCH).filter((item) => item.open === false).forEach((item) => {
     openedBySearch.add(item);
     item.open = true;
@@ -303,14 +318,9 @@ function restorePlace() {
   }
   main.scrollTop = item ? 0 : state?.top ?? 0;
   const hit = hits.items.length ? showHit(Math.max(hits.items.indexOf(item), 0), state?.row ?? 0) : null;
-  if (item) {
-    const place = () => main.scrollBy(0, offsetOf(item) - (state?.offset ?? 8));
-    place();
-    // Cards out of sight have an estimated height until they are laid out.
-    if (state || !hit) requestAnimationFrame(() => requestAnimationFrame(() => view.at === item.id && place()));
-    if (!state) item.classList.add("hit");
-  }
+  if (item && !state) item.classList.add("hit");
   if (hit && !state) reveal(hit);
+  else if (item) settle(() => main.scrollBy(0, offsetOf(item) - (state?.offset ?? 8 + byId("results").offsetHeight)));
 }
 
 function navigated() {

@@ -27,7 +27,7 @@ def write(review: Review, *, colour: bool = False) -> str:
         lines += ["", paint(f"{release}: {words.tally(changes)}", "1;4")]
         for change in changes:
             lines += _block(words.change_lines(change, changes), paint)
-    for patch in review.patches:
+    for patch in (*review.patches, *review.idle_sources):
         for preview in patch.previews:
             lines += ["", paint(f"{patch.name}, {words.preview(preview)}", "1;4")]
             lines += (line for b in words.preview_lines(preview) for line in _block(b, paint))

@@ -88,6 +88,7 @@ def lists(review: Review) -> dict[str, list[str]]:
     }
     return {heading: [one_line(item) for item in items] for heading, items in plain.items()} | {
         NO_EFFECT: [_explained(one) for one in review.having("none")],
+        "Sources that change no object": [_explained(one) for one in review.idle_sources],
         "Patches whose effect is unknown": [_noted(one) for one in review.having("unknown")],
         "Patches whose effect is not shown here": [_noted(one) for one in unseen],
     }
@@ -137,7 +138,8 @@ def place(one: Reason) -> str:
 
 def preview(one: Preview) -> str:
     """What follows a patch's name in the heading of what it does once its condition holds."""
-    outcome = "does not render" if one.error else tally(one.changes) or "nothing changes"
+    outcome = tally(one.changes) or ("renders only with it" if one.repairs else "nothing changes")
+    outcome = "does not render" if one.error else outcome
     return f"with {one.settings} in {one.release}: {outcome}"
 
 

@@ -1,0 +1,101 @@
+"""Each patch by itself: its changes, its coverage, and why it has no effect where it has none."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from chartquilt.base import parallel
+from chartquilt.base.once import lazy
+from chartquilt.coverage.measure import measure
+from chartquilt.coverage.model import PatchCoverage
+from chartquilt.review import effects
+from chartquilt.review.attribute import changes_of
+from chartquilt.review.fields import changed_fields
+from chartquilt.review.mask import Masker
+from chartquilt.review.model import LinesRun, PatchReview, Reason
+from chartquilt.review.reasons import explain
+from chartquilt.review.route import Cause
+from chartquilt.review.side import Side
+from chartquilt.review.track import Track, Transition
+
+
+@dataclass(frozen=True)
+class PatchReviews:
+    """`tracks` are the releases that differ, and `steps` has the steps of each by its name."""
+
+    new: Side
+    tracks: Sequence[Track]
+    steps: Mapping[str, Sequence[Transition]]
+    verdicts: Mapping[Cause, effects.Verdict]
+    masker: Masker
+
+    def patches(self) -> list[PatchReview]:
+        _ = self._coverage
+        return parallel.each(self._patch, self.verdicts, "patches", extra=1)
+
+    def idle_sources(self) -> Iterator[PatchReview]:
+        """Each source whose own files change, and change no object."""
+        causes = (leg.causes for track in self.tracks for leg in track.legs)
+        for cause in dict.fromkeys(one[0] for one in causes if not one[1:]):
+            if cause.origin == "upstream" and cause.source and self._is_idle(cause):
+                tracks = effects.reached(cause, self.tracks)
+                reasons, previews = explain(cause, tracks, self.masker)
+                names, name = tuple(track.name for track in tracks), f"source {cause.source}"
+                bare = PatchReview(cause.source, name, "changed", "", "none", "", names, ())
+                yield from [replace(bare, reasons=reasons, previews=previews)] if reasons else []
+
+    def _is_idle(self, cause: Cause) -> bool:
+        own = [step for steps in self.steps.values() for step in steps if cause in step.causes]
+        return not any(any(changed_fields(one.before.objects, one.after.objects)) for one in own)
+
+    @lazy
+    def _coverage(self) -> dict[tuple[str, str], PatchCoverage]:
+        """That of the new side's finished series, in the releases that the patches reach."""
+        reached = {
+            t.name: t for c in self.verdicts if c.new for t in effects.reached(c, self.tracks)
+        }
+        names = {track.end.release.name for track in reached.values() if track.end.release}
+        workspace = self.new.workspace
+        if not names or workspace.build is None:
+            return {}
+        provenance = workspace.build.provenance
+        apps = [
+            replace(self.new.app(p), provenance=provenance) for p in (None, *workspace.profiles)
+        ]
+        return {(one.source, one.patch): one for one in measure(apps, releases=names).patches}
+
+    def _patch(self, cause: Cause) -> PatchReview:
+        tracks, verdict = effects.reached(cause, self.tracks), self.verdicts[cause]
+        changes = [
+            change
+            for track in tracks
+            for step in self.steps[track.name]
+            if cause in step.causes
+            for change in changes_of(cause, track, step, self.masker)
+        ]
+        covered = self._coverage.get((cause.source or "", cause.patch or "")) if cause.new else None
+        review = PatchReview(
+            source=cause.source or "",
+            name=cause.patch or "",
+            change=cause.change,
+            subject=self.masker.text(cause.subject),
+            effect=verdict.effect,
+            note=verdict.note,
+            releases=tuple(track.name for track in tracks),
+            changes=tuple(changes),
+            coverage=LinesRun(covered.lines, covered.run) if covered else None,
+        )
+        if verdict.effect == "changes":
+            return replace(review, reasons=self._gates(covered) if covered else ())
+        reasons, previews = explain(cause, tracks, self.masker)
+        return replace(review, reasons=reasons, previews=previews)
+
+    def _gates(self, covered: PatchCoverage) -> tuple[Reason, ...]:
+        found = (
+            Reason(
+                "condition", self.masker.text(f"not run: {gate.condition}"), gate.file, gate.line
+            )
+            for gate in covered.gates
+        )
+        return tuple(dict.fromkeys(found))

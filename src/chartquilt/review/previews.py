@@ -1,0 +1,61 @@
+"""What an edit does to a release once the conditions around its lines hold."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from chartquilt.coverage.explore import Explorer
+from chartquilt.coverage.invent import scenario_of
+from chartquilt.coverage.scenario import Scenario
+from chartquilt.review.attribute import blame_on, changes_between
+from chartquilt.review.mask import Masker
+from chartquilt.review.model import Preview
+from chartquilt.review.route import Cause
+from chartquilt.review.track import Track
+from chartquilt.review.unrun import Probing
+from chartquilt.review.view import VALUES, Frame
+
+_SCENARIOS = 2
+"""How many sets of values are shown for one edit in one release."""
+
+
+def previews(
+    cause: Cause, track: Track, frames: tuple[Frame, Frame], probing: Probing, masker: Masker
+) -> Iterator[Preview]:
+    """`frames` are the release without the edit and with it, and `probing` has the edit's lines."""
+
+    def under(scenario: Scenario) -> Preview | None:
+        old, new = (track.view(replace(frame, scenario=scenario)) for frame in frames)
+        values = masker.value(VALUES, ("values",), scenario.values)
+        shown = Preview(track.name, replace(scenario, values=values).describe(), values, ())
+        if new.error:
+            return None if old.error else replace(shown, error=masker.text(new.error))
+        if old.error:
+            return replace(shown, repairs=True)
+        blame = blame_on((cause,))
+        changes = changes_between(track.name, old.objects, new.objects, blame, masker)[0]
+        return replace(shown, changes=tuple(changes))
+
+    found = [one for scenario in _first_guesses(probing) if (one := under(scenario))]
+    if any(one.error for one in found):
+        # Exploring takes more renders, but tells a fault of the edit from one of invented values.
+        found = [one for one in found if not one.error]
+        found += filter(None, map(under, _explored(probing)))
+    yield from sorted(found, key=lambda one: (not one.error, not one.changes))[:_SCENARIOS]
+
+
+def _first_guesses(probing: Probing) -> Sequence[Scenario]:
+    """The simplest values for each arm, merged into as few sets as hold together."""
+    if not probing.obstacles:
+        return []
+    ways = (next(probing.planner.solutions(arm), None) for arm in probing.unrun)
+    groups = probing.planner.merged(way for way in ways if way and not way.is_refused)
+    return [scenario_of(world) for world, _ in groups[:_SCENARIOS]]
+
+
+def _explored(probing: Probing) -> Sequence[Scenario]:
+    explorer = Explorer(probing.frame.app, probing.release, probing.planner, probing.lines)
+    result = explorer.explore(probing.unrun)
+    broken = [one.scenario for one in result.breakages if one.severity == "error"]
+    return [*broken, *(batch.scenario for batch in result.batches)][:_SCENARIOS]

@@ -1,0 +1,126 @@
+"""Which of some template lines Helm runs for a release, and what stands in the way of the rest."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from chartquilt.base.once import lazy
+from chartquilt.charts.chart import Chart
+from chartquilt.coverage.model import ArmId
+from chartquilt.coverage.plan import Obstacle, Planner, condition_of
+from chartquilt.coverage.probe import probe, text_of
+from chartquilt.coverage.scenario import request_of
+from chartquilt.coverage.trace import Trace, inputs_of
+from chartquilt.gotemplate.arms import Arm, Arms, arms_of
+from chartquilt.gotemplate.parser import Unknowable
+from chartquilt.render.release import Release
+from chartquilt.review.view import Frame
+
+Lines = dict[str, set[int]]
+"""Line numbers, by the path of their template in the chart."""
+
+
+@dataclass(frozen=True)
+class Probing:
+    """`lines` of the chart of `frame`, which must render."""
+
+    frame: Frame
+    lines: Lines
+
+    @lazy
+    def release(self) -> Release:
+        """The frame's release. The project's own chart is kept, as coverage has probed that."""
+        release = self.frame.release
+        assert release is not None
+        own = release.chart and self.frame.key == replace(self.frame, chart=release.chart).key
+        return release if own else replace(release, chart=self.frame.packaged)
+
+    @lazy
+    def ran(self) -> frozenset[ArmId]:
+        return probe(self.frame.app, self.release).arms
+
+    @property
+    def running(self) -> list[tuple[str, int]]:
+        """The lines that run, or whose first part does."""
+        return [place for place, arms in self._arms.items() if arms[0] in self.ran]
+
+    @lazy
+    def unrun(self) -> list[ArmId]:
+        arms = (arm for arms in self._arms.values() for arm in arms)
+        return list(dict.fromkeys(arm for arm in arms if arm not in self.ran))
+
+    @lazy
+    def planner(self) -> Planner:
+        app, release = self.frame.app, self.release
+        world = inputs_of(release, request_of(app, release).apis)
+        return Planner(Trace(release, app.target.kubernetes, world, self.unrun, True), self.ran)
+
+    @property
+    def obstacles(self) -> list[Obstacle]:
+        """The outermost conditions that keep lines from running."""
+        return list(dict.fromkeys(one for one in self._obstacles.values() if one))
+
+    @property
+    def never_entered(self) -> list[str]:
+        """The templates with lines in a block or file to which nothing leads."""
+        return list(dict.fromkeys(path for (path, _), one in self._obstacles.items() if not one))
+
+    def differs_only_unrun(self, other: Frame, path: str) -> bool:
+        """Whether a template differs in `other` only within one block that never runs here."""
+        ours, theirs = _arms_in(self.frame, path), _arms_in(other, path)
+        if ours is None or theirs is None or probe(self.frame.app, self.release).error:
+            return False
+        return any(
+            _around(ours, arm) == _around(theirs, twin)
+            for arm in ours.all
+            if (path, arm.number) not in self.ran and not ours.is_empty(arm)
+            if arm.number or not (ours.template.defines or theirs.template.defines)
+            for twin in theirs.all
+            if twin.start == arm.start
+        )
+
+    @lazy
+    def _obstacles(self) -> dict[ArmId, Obstacle | None]:
+        return {
+            arm: self.planner.obstacle(arm, solve=False) or self._own(arm) for arm in self.unrun
+        }
+
+    def _own(self, arm: ArmId) -> Obstacle | None:
+        """The condition in the arm's own file, where the way to that file cannot be followed."""
+        path, number = arm
+        arms = _arms_in(self.frame, path)
+        assert arms is not None
+        ran = [number for own, number in self.ran if own == path]
+        closed = next(one for one in arms.around(number) if one.number not in ran)
+        if closed.parent is None:
+            return None
+        return Obstacle(condition_of(arms, closed.number, ran), path, closed.line)
+
+    @lazy
+    def _arms(self) -> dict[tuple[str, int], list[ArmId]]:
+        """The arms on each line. What stands between the blocks of a helper never runs."""
+        found: dict[tuple[str, int], list[ArmId]] = {}
+        for path, lines in sorted(self.lines.items()):
+            arms = _arms_in(self.frame, path)
+            for line in sorted(lines) if arms else ():
+                assert arms is not None
+                own = [arms.all[number] for number in arms.by_line.get(line, (0,))]
+                own = [arm for arm in own if arm.parent is not None or not arms.is_empty(arm)]
+                found |= {(path, line): [(path, arm.number) for arm in own]} if own else {}
+        return found
+
+
+def _arms_in(frame: Frame, path: str) -> Arms | None:
+    """None where the chart has no such template, or it does not parse."""
+    if not isinstance(frame.chart, Chart) or path not in frame.chart.files:
+        return None
+    try:
+        return arms_of(text_of(frame.chart.files[path].data))
+    except Unknowable:
+        return None
+
+
+def _around(arms: Arms, arm: Arm) -> tuple[str, str]:
+    """The template's text before and after the body of `arm`."""
+    text, opener, closer = arms.template.text, arm.body.opener, arm.body.closer
+    return text[: opener.end if opener else 0], text[closer.start if closer else len(text) :]
