@@ -84,7 +84,7 @@ def apply_series(tree: Tree, series: Series, fuzz: int = 0) -> Patched:
 
 
 def apply_patch(tree: Tree, entry: Entry, fuzz: int = 0) -> Step:
-    """Raises Mismatch where the patch is sound but does not fit `tree`."""
+    """Apply one patch. Raises Mismatch where it is sound but does not fit `tree`."""
     try:
         return _apply(tree, entry, fuzz)
     except ChartquiltError as error:

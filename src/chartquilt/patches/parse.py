@@ -36,7 +36,7 @@ _ENCODED = re.compile(r"Content-Transfer-Encoding: *(quoted-printable|base64)", 
 
 @dataclass(frozen=True)
 class Patch:
-    """`header` is all that precedes the first section, and `footer` all that follows the last."""
+    """A patch file: its sections, with the text before the first and after the last."""
 
     header: bytes
     sections: tuple[Section, ...]
@@ -51,7 +51,7 @@ def as_utf8(data: bytes) -> bytes:
 
 
 def parse_patch(data: bytes) -> Patch:
-    """Errors have their line, but no file."""
+    """Read a patch file. An error has its line; the caller adds the file."""
     data = as_utf8(data)
     lines = split_lines(data if b"\n" in data else data.replace(b"\r", b"\n"))
     sections: list[Section] = []

@@ -182,7 +182,9 @@ def _entry(project: Project, folder: Path, name: str, file: str | None, line: in
             line=line,
             next="add the file, or take it out of the series",
         )
-    if not any(path.resolve().is_relative_to(home.resolve()) for home in (folder, project.root)):
+    is_plain = path.parent == folder and not path.is_symlink()
+    homes = folder, project.root
+    if not is_plain and not any(path.resolve().is_relative_to(home.resolve()) for home in homes):
         raise ChartquiltError(
             f"{name} leads outside the project and the series' folder",
             file=file or project.label(folder),

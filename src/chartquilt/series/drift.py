@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from chartquilt.base import progress
-from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.errors import ChartquiltError, nearest
 from chartquilt.base.text import count
 from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import PackagedChart
@@ -29,6 +29,7 @@ from chartquilt.yaml.data import KeyPath, dig, spell_path
 
 _KIND = re.compile(rb"^kind: *[\"']?(%s)[\"']?\s*$" % "|".join(POD_KINDS).encode(), re.MULTILINE)
 _UNREAD = re.compile(r"never reads (.+?)(?:; did you mean (.+)\?|;.*)?$", re.MULTILINE)
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
 _NEARLY_ALL = 0.8
 _MOST_NAMES = 8
 
@@ -110,13 +111,22 @@ def _dead_overrides(trial: Trial, old: Tree, new: Tree) -> list[str]:
     for release, hints in died.items():
         was, now = (side.get(release) for side in charts)
         paths = [
-            f"{path} (now {hint}?)" if hint and was and now and _is_new(hint, was, now) else path
+            f"{path} (now {hint}?)"
+            if hint and was and now and _is_respelt(path, hint) and _is_new(hint, was, now)
+            else path
             for path, hint in hints.items()
         ]
         subject = f"{count(len(paths), 'override')} of {release} {'have' if paths[1:] else 'has'}"
         listed = some(_folded(paths), _MOST_NAMES)
         lines.append(f"{subject} died: the chart no longer reads {listed}")
     return lines
+
+
+def _is_respelt(old: str, new: str) -> bool:
+    """Whether two paths say the same, unlike ``lb_agent`` and ``ovn_agent``."""
+    first, second = ({*map(str.lower, _WORD.findall(path))} for path in (old, new))
+    gone, came = first - second, second - first
+    return not gone or not came or all(nearest(word, came) for word in gone)
 
 
 def _is_new(path: str, old: PackagedChart, new: PackagedChart) -> bool:

@@ -30,7 +30,7 @@ from chartquilt.sources.load import load_source
 
 @dataclass(frozen=True)
 class Inputs:
-    """A source as the project has it now."""
+    """A source's series, its unpatched files and its fuzz, as the project has them now."""
 
     series: Series
     upstream: Tree
@@ -43,6 +43,7 @@ class Inputs:
         return cls(series, load_source(project, source) if upstream is None else upstream, fuzz)
 
     def began(self, session: Session) -> bool:
+        """Whether `session` was made from this very series and upstream."""
         return (session.series, session.upstream) == (self.series.digest, self.upstream.digest)
 
     def messages(self) -> list[Message]:

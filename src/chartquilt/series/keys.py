@@ -43,7 +43,7 @@ class _Entry:
         end = len(self.lines)
         for key, value in reversed(self.value.pairs) if self.is_map else ():
             at = top = key.line - 1 - self.start
-            while top and _is_remark(self.lines[top - 1], key.column):
+            while top and _is_comment(self.lines[top - 1], key.column):
                 top -= 1
             child = _Entry(self.lines[top:at], self.lines[at:end], self.start + at, value)
             children.append(((key.text, seen[key.text]), child))
@@ -73,7 +73,7 @@ def merge_by_key(base: Lines, upstream: Lines, patch: Lines) -> Pieces | None:
     return [*_merge(*roots), *(tails[2] if tails[1] == tails[0] else tails[1])]
 
 
-def _is_remark(line: str, column: int) -> bool:
+def _is_comment(line: str, column: int) -> bool:
     return not line.strip() or (line.lstrip().startswith("#") and line.index("#") <= column)
 
 
@@ -95,7 +95,7 @@ def _merge(base: _Entry | None, upstream: _Entry | None, patch: _Entry | None) -
         survivor = upstream or patch
         unchanged = base and survivor and _data(base.value) == _data(survivor.value)
         return [] if unchanged else [Clash(old, theirs, ours)]
-    comments = _remarks(base.comments if base else [], upstream.comments, patch.comments)
+    comments = _merge_comments(base.comments if base else [], upstream.comments, patch.comments)
     was_map = base is None or base.is_map or _data(base.value) in ({}, "None")
     if was_map and upstream.is_map and patch.is_map and _column(upstream) == _column(patch):
         return [*comments, *_merge_maps(base, upstream, patch)]
@@ -106,7 +106,7 @@ def _column(entry: _Entry) -> int:
     return entry.value.pairs[0][0].column
 
 
-def _remarks(base: Lines, upstream: Lines, patch: Lines) -> Lines:
+def _merge_comments(base: Lines, upstream: Lines, patch: Lines) -> Lines:
     if upstream == base:
         return patch
     kept = [line for line in upstream if line in patch or line not in base]

@@ -24,7 +24,7 @@ _TAGS = re.compile(r"^(\[[^\]]*(PATCH|RFC)[^\]]*\]\s*)+")
 
 @dataclass(frozen=True)
 class Message:
-    """`author` and `date` are spelt as in a git commit."""
+    """A patch's author, date and text. The first two are spelt as in a git commit."""
 
     author: str = "unknown <unknown@chartquilt.invalid>"
     date: str = "946684800 +0000"

@@ -19,7 +19,7 @@ from chartquilt.series.repository import differing
 
 
 def open_conflict(tree: Tree, entry: Entry, fuzz: int) -> Outcome:
-    """Every section and hunk that fits is applied; each other one stands between markers."""
+    """The patch as a conflict: hunks that fit are applied, and the others get markers."""
     conflicts: dict[str, FileMerge] = {}
     current = tree
     for section in sections_of(entry):

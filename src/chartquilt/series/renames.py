@@ -31,6 +31,8 @@ def chart_of(path: str, tree: Tree) -> str | None:
 
 
 class Renames:
+    """The files and charts that moved between the old upstream and the new."""
+
     def __init__(self, old: Tree, new: Tree) -> None:
         self.old, self.new = old, new
         self._found: dict[str, str] = {}
@@ -50,9 +52,13 @@ class Renames:
             return moved
         folder = self._moved_charts.get(chart, chart)
         former = {p: self._in_moved_chart(p, chart) for p in _files_of(chart, self.old)}
-        gone = {p: _substance(self.old, p) for p, now in former.items() if now not in self.new}
+        gone = {
+            p: _without_comments(self.old, p) for p, now in former.items() if now not in self.new
+        }
         kept = set(former.values())
-        added = {p: _substance(self.new, p) for p in _files_of(folder, self.new) if p not in kept}
+        added = {
+            p: _without_comments(self.new, p) for p in _files_of(folder, self.new) if p not in kept
+        }
         match = _best(gone[path], added)
         return match if match and _best(added[match], gone) == path else moved
 
@@ -86,7 +92,7 @@ def _files_of(chart: str, tree: Tree) -> list[str]:
     return [path for path in tree if path.startswith(prefix) and chart_of(path, tree) == chart]
 
 
-def _substance(tree: Tree, path: str) -> Lines:
+def _without_comments(tree: Tree, path: str) -> Lines:
     return significant(split_lines(_COMMENTS.sub(b"", tree[path].data)))
 
 

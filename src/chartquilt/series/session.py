@@ -1,4 +1,4 @@
-"""What we remember about a work tree between two runs."""
+"""The state of a work tree that lasts from one run to the next."""
 
 from __future__ import annotations
 
