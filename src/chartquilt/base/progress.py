@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import threading
 import time
@@ -47,6 +48,9 @@ def is_relayed() -> bool:
 
 def say(message: str) -> None:
     """Write a line, with credentials masked and control characters escaped."""
+    if message.startswith("error: "):
+        # A further line that began at the margin could pass for a message of its own.
+        message = re.sub(r"\n(?!  )", "\n  ", message)
     show(f"{printable(mask.message(message))}\n")
 
 
