@@ -165,3 +165,23 @@ def test_a_hunk_that_does_not_apply_shows_no_credential(project, diff, show):
     with pytest.raises(ChartquiltError, match="password") as caught:
         diff(project, show_secrets=show)
     assert ("hunter" in str(caught.value)) == show
+
+
+@pytest.mark.parametrize("gone", ["object", "field"])
+def test_what_upstream_removes_is_laid_to_it_though_a_patch_had_changed_it(project, diff, gone):
+    kept = None if gone == "object" else template().replace("  one: v1\n", "")
+    write(project, {"charts/web/templates/c.yaml": kept, "patches/1.patch": None})
+    assert set(causes(diff(project, old="HEAD")).values()) == {"upstream"}
+
+
+@pytest.mark.parametrize(("version", "expected"), [("", ["web"]), ("{version}+2", [])])
+def test_a_chart_that_changes_and_keeps_its_version_is_a_warning(project, diff, version, expected):
+    config = project / "chartquilt.yaml"
+    stamped = config.read_text().replace("    path:", f"    version: '{version}'\n    path:")
+    write(
+        project, {"patches/1.patch": patch(one="3")} | ({config.name: stamped} if version else {})
+    )
+    found = diff(project, old="HEAD")["findings"]
+    assert [one["release"] for one in found] == expected
+    assert all((one["rule"], one["severity"]) == ("version-reuse", "warning") for one in found)
+    assert diff(project)["findings"] == []

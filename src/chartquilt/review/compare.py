@@ -185,7 +185,7 @@ class _Comparison:
     def _changes(self) -> tuple[list[Change], list[Folded]]:
         changes: list[Change] = []
         folded = []
-        if not self.request.releases:
+        if not self.request.releases and self.new.workspace.output.writes_manifests:
             plugins = not (self.old.states or self.new.states)
             old, new = (
                 inventory.application_objects(side, self.profile, plugins=plugins)
@@ -197,11 +197,17 @@ class _Comparison:
             legs = enumerate(track.legs)
             steps = [Transition(leg.causes, views[i], views[i + 1]) for i, leg in legs]
             manifests = views[0].manifests, views[-1].manifests, blame_along(track, steps)
-            changes += changes_between(track.name, *manifests, self.masker)[0]
+            own = changes_between(track.name, *manifests, self.masker)[0]
+            changes += [one for one in own if self._is_written(one)]
             own, counts = changes_between(track.name, one.old, one.new, one.blame, self.masker)
             changes += own
             folded += [Folded(track.name, counts["version"], counts["checksum"])] if counts else []
         return changes, folded
+
+    def _is_written(self, change: Change) -> bool:
+        """An output without manifests has HelmReleases only so that it can be rendered."""
+        is_release = change.object.startswith("HelmRelease/")
+        return self.new.workspace.output.writes_manifests or not is_release
 
     def _unrendered(self, track: Track) -> Iterator[Unrendered]:
         if not track.legs:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from chartquilt.coverage.explore import Explorer
 from chartquilt.coverage.invent import scenario_of
@@ -15,6 +17,7 @@ from chartquilt.review.route import Cause
 from chartquilt.review.track import Track
 from chartquilt.review.unrun import Probing
 from chartquilt.review.view import VALUES, Frame
+from chartquilt.yaml.data import merge
 
 _SCENARIOS = 2
 """How many sets of values are shown for one edit in one release."""
@@ -51,7 +54,19 @@ def _first_guesses(probing: Probing) -> Sequence[Scenario]:
         return []
     ways = (next(probing.planner.solutions(arm), None) for arm in probing.unrun)
     groups = probing.planner.merged(way for way in ways if way and not way.is_refused)
-    return [scenario_of(world) for world, _ in groups[:_SCENARIOS]]
+    return [scenario_of(world) for world, _ in groups[:_SCENARIOS]] or _switched_on(probing)
+
+
+def _switched_on(probing: Probing) -> list[Scenario]:
+    """Where the way to the lines cannot be followed: each condition that is a lone value, true."""
+    values: dict[str, Any] = {}
+    for obstacle in probing.obstacles:
+        if re.fullmatch(r"(\$\w*)?\.Values(\.\w+)+", obstacle.condition) and obstacle.reads:
+            nested: Any = True
+            for key in reversed(obstacle.reads[0]):
+                nested = {key: nested}
+            values = merge(values, nested)
+    return [Scenario(values)] if values else []
 
 
 def _explored(probing: Probing) -> Sequence[Scenario]:

@@ -31,14 +31,13 @@ from chartquilt.review.previews import previews
 from chartquilt.review.revert import ChartEdit, line_edits, lines_of, moved_lines
 from chartquilt.review.route import Cause
 from chartquilt.review.track import Track
-from chartquilt.review.unrun import Lines, Probing
+from chartquilt.review.unrun import Lines, Probing, values_in
 from chartquilt.review.view import Frame
 from chartquilt.yaml.data import KeyPath, dig, merge, spell_path
 
 _RELEASES = 3
 """In how many of the releases that a library's edit reaches its reasons are sought."""
 
-_VALUE = re.compile(rb"\.Values((?:\.\w+)+)")
 _CONTROL = re.compile(rb"\s*\{\{-?\s*((if|else|end|with|range|define)\b|\$\w*\s*:?=).*\}\}\s*")
 _COMMENT = re.compile(rb"\s*(#.*|\{\{-?\s*/\*.*\*/\s*-?\}\}\s*)?")
 
@@ -156,7 +155,7 @@ class _HiddenEdit:
         for frame, path, line in running:
             assert isinstance(frame.chart, Chart)
             text = lines_of(frame.chart, path)[line - 1]
-            for key in _keys_in(text) if b"default" in text else ():
+            for key in values_in(text) if b"default" in text else ():
                 if layer := self._overriding(key):
                     message = f"sets {spell_path(key)}, so the template's default is not used"
                     yield self._at("override", message, in_layer(layer, key))
@@ -248,7 +247,7 @@ class _HiddenEdit:
         for path in filter(is_template, chart.files) if isinstance(chart, Chart) else ():
             assert isinstance(chart, Chart)
             for number, line in enumerate(lines_of(chart, path), 1):
-                for key in _keys_in(line) if b".Values" in line else ():
+                for key in values_in(line) if b".Values" in line else ():
                     found.setdefault(key, []).append((path, number))
         return found
 
@@ -281,10 +280,6 @@ class _HiddenEdit:
         charts = (c for c in (frame.chart, self.edit.before) if isinstance(c, Chart))
         origin = next(filter(None, (chart.origin(path) for chart in charts)), None)
         return Reason(kind, message, origin[1] if origin else path, line)
-
-
-def _keys_in(line: bytes) -> list[KeyPath]:
-    return [tuple(match.decode().split(".")[1:]) for match in _VALUE.findall(line)]
 
 
 def _spelt(keys: Sequence[KeyPath]) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 
 from chartquilt.base.once import lazy
@@ -15,6 +16,9 @@ from chartquilt.gotemplate.arms import Arm, Arms, arms_of
 from chartquilt.gotemplate.parser import Unknowable
 from chartquilt.render.release import Release
 from chartquilt.review.view import Frame
+from chartquilt.yaml.data import KeyPath
+
+_VALUE = re.compile(rb"\.Values((?:\.\w+)+)")
 
 Lines = dict[str, set[int]]
 """Line numbers, by the path of their template in the chart."""
@@ -94,7 +98,8 @@ class Probing:
         closed = next(one for one in arms.around(number) if one.number not in ran)
         if closed.parent is None:
             return None
-        return Obstacle(condition_of(arms, closed.number, ran), path, closed.line)
+        condition = condition_of(arms, closed.number, ran)
+        return Obstacle(condition, path, closed.line, tuple(values_in(condition.encode())))
 
     @lazy
     def _arms(self) -> dict[tuple[str, int], list[ArmId]]:
@@ -108,6 +113,11 @@ class Probing:
                 own = [arm for arm in own if arm.parent is not None or not arms.is_empty(arm)]
                 found |= {(path, line): [(path, arm.number) for arm in own]} if own else {}
         return found
+
+
+def values_in(code: bytes) -> list[KeyPath]:
+    """The paths of the values that a piece of a template spells out."""
+    return [tuple(match.decode().split(".")[1:]) for match in _VALUE.findall(code)]
 
 
 def _arms_in(frame: Frame, path: str) -> Arms | None:

@@ -330,6 +330,14 @@ function navigated() {
   if (document.activeElement !== search) main.focus({ preventScroll: true });
 }
 
+// The browser's own jump would scroll, take the focus away, and do nothing for the same address.
+function go(address) {
+  keepPlace();
+  history.pushState(null, "", address);
+  search.blur();
+  navigated();
+}
+
 // A new search is a step in the history, and each further letter replaces it.
 function searchFor(q) {
   const { page, release, change } = view;
@@ -354,9 +362,7 @@ function moveFocus(step) {
 function turnPage(step) {
   const links = all("nav a");
   const next = links[links.findIndex((link) => link.hash === `#${view.page}`) + step];
-  if (!next) return;
-  keepPlace();
-  location.hash = next.hash;
+  if (next) go(next.hash);
 }
 
 function showMenu(shown) {
@@ -402,12 +408,7 @@ function onClick(event) {
   const link = event.target.closest("a[href]");
   if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
     event.preventDefault();
-    keepPlace();
-    // Following the link natively would scroll, and would do nothing where the address is the same.
-    history.pushState(null, "", link.getAttribute("href"));
-    link.blur();
-    search.blur();
-    navigated();
+    go(link.getAttribute("href"));
   } else if (opens) {
     const cards = all(".change:not([hidden])", event.target.closest("section"));
     cards.forEach((card) => (card.open = opens === "true"));
@@ -426,6 +427,7 @@ addEventListener("DOMContentLoaded", () => {
   addEventListener("keydown", onKey);
   addEventListener("click", onClick);
   addEventListener("popstate", navigated);
+  addEventListener("hashchange", () => document.activeElement === document.body && main.focus({ preventScroll: true }));
   addEventListener("beforeunload", () => keepPlace());
   for (const type of ["mouseover", "mouseout", "focusin", "focusout"]) main.addEventListener(type, trace);
   main.addEventListener("toggle", ({ target }) => target.open && !target.closest("[hidden]") && buildSoon([target]), true);
