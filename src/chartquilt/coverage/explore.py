@@ -15,13 +15,14 @@ from typing import Literal
 
 from chartquilt.base.tree import File
 from chartquilt.charts.packaged import all_files
-from chartquilt.coverage.invent import Solution, running, scenario_of
+from chartquilt.coverage.invent import Solution, scenario_of
 from chartquilt.coverage.model import ArmId, Batch, Breakage, Exploration, Reach
 from chartquilt.coverage.plan import Planner
 from chartquilt.coverage.probe import probe
 from chartquilt.coverage.scenario import Scenario, leaves, render_with, shrink, with_files, without
 from chartquilt.coverage.solve import BUILT_IN
 from chartquilt.coverage.terms import OutOfSteps, World
+from chartquilt.coverage.trace import Region
 from chartquilt.gotemplate.arms import arms_of
 from chartquilt.render.installation import Installation
 from chartquilt.render.release import Release
@@ -32,6 +33,7 @@ _RENDERS = 24, 2, 200
 """How often Helm may render one release: so often, so much more for each arm, and at most."""
 
 _FRAME = re.compile(r"([^\s:(\"]+/templates/[^\s:\"]+):(\d+)")
+_COLUMN = re.compile(r"/templates/[^\s:\"]+:\d+:(\d+)")
 _NOT_YAML = re.compile(r"(?:YAML parse error on|the output of) ([^\s:]+)")
 _REFUSAL = re.compile(r"execution error at \(|meet the specifications of the schema|post-renderer")
 _MISSING = re.compile(r"nil pointer|invalid value|of (untyped )?nil|got interface \{\}|zero Value")
@@ -60,6 +62,7 @@ class Explorer:
         self.result = Exploration()
         self._errors: dict[str, str | None] = {}
         self._refused: list[tuple[Scenario, str]] = []
+        self._incidental: dict[ArmId, Scenario] = {}
         self._limit = 0
 
     def explore(self, arms: Sequence[ArmId]) -> Exploration:
@@ -69,12 +72,13 @@ class Explorer:
         for _ in range(_ROUNDS):
             todo = [next(ways[arm], None) for arm in arms if arm not in self.result.reached]
             self._attempt_all([solution for solution in todo if solution])
+        reached = self._incidental | self.result.reached
         reasons = {
             arm: self.result.reasons.get(arm, "the search for values reached its limit")
             for arm in arms
-            if arm not in self.result.reached
+            if arm not in reached
         }
-        return replace(self.result, reasons=reasons)
+        return replace(self.result, reached=reached, reasons=reasons)
 
     def _attempt_all(self, solutions: list[Solution]) -> None:
         for world, members in self.planner.merged(s for s in solutions if self._is_open(s)):
@@ -140,16 +144,19 @@ class Explorer:
 
     def _measure(self, scenario: Scenario, members: list[Solution]) -> frozenset[ArmId]:
         """Note, and return, the patched arms that only `scenario` runs."""
-        ran = probe(self.app, self.release, scenario).arms
-        new = frozenset(a for a in ran if a[0] in self.patched and a not in self.planner.ran)
+        ran = probe(self.app, self.release, scenario, self.patched).arms
+        new = frozenset(arm for arm in ran if arm not in self.planner.ran)
         for one in members:
             if _arm(one) in new:
                 self.result.reached.setdefault(_arm(one), one.scenario)
             else:
                 reason = f"Helm does not run it with {one.scenario.describe()}"
                 self.result.reasons[_arm(one)] = reason
-        for arm in sorted(new):
-            self.result.reached.setdefault(arm, scenario)
+        for arm in sorted(new - self.result.reached.keys()):
+            # Any other is still tried by itself, so that a fault there has values that give it.
+            if opener := next((m for m in members if self.planner.opens(m, arm)), None):
+                self.result.reached[arm] = opener.scenario
+            self._incidental.setdefault(arm, scenario)
         return new
 
     def _accept(self, scenario: Scenario, members: list[Solution]) -> None:
@@ -221,19 +228,33 @@ class Explorer:
         world, frames = solution.world.at({}), self._frames(error)
         world.steps.left = 1_000_000
         with suppress(OutOfSteps, RecursionError):
-            reads = [
-                at.reads(statement.term)
-                for region, at in running(self.planner.trace.root, world)
+            on_line = [
+                (statement, at)
+                for region, at in self._visits(world, frames[-1:])
                 for statement in region.statements
                 if (region.path, statement.line) in frames[-1:]
             ]
+            column = int(_COLUMN.findall(error)[-1]) if _COLUMN.search(error) else 0
+            start = max((one.column for one, _ in on_line if one.column <= column), default=None)
+            reads = [at.reads(one.term) for one, at in on_line if start in (None, one.column)]
             paths = [path for read in reads for path in read]
             wrong_dot = {key for path in paths for key in path[1:] if key in BUILT_IN}
             if any(f"at <.{key}" in error for key in wrong_dot):
                 return False
             if reads:
-                return any(world.is_invented(path) for path in paths)
+                ours = [p for p in world.changed if not isinstance(dig(world.data, *p), bool)]
+                return any(path[: len(top)] == top for path in paths for top in ours)
         return None
+
+    def _visits(self, world: World, frames: list[tuple[str, int]]) -> list[tuple[Region, World]]:
+        """The regions of the files in `frames` that may run, each at the items of its loops."""
+        return [
+            (region, at)
+            for (path, _), regions in self.planner.trace.regions.items()
+            for region in regions
+            if any((path, statement.line) in frames for statement in region.statements)
+            for at, _ in world.passing(region.guards)
+        ]
 
     def _frames(self, error: str) -> list[tuple[str, int]]:
         """The templates and lines that `error` names, outermost first; 0 is no line."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice, product
 from typing import Any
 
@@ -63,7 +64,7 @@ class Solution:
     is_incomplete: bool = False
     """Whether a condition reads a key that an invented map lacks."""
 
-    @property
+    @cached_property
     def scenario(self) -> Scenario:
         return scenario_of(self.world)
 
@@ -122,6 +123,7 @@ class Inventor:
     def __init__(self, trace: Trace) -> None:
         self.trace, self.base = trace, trace.world
         self._before: dict[Region, set[tuple[object, ...]]] = {}
+        self._completed: dict[tuple[str, bool], Solution] = {}
         self._readers: dict[KeyPath, list[Region]] = {}
         regions = [trace.root]
         for region in regions:
@@ -130,10 +132,20 @@ class Inventor:
                 for path in guard.term.inputs():
                     self._readers.setdefault(path, []).append(region)
         self._order = {region: index for index, region in enumerate(regions)}
-        self.written = {term.spelt_path() for term in trace.writes}
+        self.written = {place for place, _ in trace.writes}
         self.schemas = [(use.keys, data_of(use.chart, "values.schema.json")) for use in trace.uses]
 
     def complete(self, region: Region, world: World) -> Solution:
+        """`world`, in which the guards of `region` hold, with all else that a render needs."""
+        # One switch mostly opens many arms.
+        key = repr(changes_of(world)), region.fails
+        known = self._completed.get(key)
+        if known and known.world.at(world.items).passes(region.guards):
+            return replace(known, region=region, world=known.world.at(world.items))
+        self._completed[key] = solution = self._complete(region, world)
+        return solution
+
+    def _complete(self, region: Region, world: World) -> Solution:
         solution = Solution(region, world)
         for _ in range(6):
             before = solution.world.data
@@ -157,6 +169,11 @@ class Inventor:
                 break
         for path in [p for top in solution.world.changed for p in _unshaped(solution.world, top)]:
             self._shape(solution, path, "")
+        for path in solution.world.invented:
+            # A map no longer needs its invented key once it has a real one.
+            found = dig_map(solution.world.data, *path)
+            if len(found) > 1 and found.get(PLACEHOLDER) == PLACEHOLDER:
+                self._try(solution, path, {k: v for k, v in found.items() if k != PLACEHOLDER})
         return solution
 
     def opened(self, world: World) -> list[tuple[Region, World]]:
@@ -239,10 +256,13 @@ class Inventor:
                 return
             if shape == "parent":
                 solution.undefined += [] if is_ours else [path]
+            elif shape == "map" and not is_required:
+                shape = "parent"
             elif not is_required and (
                 shape in ("range", "unshaped parent")
                 or (path[0] == "lookups" and not is_ours)
-                or (shape in ("yaml", "block") and value == "")
+                or (shape == "yaml" and not is_ours)
+                or (shape == "block" and value == "")
             ):
                 return
         if shape.endswith("parent"):
@@ -273,10 +293,7 @@ class Inventor:
 
     def _try(self, solution: Solution, path: KeyPath, value: Any) -> bool:
         """Set a value, unless that would shut the region off again."""
-        world, parent = solution.world, dig(solution.world.data, *path[:-1])
-        if parent == _MAP and path[-1] != PLACEHOLDER and world.is_invented(path[:-1]):
-            world = world.set(path[:-1], {})
-        world = world.set(path, value, invented=value is not True)
+        world = solution.world.set(path, value, invented=value is not True)
         if fits := world.passes(solution.region.guards):
             solution.world = world
         return fits

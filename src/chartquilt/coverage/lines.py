@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import difflib
 import posixpath
+from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache
 
-from chartquilt.application import Application, Provenance
+from chartquilt.application import Provenance
+from chartquilt.base import cache
 from chartquilt.base.once import lazy
-from chartquilt.charts.packaged import all_files
-from chartquilt.coverage.probe import text_of
+from chartquilt.base.tree import Tree
+from chartquilt.charts.chart import SourcePath
+from chartquilt.charts.packaged import PackagedChart, all_files
 from chartquilt.gotemplate.arms import Arms, arms_of
-from chartquilt.gotemplate.lexer import is_template
+from chartquilt.gotemplate.lexer import is_template, text_of
 from chartquilt.gotemplate.parser import Unknowable
 from chartquilt.patches.blame import Blame, written_lines
 
@@ -50,42 +52,56 @@ class PatchedTemplate:
         return {line: arms for line, arms in lines.items() if arms}
 
 
-def patched_templates(
-    application: Application, provenance: Provenance
-) -> dict[str, dict[str, PatchedTemplate]]:
-    """By the chart's member name, then by path in the chart. Charts without any are left out."""
-    touched = {
-        (source, path)
-        for source, patched in provenance.patched.items()
-        for step in patched.steps
-        for path in step.touched
-    }
+class PatchedFiles:
+    """The patched templates of a build's charts."""
 
-    @cache
-    def template(source: str, file: str, data: bytes) -> PatchedTemplate:
-        patched = provenance.patched[source]
-        written = written_lines(patched, file)
-        moved = _line_map(patched.tree[file].data, data) if written else {}
-        added = {moved[line]: (line, by) for line, by in written.items() if line in moved}
-        return PatchedTemplate(source, file, text_of(data), added)
+    def __init__(self, provenance: Provenance) -> None:
+        self.provenance = provenance
+        self.charts = {f"charts/{chart.file_name}": chart for chart in provenance.charts}
+        self._patches: dict[SourcePath, list[str]] = defaultdict(list)
+        for source, patched in provenance.patched.items():
+            for step in patched.steps:
+                digest = cache.sha256(step.entry.data)
+                for path in (path for path in step.touched if "templates/" in path):
+                    self._patches[source, path].append(digest)
+        self._templates: dict[tuple[SourcePath, bytes], PatchedTemplate] = {}
 
-    built = {f"charts/{chart.file_name}": chart for chart in provenance.charts} if touched else {}
-    found: dict[str, dict[str, PatchedTemplate]] = {}
-    for packaged in application.charts:
-        chart = built.get(packaged.member)
-        if chart is None or packaged.error:
-            continue
-        for path in chart.files:
-            origin = chart.origin(path) if "templates/" in path else None
-            if origin is None:
-                continue
-            source, arranged = origin[0], provenance.arranged[origin[0]]
-            file, moved = arranged.origin(origin[1]), arranged.moved.get(origin[1])
-            if (source, file) in touched and is_template(path) and not (moved and moved.in_project):
-                own = all_files(packaged.loaded).get(path)
-                if own and (one := template(source, file, own.data)).added:
-                    found.setdefault(packaged.member, {})[path] = one
-    return found
+    def origin(self, member: str, path: str) -> SourcePath | None:
+        """The source, and the path there after patching, of a file of the chart `member`."""
+        origin = self.charts[member].origin(path) if member in self.charts else None
+        if origin is None:
+            return None
+        moved = self.provenance.arranged[origin[0]].moved.get(origin[1])
+        return origin if moved is None else None if moved.in_project else (origin[0], moved.path)
+
+    def touched(self, chart: PackagedChart) -> dict[str, SourcePath]:
+        """The templates of `chart` that some patch changes."""
+        if not self._patches or chart.error or chart.member not in self.charts:
+            return {}
+        paths = (path for path in self.charts[chart.member].files if "templates/" in path)
+        origins = ((path, self.origin(chart.member, path)) for path in paths)
+        return {p: o for p, o in origins if o and o in self._patches and is_template(p)}
+
+    def digest(self, chart: PackagedChart) -> str | None:
+        """A digest of all that `of` reads, found without blame; None for an unpatched chart."""
+        touched = [(*pair, self._patches[pair[1]]) for pair in self.touched(chart).items()]
+        return cache.key(chart.digest, touched) if touched else None
+
+    def of(self, chart: PackagedChart) -> dict[str, PatchedTemplate]:
+        """The templates of `chart` that have added lines, by their path in it."""
+        touched = self.touched(chart)
+        files = all_files(chart.loaded) if touched else Tree()
+        found = {p: self._template(o, files[p].data) for p, o in touched.items() if p in files}
+        return {path: template for path, template in found.items() if template.added}
+
+    def _template(self, origin: SourcePath, data: bytes) -> PatchedTemplate:
+        if (origin, data) not in self._templates:
+            patched, file = self.provenance.patched[origin[0]], origin[1]
+            written = written_lines(patched, file)
+            moved = _line_map(patched.tree[file].data, data) if written else {}
+            added = {moved[line]: (line, by) for line, by in written.items() if line in moved}
+            self._templates[origin, data] = PatchedTemplate(*origin, text_of(data), added)
+        return self._templates[origin, data]
 
 
 def _line_map(original: bytes, packaged: bytes) -> dict[int, int]:

@@ -10,7 +10,7 @@ from chartquilt.base import cache, parallel, progress, tools
 from chartquilt.base.once import lazy
 from chartquilt.charts.packaged import all_files
 from chartquilt.coverage.explore import Explorer, with_stand_ins
-from chartquilt.coverage.lines import PatchedTemplate, patched_templates
+from chartquilt.coverage.lines import PatchedFiles, PatchedTemplate
 from chartquilt.coverage.model import AddedLine, ArmId, Coverage, Exploration, Gate, PatchCoverage
 from chartquilt.coverage.names import undefined_templates
 from chartquilt.coverage.plan import Obstacle, Planner, condition_of
@@ -113,9 +113,9 @@ class Measurement:
         releases: Collection[str] | None = None,
     ) -> None:
         self.provenance, self.explores = apps[0].provenance, explore
-        self.charts = (
-            patched_templates(apps[0].application, self.provenance) if self.provenance else {}
-        )
+        self.files = files = PatchedFiles(self.provenance) if self.provenance else None
+        charts = apps[0].application.charts
+        self.charts = {one.member: own for one in charts if files and (own := files.of(one))}
         if releases is not None:
             used = {r.chart.member for r in apps[0].releases if r.chart and r.name in releases}
             self.charts = {member: own for member, own in self.charts.items() if member in used}
@@ -268,10 +268,7 @@ class Measurement:
 
     def _file(self, subject: Subject, path: str) -> str:
         """The path in its source of a file of `subject`'s chart."""
-        assert self.provenance is not None
-        assert subject.release.chart is not None
-        for chart in self.provenance.charts:
-            is_own = f"charts/{chart.file_name}" == subject.release.chart.member
-            if is_own and (origin := chart.origin(path)):
-                return self.provenance.arranged[origin[0]].origin(origin[1])
-        return f"{subject.release.chart.name}/{path}"
+        chart = subject.release.chart
+        assert chart is not None
+        origin = self.files.origin(chart.member, path) if self.files else None
+        return origin[1] if origin else f"{chart.name}/{path}"

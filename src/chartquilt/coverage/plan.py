@@ -84,6 +84,14 @@ class Planner:
                 world.steps.left = 5 * _STEPS
                 yield inventor.complete(region, world)
 
+    def opens(self, solution: Solution, arm: ArmId) -> bool:
+        """Whether our model says that `arm` runs under `solution`, which is for another."""
+        world = solution.world.at({})
+        world.steps.left = _STEPS
+        with suppress(OutOfSteps, RecursionError):
+            return any(is_sure for r in self._routes(arm) for _, is_sure in world.passing(r.guards))
+        return False
+
     def merged(self, solutions: Iterable[Solution]) -> list[tuple[World, list[Solution]]]:
         """Few worlds, each with the solutions that hold in it."""
         groups: list[tuple[World, list[Solution]]] = []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
@@ -28,7 +28,7 @@ from chartquilt.coverage.values import chart_defaults
 from chartquilt.gotemplate import rewrite
 from chartquilt.gotemplate.arms import arms_of, with_probes
 from chartquilt.gotemplate.helpers import unused_helpers
-from chartquilt.gotemplate.lexer import is_template
+from chartquilt.gotemplate.lexer import is_template, text_of
 from chartquilt.gotemplate.parser import Unknowable
 from chartquilt.render.installation import Installation
 from chartquilt.render.lookup import with_lookups
@@ -53,11 +53,6 @@ class Probed:
     """What stopped Helm before the end."""
 
 
-def text_of(data: bytes) -> str:
-    """A template's text, which encodes to the same bytes again."""
-    return data.decode(errors="surrogateescape")
-
-
 def lines_run(app: Installation, release: Release) -> dict[str, frozenset[int]]:
     """The lines that run when `release` is rendered, by each template's path in its chart."""
     numbers: dict[str, set[int]] = {}
@@ -74,8 +69,13 @@ def lines_run(app: Installation, release: Release) -> dict[str, frozenset[int]]:
     }
 
 
-def probe(app: Installation, release: Release, scenario: Scenario | None = None) -> Probed:
-    """Run `release` with probes, through the cache."""
+def probe(
+    app: Installation,
+    release: Release,
+    scenario: Scenario | None = None,
+    only: Collection[str] | None = None,
+) -> Probed:
+    """Run `release` with probes in the templates `only`, or in all, through the cache."""
     chart, given = release.chart, scenario or Scenario()
     if chart is None or chart.error:
         return Probed(error="its chart cannot be read")
@@ -96,13 +96,13 @@ def probe(app: Installation, release: Release, scenario: Scenario | None = None)
             merged = replace(release.values, data=merge(chart.defaults, release.values.data))
             files = files.changed({}, removed=["values.yaml"])
             asked = replace(request, values=merged.file)
-        probed = _lint(chart.name, files.changed({}, removed=unused), asked, given, first)
+        probed = _lint(chart.name, files.changed({}, removed=unused), asked, given, first, only)
         if unused and re.search(r"no template|not defined", probed.error or ""):
-            probed = _lint(chart.name, files, asked, given, first)
+            probed = _lint(chart.name, files, asked, given, first, only)
         return probed
 
     version = tools.helm(request.helm).version
-    key = cache.key("probe", version, chart.digest, request, given.lookups, given.upgrade)
+    key = cache.key("probe", version, chart.digest, request, given, only and sorted(only))
     return cache.memo(key, Probed, run)
 
 
@@ -123,8 +123,17 @@ def _quoted(text: Any) -> str:
     return json.dumps(str(text), ensure_ascii=False)
 
 
-def _lint(name: str, files: Tree, request: Request, scenario: Scenario, first: str) -> Probed:
-    paths = {_tag(path): path for path in files if is_template(path)}
+def _lint(
+    name: str,
+    files: Tree,
+    request: Request,
+    scenario: Scenario,
+    first: str,
+    only: Collection[str] | None,
+) -> Probed:
+    paths = {
+        _tag(path): path for path in files if (is_template(path) if only is None else path in only)
+    }
     files = files.changed({p: _probed(tag, files[p].data) for tag, p in paths.items()})
     files = rewrite.give_apis(files, request.apis) if request.apis else files
     files = rewrite.find_by_kind(files, scenario.lookups) if scenario.lookups else files

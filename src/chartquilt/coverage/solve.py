@@ -84,7 +84,7 @@ def refute(guards: Sequence[Guard], world: World, depth: int = 0) -> Iterator[Wo
 
 def can_set(path: KeyPath, world: World) -> bool:
     """Whether a user, or the cluster, could put something at `path`."""
-    if len(path) < 2:
+    if len(path) < 2 or dig(world.data, *path) is UNKNOWN:
         return False
     found: Any = world.data[str(path[0])]
     for key in path[1:]:

@@ -19,12 +19,18 @@ from chartquilt.base import tools
 from chartquilt.charts.packaged import all_files
 from chartquilt.coverage.functions import UNKNOWN
 from chartquilt.coverage.model import ArmId
-from chartquilt.coverage.probe import text_of
 from chartquilt.coverage.terms import Guard, OutOfSteps, Steps, Term, World, choice, const, get
 from chartquilt.coverage.translate import translate
 from chartquilt.coverage.values import ChartUse, chart_defaults, chart_uses
 from chartquilt.gotemplate.arms import Arms, arms_of
-from chartquilt.gotemplate.lexer import defined_names, is_template, names_after, printed, scan
+from chartquilt.gotemplate.lexer import (
+    defined_names,
+    is_template,
+    names_after,
+    printed,
+    scan,
+    text_of,
+)
 from chartquilt.gotemplate.parser import (
     Assign,
     Body,
@@ -36,7 +42,7 @@ from chartquilt.gotemplate.parser import (
     Unknowable,
 )
 from chartquilt.render.release import Release
-from chartquilt.yaml.data import merge
+from chartquilt.yaml.data import KeyPath, dig, merge
 
 _DEEPEST = 8
 _MOST_STATEMENTS = 60_000
@@ -51,6 +57,7 @@ class Statement:
 
     term: Term
     line: int
+    column: int
     role: str
     """``text`` or ``block`` if it prints within a line or as one, ``range``, or else empty."""
 
@@ -67,6 +74,8 @@ class Region:
     """All from the root down to it."""
     statements: list[Statement] = field(default_factory=list)
     children: list[Region] = field(default_factory=list)
+    is_wanted: bool = False
+    """Whether it is, or lies within, an arm that is being explored."""
 
     def lineage(self) -> list[Region]:
         """The regions from the root down to this one."""
@@ -133,12 +142,23 @@ class Trace:
         self.followed = self._leading_to({path for path, _ in wanted}, deep)
         self.root = Region(None, "", None, ())
         self.regions: dict[ArmId, list[Region]] = defaultdict(list)
-        self.writes: list[Term] = []
-        """The places that ``set`` writes to."""
+        self.writes: list[tuple[KeyPath, Region]] = []
+        """The values that ``set`` writes, and where it does."""
+        self.ranges: list[Guard] = []
         self._left = _MOST_STATEMENTS
         for use, path in self.rendered:
             with suppress(Unknowable, RecursionError, OutOfSteps):
                 self._render(use, path)
+        # One loop that names the keys shows that a value is a map.
+        maps = {guard.term.spelt_path() for guard in self.ranges if guard.names_key} - {None}
+        for guard in self.ranges:
+            guard.names_key |= guard.term.spelt_path() in maps
+        # A value that the templates keep for themselves is not for us to know or to set.
+        for place, region in self.writes:
+            if dig(world.data, *place) is None and isinstance(dig(world.data, *place[:-1]), dict):
+                is_default = any(place in guard.term.inputs() for guard in region.guards)
+                world = world if is_default else world.set(place, UNKNOWN)
+        self.world = World(world.data, world.steps)
 
     @cached_property
     def can_fail(self) -> bool:
@@ -161,7 +181,8 @@ class Trace:
         for keys in use.switches:
             switch = _values(keys)
             guards.append(Guard(choice([Guard(Term("present", (switch,)))], switch, const(True))))
-        region = self._region(self.root, f"{use.folder}Chart.yaml", None, *guards)
+        holder = use.folder.rpartition("charts/")[0]
+        region = self._region(self.root, f"{holder}Chart.yaml", None, *guards)
         dot = self._context(use, f"{use.name}/{path.removeprefix(use.folder)}")
         arms = arms_of(self.texts[path])
         _Follower(self, get(dot, const("Values")), path, arms, (path,), True).run(
@@ -197,6 +218,7 @@ class Trace:
 
     def _region(self, parent: Region, path: str, number: int | None, *guards: Guard) -> Region:
         parent.children.append(region := Region(parent, path, number, (*parent.guards, *guards)))
+        region.is_wanted = parent.is_wanted or (path, number) in self.wanted
         return region
 
     def known(self, term: Term) -> Any:
@@ -248,7 +270,8 @@ class _Follower:
                     role = "block" if is_alone else "text"
                     parts.append(term)
             line = self.arms.template.line_at(action.start)
-            region.statements.append(Statement(term, line, role))
+            column = action.start - self.arms.template.line_starts[line - 1]
+            region.statements.append(Statement(term, line, column, role))
         parts += [_text(text, done, body.closer.start if body.closer else len(text))] if arm else []
         return Term("output", tuple(parts))
 
@@ -262,6 +285,7 @@ class _Follower:
         guard = Guard(term, ranges=ranges, names_key=names_key)
         own = {".": term} if branch.keyword == "with" else {}
         if ranges:
+            self.trace.ranges.append(guard)
             own = dict.fromkeys(names, Term("key", data=guard))
             own |= dict.fromkeys((".", *names[-1:]), Term("item", data=guard))
         depth = len(region.guards) + 1
@@ -305,7 +329,8 @@ class _Follower:
         first = call.arguments[0] if call.arguments else None
         term = translate(call.name, arguments, first.keys if isinstance(first, FieldAccess) else ())
         if term.function == "set" and len(arguments) == 3:
-            self.trace.writes.append(get(*arguments[:2]))
+            if self.records and (place := get(*arguments[:2]).spelt_path()):
+                self.trace.writes.append((place, region))
             name = first.base if isinstance(first, FieldAccess) and not first.keys else ""
             if isinstance(name, str) and len(name) > 1 and name in scope:
                 _assign(scope[name], term, region)
@@ -330,8 +355,7 @@ class _Follower:
 
         # A file that Helm renders anyway is followed once, as that.
         is_rendered = not posixpath.basename(path).startswith("_") and name.endswith(path)
-        is_wanted = any((one.path, one.number) in trace.wanted for one in region.lineage())
-        if self.records and not is_rendered and (path in trace.followed or is_wanted):
+        if self.records and not is_rendered and (path in trace.followed or region.is_wanted):
             output = follow(region, True)
             return Term("later", data=lambda: output)
         return Term("later", data=cache(partial(follow, Region(None, "", None, ()), False)))

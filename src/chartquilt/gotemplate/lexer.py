@@ -117,6 +117,11 @@ def command_end(tokens: list[str], start: int) -> int:
     return len(tokens) - 1
 
 
+def text_of(data: bytes) -> str:
+    """A template's text, which encodes to the same bytes again with ``surrogateescape``."""
+    return data.decode(errors="surrogateescape")
+
+
 def is_template(path: str) -> bool:
     """Whether Helm takes the file at `path` in a chart for a template."""
     return re.match(r"(charts/[^/]+/)*templates/", path) is not None

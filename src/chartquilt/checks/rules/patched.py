@@ -2,34 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 from chartquilt.base import cache, progress
 from chartquilt.base.text import count
+from chartquilt.charts.chart import SourcePath
 from chartquilt.charts.packaged import PackagedChart
 from chartquilt.checks.findings import Finding, Location
 from chartquilt.checks.registry import rule
-from chartquilt.coverage.lines import PatchedTemplate, patched_templates
+from chartquilt.coverage.lines import PatchedFiles
 from chartquilt.coverage.names import UnknownName, misspelt_values, undefined_templates
 from chartquilt.render.installation import Installation
 from chartquilt.render.profiles import with_profiles
+from chartquilt.render.release import Release
 from chartquilt.render.target import project_targets
 
-if TYPE_CHECKING:
-    _Search = Callable[[PackagedChart, dict[str, PatchedTemplate]], list[UnknownName]]
+
+@dataclass(frozen=True)
+class _Searched:
+    """The patched templates of a chart that is no library, and the unknown names in them."""
+
+    templates: list[SourcePath]
+    names: list[tuple[SourcePath, UnknownName]]
 
 
 @rule("undefined-template", renders=False)
 def undefined_template(app: Installation) -> Iterator[Finding]:
     """A line that a patch adds includes a template that does not exist."""
-
-    def search(chart: PackagedChart, own: dict[str, PatchedTemplate]) -> list[UnknownName]:
-        key = cache.key("undefined templates", chart.digest, _added(own))
-        return cache.memo(key, list[UnknownName], lambda: undefined_templates(chart, own))
-
-    return _findings(app, search, 'no template is called "{}", so Helm fails once this line runs')
+    return _findings(app, 'no template is called "{}", so Helm fails once this line runs', None)
 
 
 @rule("undefined-value", renders=False)
@@ -37,13 +41,7 @@ def undefined_value(app: Installation) -> Iterator[Finding]:
     """A line that a patch adds reads a value that nothing defines, and that looks misspelt."""
     has_patches = app.provenance and any(one.steps for one in app.provenance.patched.values())
     releases = [r for one in _profiles(app) for r in one.releases] if has_patches else []
-
-    def search(chart: PackagedChart, own: dict[str, PatchedTemplate]) -> list[UnknownName]:
-        values = [r.values.data for r in releases if r.chart and r.chart.member == chart.member]
-        key = cache.key("misspelt values", chart.digest, _added(own), values)
-        return cache.memo(key, list[UnknownName], lambda: misspelt_values(chart, own, values))
-
-    return _findings(app, search, "nothing defines .Values.{}")
+    return _findings(app, "nothing defines .Values.{}", releases)
 
 
 @rule("explore", renders=False)
@@ -76,24 +74,27 @@ def _profiles(app: Installation) -> list[Installation]:
     return [app, *(with_profiles(app, project, name, strict=False) for name in names)]
 
 
-def _added(templates: dict[str, PatchedTemplate]) -> dict[str, list[int]]:
-    return {path: list(template.added) for path, template in templates.items()}
+def _findings(app: Installation, message: str, releases: list[Release] | None) -> Iterator[Finding]:
+    """Unknown templates, or with `releases`, the values that none of these defines.
 
-
-def _findings(app: Installation, search: _Search, message: str) -> Iterator[Finding]:
-    """A library's name is unknown only if it is so in every chart that holds the library."""
-    charts = patched_templates(app.application, app.provenance) if app.provenance else {}
-    holders: dict[PatchedTemplate, int] = {}
-    found: dict[object, list[tuple[PackagedChart, UnknownName]]] = {}
+    A name in a library is unknown only if it is so in every chart that holds the library.
+    """
+    if app.provenance is None:
+        return
+    files = PatchedFiles(app.provenance)
+    holders: Counter[SourcePath] = Counter()
+    found: dict[tuple[SourcePath, int, str], list[tuple[PackagedChart, UnknownName]]] = {}
     for chart in app.application.charts:
-        if (own := charts.get(chart.member)) and chart.loaded.metadata.get("type") != "library":
-            for template in own.values():
-                holders[template] = holders.get(template, 0) + 1
-            for one in search(chart, own):
-                found.setdefault((own[one.path], one.line, one.name), []).append((chart, one))
-    for places in found.values():
-        chart, one = places[0]
-        if len(places) >= holders[charts[chart.member][one.path]]:
+        if digest := files.digest(chart):
+            own = [r.values.data for r in releases or () if r.chart is chart]
+            search = partial(_search, files, chart, None if releases is None else own)
+            result = cache.memo(cache.key("names", digest, search.args[2]), _Searched, search)
+            holders.update(result.templates)
+            for origin, one in result.names:
+                found.setdefault((origin, one.line, one.name), []).append((chart, one))
+    for (origin, _, _), places in found.items():
+        if len(places) >= holders[origin]:
+            chart, one = places[0]
             users = [release.name for release in app.releases if release.chart is chart]
             yield Finding(
                 message.format(one.name) + (f"; did you mean {one.meant}?" if one.meant else ""),
@@ -101,3 +102,14 @@ def _findings(app: Installation, search: _Search, message: str) -> Iterator[Find
                 release=users[0] if len(users) == len(places) == 1 else None,
                 locations=(Location(chart.member, one.line, one.path),),
             )
+
+
+def _search(
+    files: PatchedFiles, chart: PackagedChart, values: list[dict[str, Any]] | None
+) -> _Searched:
+    own = files.of(chart) if chart.loaded.metadata.get("type") != "library" else {}
+    names = (
+        undefined_templates(chart, own) if values is None else misspelt_values(chart, own, values)
+    )
+    origins = {path: (template.source, template.file) for path, template in own.items()}
+    return _Searched(list(origins.values()), [(origins[one.path], one) for one in names])
