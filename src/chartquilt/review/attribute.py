@@ -132,7 +132,7 @@ def _field(
     *,
     whole: bool,
 ) -> Field:
-    """An object that comes or goes `whole` is shown whole, and its short fields need no lines."""
+    """One changed field, masked. In an object that comes or goes `whole`, only texts get hunks."""
     old_shown, new_shown = masker.value(key.kind, path, old), masker.value(key.kind, path, new)
     old, new = plain(old), plain(new)
     new_shown = lines.mark_changed(old, new, old_shown, new_shown)

@@ -26,6 +26,8 @@ AnyChart = Chart | PackagedChart
 
 @dataclass(frozen=True)
 class ChartPair:
+    """One chart as each side has it."""
+
     old: AnyChart | None
     new: AnyChart | None
 
@@ -36,7 +38,7 @@ class ChartPair:
 
 
 def pair_charts(old: Side, new: Side) -> list[ChartPair]:
-    """By source folder, where both sides have one; the rest by name."""
+    """Match the charts of two sides: by source folder where both have one, else by name."""
     before, after = _charts(old), _charts(new)
     pairs = []
     for same in (_same_folder, _same_version, lambda a, b: a.name == b.name):
@@ -62,7 +64,7 @@ def chart_bumps(pairs: Sequence[ChartPair]) -> Iterator[Bump]:
 
 
 def image_bumps(upgrades: Sequence[Upgrade]) -> list[Bump]:
-    """Images pair up by repository."""
+    """The images that come, go or change their tag, matched by repository."""
     found: dict[tuple[str, str | None, str | None], list[str]] = {}
     for upgrade in upgrades:
         old, new = _images(upgrade.old), _images(upgrade.new)
@@ -79,7 +81,7 @@ def image_bumps(upgrades: Sequence[Upgrade]) -> list[Bump]:
 def file_changes(
     pairs: Sequence[ChartPair], causes: Sequence[Cause], masker: Masker
 ) -> Iterator[FileChange]:
-    """A library's files are shown once, and not again in each chart that holds them."""
+    """The charts' files that differ. A library's are shown once, not in each chart."""
     libraries = tuple(f"charts/{pair.name}/" for pair in pairs)
     for pair in pairs:
         old, new = _files(pair.old), _files(pair.new)

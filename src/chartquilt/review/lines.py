@@ -19,7 +19,7 @@ _NO_NEWLINE = " (no newline at the end)"
 
 @dataclass(frozen=True)
 class MaskedText:
-    """`shown` has a line for each of `true`."""
+    """The lines of a text as they are, and as they are shown."""
 
     true: list[str]
     shown: list[str]
@@ -54,7 +54,7 @@ def hunks(
     new: MaskedText,
     blame: Callable[[set[tuple[str, str]]], tuple[str, ...]] = lambda _: (),
 ) -> tuple[DiffHunk, ...]:
-    """`blame` names the patches behind a set of true lines, each with its sign."""
+    """The line diff. `blame` names the patches behind a set of lines, each with its sign."""
     result = []
     for group in _matcher(old, new).get_grouped_opcodes(_CONTEXT):
         lines: list[DiffLine] = []

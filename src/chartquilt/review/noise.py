@@ -26,7 +26,7 @@ def is_fresh(text: object) -> bool:
 
 
 def steady_objects(one: Objects, other: Objects) -> Objects:
-    """Objects whose names vary pair up in the order that Helm printed them."""
+    """The objects of two renders, with what varies blanked. Varying names match by position."""
     strangers = [key for key in other if key not in one]
     result = {}
     for key, body in one.items():
@@ -44,6 +44,7 @@ def steady_objects(one: Objects, other: Objects) -> Objects:
 
 
 def steady(one: Any, other: Any) -> Any:
+    """`one`, with `VARIES` wherever `other` differs."""
     if one == other:
         return one
     if isinstance(one, dict) and isinstance(other, dict):

@@ -53,7 +53,7 @@ def explain(
     found: dict[tuple[str, str | None, str], list[tuple[Reason, str]]] = {}
     for edit in chosen:
         for reason in edit.reasons():
-            same = found.setdefault((reason.kind, reason.file, reason.message), [])
+            same = found.setdefault((reason.kind, reason.file, reason.message.split("; ")[0]), [])
             same.append((reason, edit.track.name))
     order = "condition", "override", "same", "unused"
     reasons = sorted(
@@ -156,14 +156,14 @@ class _HiddenEdit:
             assert isinstance(frame.chart, Chart)
             text = lines_of(frame.chart, path)[line - 1]
             for key in values_in(text) if b"default" in text else ():
-                if layer := self._overriding(key):
+                if (layer := self._overriding(key)) and not isinstance(dig(layer.data, *key), dict):
                     message = f"sets {spell_path(key)}, so the template's default is not used"
                     yield self._at("override", message, in_layer(layer, key))
             leads_on = _CONTROL.fullmatch(text) and any(p.unrun for p in self.probings)
             if not (_COMMENT.fullmatch(text) or leads_on):
                 message = f"this runs, and changes nothing with these values: {_quoted(text)}"
                 first.setdefault(path, self._about(frame, "same", message, path, line))
-        yield from first.values()
+        yield from list(first.values())[:1]
         if not first and not any(p.obstacles or p.never_entered for p in self.probings):
             frame, path, line = running[0]
             yield self._about(frame, "same", "only comments and blank lines change", path, line)

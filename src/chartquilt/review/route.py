@@ -19,6 +19,8 @@ from chartquilt.review.states import Charts, Stack
 
 @dataclass(frozen=True)
 class Cause:
+    """One thing that differs between the sides: a patch, a source, the values or a manifest."""
+
     origin: Origin
     source: str | None = None
     old: Entry | None = field(default=None, repr=False)
@@ -40,7 +42,7 @@ class Cause:
     @property
     def is_refresh(self) -> bool:
         """Whether a patch adds and removes the same lines as before."""
-        return bool(self.old and self.new and _essence(self.old) == _essence(self.new))
+        return bool(self.old and self.new and _edits(self.old) == _edits(self.new))
 
     @property
     def subject(self) -> str:
@@ -51,19 +53,22 @@ class Cause:
         return subject.partition("] ")[2] if subject.startswith("[") else subject
 
     def reaches(self, chart: Chart) -> bool:
+        """Whether it may have changed a file of `chart`."""
         own = (path for source, path in chart.origins if source == self.source)
         return self.touched is None or not self.touched.isdisjoint(own)
 
 
 @dataclass(frozen=True)
 class Waypoint:
+    """A cause, and all the charts once it has been applied."""
+
     cause: Cause
     charts: Charts | None
     """None where the old patches that are left do not fit the new ones so far."""
 
 
 def find_route(old: Side, new: Side) -> list[Waypoint]:
-    """Empty where a side is a tarball, which has no series."""
+    """The causes in the order of the series. Empty where a side is a tarball, which has none."""
     if old.states is None or new.states is None:
         return []
     state = {name: old.state.get(name, stack) for name, stack in new.state.items()}
@@ -109,10 +114,10 @@ def _moves(source: str, start: Stack, goal: Stack) -> Iterator[tuple[Cause, Stac
 def _paired(
     old: tuple[Entry, ...], new: tuple[Entry, ...]
 ) -> Iterator[tuple[Entry | None, Entry | None]]:
-    """In the order of both series. A patch that was renumbered is known by what it does."""
+    """The old and new form of each patch, in order. A renumbered one is known by its edits."""
     kept = {entry.name for entry in old} & {entry.name for entry in new}
     ours, theirs = (
-        [e.name if e.name in kept or not old else _essence(e) for e in side] for side in (old, new)
+        [e.name if e.name in kept or not old else _edits(e) for e in side] for side in (old, new)
     )
     matcher = SequenceMatcher(None, ours, theirs, autojunk=False)
     for tag, start, end, new_start, new_end in matcher.get_opcodes():
@@ -129,7 +134,8 @@ def _same(old: Entry | None, new: Entry | None) -> bool:
     return (old.data, old.strip, old.reverse) == (new.data, new.strip, new.reverse)
 
 
-def _essence(entry: Entry) -> object:
+def _edits(entry: Entry) -> object:
+    """The lines that a patch adds and removes, without their context or places."""
     return entry.reverse, *(
         (
             (section.operation, section.new or section.old, section.new_mode, section.blocks),

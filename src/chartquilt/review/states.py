@@ -22,7 +22,7 @@ Slot = tuple[str, str]
 """A source's name and a chart's folder in it. A patch may rename the chart, but not this."""
 
 Charts = Mapping[Slot, Chart | str]
-"""A text says why the chart cannot be assembled."""
+"""Each chart, or a text that says why it cannot be assembled."""
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,14 @@ class States:
 
     @lazy
     def whole(self) -> SeriesState:
+        """The state with every patch applied."""
         return {
             name: Stack(patched.upstream, self.build.series[name].entries)
             for name, patched in self.build.patched.items()
         }
 
     def steps(self, source: str, stack: Stack) -> list[Step] | None:
-        """None where the patches do not apply."""
+        """Each patch of `stack` applied in turn; None where one does not apply."""
         steps: list[Step] = []
         with self._guard:
             for entry in stack.entries:
@@ -75,7 +76,7 @@ class States:
         return steps
 
     def charts(self, state: SeriesState) -> Charts | None:
-        """None where the patches do not apply. A source that `state` lacks is taken whole."""
+        """The charts at `state`, or None if it does not apply. A source that it lacks is whole."""
         trees = {}
         for name, own in self.whole.items():
             stack = state.get(name, own)
@@ -91,7 +92,7 @@ class States:
             return self._charts[key]
 
     def _shared(self, charts: Charts) -> Charts:
-        """Most charts are as in the state before, and need not be kept twice."""
+        """`charts`, reusing those of the last state that are the same."""
         return {
             slot: self._last[slot] if same_chart(self._last.get(slot), chart) else chart
             for slot, chart in charts.items()

@@ -64,7 +64,7 @@ class Track:
 
     @lazy
     def legs(self) -> list[Leg]:
-        """Empty where nothing reaches the release. Helm is not run for this."""
+        """The steps that change its chart, values or manifest, found without running Helm."""
         legs: list[Leg] = []
         for leg in self._legs():
             if leg.frame.key != (legs[-1].frame if legs else self.start).key:

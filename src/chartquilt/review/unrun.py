@@ -85,8 +85,12 @@ class Probing:
 
     @lazy
     def _obstacles(self) -> dict[ArmId, Obstacle | None]:
-        return {
+        found = {
             arm: self.planner.obstacle(arm, solve=False) or self._own(arm) for arm in self.unrun
+        }
+        return {
+            arm: one and replace(one, reads=one.reads or tuple(values_in(one.condition.encode())))
+            for arm, one in found.items()
         }
 
     def _own(self, arm: ArmId) -> Obstacle | None:
@@ -98,8 +102,7 @@ class Probing:
         closed = next(one for one in arms.around(number) if one.number not in ran)
         if closed.parent is None:
             return None
-        condition = condition_of(arms, closed.number, ran)
-        return Obstacle(condition, path, closed.line, tuple(values_in(condition.encode())))
+        return Obstacle(condition_of(arms, closed.number, ran), path, closed.line)
 
     @lazy
     def _arms(self) -> dict[tuple[str, int], list[ArmId]]:

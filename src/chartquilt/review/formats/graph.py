@@ -1,4 +1,4 @@
-"""The install order as a drawing: a row for each wave of releases, the first at the top."""
+"""Releases or objects that wait for each other, as a drawing with the first at the top."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ Ends = tuple[str, str]
 
 
 def lay_out(nodes: Sequence[OrderNode]) -> Drawing:
-    """A line that passes a row gets a lane in it, so that it runs behind no box."""
+    """Place boxes and arrows. An arrow that passes a row gets a lane, and so crosses no box."""
     waves = _waves(nodes)
     row_of = {node.name: row for row, wave in enumerate(waves) for node in wave}
     links = _links(nodes)
@@ -89,7 +89,7 @@ def lay_out(nodes: Sequence[OrderNode]) -> Drawing:
 
 
 def _links(nodes: Sequence[OrderNode]) -> dict[Ends, ChangeKind | None]:
-    """One that follows from the others is left out, unless it comes or goes."""
+    """The arrows to draw. One that follows from others is left out, unless it comes or goes."""
     needs = {node.name: node.needs for node in nodes}
     links: dict[Ends, ChangeKind | None] = {}
     for node in nodes:
@@ -108,7 +108,7 @@ def _links(nodes: Sequence[OrderNode]) -> dict[Ends, ChangeKind | None]:
 
 
 def _waves(nodes: Sequence[OrderNode]) -> list[list[OrderNode]]:
-    """Releases in a cycle never become ready; they share the last wave."""
+    """The nodes by row, each below all that it needs. Those in a cycle share the last row."""
     waves, left = [], list(nodes)
     while left:
         waiting = {node.name for node in left}
