@@ -44,11 +44,14 @@ def with_profiles(
 
 def _releases_for(key: str, releases: Sequence[Release], *, is_folder: bool) -> list[str]:
     """A controller calls its files ``[<namespace>-]<chart>.yaml``; a release's own name wins."""
-    if not is_folder or any(release.name == key for release in releases):
-        return [key] if any(release.name == key for release in releases) else []
+    named = [release.label for release in releases if key in release.names]
+    if named or not is_folder:
+        return named
     return [
-        release.name
+        release.label
         for release in releases
-        for name in dict.fromkeys((release.name, release.chart_name))
-        if key in (name, f"{release.namespace}-{name}", f"{release.target_namespace}-{name}")
+        if any(
+            key in (name, f"{release.namespace}-{name}", f"{release.target_namespace}-{name}")
+            for name in (release.name, release.chart_name)
+        )
     ]

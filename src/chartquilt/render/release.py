@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -38,6 +39,8 @@ class Release:
     """Why a chart that the project does not build is not at hand."""
     is_fetched: bool = False
     """Whether `chart` comes from elsewhere, and is not one that the project builds."""
+    shares_name: bool = False
+    """Whether another HelmRelease has the same name."""
 
     @property
     def source(self) -> ChartSource:
@@ -51,6 +54,16 @@ class Release:
     def namespace(self) -> str:
         """The HelmRelease's own; its objects go to `target_namespace`."""
         return self.manifest.namespace or "default"
+
+    @property
+    def label(self) -> str:
+        """What tells it from the others: its name, or ``namespace/name`` where that is shared."""
+        return f"{self.namespace}/{self.name}" if self.shares_name else self.name
+
+    @property
+    def names(self) -> frozenset[str]:
+        """Each name by which a user can ask for it."""
+        return frozenset((self.name, f"{self.namespace}/{self.name}"))
 
     @property
     def spec(self) -> dict[str, Any]:
@@ -97,12 +110,6 @@ class Release:
             for entry in dig_list(self.spec, "valuesFrom")
         }
 
-    @property
-    def origin_labels(self) -> dict[str, str]:
-        """What Flux puts on each object that it post-renders, and on each CRD."""
-        names = {"name": self.name, "namespace": self.namespace}
-        return {f"helm.toolkit.fluxcd.io/{key}": value for key, value in names.items()}
-
     def crds_policy(self, action: Action = "install") -> str:
         """What becomes of ``crds/``: Skip, Create or CreateReplace.
 
@@ -131,6 +138,9 @@ class Release:
 def read_releases(
     application: Application, flux: FluxTree, profile: Mapping[str, Sequence[Layer]]
 ) -> tuple[Release, ...]:
+    """`profile` has the layers of each release under its `Release.label`."""
+    manifests = [found for found in flux.objects if found.kind == "HelmRelease"]
+    uses = Counter(found.name for found in manifests)
     stores, made = stores_of(flux), secrets_made(flux)
     fetched = {(one.namespace, one.release): one for one in application.fetched}
 
@@ -141,7 +151,9 @@ def read_releases(
             is_listed = f"{kind}/{name}" in flux.external
             return application.repository is not None and (is_listed or flux.is_partial)
 
-        layers = profile.get(found.name, ())
+        shares_name = uses[found.name] > 1
+        label = f"{found.namespace or 'default'}/{found.name}" if shares_name else found.name
+        layers = profile.get(label, ())
         values = merge_values(found, stores, application.files, layers, is_supplied)
         source, other = chart_source(found, stores), fetched.get((found.namespace, found.name))
         file = application.files.get(found.member)
@@ -154,9 +166,10 @@ def read_releases(
             resolved=source,
             unavailable=other.reason if other else "",
             is_fetched=other is not None,
+            shares_name=shares_name,
         )
 
-    return tuple(read(found) for found in flux.objects if found.kind == "HelmRelease")
+    return tuple(map(read, manifests))
 
 
 def require_releases(names: Iterable[str], known: Collection[str]) -> None:
