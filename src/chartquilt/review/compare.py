@@ -22,7 +22,7 @@ from chartquilt.review.attribute import (
 from chartquilt.review.broken import Span, span_of
 from chartquilt.review.foresight import Foresight, upgrade_of
 from chartquilt.review.mask import Masker, credentials_in, credentials_of, mask_error
-from chartquilt.review.model import Change, Folded, Review, Unrendered
+from chartquilt.review.model import BOTH_SIDES, Change, Folded, Review, Unrendered
 from chartquilt.review.patch_reviews import PatchReviews
 from chartquilt.review.route import Cause, find_route
 from chartquilt.review.shape import plain
@@ -210,11 +210,11 @@ class _Comparison:
         return self.new.workspace.output.writes_manifests or not is_release
 
     def _unrendered(self, track: Track) -> Iterator[Unrendered]:
+        # Nothing is known of a chart that is not at hand, so it is not known to be the same.
+        if isinstance(missing := track.end.chart, str) and track.start.chart == missing:
+            yield Unrendered(track.name, "new", self.masker.text(missing), (), False, BOTH_SIDES)
+            return
         if not track.legs:
-            # Nothing is known of a chart that is not at hand, so it is not known to be the same.
-            if track.end.release and isinstance(track.end.chart, str):
-                reason = self.masker.text(track.end.chart)
-                yield Unrendered(track.name, "new", reason, (), False, "nor on the old")
             return
         first, last, span = track.view(track.start), track.view(track.end), self.spans[track.name]
         good = [i for i, leg in enumerate(track.legs) if not track.view(leg.frame).error]

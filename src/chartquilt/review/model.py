@@ -13,6 +13,8 @@ ChangeKind = Literal["added", "removed", "changed"]
 Effect = Literal["changes", "none", "unknown"]
 ReasonKind = Literal["condition", "override", "same", "unused"]
 
+BOTH_SIDES = "neither side has its chart"
+
 
 @dataclass(frozen=True)
 class DiffLine:
@@ -94,7 +96,7 @@ class Unrendered:
     compared: bool
     """Whether its objects are compared all the same, from the first state that renders."""
     note: str = ""
-    """What was compared in place of that, or that the other side fails alike."""
+    """What was compared in place of that, or `BOTH_SIDES`."""
 
 
 @dataclass(frozen=True)

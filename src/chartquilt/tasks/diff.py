@@ -46,17 +46,27 @@ def diff(
     server: bool = False,
 ) -> int:
     """Show what a change does to the objects that reach the cluster, and which patch did what."""
+    from chartquilt import api
     from chartquilt.base import disk
     from chartquilt.review import formats
-    from chartquilt.review.compare import DiffRequest, review
 
     choice("--format", format, formats.FORMATS)
     if output is not None and Path(output).is_dir():
         raise UsageError(f"--output names {output or '.'}, which is a folder")
     if output is not None and not Path(output).is_absolute():
         disk.refuse_links(Path(), Path(output))
-    request = DiffRequest(old, new, patch, release, profile, files, show_secrets, source, server)
-    result = review(config, request)
+    result = api.diff(
+        config,
+        old=old,
+        new=new,
+        patch=patch,
+        source=source,
+        release=release,
+        profile=profile,
+        files=files,
+        show_secrets=show_secrets,
+        server=server,
+    )
     text = formats.write(result, format, colour=output is None and progress.in_colour(sys.stdout))
     if output is None:
         emit(text)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from chartquilt.base.text import count, one_line
 from chartquilt.review.model import (
+    BOTH_SIDES,
     Bump,
     Change,
     DiffHunk,
@@ -108,7 +109,7 @@ def _bump(one: Bump) -> str:
 def unrendered(one: Unrendered) -> str:
     """What follows the release's name in a sentence on why it is not compared as usual."""
     patches = ", ".join(one.patches)
-    if one.note and not one.compared:
+    if one.note == BOTH_SIDES:
         return "is not checked on either side"
     if one.side == "new":
         text = "does not render on the new side" + (f", since {patches}" if patches else "")
