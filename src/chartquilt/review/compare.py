@@ -74,6 +74,10 @@ def _review(config: str | None, request: DiffRequest) -> Review:
                 old, new = sides_around(opened[None], request.patch, request.source)
             return _Comparison(old, new, request).review()
 
+        # The server's verdicts have a cache of their own, which knows the server's version.
+        projects = (one.project for one in opened.values() if one.project)
+        if request.server or any(project.config.checks.server for project in projects):
+            return compare()
         inputs = [(one.application.digest, one.key()) for one in opened.values()]
         names = ascii(replace(request, releases=tuple(request.releases)))
         return cache.memo(cache.key("review", names, inputs), Review, compare)
