@@ -25,8 +25,22 @@ volumes:
 """
 
 
-def test_the_pod_of_every_kind_is_found(workloads):
-    for obj, path in workloads.values():
+@pytest.mark.parametrize(
+    ("version", "kinds", "path"),
+    [
+        ("v1", "Pod", ()),
+        ("v1", "PodTemplate", ("template",)),
+        ("v1", "ReplicationController", ("spec", "template")),
+        ("apps/v1", "Deployment StatefulSet DaemonSet ReplicaSet", ("spec", "template")),
+        ("batch/v1", "Job", ("spec", "template")),
+        ("batch/v1", "CronJob", ("spec", "jobTemplate", "spec", "template")),
+    ],
+)
+def test_the_pod_of_every_kind_is_found(version, kinds, path):
+    body = {"metadata": {"labels": {"app": "on"}}, "spec": {"nodeSelector": {"disk": "ssd"}}}
+    for key in reversed(path):
+        body = {key: body}
+    for obj in ({"apiVersion": version, "kind": kind} | body for kind in kinds.split()):
         assert w.pod_template_path(obj) == path
         assert w.pod_spec(obj)["nodeSelector"] == {"disk": "ssd"}
         assert w.pod_labels(obj)["app"] == "on"

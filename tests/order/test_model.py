@@ -4,6 +4,7 @@ import copy
 import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings, strategies as st
@@ -22,9 +23,9 @@ from chartquilt.checks.upgrade_order import upgrade_findings
 from chartquilt.kube.selectors import HOSTNAME, REQUIRED
 from chartquilt.order import graph
 from chartquilt.order.model import model_of
-from chartquilt.order.plan import make_plan
+from chartquilt.order.plan import make_plan, narrowed
 from chartquilt.order.views import FORMATS
-from chartquilt.yaml.data import dig
+from chartquilt.yaml.data import dig, merge
 from support.apps import obj, rendered, workload
 from support.order import (
     NO_WAIT,
@@ -224,6 +225,16 @@ def test_each_run_has_one_model_of_its_own_whatever_the_threads_do(base):
 def test_a_graph_too_large_for_mermaid_shows_the_releases_alone(base):
     text = FORMATS["mermaid"](make_plan(made_up(base, chain(300, "sound"))))
     assert (text.count(" --> "), text.count("subgraph")) == (299, 0)
+
+
+def test_releases_that_share_a_name_are_shown_and_chosen_by_namespace(base):
+    app = made_up(base, {"cache": ([job("a")], {})})
+    [first] = app.renders
+    moved = merge(first.release.manifest.body, {"metadata": {"namespace": "blue"}})
+    release = replace(first.release, manifest=replace(first.release.manifest, body=moved))
+    plan = make_plan(replace(app, renders=(first, replace(first, release=release))))
+    assert all(f"1. {name}/cache\n" in FORMATS["tree"](plan) for name in ("demo", "blue"))
+    assert [one.id for one in narrowed(plan, ["blue/cache"]).releases] == ["blue/cache"]
 
 
 def test_names_stay_text_in_every_view(base):

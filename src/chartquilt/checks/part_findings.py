@@ -57,7 +57,7 @@ def unchecked_finding(model: Model, noun: str, names: Iterable[str]) -> Iterator
     cause = "part of the manifests was not read"
     if releases:
         verb = "are" if releases[1:] else "is"
-        cause = f"{some_of(release.name for release in releases)} {verb} not rendered"
+        cause = f"{some_of(release.label for release in releases)} {verb} not rendered"
     message = f"{count(len(unique), noun)} went unchecked, as {cause}: {some_of(unique)}"
     if releases:
         yield about_manifest(model.app, releases[0], ("metadata", "name"), message, "warning")

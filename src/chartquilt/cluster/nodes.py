@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from chartquilt.kube import selectors
+from chartquilt.kube.apis import Object
 from chartquilt.kube.selectors import HOSTNAME, node_terms
-from chartquilt.server.client import Object, name_of
+from chartquilt.server.client import name_of
 from chartquilt.yaml.data import dig_list, dig_map, dig_text
 
 Labels = dict[str, str]

@@ -10,12 +10,12 @@ from chartquilt.order import graph, messages
 from chartquilt.order.cures import cures
 from chartquilt.order.faults import Fault, Loop, find_faults
 from chartquilt.order.model import Model, Wait
-from chartquilt.order.parts import PHASES, Part, Phase, ReleaseKey
+from chartquilt.order.parts import PHASES, Part, Phase, ReleaseKey, key_of
 from chartquilt.order.stages import Event, events_of, in_phase, is_awaited
 from chartquilt.render.installation import Installation
 from chartquilt.render.release import require_releases
 
-InstallState = Literal["ready", "deadlock", "blocked", "unrendered"]
+InstallState = Literal["ready", "deadlock", "blocked", "unrendered", "unchecked"]
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,10 @@ class PlannedRelease:
     waits: bool
     waits_for_jobs: bool
     state: InstallState
-    """``blocked``: stuck behind another release's fault, or in a cycle of ``dependsOn``."""
+    """``blocked``: stuck behind another release's fault, or in a cycle of ``dependsOn``.
+
+    ``unchecked``: its chart or values are not at hand.
+    """
     stages: tuple[Stage, ...]
 
 
@@ -146,8 +149,10 @@ def explained(model: Model, faults: list[Fault]) -> Iterator[tuple[Fault, Deadlo
 
 def narrowed(plan: Plan, names: Collection[str]) -> Plan:
     """The plan of the releases in `names` alone. Their edges may still lead to others."""
-    require_releases(names, [release.name for release in plan.releases])
-    releases = tuple(release for release in plan.releases if release.name in names)
+    known = [release.name for release in plan.releases]
+    require_releases(sorted(set(names) - {release.id for release in plan.releases}), known)
+    releases = tuple(one for one in plan.releases if one.name in names or one.id in names)
+    names = {release.name for release in releases}
     ids = {release.id for release in releases}
     edges = tuple(edge for edge in plan.edges if release_id(edge.source) in ids)
     deadlocks = tuple(deadlock for deadlock in plan.deadlocks if deadlock.release in names)
@@ -179,6 +184,7 @@ def _states(
         key: "blocked" if Event(key, "done") in stuck else "ready" for key in model.releases
     }
     states.update((key, "unrendered") for key in model.unrendered)
+    states.update((key_of(r.release), "unchecked") for r in model.app.renders if r.unchecked)
     states.update((fault.wait.part.key, "deadlock") for fault in faults)
     return states
 

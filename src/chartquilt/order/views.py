@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import msgspec
@@ -17,6 +17,7 @@ _STATES = {
     "deadlock": "DEADLOCK",
     "blocked": "never ready",
     "unrendered": "does not render",
+    "unchecked": "not checked",
 }
 # Mermaid's default maxEdges and maxTextSize, beyond which it draws nothing.
 _MOST_EDGES, _MOST_TEXT = 500, 50_000
@@ -35,9 +36,10 @@ def as_tree(plan: Plan) -> str:
         links[link.source].append(link)
     profile = f", profile {plan.profile}" if plan.profile else ""
     lines = [f"Install order for Helm {plan.helm} on {count(plan.nodes, 'node')}{profile}"]
+    labels = _labels(plan)
     for release in plan.releases:
         stages = [_stage(release, stage, links) for stage in release.stages]
-        lines += ["", f"{release.wave}. {_title(release)}", *_drawn(stages)]
+        lines += ["", f"{release.wave}. {_title(release, labels[release.id])}", *_drawn(stages)]
     for deadlock in plan.deadlocks:
         lines += ["", f"deadlock in {deadlock.release}: {deadlock.message}"]
         lines += [f"  {line}" for line in deadlock.details]
@@ -60,9 +62,15 @@ FORMATS: Mapping[str, Callable[[Plan], str]] = {
 }
 
 
-def _title(release: PlannedRelease) -> str:
+def _labels(plan: Plan) -> dict[str, str]:
+    """Each release's name by its id; ``namespace/name`` where two share a name."""
+    uses = Counter(release.name for release in plan.releases)
+    return {one.id: one.id if uses[one.name] > 1 else one.name for one in plan.releases}
+
+
+def _title(release: PlannedRelease, label: str) -> str:
     after = f", after {', '.join(release.depends_on)}" if release.depends_on else ""
-    return release.name + after + _notes(release)
+    return label + after + _notes(release)
 
 
 def _notes(release: PlannedRelease) -> str:
@@ -115,6 +123,7 @@ class _Flowchart:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
+        self.labels = _labels(plan)
         self.names: dict[str, str] = {}
         self.lines: dict[str, None] = {"flowchart TD": None}
 
@@ -132,7 +141,7 @@ class _Flowchart:
     def outline(self) -> str:
         self.lines["  %% Too large to show each step; choose releases with --release."] = None
         for release in self.plan.releases:
-            self._box(release.id, release.name + _notes(release))
+            self._box(release.id, self.labels[release.id] + _notes(release))
         for link in self.plan.edges:
             for target in link.targets:
                 source = release_id(link.source)
@@ -141,7 +150,8 @@ class _Flowchart:
         return "\n".join(self.lines) + "\n"
 
     def _release(self, release: PlannedRelease) -> Iterator[str]:
-        yield f"  subgraph {self._name(release.id)}[{_quoted(release.name + _notes(release))}]"
+        title = self.labels[release.id] + _notes(release)
+        yield f"  subgraph {self._name(release.id)}[{_quoted(title)}]"
         previous = None
         for stage in release.stages:
             name = self._name(f"{release.id}/{stage.name}")
