@@ -199,12 +199,14 @@ def render(
         from chartquilt.render.installation import render_app
 
         app = _open(config, tarball).app(profile)
-        app = render_app(app, _several(release) or [r.name for r in app.releases if not r.disabled])
+        app = render_app(
+            app, _several(release) or [r.label for r in app.releases if not r.disabled]
+        )
         problems = [failure.message for failure in app.flux.failures]
         for one in _checked(app, app.renders):
             missing = [p for p in one.release.values.problems if p.missing not in app.external]
             if cause := one.error or next((problem.message for problem in missing), None):
-                problems.append(f"{one.release.name}: {cause}")
+                problems.append(f"{one.release.label}: {cause}")
         return Renders(app.renders, map(mask.message, problems))
 
 
@@ -226,9 +228,9 @@ def plan(
         wanted = [
             one
             for one in app.renders
-            if (one.release.name in names if names else not one.release.disabled)
+            if (one.release.names & set(names) if names else not one.release.disabled)
         ]
-        problems += [f"{r.release.name}: {r.error}" for r in _checked(app, wanted) if r.error]
+        problems += [f"{r.release.label}: {r.error}" for r in _checked(app, wanted) if r.error]
         whole, said = make_plan(app), tuple(map(mask.message, problems))
         return replace(narrowed(whole, names) if names else whole, problems=said)
 
@@ -284,7 +286,7 @@ def _checked(app: Installation, renders: Sequence[Rendered]) -> list[Rendered]:
         progress.warn(f"left out: {skipped.message}")
     for one in renders:
         if one.unchecked:
-            progress.warn(f"{one.release.name} is left out: {one.error}")
+            progress.warn(f"{one.release.label} is left out: {one.error}")
     return [one for one in renders if not one.unchecked]
 
 

@@ -16,7 +16,7 @@ from chartquilt.charts.packaged import PackagedChart, all_files, with_subcharts
 from chartquilt.charts.read import LoadedChart, pack
 from chartquilt.checks.findings import Finding, Location
 from chartquilt.checks.helmtext import locations_in, setting_line
-from chartquilt.render.lean import lean_archive
+from chartquilt.render.lean import lacks_template, lean_archive
 from chartquilt.render.template import with_values_files
 
 # Starting Helm costs as much as linting a small chart, so one process takes several.
@@ -153,12 +153,12 @@ def _whole(job: LintJob) -> bytes:
 
 
 def _lint(batch: Sequence[LintJob], helm: int) -> list[list[str]]:
-    """Lean where that helps, and again whole where Helm then finds an error."""
+    """Lean where that helps, and again whole where Helm then misses a block."""
     leans = [lean_archive(*_files(job), job.settings.values, helm) for job in batch]
     archives = [lean or _whole(job) for job, lean in zip(batch, leans, strict=True)]
     results = _messages(batch, archives, helm)
     for index, job in enumerate(batch):
-        if leans[index] and not all(one.startswith("[WARNING]") for one in results[index]):
+        if leans[index] and any(map(lacks_template, results[index])):
             (results[index],) = _messages([job], [_whole(job)], helm)
     return results
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 from chartquilt.base import mask, settings
@@ -49,9 +49,10 @@ def run_checks(
     not_run = {*ignored, *DIFF_RULES, *(BUILD_RULES if notes is None else ())}
     not_run |= {id for id, on in (("server", first.server), ("explore", first.explore)) if not on}
     standing, waived = waive(findings, project, summaries, not_run) if project else (findings, [])
-    standing = [*map(_masked, without_echoes(adjusted(standing, chosen, disabled)))]
+    shared = {release.name for release in first.releases if release.shares_name}
+    standing = [_shown(f, shared) for f in without_echoes(adjusted(standing, chosen, disabled))]
     waived = [
-        replace(one, finding=_masked(finding))
+        replace(one, finding=_shown(finding, shared))
         for one in waived
         for finding in adjusted([one.finding], chosen, disabled)
     ]
@@ -69,8 +70,11 @@ def _traced(finding: Finding, app: Installation) -> Finding:
     return trace_to_source(softened(finding, app), app.application, app.provenance)
 
 
-def _masked(finding: Finding) -> Finding:
-    return replace(finding, message=mask.message(finding.message))
+def _shown(finding: Finding, shared: Collection[str]) -> Finding:
+    """Without credentials, and with its namespace where its release has a `shared` name."""
+    is_unclear = finding.release in shared and finding.namespace
+    where = f"\nin the namespace {finding.namespace}" if is_unclear else ""
+    return replace(finding, message=mask.message(finding.message) + where)
 
 
 def _across_targets(found: dict[str, list[Finding]]) -> list[Finding]:

@@ -45,6 +45,8 @@ class Rendered:
     """A digest of all that decides the resources; empty where Helm was not even run."""
     unchecked: bool = False
     """Whether `error` shows no fault, but only that something is not at hand."""
+    is_fixed: bool = False
+    """Whether stand-ins took the place of the random and clock functions."""
 
 
 @dataclass(frozen=True)
@@ -241,6 +243,7 @@ def _rendered(release: Release, request: Request, fresh: bool) -> Rendered:
     assert release.chart is not None
     key = output_key(release.chart, request)
     output = template(release.chart, request, fresh=fresh)
+    is_fixed = output.is_fixed
     if changes_objects(release.spec) and not output.error:
 
         def change() -> HelmOutput:
@@ -256,4 +259,4 @@ def _rendered(release: Release, request: Request, fresh: bool) -> Rendered:
         changes = [release.spec.get(name) for name in ("postRenderers", "commonMetadata")]
         key = cache.key("post-render", key, tools.kustomize().version, changes)
         output = change() if fresh else cache.memo(key, HelmOutput, change)
-    return Rendered(release, output.resources, output.dropped, output.error, key)
+    return Rendered(release, output.resources, output.dropped, output.error, key, is_fixed=is_fixed)

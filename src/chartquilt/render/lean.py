@@ -1,7 +1,7 @@
 """Give Helm less to parse: a chart without the library helpers that it never names.
 
-Whatever succeeds on the lean chart gives what the whole one gives, as Helm fails on a block that
-it lacks. So a caller that meets any failure asks again with the whole chart.
+The lean chart gives what the whole one gives, unless Helm fails on a block that it lacks. Then the
+caller asks again with the whole chart.
 """
 
 from __future__ import annotations
@@ -24,6 +24,11 @@ def lean_archive(name: str, files: Tree, values: bytes, helm: int) -> bytes | No
     if len(unused) < _WORTHWHILE:
         return None
     return pack(name, files.changed({}, removed=unused), level=1)
+
+
+def lacks_template(error: str) -> bool:
+    """Whether Helm's `error` may come from a helper that was left out."""
+    return "no template" in error or "not defined" in error
 
 
 def needless_helpers(files: Tree, values: bytes, helm: int) -> Tree:

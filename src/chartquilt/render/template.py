@@ -16,7 +16,7 @@ from chartquilt.charts.read import LoadedChart, pack
 from chartquilt.gotemplate import rewrite
 from chartquilt.kube.hooks import HOOK_EVENTS, hook_events
 from chartquilt.kube.resource import Resource, read_resources
-from chartquilt.render.lean import lean_archive, needless_helpers
+from chartquilt.render.lean import lacks_template, lean_archive, needless_helpers
 from chartquilt.render.lookup import with_lookups
 from chartquilt.render.release import Release
 from chartquilt.render.target import Target
@@ -34,6 +34,8 @@ class HelmOutput:
     dropped: tuple[Resource, ...] = ()
     """Hooks with an unknown event, which Helm leaves out without failing."""
     error: str | None = None
+    is_fixed: bool = False
+    """Whether stand-ins took the place of the random and clock functions."""
 
 
 @dataclass(frozen=True)
@@ -142,12 +144,11 @@ def _render(chart: PackagedChart, request: Request, fresh: bool) -> HelmOutput:
         output = _fixed(chart, files, request, fresh)
         if output is not None:
             return output
-    if lean := lean_archive(chart.name, files, request.values, request.helm):
-        result = _helm(lean, request, digest=chart.digest)
-        if not result.status:
-            return _output(result, chart.name, files, request)
-    archive = chart.data if files is whole else pack(chart.name, files, level=1)
-    result = _helm(archive, request, digest=chart.digest)
+    archive = lean_archive(chart.name, files, request.values, request.helm)
+    result = _helm(archive, request, digest=chart.digest) if archive else None
+    if archive is None or result is None or (result.status and lacks_template(result.stderr)):
+        archive = chart.data if files is whole else pack(chart.name, files, level=1)
+        result = _helm(archive, request, digest=chart.digest)
     if result.status:
         cause = error_message(result.stderr)
         return HelmOutput(
@@ -178,7 +179,7 @@ def _fixed(chart: PackagedChart, files: Tree, request: Request, fresh: bool) -> 
         key = cache.key("fixed", tools.helm(request.helm).version, lean, request)
         output = run() if fresh else cache.memo(key, HelmOutput, run)
         if not output.error:
-            return output
+            return replace(output, is_fixed=True)
         if not _lacks(output.error, left_out):
             return output if 'no template "' in output.error else None
     return None

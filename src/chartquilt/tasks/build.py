@@ -142,7 +142,9 @@ def manifests(config: str | None = None, image_record: Sequence[str] = ()) -> No
     build = Pipeline(project, Options(images=read_image_records(names)))
     build.output.require_settings()
     if not build.manifests.tree:
-        raise UsageError("there are no manifests to write", next="list charts under releases")
+        own = project.config.manifests
+        why = f"those in {own} are read where they lie" if own else "releases lists none"
+        raise UsageError(f"there are no manifests to write, as {why}")
     disk.replace_folder(build.manifests.tree, folder)
     build.sources.finish()
     emit(f"{shown(folder)}\n")
