@@ -117,5 +117,5 @@ def test_an_edit_to_a_source_itself_has_a_reason_too(tmp_path):
     commit_all(folder)
     write(folder, {"charts/web/templates/c.yaml": config_map("c", *TEMPLATES["fault"][1])})
     text = formats.write(review(str(folder), DiffRequest(old="HEAD")), "text")
-    assert "web/templates/c.yaml:6: the condition .Values.more does not hold" in text
+    assert "web/templates/c.yaml:6: the condition `.Values.more` does not hold" in text
     assert "in web: does not render" in text

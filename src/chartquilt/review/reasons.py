@@ -79,7 +79,8 @@ def _merged(same: Sequence[tuple[Reason, str]], masker: Masker) -> Reason:
     """One reason for all its lines in a file, and for all releases."""
     first = min((reason for reason, _ in same), key=lambda reason: reason.line or 0)
     more = len({reason.line for reason, _ in same}) - 1
-    message = first.message + (f" (and at {count(more, 'more line')})" if more else "")
+    head, *rest = first.message.partition("; ")
+    message = "".join([head, f" (and at {count(more, 'more line')})" if more else "", *rest])
     releases = tuple(dict.fromkeys(name for _, name in same))
     return replace(first, message=masker.text(message), releases=releases)
 
@@ -184,9 +185,9 @@ class _HiddenEdit:
     def _condition(self, frame: Frame, obstacle: Obstacle) -> Reason:
         loop = obstacle.condition.startswith("range ")
         message = (
-            f"{obstacle.condition} has no items"
+            f"`{obstacle.condition}` has no items"
             if loop
-            else f"the condition {obstacle.condition} does not hold"
+            else f"the condition `{obstacle.condition}` does not hold"
         )
         release = frame.release
         assert release is not None

@@ -46,6 +46,11 @@ function build(card) {
   textOf(card);
   source.insertAdjacentHTML("afterend", source.textContent);
   source.remove();
+  requestAnimationFrame(() => centreGraphs(card));
+}
+
+function centreGraphs(within) {
+  all(".graph", within).forEach((graph) => (graph.scrollLeft = (graph.scrollWidth - graph.clientWidth) / 2));
 }
 
 function buildSome() {
@@ -270,6 +275,7 @@ function show() {
   if (search.value.trim() !== (view.q ?? "").trim()) search.value = view.q ?? "";
   byId("stepper").hidden = !hits.items.length;
   markCurrent(page);
+  if (page) centreGraphs(page);
   if (view.release && !words.length && shownItems().length <= OPENED_BY_SEARCH) shownItems().forEach(open);
   hits.items.slice(0, OPENED_BY_SEARCH).filter((item) => item.open === false).forEach((item) => {
     openedBySearch.add(item);
