@@ -194,3 +194,11 @@ def test_the_examples_nova_patch_is_hook_annotations_on_two_jobs_and_nothing_els
             }
         ],
     }
+
+
+def test_chance_that_the_fixed_functions_miss_is_no_change(tmp_path, diff):
+    noise = 'n: {{ tpl "{{ randInt 0 999999999 }}" . | quote }}'
+    patch = apps.patch("web/templates/c.yaml", config_map(noise, "a: a"), config_map(noise, "a: b"))
+    charts = {"web": {"templates/c.yaml": config_map(noise, "a: a")}}
+    result = diff(apps.project(tmp_path, charts, {"patches/01.patch": patch}))
+    assert fields(result, "web") == {"data.a": ["01"]}

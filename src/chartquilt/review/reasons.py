@@ -31,7 +31,7 @@ from chartquilt.review.previews import previews
 from chartquilt.review.revert import ChartEdit, line_edits, lines_of, moved_lines
 from chartquilt.review.route import Cause
 from chartquilt.review.track import Track
-from chartquilt.review.unrun import Lines, Probing, values_in
+from chartquilt.review.unrun import Probing, TemplateLines, values_in
 from chartquilt.review.view import Frame
 from chartquilt.yaml.data import KeyPath, dig, merge, spell_path
 
@@ -204,10 +204,10 @@ class _HiddenEdit:
                 message += f"; {spell_path(key)} {state}"
         return self._about(frame, "condition", message, obstacle.path, obstacle.line)
 
-    def _changed_lines(self) -> tuple[Lines, Lines]:
+    def _changed_lines(self) -> tuple[TemplateLines, TemplateLines]:
         """By template, its lines in `after` that came, and in `before` those that only went."""
-        come: Lines = {}
-        gone: Lines = {}
+        come: TemplateLines = {}
+        gone: TemplateLines = {}
         for path in filter(is_template, self.edit.paths):
             old, new = self.edit.lines(path)
             edits = list(line_edits(old, new))

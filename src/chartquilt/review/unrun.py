@@ -9,10 +9,11 @@ from chartquilt.base.once import lazy
 from chartquilt.charts.chart import Chart
 from chartquilt.coverage.model import ArmId
 from chartquilt.coverage.plan import Obstacle, Planner, condition_of
-from chartquilt.coverage.probe import probe, text_of
+from chartquilt.coverage.probe import probe
 from chartquilt.coverage.scenario import request_of
 from chartquilt.coverage.trace import Trace, inputs_of
 from chartquilt.gotemplate.arms import Arm, Arms, arms_of
+from chartquilt.gotemplate.lexer import text_of
 from chartquilt.gotemplate.parser import Unknowable
 from chartquilt.render.release import Release
 from chartquilt.review.view import Frame
@@ -20,7 +21,7 @@ from chartquilt.yaml.data import KeyPath
 
 _VALUE = re.compile(rb"\.Values((?:\.\w+)+)")
 
-Lines = dict[str, set[int]]
+TemplateLines = dict[str, set[int]]
 """Line numbers, by the path of their template in the chart."""
 
 
@@ -29,7 +30,7 @@ class Probing:
     """`lines` of the chart of `frame`, which must render."""
 
     frame: Frame
-    lines: Lines
+    lines: TemplateLines
 
     @lazy
     def release(self) -> Release:

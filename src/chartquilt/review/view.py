@@ -17,6 +17,7 @@ from chartquilt.charts.read import LoadedChart, pack
 from chartquilt.coverage.scenario import Scenario, render_with
 from chartquilt.flux.postrender.confighash import ANNOTATION
 from chartquilt.gotemplate import rewrite
+from chartquilt.gotemplate.lexer import is_template
 from chartquilt.kube.resource import Resource
 from chartquilt.render.installation import Installation, Rendered, render_app
 from chartquilt.render.release import Release
@@ -31,6 +32,7 @@ Shapes = dict[str, Any]
 """Shaped objects by digest. Most recur from state to state, and are then known by identity."""
 
 _TEMPLATE = re.compile(r"""[\w.-]+/((?:charts/[^/\s]+/)*templates/[^\s:")]+)""")
+_NESTED_ACTION = re.compile(rb"""\{\{(?!-?\s*/\*)[^{}]*["`][^{}]*\{\{""")
 _REFERENCE = re.compile(
     rb"(?s)(?:secretName|(?:configMap|secret)(?:Ref|KeyRef)?:.{0,200}?\bname):\s*[\"']?([\w.-]+)"
 )
@@ -125,7 +127,7 @@ class Frame:
             return View(manifests, error=self.chart if isinstance(self.chart, str) else None)
         rendered = self.render()
         objects = _shaped(rendered.resources, shapes)
-        if twice and not self.scenario and not rendered.error and self._may_vary():
+        if twice and not self.scenario and not rendered.error and self._may_vary(rendered):
             key = cache.key("second render", rendered.key)
             again = cache.memo(key, tuple[Resource, ...], lambda: self.render(fresh=True).resources)
             objects = steady_objects(objects, _shaped(again, shapes))
@@ -144,10 +146,12 @@ class Frame:
         chart = self.packaged
         return chart is not None and not chart.error and chart.cached(_names_by_revision, bool)
 
-    def _may_vary(self) -> bool:
+    def _may_vary(self, rendered: Rendered) -> bool:
         assert self.packaged is not None
-        assert self.release is not None
-        return self.packaged.cached(_may_vary, bool) or rewrite.may_vary(self.release.values.file)
+        question = _may_vary_through_tpl if rendered.is_fixed else _may_vary
+        return self.packaged.cached(question, bool) or rewrite.may_vary(
+            rendered.release.values.file
+        )
 
     def render(self, *, fresh: bool = False) -> Rendered:
         assert self.release is not None
@@ -185,6 +189,14 @@ def _files_digest(chart: LoadedChart) -> str:
 
 def _may_vary(chart: LoadedChart) -> bool:
     return any(rewrite.may_vary(file.data) for file in all_files(chart).values())
+
+
+def _may_vary_through_tpl(chart: LoadedChart) -> bool:
+    """The fixed functions miss only calls in text that becomes a template while Helm runs."""
+    return any(
+        rewrite.may_vary(file.data) and (not is_template(path) or _NESTED_ACTION.search(file.data))
+        for path, file in all_files(chart).items()
+    )
 
 
 def _names_by_revision(chart: LoadedChart) -> bool:
