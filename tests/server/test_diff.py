@@ -22,6 +22,16 @@ def shelf(name, **spec):
     return obj("Shelf", name, "a.example/v1", spec=spec)
 
 
+def converted(definition):
+    """The CRD with another stored version, and a webhook to convert that no pod answers."""
+    (own,) = definition["spec"]["versions"]
+    where = {"service": {"name": "nobody", "namespace": "default"}}
+    webhook = {"conversionReviewVersions": ["v1"], "clientConfig": where}
+    versions = [own | {"storage": False}, own | {"name": "v2"}]
+    conversion = {"strategy": "Webhook", "webhook": webhook}
+    return merge(definition, {"spec": {"versions": versions, "conversion": conversion}})
+
+
 def changed(body, **spec):
     return body, merge(body, {"spec": spec})
 
@@ -69,7 +79,7 @@ def found(tmp_path_factory):
         return apps.as_text(objects).decode()
 
     old, new = (text([case[side] for case in CASES.values()]) for side in (0, 1))
-    crds = [text(crd({"size": FIXED, other: NUMBER})) for other in ("depth", "width")]
+    crds = [text(converted(crd({"size": FIXED, other: NUMBER}))) for other in ("depth", "width")]
     charts = {name: {"templates/a.yaml": old} for name in ("applied", "plain")}
     patches = {f"patches/{n}.patch": apps.patch(f"{n}/templates/a.yaml", old, new) for n in charts}
     patches["patches/crd.patch"] = apps.patch("crd/templates/a.yaml", *crds)

@@ -61,7 +61,7 @@ def install_verdicts(app: Installation) -> InstallVerdicts:
         id(body): verdict
         for batch, verdicts in zip(batches, found, strict=True)
         for (body, _), verdict in zip(batch, verdicts, strict=True)
-        if verdict and counts(verdict, version)
+        if verdict and is_conclusive(verdict, version)
     }
     return InstallVerdicts(version, by_body)
 
@@ -72,7 +72,7 @@ def other_version(kubernetes: str) -> str:
     return "" if is_same_release(version, kubernetes) else version
 
 
-def counts(verdict: ServerVerdict, other_version: str) -> bool:
+def is_conclusive(verdict: ServerVerdict, other_version: str) -> bool:
     """A server of another version cannot say which fields the target has."""
     return not other_version or not any(one.of_schema for one in verdict.objections)
 

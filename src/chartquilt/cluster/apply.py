@@ -42,6 +42,8 @@ def enabled(app: Installation) -> list[Release]:
 
 @dataclass(frozen=True)
 class Installer:
+    """Runs Helm for each release, side by side as far as their dependencies allow."""
+
     cluster: client.Cluster
     helm: Helm
     begin: Callable[[str, str], None]

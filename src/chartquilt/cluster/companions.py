@@ -129,8 +129,7 @@ def await_crds(cluster: client.Cluster, names: Collection[str]) -> None:
     """Return once the server serves the kinds of these CRDs."""
     deadline = time.monotonic() + _CRD_SECONDS
     for name in names:
-        address = f"/apis/{client.CRD.api_version}/{client.CRD.plural}/{name}"
-        while not client.holds(cluster.send("GET", address).body, "Established"):
+        while not client.holds(cluster.get(client.CRD, name), "Established"):
             if time.monotonic() > deadline:
                 raise ChartquiltError(f"the API server did not take up {name} in {_CRD_SECONDS} s")
             time.sleep(0.1)

@@ -28,6 +28,8 @@ _FILTER = ("-P", "-m", "chartquilt.flux.postrender.program")
 
 
 class Helm:
+    """Runs Helm commands, any number at once, with all their files in one scratch folder."""
+
     def __init__(self, access: Access, major: int, folder: Path, *, rehearsing: bool) -> None:
         self.tool = tools.helm(major)
         self.major = tools.numbers(self.tool.version)[0]

@@ -43,6 +43,8 @@ _PAUSE_SECONDS = 0.05
 
 
 class StandIn:
+    """Schedules pods, binds claims and reports both as ready. `external` counts as present."""
+
     def __init__(self, cluster: client.Cluster, external: Collection[str]) -> None:
         self.mirror = Mirror(cluster, _WATCHED)
         self._external = external

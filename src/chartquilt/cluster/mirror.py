@@ -39,6 +39,8 @@ class Snapshot:
 
 
 class Mirror:
+    """Watches some kinds, and keeps the latest state of their objects."""
+
     def __init__(self, cluster: client.Cluster, kinds: Iterable[client.Kind]) -> None:
         self.changed = threading.Event()
         self.failure: ChartquiltError | None = None
@@ -61,7 +63,7 @@ class Mirror:
 
     @contextmanager
     def listening(self, listener: Callable[[Object], None]) -> Iterator[None]:
-        """Show `listener` each new state of an object, however short-lived."""
+        """Call `listener` with each new state of an object, however short-lived."""
         self._listener = listener
         try:
             yield

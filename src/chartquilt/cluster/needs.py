@@ -21,6 +21,8 @@ _TOKEN = "kubernetes.io/service-account-token"
 
 @dataclass(frozen=True)
 class Unmet:
+    """Something that a pod waits for."""
+
     what: str
     """As `external` spells it, or a description."""
     why: str
@@ -42,7 +44,7 @@ def unmet(pod: Object, view: Snapshot) -> list[Unmet]:
 
 
 def _lacking(use: Use, namespace: str, view: Snapshot) -> Unmet | None:
-    """What the kubelet would find wanting."""
+    """The object or key that the pod uses, if the cluster lacks it."""
     found, label = view.get(use.kind, namespace, use.name), f"{use.kind}/{use.name}"
     if found is None:
         return Unmet(label, ABSENT, namespace)
@@ -53,7 +55,7 @@ def _lacking(use: Use, namespace: str, view: Snapshot) -> Unmet | None:
 
 
 def _pending(dependency: PodDependency, node: str, view: Snapshot) -> str | None:
-    """What kubernetes-entrypoint would find wanting."""
+    """Why kubernetes-entrypoint would still wait for `dependency`; None if it holds."""
     need = dependency.need
     matches = _matches(need, view)
     if not matches:
@@ -62,7 +64,7 @@ def _pending(dependency: PodDependency, node: str, view: Snapshot) -> str | None
         finished = all(dig(job, "status", "succeeded") for job in matches)
         return None if finished else "has not finished"
     if need.kind == "Service":
-        # Without a selector, its endpoints are someone else's to supply.
+        # Without a selector, its endpoints are made by someone else.
         outside = not dig(matches[0], "spec", "selector")
         subsets = dig_list(view.get("Endpoints", need.namespace, need.name), "subsets")
         served = any(dig_list(subset, "addresses") for subset in subsets)

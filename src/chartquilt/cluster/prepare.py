@@ -115,7 +115,7 @@ def _add_target_objects(cluster: client.Cluster, app: Installation) -> None:
 def _external_objects(
     app: Installation, resources: list[Resource]
 ) -> Iterator[tuple[client.Kind, Object]]:
-    """The stand-in takes our word for an external object; for these, the server does not."""
+    """The external objects that must really exist, as the server admits no pod without them."""
     for resource in resources:
         spec = pod_spec(resource.body)
         for use in uses(spec):

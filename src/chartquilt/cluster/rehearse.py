@@ -37,7 +37,7 @@ def rehearse(
 ) -> list[ReleaseOutcome]:
     """Install `old`, if given, then `app`, then remove it.
 
-    The timeline goes to `write`. The result is what went wrong; the first such step is the last.
+    The timeline goes to `write`. It stops at the first step that goes wrong, and returns why.
     """
     # Helm renders for itself. This render tells which nodes to make, and who makes what.
     apps = [_rendered(one) for one in (old, app) if one]
@@ -59,7 +59,7 @@ def rehearse(
 
 
 def _rendered(app: Installation) -> Installation:
-    """A release that cannot be rendered without what only the real cluster has loses its chart."""
+    """Render it. A release that needs what only the real cluster has is marked as unavailable."""
     app = render_app(app)
     releases = [
         replace(one.release, chart=None, unavailable=one.error or "")
@@ -94,6 +94,8 @@ def _check_manifests(cluster: client.Cluster, app: Installation) -> int:
 
 
 class Timeline:
+    """Writes a line for each event, with the seconds since the start."""
+
     def __init__(self, write: Callable[[str], None], width: int) -> None:
         self._write = write
         self._width = width
@@ -110,7 +112,7 @@ class Timeline:
 
 
 class Run:
-    """The steps of a rehearsal. Each gives the outcomes that are bad."""
+    """The steps of a rehearsal. Each returns the releases that failed or stalled."""
 
     def __init__(
         self, plane: Plane, stand_in: StandIn, timeline: Timeline, apps: Sequence[Installation]

@@ -1,6 +1,6 @@
-"""Tell that nothing can move any more, and what waits for what.
+"""Detect that a rehearsal has stalled, and find what waits for what.
 
-The evidence is the cluster's state and Helm's own last words. The install-order model has no part
+The evidence is the cluster's state and Helm's log. The install-order model has no part
 in it, so that the two can be held against each other.
 """
 

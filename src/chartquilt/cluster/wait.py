@@ -20,6 +20,8 @@ _NAMED = 3
 
 @dataclass(frozen=True)
 class Item:
+    """An object that is not ready."""
+
     namespace: str
     object: str
     reason: str
@@ -28,6 +30,8 @@ class Item:
 
 @dataclass(frozen=True)
 class Survey:
+    """The result of one look at the cluster."""
+
     total: int = 0
     unready: tuple[Item, ...] = ()
     error: str | None = None
@@ -86,7 +90,7 @@ def wait(
 
 
 def live_progress() -> Callable[[Survey], None]:
-    """Says a line whenever what is awaited changes, which suits a log as well as a terminal."""
+    """A function that prints a line whenever the list of unready objects changes."""
     said = ""
 
     def show(found: Survey) -> None:

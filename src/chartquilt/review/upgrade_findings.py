@@ -10,7 +10,7 @@ from chartquilt.base import progress
 from chartquilt.checks.findings import Finding, Severity
 from chartquilt.checks.rules.server import about_objection
 from chartquilt.checks.runs import is_applied
-from chartquilt.checks.verdicts import counts, other_version, submission, surroundings
+from chartquilt.checks.verdicts import is_conclusive, other_version, submission, surroundings
 from chartquilt.kube.resource import Resource
 from chartquilt.order.applying import updates_crds
 from chartquilt.render.installation import Installation, Rendered, render_app
@@ -107,7 +107,7 @@ def _ask_server(upgrades: Sequence[Upgrade], old: Installation, new: Installatio
         {
             key_of(resource): (resource, verdict)
             for (resource, _), verdict in zip(batch, verdicts, strict=True)
-            if verdict and counts(verdict, version)
+            if verdict and is_conclusive(verdict, version)
         }
         for batch, verdicts in zip(batches, found, strict=True)
     ]

@@ -13,8 +13,6 @@ from urllib.parse import urlsplit
 
 import httpx2
 import lightkube
-import msgspec
-from lightkube.config import client_adapter
 from lightkube.core import resource
 from lightkube.core.resource_registry import resource_registry
 from lightkube.generic_resource import GenericGlobalResource, GenericNamespacedResource
@@ -26,7 +24,7 @@ from chartquilt.kube.apis import Object as Object
 from chartquilt.server.kubeconfig import Access
 from chartquilt.yaml.data import dig_list, dig_map, dig_text
 
-_SECONDS = 60
+_SECONDS = 30
 _VERBS = ["delete", "get", "global_list", "global_watch", "list", "patch", "post", "watch"]
 # The server reports an unknown field, or a value that it cannot decode, as an internal error.
 _UNREADABLE = re.compile("typed patch object|unable to convert unstructured object")
@@ -74,27 +72,6 @@ class Refused(ChartquiltError):
         self.code = code
 
 
-@dataclass(frozen=True)
-class Reply:
-    """The server's answer to one request, whether it says yes or no."""
-
-    code: int
-    content: bytes
-    warnings: tuple[str, ...] = ()
-
-    @property
-    def ok(self) -> bool:
-        return self.code < 300
-
-    @property
-    def body(self) -> Object:
-        """Empty where the answer is not JSON."""
-        try:
-            return dig_map(msgspec.json.decode(self.content))
-        except msgspec.DecodeError:
-            return {}
-
-
 def name_of(obj: Object) -> str:
     return dig_text(obj, "metadata", "name")
 
@@ -138,8 +115,6 @@ class Cluster:
                 field_manager="chartquilt",
                 trust_env=not local,
             )
-            how = client_adapter.ConnectionParams(httpx2.Timeout(_SECONDS), trust_env=not local)
-            self._http = client_adapter.Client(access.config, how)
         except (lightkube.ConfigError, httpx2.InvalidURL, OSError, ValueError) as error:
             raise UsageError(
                 f"context {access.context!r} cannot be used: {error}", file=str(access.files[0])
@@ -150,24 +125,12 @@ class Cluster:
 
     def __exit__(self, *_: object) -> None:
         self._client.close()
-        self._http.close()
 
-    def send(
-        self,
-        method: str,
-        path: str,
-        body: Object | None = None,
-        content_type: str = "application/json",
-    ) -> Reply:
-        """One plain request, for a caller that reads a refusal's causes and the warnings."""
-        content = None if body is None else msgspec.json.encode(body)
-        headers = {"Content-Type": content_type, "Accept-Encoding": "identity"}
-        with self._answer():
-            answer = self._http.request(method, path, content=content, headers=headers)
-        return Reply(answer.status_code, answer.content, (*answer.headers.get_list("warning"),))
-
-    def is_ready(self) -> bool:
-        return self.send("GET", "/readyz").ok
+    def get(self, kind: Kind, name: str) -> Object:
+        """An object of a kind without namespaces; empty if there is none."""
+        with self._answer(absent_is_fine=True):
+            return dict(self._client.get(_class(kind), name))
+        return {}
 
     def find(
         self, kind: Kind, namespace: str | None = None, labels: Mapping[str, Any] | None = None

@@ -11,7 +11,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from chartquilt.base import disk, progress
 from chartquilt.base.children import Child, Children, tail
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.server import client as api, keys
+from chartquilt.server.connection import Connections
 from chartquilt.server.kubeconfig import find_access
 from chartquilt.server.programs import KUBERNETES_VERSION, program, server_version
 
@@ -45,9 +46,12 @@ _NEED_A_CLUSTER = (
 
 @dataclass(frozen=True)
 class Plane:
+    """A running control plane, with clients for its API server."""
+
     cluster: api.Cluster
     servers: dict[Path, Child]
     """Each server by its log."""
+    connections: Connections | None = None
 
     def check(self) -> None:
         """Fail if a server has ended."""
@@ -91,7 +95,7 @@ def control_plane(
 def _start(programs: dict[str, Path], stack: ExitStack) -> Plane:
     with _uninterrupted():
         folder = stack.enter_context(disk.scratch())
-        children = Children(folder, {"TMPDIR": str(folder), "GOGC": "200"})
+        children = Children(folder, {"TMPDIR": str(folder), "GOGC": "400", "GOMEMLIMIT": "800MiB"})
         # The reaper has its work to do once we are gone, so it gets a signal that does no harm.
         reapers = Children(folder, {}, if_orphaned=signal.SIGCONT)
         reader, writer = os.pipe()
@@ -102,8 +106,10 @@ def _start(programs: dict[str, Path], stack: ExitStack) -> Plane:
         reaper: list[str | Path] = [sys.executable, "-IS", Path(__file__).with_name("reaper.py")]
         reapers.start([*reaper, folder], folder / "reaper.log", stdin=reader)
     client, peer, port = _free_ports(3)
-    _write_credentials(folder, port)
-    plane = Plane(stack.enter_context(api.Cluster(find_access(str(folder / "config"), None))), {})
+    token = _write_credentials(folder, port)
+    cluster = stack.enter_context(api.Cluster(find_access(str(folder / "config"), None)))
+    connections = stack.enter_context(closing(Connections(_HOST, port, folder / "cert.pem", token)))
+    plane = Plane(cluster, {}, connections)
 
     def start(name: str, flags: list[str]) -> None:
         log = folder / f"{name}.log"
@@ -113,7 +119,7 @@ def _start(programs: dict[str, Path], stack: ExitStack) -> Plane:
     start("etcd", _etcd_flags(client, peer))
     controllers = "kube-controller-manager" in programs
     start("kube-apiserver", _server_flags(client, port, controllers))
-    _await(plane, plane.cluster.is_ready)
+    _await(plane, lambda: connections.send("GET", "/readyz").ok)
     if controllers:
         start("kube-controller-manager", _manager_flags())
         _await(plane, lambda: plane.cluster.find(api.SERVICE_ACCOUNT, "default"))
@@ -140,7 +146,8 @@ def _free_ports(number: int) -> list[int]:
         return [one.getsockname()[1] for one in sockets]
 
 
-def _write_credentials(folder: Path, port: int) -> None:
+def _write_credentials(folder: Path, port: int) -> str:
+    """Write the servers' key, a kubeconfig and their settings, and give the one user's token."""
     token = secrets.token_hex(24)
     key, certificate = keys.self_signed(_HOST)
     server = {"server": f"https://{_HOST}:{port}", "certificate-authority": "cert.pem"}
@@ -167,6 +174,7 @@ def _write_credentials(folder: Path, port: int) -> None:
     (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
     (folder / "config").write_text(json.dumps(config))
     (folder / "egress.json").write_text(json.dumps(egress))
+    return token
 
 
 def _etcd_flags(client: int, peer: int) -> list[str]:
@@ -206,7 +214,8 @@ def _server_flags(etcd: int, port: int, controllers: bool) -> list[str]:
         "--tls-private-key-file=key.pem",
         "--token-auth-file=tokens.csv",
         "--anonymous-auth=false",
-        "--authorization-mode=RBAC",
+        # Only we hold a token, and RBAC's default roles take long to make.
+        f"--authorization-mode={'RBAC' if controllers else 'AlwaysAllow'}",
         "--service-account-key-file=key.pem",
         "--service-account-signing-key-file=key.pem",
         "--service-account-issuer=chartquilt",

@@ -8,12 +8,15 @@ import time
 from collections.abc import Callable, Iterable
 from urllib.parse import quote
 
+import msgspec
+
 from chartquilt.base import cache, parallel, settings
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import turn
 from chartquilt.kube.apis import Object
 from chartquilt.server import client
-from chartquilt.server.client import Kind, Reply
+from chartquilt.server.client import Kind
+from chartquilt.server.connection import JSON, Reply
 from chartquilt.server.plane import SERVICE_RANGES, Plane
 from chartquilt.server.submission import Submission, client_side_patch
 from chartquilt.server.surroundings import defines
@@ -24,19 +27,26 @@ _MERGE = "application/merge-patch+json"
 _API_VERSION = re.compile(r"([a-z0-9][a-z0-9.-]*/)?[a-z0-9][a-z0-9-]*")
 _BUSY = re.compile("etcdserver: request timed out|context deadline|[Tt]imeout")
 _NOT_SENT = Reply(404, b"")
+_LARGEST_REQUEST = 3 * 1024 * 1024
+_TOO_LARGE = Reply(413, b'{"message": "it is larger than the 3 MiB that a request may have"}')
 _PATIENCE_SECONDS = 120
 
 
 class Sender:
+    """Knows the address of each kind that the server has, the CRDs that it defines included."""
+
     def __init__(self, plane: Plane) -> None:
+        assert plane.connections is not None
         self._plane = plane
+        self._connections = plane.connections
         self._builtin: dict[str, dict[str, Kind]] = {}
         self._custom: dict[tuple[str, str], dict[str, Kind]] = {}
 
     def create(self, one: Submission, *, dry_run: bool) -> Reply:
         """Create the object. Under server-side apply, this also updates one that exists."""
         if one.server_side and client.name_of(one.body):
-            return self._send("PATCH", one, "force=true&fieldValidation=Strict", dry_run, _APPLY)
+            # An apply refuses unknown fields anyway. Strict only parses it a second time.
+            return self._send("PATCH", one, "force=true&fieldValidation=Ignore", dry_run, _APPLY)
         is_named = client.name_of(one.body) or dig(one.body, "metadata", "generateName")
         return self._send("POST", one, "", dry_run) if is_named else _NOT_SENT
 
@@ -51,6 +61,10 @@ class Sender:
             return self._send("PUT", whole, "", True)
         patch = Submission(client_side_patch(one.old.body, one.body), one.namespace)
         return self._send("PATCH", patch, "", True, _MERGE)
+
+    def read(self, one: Submission) -> Reply:
+        address = self._address(one.body, one.namespace, named=True)
+        return self._request("GET", address) if address else _NOT_SENT
 
     def set_status(self, one: Submission, status: Object) -> Reply:
         address = self._address(one.body, one.namespace, named=True)
@@ -79,10 +93,10 @@ class Sender:
             time.sleep(0.05)
 
     def _await_crd(self, crd: Object, mark: str) -> None:
-        address, live = f"{self._address(crd, '', named=True)}", Object()
+        live = Object()
 
         def is_settled() -> bool:
-            live.update(self._request("GET", address).body)
+            live.update(self.read(Submission(crd, "")).body)
             clashes = client.condition(live, "NamesAccepted").get("status") == "False"
             current = dig(live, "status", "acceptedNames", "categories") == [mark]
             return clashes or (current and client.holds(live, "Established"))
@@ -131,7 +145,7 @@ class Sender:
         one: Submission,
         query: str,
         dry_run: bool,
-        content_type: str = "application/json",
+        content_type: str = JSON,
     ) -> Reply:
         address = self._address(one.body, one.namespace, named=method != "POST")
         if address is None:
@@ -141,6 +155,9 @@ class Sender:
             body = body | {
                 "metadata": {k: v for k, v in body["metadata"].items() if k != "namespace"}
             }
+        # The server would hang up on such a request before it has read it.
+        if len(msgspec.json.encode(body)) > _LARGEST_REQUEST:
+            return _TOO_LARGE
         query = "&".join(filter(None, ["fieldManager=helm", query, "dryRun=All" * dry_run]))
         return self._request(method, f"{address}?{query}", body, content_type)
 
@@ -149,16 +166,18 @@ class Sender:
         method: str,
         address: str,
         body: Object | None = None,
-        content_type: str = "application/json",
+        content_type: str = JSON,
     ) -> Reply:
         """An answer that only says that the server is busy is no verdict, so it is asked again."""
         for pause in (0.2, 1, 3, 0):
             if settings.current().run.stopped.is_set():
                 raise ChartquiltError("stopped")
             try:
-                reply = self._plane.cluster.send(method, address, body, content_type)
+                reply = self._connections.send(method, address, body, content_type)
             except client.Unreachable:
                 self._plane.check()
+                if pause:
+                    continue  # The server may have closed a connection that lay idle.
                 raise
             said = dig_text(reply.body, "message") if reply.code >= 429 else ""
             busy = reply.code == 500 and "typed patch" not in said and _BUSY.search(said)

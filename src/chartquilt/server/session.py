@@ -8,7 +8,7 @@ from dataclasses import replace
 from chartquilt.base import parallel
 from chartquilt.kube.apis import Object
 from chartquilt.kube.workloads import pod_template_path
-from chartquilt.server import client
+from chartquilt.server.connection import Reply
 from chartquilt.server.plane import Plane
 from chartquilt.server.sender import Sender
 from chartquilt.server.submission import Submission
@@ -53,7 +53,10 @@ class _Session:
         used = {group_and_kind(one.body) for one in everything}
         crds = by_name(one.body for one in self._surroundings.of_kind(CRD))
         self._make_namespaces({one.namespace for one in everything})
-        self._sender.define(crd for crd in crds.values() if defines(crd) in used)
+        crds = {name: crd for name, crd in crds.items() if defines(crd) in used}
+        earlier = (one.old.body for one in self._submissions if one.old)
+        crds |= by_name(body for body in earlier if body.get("kind") == CRD)
+        self._sender.define(crds.values())
         for one in self._surroundings.objects:
             if one.body.get("kind") not in (CRD, "Namespace", *POLICY_KINDS, *_NEVER_MADE):
                 self._sender.create(one, dry_run=False)
@@ -89,10 +92,13 @@ class _Session:
                 lambda: not self._sender.create(forbidden, dry_run=True).ok, "take up its policies"
             )
 
-    def _make_old(self, one: Submission) -> client.Reply | None:
+    def _make_old(self, one: Submission) -> Reply | None:
         if one.old is None or one.body.get("kind") in _NO_OLD_VERSION:
             return None
-        reply = self._sender.create(one.old, dry_run=False)
+        is_made = one.body.get("kind") == CRD
+        reply = (
+            self._sender.read(one.old) if is_made else self._sender.create(one.old, dry_run=False)
+        )
         if reply.ok and group_and_kind(one.body) == ("", "PersistentVolumeClaim"):
             # Only a claim that is bound may grow.
             size = dig_map(reply.body, "spec", "resources", "requests")
@@ -100,8 +106,8 @@ class _Session:
         # Only what an update needs is kept, so that memory does not grow with the objects' size.
         return reply if one.replaces or not reply.ok else replace(reply, content=b"")
 
-    def _judge(self, one: Submission, old: client.Reply | None) -> ServerVerdict | None:
-        # A CRD may exist already, as part of the surroundings.
+    def _judge(self, one: Submission, old: Reply | None) -> ServerVerdict | None:
+        # The old object may have been there already, as one of target.objects.
         is_update = old is not None and (old.ok or old.code == 409)
         if old and is_update:
             reply = self._sender.try_update(one, old.body)
@@ -152,7 +158,7 @@ class _Session:
         return replace(verdict, objections=(*verdict.objections, *objections))
 
 
-def _read(body: Object, reply: client.Reply) -> ServerVerdict | None:
+def _read(body: Object, reply: Reply) -> ServerVerdict | None:
     return read_verdict(body, reply.code, {} if reply.ok else reply.body, reply.warnings)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Mapping
 
 from chartquilt.checks import locator
@@ -21,7 +22,7 @@ from chartquilt.render.installation import Installation, Rendered
 from chartquilt.render.target import Target
 from chartquilt.server.surroundings import POLICY_KINDS, SURROUNDING_KINDS
 from chartquilt.server.verdict import Objection
-from chartquilt.yaml.data import dig_text
+from chartquilt.yaml.data import dig, dig_text
 
 
 @rule("server")
@@ -64,7 +65,13 @@ def _unnamed(
     if verdicts.version:
         # These are faults in the server's version of Kubernetes, and not in the target's.
         named += [one.path for one in refusals(resource.body, verdicts.version)]
-    return [one for one in verdict.objections if not any(map(one.concerns, named))]
+    # The server copies some values to other fields, such as a Job's name to its labels.
+    copied = [f"value: {json.dumps(dig(resource.body, *one.path))}:" for one in invalid]
+    return [
+        one
+        for one in verdict.objections
+        if not any(map(one.concerns, named)) and not any(text in one.message for text in copied)
+    ]
 
 
 def _manifests(app: Installation, verdicts: InstallVerdicts) -> Iterator[Finding]:
