@@ -20,7 +20,7 @@ from lightkube.types import PatchType
 
 from chartquilt.base.download import is_loopback
 from chartquilt.base.errors import ChartquiltError, UsageError
-from chartquilt.kube.apis import Object as Object
+from chartquilt.kube.apis import Object
 from chartquilt.server.kubeconfig import Access
 from chartquilt.yaml.data import dig_list, dig_map, dig_text
 

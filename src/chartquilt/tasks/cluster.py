@@ -6,6 +6,7 @@ import json
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -49,8 +50,8 @@ def rehearse(
     from chartquilt.workspace import Workspace
 
     workspace = Workspace.open(config, tarball)
-    with disk.scratch() as folder:
-        old = _earlier(workspace, from_, folder) if from_ else None
+    with ExitStack() as stack:
+        old = _earlier(workspace, from_, stack) if from_ else None
         known = profile if old and (old.build is None or profile in old.profiles) else None
         bad = rehearse(workspace.app(profile), old.app(known) if old else None, _write)
     _require_success(bad)
@@ -177,8 +178,8 @@ def migrate(
         )
 
 
-def _earlier(workspace: Workspace, name: str, scratch: Path) -> Workspace:
-    """What ``--from`` names: a tarball, or a revision of the project."""
+def _earlier(workspace: Workspace, name: str, stack: ExitStack) -> Workspace:
+    """What ``--from`` names: a tarball, or a revision, whose files `stack` keeps."""
     from chartquilt.pipeline import Pipeline
     from chartquilt.sources.revision import project_at
     from chartquilt.starlingx.tarball import open_tarball
@@ -187,7 +188,7 @@ def _earlier(workspace: Workspace, name: str, scratch: Path) -> Workspace:
     project = workspace.project
     if project is None or name.endswith((".tgz", ".tar.gz")) or Path(name).is_file():
         return Workspace(tarball=open_tarball(name), project=project)
-    return Workspace(Pipeline(project_at(project.file, name, scratch)))
+    return Workspace(Pipeline(project_at(project.file, name, stack.enter_context(disk.scratch()))))
 
 
 def _connect(kubeconfig: str | None, context: str | None) -> Cluster:
