@@ -117,9 +117,8 @@ def render_app(
 
     `fixed` gives random and clock functions a fixed result. `fresh` passes the cache by.
     """
-    names = [release.name for release in app.releases]
-    require_releases(only or (), names)
-    wanted = [release for release in app.releases if only is None or release.name in only]
+    require_releases(only or (), {name for release in app.releases for name in release.names})
+    wanted = [r for r in app.releases if only is None or not r.names.isdisjoint(only)]
 
     def render(releases: Sequence[Release], known: Sequence[Rendered]) -> list[Rendered]:
         one = partial(render_release, app, known=known, fixed=fixed, fresh=fresh)
@@ -130,7 +129,7 @@ def render_app(
         if any(map(_asks, wanted)):
             # Which CRDs exist is known only once the releases that bring them are rendered.
             others = [
-                r for r in app.releases if r.name not in (only or names) and _may_bring_crds(r)
+                r for r in app.releases if only and r.names.isdisjoint(only) and _may_bring_crds(r)
             ]
             known = [*renders, *render(others, ())]
             again = [

@@ -9,7 +9,7 @@ from chartquilt.yaml import write as yamlwrite
 def as_yaml(rendered: Rendered) -> str:
     release = rendered.release
     return "".join(
-        f"---\n# Release: {_one_line(release.name)}\n"
+        f"---\n# Release: {_one_line(release.label)}\n"
         f"# Source: {_one_line(f'{release.chart_name}/{resource.template}')}\n"
         + yamlwrite.dump(resource.body)
         for resource in rendered.resources

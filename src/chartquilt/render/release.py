@@ -86,6 +86,14 @@ class Release:
         return dig_text(self.spec, "storageNamespace") or self.namespace
 
     @property
+    def cluster(self) -> str:
+        """The object that holds the kubeconfig of another cluster; empty for Flux's own."""
+        names = (
+            dig_text(self.spec, "kubeConfig", k, "name") for k in ("secretRef", "configMapRef")
+        )
+        return next((f"{self.namespace}/{name}" for name in names if name), "")
+
+    @property
     def helm_name(self) -> str:
         """The Helm release's name. Flux cuts a long one to 40 characters and 12 of its hash."""
         target = dig_text(self.spec, "targetNamespace")
