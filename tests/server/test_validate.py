@@ -126,6 +126,14 @@ def table(prefix, bodies):
 def found(tmp_path_factory):
     limits = obj("LimitRange", "a", spec={"limits": [{"type": "Container", "max": {"cpu": 1}}]})
     around = [namespace("watched", "warn"), placed("small", limits)]
+    metric = {"metric": {"name": "a"}, "target": {"type": "Value", "value": 1}}
+    scaling = {
+        "minReplicas": 0,
+        "maxReplicas": 1,
+        "metrics": [{"type": "External", "external": metric}],
+    }
+    scaling["scaleTargetRef"] = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "patched"}
+    around += [obj("HorizontalPodAutoscaler", "zero", "autoscaling/v2", spec=scaling)]
     charts = {
         "first": {"crds/a.yaml": crd({"size": SIZE}), "templates/a.yaml": around},
         "cases": {"templates/a.yaml": [body for body, _ in CASES], "templates/b.yaml": TOLERATING},
@@ -144,6 +152,11 @@ def test_the_server_judges_each_object_in_its_surroundings(found, body, said):
     own = [one for one in found if one.object == f"{body['kind']}/{body['metadata']['name']}"]
     assert [(one.rule, one.severity) for one in own] == [("server", "error")] * bool(said)
     assert all(said in one.message and "hunter2" not in one.message for one in own)
+
+
+def test_what_only_a_feature_gate_allows_is_a_warning(found):
+    (one,) = [one for one in found if one.object == "HorizontalPodAutoscaler/zero"]
+    assert (one.severity, "feature gate" in one.message) == ("warning", True)
 
 
 def test_a_refusal_has_its_line_and_its_patch(found):

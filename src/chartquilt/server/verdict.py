@@ -21,6 +21,8 @@ _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
 _STEP = re.compile(r'\[((?:"(?:[^"\\]|\\.)*"|[^\]])*)\]|\.?([^.\[]+)')
 # Which ports and addresses are free is no property of the object.
 _ALLOCATION = re.compile("already allocated|failed to allocate|range is full")
+# The target may have turned on what is off by default, such as scaling to zero.
+_FEATURE_GATE = re.compile(r"(?i)feature[- ]?gate|^spec\.minReplicas: Invalid value: 0:")
 _LONGEST_VALUE = 80
 
 
@@ -32,7 +34,7 @@ class Objection:
     """The field, as far as the server names one."""
     message: str
     is_refusal: bool = True
-    """False where the server takes the object, and drops the field."""
+    """False where the server drops the field, or where the target may well accept it."""
     of_schema: bool = False
     """Whether a field is unknown or of the wrong type."""
     of_pod: bool = False
@@ -148,7 +150,13 @@ def _invalid(body: Object, causes: list[Object]) -> Iterator[Objection]:
             message = ": ".join(filter(None, [given[1], "" if hidden else value, rest]))
         # A refused change to a pod ends with a diff of its whole spec.
         message = _cut(message.partition("\n")[0])
-        yield Objection(path, f"{field}: {message}" if field else message)
+        message = f"{field}: {message}" if field else message
+        if _FEATURE_GATE.search(message):
+            yield Objection(
+                path, f"without a feature gate, the server refuses it: {message}", False
+            )
+        else:
+            yield Objection(path, message)
 
 
 def _split_value(text: str) -> tuple[str, str]:
