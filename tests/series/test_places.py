@@ -47,6 +47,9 @@ WRONG = {
     "another document": edited(TWO, ("name: b", "name: c"), ("y: 1", "y: 2")),
     "another flag": edited("args:¦- --low¦- 1", ("low", "high"), ("1", "2")),
     "another section": edited("[a]¦x = 1¦y = 1", ("[a]", "[b]"), ("y = 1", "y = 2")),
+    "another section of a text": edited(
+        "conf: |¦  [a]¦  x = 1¦  y = 1", ("[a]", "[a]¦  [b]"), ("y = 1", "y = 2")
+    ),
     "an included line": edited(
         "a:¦  x: 1¦  y: 1", ("a:", "b:"), ("y: 1", 'y: 1¦{{ include "z" . | indent 2 }}')
     ),

@@ -81,6 +81,8 @@ _BY_FORM = LazyPattern(
     r"|PRIVATE KEY(?: BLOCK)?-----(?P<pem>[^-]{16}.*?)(?=-----END|$)"
 )
 _FORMS_IN_PROSE = ("url", "comma", "dsn", "user", "header", "token", "pem")
+# YAML takes an unquoted password that starts with * for an alias, which its parsers then name.
+_ALIAS = LazyPattern(r"(?<=anchor ')(?![a-z]+([_-][a-z]+)*')[^']+(?=')")
 _ASSIGNED = LazyPattern(
     rf"""{_NAME}(?:\\?"\s*:\s*(?=\\?")|=)(?=(?P<value>{_QUOTED}|[^\s"'&,;]+))"""
 )
@@ -211,6 +213,7 @@ def mask_line(line: str) -> str:
 
 def mask_sentence(line: str) -> str:
     """A line of prose, where only a credential's form or ``password="..."`` gives one away."""
+    line = _ALIAS.sub(HIDDEN, line) if "anchor '" in line else line
     if not _MAY_HOLD.search(line):
         return line
     spans = [

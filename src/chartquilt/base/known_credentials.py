@@ -22,7 +22,9 @@ def spellings(secret: str) -> set[str]:
         return set()
     data = secret.encode(errors="replace")
     escaped = json.dumps(secret)[1:-1], repr(secret)[1:-1], " ".join(secret.split())
-    return {secret, *escaped, quote(data, safe=""), base64.b64encode(data).decode()}
+    # Where a template leaves it unquoted, YAML takes such a start for an alias or a tag.
+    named = re.findall(r"^[*!&]([\w-]{6,})", secret)
+    return {secret, *named, *escaped, quote(data, safe=""), base64.b64encode(data).decode()}
 
 
 class KnownCredentials:
@@ -80,7 +82,7 @@ class KnownCredentials:
 
     def _is_known(self, number: str) -> bool:
         number = number.replace("_", "")
-        is_octal = re.fullmatch(r"0[0-7]{1,30}", number)
+        is_octal = re.fullmatch(r"[0-7]{1,30}", number)
         return float(number) in self._numbers or bool(is_octal and int(number, 8) in self._numbers)
 
 

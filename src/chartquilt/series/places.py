@@ -124,6 +124,9 @@ class _Outline:
             self._begin(_DOCUMENT)
         elif not column and _SECTION.fullmatch(text):
             self._begin(text)
+        elif _SECTION.fullmatch(text):
+            # In a block of text, a section holds the lines that are as indented as it is.
+            self._descend(text, 2 * column - 1)
         elif _ONLY_ACTIONS.fullmatch(text):
             self._read_actions(text, column, actions)
         elif text == "{":

@@ -31,9 +31,13 @@ def images(
     missed = f"; StarlingX would not find {sum(not image.downloaded for image in found)}"
     progress.say(count(len(found), "image") + (missed if is_downloaded else ""))
     problems = [failure.message for failure in app.flux.failures]
+    for skipped in app.flux.skipped:
+        progress.warn(f"the list may lack images, as {skipped.message}")
     for rendered in app.renders:
-        if rendered.error:
-            problem = f"{rendered.release.name} does not render: {rendered.error}"
+        if rendered.unchecked:
+            progress.warn(f"{rendered.release.label} is not checked: {rendered.error}")
+        elif rendered.error:
+            problem = f"{rendered.release.label} does not render: {rendered.error}"
             if rendered.release.disabled:
                 progress.warn(f"the list may lack images, as {problem}")
             else:

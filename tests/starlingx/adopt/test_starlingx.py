@@ -192,6 +192,22 @@ def test_an_adopted_application_builds_as_its_rules_say(tmp_path):
             ["cp -r x/b a", "sed -i 's/^name: b/name: a/' a/Chart.yaml", "make a"],
             {"charts": ["x/b"], "chartNames": {"b": "a"}},
         ),
+        (["rm a/{b,c}.md", "make a"], {"charts": ["a"], "exclude": ["a/b.md", "a/c.md"]}),
+        (
+            ["install -D own.yaml a/files/x", "cd a && cat ../own.yaml >> b", "make a"],
+            {
+                "charts": ["a"],
+                "copy": {"a/files/x": f"app/{WEB}/files/own.yaml"},
+                "append": {"a/b": f"app/{WEB}/files/own.yaml"},
+            },
+        ),
+        *(
+            (
+                [f"sed -i {script} a/Chart.yaml", "make a"],
+                {"charts": ["a"], "chartNames": {"a": "b"}},
+            )
+            for script in ("-e '/^name:/s/a/b/'", "'s/^name:.*$$/name: b/'")
+        ),
         (
             ["install -m 644 debian/patches/*.patch a/files", "make a"],
             {
@@ -222,6 +238,21 @@ def test_a_recipe_becomes_a_sources_settings(tmp_path, steps, expected):
         ("mv $(filter-out a debian,$(wildcard *)) a", "[!.]*", None),
         ("find . -mindepth 1 -maxdepth 1 ! -name a -exec mv {} a \\;", "*", None),
         ("rsync -a --exclude debian --exclude=a ./ a/", "*", None),
+        ("rsync -av . a --exclude ci", "*", ["a/ci"]),
+        ("mkdir -p a && mv ./* a/ || true", "[!.]*", None),
+        ("mv $$(ls -I a --ignore=ci) a", "[!.]*", ["a/ci"]),
+        ("mv $$(ls | grep -vx -e a -e ci) a", "[!.]*", ["a/ci"]),
+        ("mv $(shell ls | grep -Ev '^(a|ci)$$') a", "[!.]*", ["a/ci"]),
+        ("mv $$(find . -mindepth 1 -maxdepth 1 ! -name a) a", "*", None),
+        ("find * -maxdepth 0 -not -name ci -print0 | xargs -0 mv -t a", "[!.]*", ["a/ci"]),
+        ("tar cf - --exclude=./ci . | tar xf - -C a", "*", ["a/ci"]),
+        ("for f in $$(ls | grep -vx a); do mv $$f a/; done", "[!.]*", None),
+        ("for f in *; do [ $$f = ci ] || mv $$f a; done", "[!.]*", ["a/ci"]),
+        (
+            'for f in *; do if [ "$$f" != a ] && [ "$$f" != "ci" ]; then mv "$$f" a; fi; done',
+            "[!.]*",
+            ["a/ci"],
+        ),
     ],
 )
 def test_the_archives_root_moves_into_a_folder(tmp_path, step, glob, excluded):
@@ -267,9 +298,20 @@ def test_versions_are_counted_as_the_packages_say(tmp_path):
     assert 'to count, write version: "v2.3.4+STX.7"' in notes
 
 
-def test_a_default_within_a_recipe_gives_a_token_its_value(tmp_path):
-    text = rules("$(eval A ?= mint)", "sed -i 's/@A@/$(A)/' values.yaml", "make web")
-    assert adopted(tmp_path, {RULES: text})[0]["tokens"]["@A@"] == "mint"
+@pytest.mark.parametrize(
+    ("head", "steps", "value"),
+    [
+        ("", ["$(eval A ?= mint)", "sed -i 's/@A@/$(A)/' values.yaml"], "mint"),
+        ("ifndef A\nA = mint\nendif\n", ["sed -i 's/@A@/$(A)/' values.yaml"], "mint"),
+        ("ifeq ($(A),)\nelse\nA = mint\nendif\n", ["sed -i 's/@A@/$(A)/' values.yaml"], None),
+        ("", [r"sed -i 's/@B@/1/; s/@A@/a\/b\&c/g' values.yaml"], "a/b&c"),
+        ("", ["sed -i 's/@A@/1/' a/values.yaml", "sed -i 's/@A@/2/' b/values.yaml"], None),
+    ],
+)
+def test_a_token_gets_the_value_that_sed_would_give_it(tmp_path, head, steps, value):
+    config, notes = adopted(tmp_path, {RULES: rules(*steps, "make web", head=head)})
+    assert config["tokens"].get("@A@") == value
+    assert ("give values for @A@" in notes) == (value is None)
 
 
 @pytest.mark.parametrize(
@@ -287,6 +329,10 @@ def test_a_default_within_a_recipe_gives_a_token_its_value(tmp_path):
         "cp $(ELSEWHERE)/a.yaml web/",
         "cp /usr/share/a.yaml web/",
         "cp own.* web/",
+        "cp sub.tgz web/charts/",
+        "env A=1 ./generate.sh",
+        "sed -i 's/@A@/b/' web/values.yaml web/templates/a.yaml",
+        "for f in *; do [ $$f = ci ] && mv $$f web; done",
         "make all",
         "make other 2>&1",
         "make CHART_VERSION=$(shell date) other",

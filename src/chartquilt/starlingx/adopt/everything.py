@@ -6,34 +6,92 @@ The word is ``*``, or ``**`` with hidden files, and then ``!GLOB`` for each exce
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
-_NAME = r"""['"]?([\w.*-]+)/?['"]?"""
-_GREP = r"""\s*\|\s*e?grep((?: -[vEwx]+)+) ['"]?([\w.|\\^$-]+)['"]?"""
-_LS = rf"ls((?: -[1aA]+)*)(?: \.)?((?:{_GREP})*)"
+_NAME = r"""['"]?(?:\./)?([\w.*-]+)/?['"]?"""
+_TEXT = r"""(?:'[^']*'|"[^"]*"|[^()'";&`])*?"""
+_PATTERN = r"""(?:'[\w.|\\^$()-]+'|"[\w.|\\^$()-]+"|[\w.^$][\w.^$-]*)"""
+_GREP = rf"\s*\|\s*e?grep((?: -[vEwx]+)+)((?:(?: -e)? {_PATTERN})+)"
+_IGNORE = rf" (?:-I ?|--ignore[ =]|--hide[ =]){_NAME}"
+_LS = rf"ls(?P<options>(?: -[1aA]+|{_IGNORE})*)(?: \.)?"
 _FIND = (
-    r"find \. (?:-mindepth 1 -maxdepth 1|-maxdepth 1(?: -mindepth 1)?)"
-    rf"(?P<tests>(?: (?:\\?!|-not) -name {_NAME})*)"
+    r"find (?P<start>\./? (?:-mindepth 1 -maxdepth 1|-maxdepth 1(?: -mindepth 1)?)|\* -maxdepth 0)"
+    rf"(?P<tests>(?: (?:-a )?(?:\\?!|-not) -(?:name|path) {_NAME})*)(?: -print0?)?"
 )
-_PROGRAM = r"(?P<program>mv|cp(?: -[aprRfv]+)*)"
-_TARGET = r"(?:-t (?P<into>\S+)(?: \{\})?|\{\} (?P<to>\S+))"
+_PROGRAM = r"(?P<program>(?:mv|cp)(?: -[aprRfv]+)*)"
+_TARGET = r"""(?:-t (?P<into>[^\s;]+)(?: ['"]?\{\}['"]?)?|['"]?\{\}['"]? (?P<to>[^\s;]+))"""
+_EXCLUDE = rf" --exclude[ =]{_NAME}"
+_ITEM = r""""?\$\{?(?P=item)\}?"?"""
+_UNLESS = rf"\[\[? {_ITEM} != {_NAME}(?: (?:-a|&&|\]\]? && \[\[?) {_ITEM} != {_NAME})* \]\]?"
+_SKIP = rf"\[\[? {_ITEM} ==? {_NAME}(?: (?:-o|\|\||\]\]? \|\| \[\[?) {_ITEM} ==? {_NAME})* \]\]?"
+_QUIETLY = r"(?: 2> ?/dev/null)?(?: \|\| (?:true|:))?"
 
 
 def listing(pipeline: str) -> str | None:
-    """The word for what ``ls | grep -v ...`` prints; None for any other pipeline."""
-    match = re.fullmatch(_LS, pipeline.strip())
-    if match is None:
+    """The word for what ``ls`` or ``find`` prints through ``grep -v``; None for anything else."""
+    match = re.fullmatch(rf"(?:{_LS}|{_FIND})(?P<greps>(?:{_GREP})*)", pipeline.strip())
+    if match is None or (match["start"] and match["greps"]):
         return None
-    names = []
-    for flags, pattern in re.findall(_GREP, match[2]):
+    if match["start"]:
+        names = re.findall(rf"-(?:name|path) {_NAME}", match["tests"])
+        return _word(names, hidden=match["start"][0] == ".")
+    names = re.findall(_IGNORE, match["options"])
+    for flags, patterns in re.findall(_GREP, match["greps"]):
         if "v" not in flags:
             return None
-        for word in pattern.replace("\\", "").split("|"):
-            whole = "w" in flags or "x" in flags
-            start, end = (
-                "" if whole or is_tied else "*" for is_tied in (word[:1] == "^", word[-1:] == "$")
-            )
-            names.append(start + word.strip("^$") + end)
-    return _word(names, hidden="a" in match[1].lower())
+        for pattern in re.findall(rf" ({_PATTERN})", patterns):
+            names += _globs(pattern.strip("'\""), whole="w" in flags or "x" in flags)
+    if re.search(r"[()]", "".join(names)):
+        return None
+    return _word(names, hidden=bool(re.search(r" -1?[aA]", match["options"])))
+
+
+def _globs(pattern: str, *, whole: bool) -> list[str]:
+    """The names that a pattern of grep matches."""
+    pattern = pattern.replace("\\", "")
+    words = pattern.split("|")
+    if group := re.fullmatch(r"(\^?)\(([^()]*)\)(\$?)", pattern):
+        words = [group[1] + word + group[3] for word in group[2].split("|")]
+    return [
+        "*" * (not whole and word[:1] != "^")
+        + word.strip("^$")
+        + "*" * (not whole and word[-1:] != "$")
+        for word in words
+    ]
+
+
+def _from_listing(match: re.Match[str]) -> str | None:
+    word = listing(match["listing"])
+    return word and f"{match['program']} {word} {match['into'] or match['to']}"
+
+
+def _from_copy(match: re.Match[str]) -> str:
+    word = _word(re.findall(_EXCLUDE, match[0]), hidden=match["start"] != "*")
+    return f"cp {word} {match['to']}"
+
+
+def _from_loop(match: re.Match[str]) -> str | None:
+    words, names = match["words"].removeprefix("./"), re.findall(rf"= {_NAME}", match["test"])
+    if names and not re.fullmatch(r"\*[^\s]*", words):
+        return None
+    return f"{match['program']} {'!'.join([words, *names])} {match['to']}"
+
+
+_COMMANDS: dict[str, Callable[[re.Match[str]], str | None]] = {
+    rf"(?P<listing>(?:ls|find)\b{_TEXT})\s*\| xargs(?: -[0ri]| -I ?'?\{{\}}'?)* {_PROGRAM} "
+    rf"{_TARGET}": _from_listing,
+    rf"(?P<listing>find {_TEXT}) -exec {_PROGRAM} {_TARGET} (?:\\;|';'|\+)": _from_listing,
+    rf"rsync(?: -[arvq]+|{_EXCLUDE})+ (?P<start>\./?|\*) "
+    rf"(?P<to>[^\s;]+)(?:{_EXCLUDE})*": _from_copy,
+    rf"tar(?:{_EXCLUDE})* -?c(?:f -| -f -)?(?:{_EXCLUDE})* (?P<start>\.|\*) ?\| ?"
+    r"tar(?=[^;&]* -?xp?f?\b)(?: -?xp?f?| -f| -)* -C "
+    r"(?P<to>[^\s;]+)(?: -?xp?f?| -f| -)*": _from_copy,
+    r"for (?P<item>\w+) in (?P<words>[\w.*!/ -]+?) ?; ?do "
+    rf"(?P<test>if {_UNLESS} ?; ?then |{_UNLESS} && |{_SKIP} \|\| |)"
+    rf"{_PROGRAM} {_ITEM} (?P<to>[^\s;$]+){_QUIETLY} ?;(?: ?fi ?;)? ?done": _from_loop,
+    # mv complains that it cannot put the new folder into itself.
+    rf"(?P<plain>{_PROGRAM} (?:\./)?\*\S* [^\s;]+){_QUIETLY}": lambda match: match["plain"],
+}
 
 
 def as_plain_command(line: str) -> str:
@@ -42,23 +100,13 @@ def as_plain_command(line: str) -> str:
     def substituted(match: re.Match[str]) -> str:
         return listing(match[1] or match[2]) or match[0]
 
-    line = re.sub(r"\$\((ls[^()]*)\)|`(ls[^`]*)`", substituted, line)
+    line = re.sub(rf"\$\((?:shell )?((?:ls|find)\b{_TEXT})\)|`([^`]+)`", substituted, line)
     line = re.sub(r"(?<= )!\(([\w.*|-]+)\)(?= )", lambda m: _word(m[1].split("|")), line)
     line = line.removeprefix("shopt -s extglob").lstrip("&; ")
-    # mv complains that it cannot put the new folder into itself.
-    if re.match(r"(mv|cp) (-\w+ )*\*", line):
-        line = re.sub(r"( 2> ?/dev/null)?( \|\| (true|:))?$", "", line)
-    xargs = rf"(?P<ls>.*?)\s*\| xargs(?: -I ?'?\{{\}}'?| -i)? {_PROGRAM} {_TARGET}"
-    if (match := re.fullmatch(xargs, line)) and (word := listing(match["ls"])):
-        return f"{match['program']} {word} {match['into'] or match['to']}"
-    if match := re.fullmatch(rf"{_FIND} -exec {_PROGRAM} {_TARGET} (\\;|';'|\+)", line):
-        word = _word(re.findall(rf"-name {_NAME}", match["tests"]), hidden=True)
-        return f"{match['program']} {word} {match['into'] or match['to']}"
-    if match := re.fullmatch(
-        rf"rsync(?: -[arv]+)+((?: --exclude[ =]{_NAME})*) (\./?|\*) (\S+)", line
-    ):
-        word = _word(re.findall(rf"--exclude[ =]{_NAME}", match[1]), hidden=match[3] != "*")
-        return f"cp {word} {match[4]}"
+    for pattern, rewrite in _COMMANDS.items():
+        found = re.finditer(rf"(?:^|(?<=&& )|(?<=; )){pattern}(?= *(?:$|&&|;))", line)
+        for match in reversed(list(found)):
+            line = line[: match.start()] + (rewrite(match) or match[0]) + line[match.end() :]
     return line
 
 

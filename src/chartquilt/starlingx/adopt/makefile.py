@@ -8,9 +8,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from chartquilt.starlingx.adopt.everything import listing, make_function
+from chartquilt.starlingx.adopt.sed import substitutions
 
 _ASSIGNMENT = re.compile(r"(?:export\s+)?(\w+)\s*([:?+]?)=\s*(.*?)\s*(?:#.*)?")
 _EVAL = re.compile(r"[@+-]*\$\(eval\s+(.*)\)")
+_IS_UNSET = re.compile(r"ifndef\s+(\w+)|ifeq\s*\(\$\((\w+)\),\s*\)")
 _TARGET = re.compile(r"([^\s:=#][^:=]*):(?!=).*")
 _REFERENCE = re.compile(r"\$\$|\$\(([^()]*)\)|\$\{([^{}]*)\}")
 # A value that the text does not give is spelled with these, so that it stays one word.
@@ -58,25 +60,32 @@ def is_known(text: str) -> bool:
 def read_makefile(text: str, deb_version: str = "") -> Makefile:
     variables: dict[str, str] = {}
     steps: list[RecipeLine] = []
-    target, conditions = "", 0
+    target = ""
+    conditions: list[str] = []  # For each open one, the variable that it finds unset, if any.
     for number, line in _logical_lines(text):
         bare = line.strip()
         if not bare or bare.startswith("#"):
             continue
         evaluated = (call := _EVAL.fullmatch(bare)) and _ASSIGNMENT.fullmatch(call[1])
         match = evaluated or _ASSIGNMENT.fullmatch(bare)
-        if re.match(r"ifn?(eq|def)\b|endif\b", bare):
-            conditions += -1 if bare.startswith("endif") else 1
+        if re.match(r"ifn?(eq|def)\b", bare):
+            unset = _IS_UNSET.fullmatch(bare)
+            conditions.append((unset[1] or unset[2]) if unset else "")
+        elif re.match(r"endif\b", bare) or re.match(r"else\b", line):
+            conditions[-1:] = [""] * bare.startswith("else")
         elif line.startswith("\t") and target and not evaluated:
-            steps.append(RecipeLine(target, number, bare.lstrip("@+-"), conditions > 0))
+            steps.append(RecipeLine(target, number, bare.lstrip("@+-"), bool(conditions)))
         elif match:
             name, sign, value = match.groups()
+            is_default = conditions == [name]
+            sign = "?" if is_default else sign
             if sign == "+" and name in variables:
                 value = f"{variables[name]} {value}"
             if sign != "?" or name not in variables:
                 # Set anew within a recipe, it has one value before that line and another after.
                 varies = evaluated and steps and variables.get(name, value) != value
-                variables[name] = _OPEN + _CLOSE if conditions or varies else value
+                is_open = varies or (conditions and not is_default)
+                variables[name] = _OPEN + _CLOSE if is_open else value
         elif match := _TARGET.fullmatch(bare):
             target = match[1].strip()
     return Makefile(variables, tuple(steps), deb_version)
@@ -93,9 +102,9 @@ def words(command: str) -> list[str] | None:
 
 
 def substitution(script: str) -> tuple[str, str] | None:
-    """The two halves of sed's ``s/old/new/``."""
-    parts = script[2:].split(script[1]) if script.startswith("s") and script[1:] else []
-    return (parts[0], parts[1]) if len(parts) == 3 and parts[2] in ("", "g") else None
+    """The two halves of a script that is a single ``s/old/new/``."""
+    pairs = substitutions(script)
+    return pairs[0] if len(pairs) == 1 else None
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:

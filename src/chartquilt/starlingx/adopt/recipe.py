@@ -9,21 +9,22 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from chartquilt.starlingx.adopt.everything import as_plain_command
-from chartquilt.starlingx.adopt.makefile import Makefile, RecipeLine, is_known, substitution, words
+from chartquilt.starlingx.adopt.makefile import Makefile, RecipeLine, is_known, words
+from chartquilt.starlingx.adopt.sed import new_chart_name, sed_arguments, substitutions
 
 _TOKEN = re.compile(r"@\w+@|[A-Z][A-Z0-9]*(_[A-Z0-9]+)+")
 _HOLDS_TOKENS = re.compile(r"values\.yaml|metadata\.yaml|manifests|overrides|staging")
 _INSTALLS = re.compile(r"%|.*(install|test|clean|usrlocal|python3).*")
 # What chartquilt does by itself: serve dependencies, lint, fill in versions, write the tarball.
 _REPLACED = re.compile(
-    r"(echo|sleep|ls|pwd|set|true|env|chartmuseum|helm (repo|serve|init|lint|dep\w*))( [^>]*)?"
-    r"|(pkill|killall) \w+|tar -?\w*c\w* .*|(cp|mv|rm|install) .*\.(tgz|whl)( .*)?"
+    r"(echo|sleep|ls|pwd|set|true|chartmuseum|helm (repo|serve|init|lint|dep\w*))( [^>]*)?"
+    r"|env|(pkill|killall) \w+|tar -?\w*c\w* .*"
 )
+_MOVES_ARCHIVE = re.compile(r"(cp|mv|rm) .*\.(tgz|whl)( .*)?")
 _REPLACED_LINE = re.compile(r"for .*REPLACE_HELM_CHART_VERSION.*done|.*md5sum.*")
 _NO_FOLDER = re.compile(
     r"all|dist|helm|charts?|(build|bundle|clean|generate|package|release)([-_].*)?"
 )
-_NEW_NAME = re.compile(r"\^?name: ?(?:([\w.-]+)|\.\*)\$?")
 _STAMPS = ("--version", "--app-version")
 _KEYWORDS = {"for", "if", "while", "case", "|", "||", "|&", ">", ">>", ">&", "&>", "<", "(", ")"}
 
@@ -91,28 +92,30 @@ class _RecipeReader:
         self.helper = helper
         self.recipe = Recipe()
         self.folders = {"."}
+        self.files: set[str] = set()
         self.here = "."
+        self.archives: dict[RecipeLine, str] = {}
+        """Where each step puts or removes a packed chart. Only a subchart matters."""
 
     def read(self, step: RecipeLine) -> None:
         self.here = "."  # make starts a new shell for each line.
         found = words(as_plain_command(self.rules.expand(step.text)))
-        match found:
-            case ["cat", source, ">" | ">>" as sign, target] if not step.conditional:
-                if is_known(source + target) and "*" not in source + target:
-                    paths = self.path(source), self.path(target)
-                    self.recipe.moves.append(FileMove(step, *paths, True, sign == ">>"))
-                    return
-        if step.conditional or found is None or _KEYWORDS.intersection(found):
+        commands = list(_commands(found or []))
+        is_plain = all(_is_cat(one) or _KEYWORDS.isdisjoint(one) for one in commands)
+        if step.conditional or found is None or not is_plain:
             self.recipe.unknown.append(step)
             return
-        understood = [self.run(command, step) for command in _commands(found)]
+        understood = [self.run(command, step) for command in commands]
         if not all(understood):
             self.recipe.unknown.append(step)
 
     def run(self, command: list[str], step: RecipeLine) -> bool:
         program, *arguments = _as_cp_or_mv(command)
-        paths = [word for word in arguments if not word.startswith("-")]
+        paths = [one for word in arguments if not word.startswith("-") for one in _braced(word)]
         if _REPLACED.fullmatch(" ".join(command)):
+            return True
+        if paths and _MOVES_ARCHIVE.fullmatch(" ".join([program, *arguments])):
+            self.archives[step] = self.path(paths[-1])
             return True
         if program == "sed" or (program == "find" and "sed" in arguments):
             return self.sed(command, step)
@@ -128,9 +131,16 @@ class _RecipeReader:
         elif program == "mkdir":
             for parts in (self.path(path).split("/") for path in paths):
                 self.folders.update("/".join(parts[: end + 1]) for end in range(len(parts)))
+        elif _is_cat(command) and "*" not in "".join(paths):
+            source, sign, target = command[1:]
+            move = FileMove(step, self.path(source), self.path(target), True, sign == ">>")
+            self.recipe.moves.append(move)
         elif program == "rm":
             self.recipe.moves += [FileMove(step, self.path(path), None) for path in paths]
         elif program in ("cp", "mv") and paths[1:] and not {"-t", "-T"}.intersection(arguments):
+            # install -D makes the folders above its target, which therefore is the file.
+            if any(re.fullmatch(r"-[a-z]*D\w*", one) for one in arguments) and len(paths) == 2:
+                self.files.add(self.path(paths[-1]))
             self.move(step, paths[:-1], paths[-1], keeps=program == "cp")
         else:
             return False
@@ -144,7 +154,8 @@ class _RecipeReader:
         for given in sources:
             source, exceptions = _as_glob(given)
             name = posixpath.basename(source.rstrip("/"))
-            keeps_name = into or "*" in name or (_names_file(name) and not _names_file(target))
+            is_file = _names_file(target) or self.path(target) in self.files
+            keeps_name = into or "*" in name or (_names_file(name) and not is_file)
             new = self.path(posixpath.join(target, name) if keeps_name else target)
             if name != "Makefile":
                 self.recipe.moves.append(
@@ -154,25 +165,23 @@ class _RecipeReader:
                 self.folders.add(new)
 
     def sed(self, command: list[str], step: RecipeLine) -> bool:
-        rest = command[command.index("sed") + 1 :]
-        scripts = [word for flag, word in pairwise(rest) if flag == "-e"]
-        scripts = scripts or [word for word in rest if not word.startswith("-")][:1]
-        if posixpath.basename(rest[-1] if rest else "") == "Chart.yaml" and command[0] == "sed":
-            return len(scripts) == 1 and self.rename(scripts[0], self.path(rest[-1]), step)
-        pairs = [pair for pair in map(substitution, scripts) if pair and _TOKEN.fullmatch(pair[0])]
+        scripts, files = sed_arguments(command[command.index("sed") + 1 :])
+        if command[0] == "sed" and list(map(posixpath.basename, files)) == ["Chart.yaml"]:
+            names = new_chart_name(scripts[0]) if len(scripts) == 1 else None
+            if names:
+                folder = posixpath.dirname(self.path(files[0])) or "."
+                self.recipe.new_names.append(NewChartName(step, folder, *names))
+            return bool(names)
         if not _HOLDS_TOKENS.search(" ".join(command)):
             return False
+        pairs = [pair for script in scripts for pair in substitutions(script) or [("", "")]]
         for token, value in pairs:
-            self.recipe.tokens[token] = value if is_known(value) else None
-        return len(pairs) == len(scripts)
-
-    def rename(self, script: str, file: str, step: RecipeLine) -> bool:
-        pattern, replacement = substitution(script) or ("", "")
-        old, new = _NEW_NAME.fullmatch(pattern), re.fullmatch(r"name: ([\w.-]+)", replacement)
-        if old and new:
-            folder = posixpath.dirname(file) or "."
-            self.recipe.new_names.append(NewChartName(step, folder, old[1], new[1]))
-        return bool(old and new)
+            if _TOKEN.fullmatch(token):
+                # A token has one value for the whole project.
+                agrees = self.recipe.tokens.setdefault(token, value) == value
+                self.recipe.tokens[token] = value if agrees and is_known(value) else None
+        in_templates = any("templates" in file.split("/") for file in files)
+        return not in_templates and all(_TOKEN.fullmatch(token) for token, _ in pairs)
 
     def make(self, arguments: list[str], step: RecipeLine) -> bool:
         here = self.here
@@ -217,6 +226,10 @@ class _RecipeReader:
             "", len(self.recipe.moves), known.get("--version"), known.get("--app-version"), step
         )
         usable = [folder for folder in folders if is_known(folder) and "*" not in folder]
+        subcharts = tuple(posixpath.normpath(f"{folder}/charts") + "/" for folder in usable)
+        self.recipe.unknown += [
+            one for one, path in self.archives.items() if f"{path}/".startswith(subcharts)
+        ]
         self.recipe.charts += [replace(chart, folder=folder) for folder in usable]
         return usable == folders and all(is_known(options.get(flag, "")) for flag in _STAMPS)
 
@@ -232,6 +245,16 @@ def _as_cp_or_mv(command: list[str]) -> list[str]:
     return command
 
 
+def _is_cat(command: list[str]) -> bool:
+    return len(command) == 4 and command[0] == "cat" and command[2] in (">", ">>")
+
+
+def _braced(word: str) -> list[str]:
+    """The words that the shell makes of ``a/{b,c}``."""
+    match = re.fullmatch(r"([^{}]*)\{([^{}]*,[^{}]*)\}([^{}]*)", word)
+    return [match[1] + part + match[3] for part in match[2].split(",")] if match else [word]
+
+
 def _as_glob(word: str) -> tuple[str, tuple[str, ...]]:
     """A word for all of a folder as a glob and its exceptions. The shell's * skips hidden files."""
     folder, name = posixpath.split(word.rstrip("/"))
@@ -242,7 +265,7 @@ def _as_glob(word: str) -> tuple[str, tuple[str, ...]]:
 
 def _names_file(path: str) -> bool:
     """A guess by the name: an archive's folders are not known before it is fetched."""
-    return bool(re.search(r"(\.[A-Za-z]\w*|Makefile)$", path))
+    return bool(re.search(r"(\.[A-Za-z]\w*|[A-Z][a-z]+file|LICENSE|NOTICE|README)$", path))
 
 
 def _commands(found: list[str]) -> Iterator[list[str]]:

@@ -165,6 +165,12 @@ class _PackageSources:
                 continue
             own = self.package.root and self.package.root / layout.folder / "Chart.yaml"
             old = change.old or (dig_text(read_yaml(own), "name") if own and own.is_file() else "")
+            if not old and not own and layout.folder != ".":
+                old = posixpath.basename(layout.folder)
+                self.draft.note(
+                    f"chartNames: the chart that becomes {change.new} is taken to have the name "
+                    f"of its folder, {old}, which the first build checks"
+                )
             if old:
                 source.setdefault("chartNames", {})[old] = change.new
             else:

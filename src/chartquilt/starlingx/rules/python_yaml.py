@@ -10,6 +10,7 @@ from datetime import date
 from yaml import events
 
 from chartquilt.base import cache
+from chartquilt.base.credentials import mask_line
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import decode
 from chartquilt.checks.findings import Severity
@@ -53,7 +54,12 @@ def _problems(text: str) -> Iterator[YamlProblem]:
             if documents == 2 and isinstance(event, events.DocumentStartEvent):
                 yield line, "a second document, even an empty one; remove the ---", "error"
             elif tag and not _KNOWN_TAG.fullmatch(tag):
-                yield line, f"the tag {tag}; remove it", "error"
+                # An unquoted password may start with a !.
+                written = text.split("\n", line)[line - 1]
+                if mask_line(written) == written:
+                    yield line, f"the tag {tag}; remove it", "error"
+                else:
+                    yield line, "a bare value that starts with !; quote it", "error"
             elif isinstance(event, events.ScalarEvent):
                 start, end = span
                 is_key = text[end : end + 1] == ":"
