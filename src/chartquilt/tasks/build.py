@@ -141,6 +141,10 @@ def manifests(config: str | None = None, image_record: Sequence[str] = ()) -> No
     folder = project.output("fluxcd-manifests")
     build = Pipeline(project, Options(images=read_image_records(names)))
     build.output.require_settings()
+    if not build.output.writes_manifests:
+        raise UsageError(
+            f"output: {project.config.output} has no manifests", next="write output: flux"
+        )
     if not build.manifests.tree:
         own = project.config.manifests
         why = f"those in {own} are read where they lie" if own else "releases lists none"
