@@ -121,3 +121,13 @@ def test_a_missing_plugin_is_noticed(tmp_path):
     (tmp_path / "k8sapp").rename(tmp_path / "other")
     (found,) = apps.findings(tmp_path, "plugin")
     assert "ignores disabled_charts" in found.message
+
+
+def test_a_clone_with_autocrlf_gives_the_same_wheel(tmp_path):
+    first = project(tmp_path / "a")
+    who = "-c", "user.name=a", "-c", "user.email=a@example.org"
+    clone = "clone", "--config", "core.autocrlf=true", ".", "../b"
+    for command in (("init",), ("add", "."), (*who, "commit", "-m", "a"), clone):
+        subprocess.run(["git", *command], cwd=first, check=True, capture_output=True)
+    assert b"\r\n" in (tmp_path / "b/k8sapp/k8sapp_demo/web.py").read_bytes()
+    assert wheels(tmp_path / "b") == wheels(first)

@@ -12,6 +12,7 @@ from pathlib import Path
 from chartquilt.base import disk
 from chartquilt.base.tree import Tree
 from chartquilt.project.config import Plugin
+from chartquilt.project.line_ends import tree_as_committed
 from chartquilt.project.project import Project
 from chartquilt.project.revisions import PLACEHOLDER, RevisionCounter
 from chartquilt.yaml.data import KeyPath
@@ -99,7 +100,7 @@ def _matches(project: Project, plugin: Plugin, keys: KeyPath) -> Iterator[str]:
 def _read_project(project: Project, path: str, keys: KeyPath) -> Tree:
     folder = project.path(path, keys)
     skipped = [one for one in folder.iterdir() if _LEFTOVERS.fullmatch(one.name)]
-    files = disk.read_folder(folder, skip=skipped)
+    files = tree_as_committed(folder, disk.read_folder(folder, skip=skipped))
     return Tree({name: file for name, file in files.items() if "__pycache__/" not in name})
 
 
