@@ -202,6 +202,13 @@ FAULTS = {
     ),
 }
 INNOCENT = {
+    "part": gated(
+        "with .Values.near",
+        "{{- $_ := .term.labels }}\n  affinity:\n    podAffinity:\n"
+        "      requiredDuringSchedulingIgnoredDuringExecution: [{{ toJson .term }}]",
+    ),
+    "text-or-map": "---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: notes\n"
+    + gated('if kindIs "string" .Values.notes', "  annotations:\n    {{ tpl .Values.notes . }}"),
     "port": gated("with .Values.port", "      ports:\n        - containerPort: {{ . }}"),
     "policy": flagged("k", "      imagePullPolicy: {{ .Values.text }}"),
     "copied": gated("with .Values.env", "      env: {{ toYaml . | nindent 8 }}"),

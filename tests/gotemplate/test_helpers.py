@@ -3,6 +3,8 @@
 import pytest
 
 from chartquilt.base import settings
+from chartquilt.base.tree import Tree
+from chartquilt.gotemplate.helpers import unused_helpers
 from support import apps
 
 MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {key: %s }\n"
@@ -33,6 +35,14 @@ def project(folder, use, unused="never"):
 def test_a_helper_is_found_however_it_is_named(tmp_path, use):
     (rendered,) = apps.rendered(project(tmp_path, use), fixed=True).renders
     assert rendered.resources[0].body["data"] == {"key": "found"}
+
+
+@pytest.mark.parametrize("name", ['printf "kit.db.%s" .Values.x', 'print "kit.db." .Values.x'])
+def test_what_a_computed_name_may_reach_is_kept(name):
+    helper = "charts/kit/templates/_{}.tpl".format
+    files = {helper(one): f'{{{{ define "kit.{one}" }}}}{{{{ end }}}}' for one in ("db.a", "web")}
+    files["templates/a.yaml"] = f"{{{{ include ({name}) . }}}}"
+    assert list(unused_helpers(Tree.of(files), b"")) == [helper("web")]
 
 
 def test_a_broken_helper_fails_the_chart_though_nothing_uses_it(tmp_path):

@@ -25,10 +25,12 @@ from chartquilt.gotemplate.lexer import defined_names, names_after
 from chartquilt.gotemplate.outline import passages
 from chartquilt.kube.resource import Resource
 from chartquilt.render.installation import Installation, Rendered, render_app
-from chartquilt.yaml.data import dig
+from chartquilt.yaml.data import KeyPath, dig, dig_list
 
 _MOST_TRIES = 8
 """How many members of a batch are rendered alone, to find the one that gives a finding."""
+_MOST_RENDERS = 100
+"""After so many of one release, the values of a finding are no longer made smaller."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,8 @@ class _Judge:
         if app.target.kubernetes != on.target.kubernetes:
             app = render_app(replace(app, target=on.target))
         self.app = replace(app, server=False)
-        self.known = {_identity(finding) for finding, _ in self._check(Scenario())}
+        self.checked: dict[str, list[tuple[Finding, Resource]]] = {}
+        self.known = {_identity(*pair) for pair in self._check(Scenario())}
 
     def findings(self) -> list[Finding]:
         release, found = self.subject.release, []
@@ -111,14 +114,17 @@ class _Judge:
 
                 if not _is_for_want(finding, member) and shows(member.scenario):
                     self.known.add(identity)
-                    smallest = shrink(member.scenario, shows)
+                    is_cheap = len(self.checked) < _MOST_RENDERS
+                    smallest = shrink(member.scenario, shows) if is_cheap else member.scenario
                     yield self._with(self._faults(smallest, numbers)[identity], smallest)
                     break
 
     def _faults(self, scenario: Scenario, numbers: Sequence[float]) -> dict[object, Finding]:
+        if repr(scenario) not in self.checked:
+            self.checked[repr(scenario)] = self._check(scenario)
         return {
-            _identity(finding): finding
-            for finding, resource in self._check(scenario)
+            _identity(finding, resource): finding
+            for finding, resource in self.checked[repr(scenario)]
             if not _is_invented(finding, resource, scenario, numbers)
         }
 
@@ -192,11 +198,12 @@ def _alone(app: Installation, rendered: Rendered) -> Installation:
     return alone
 
 
-def _identity(finding: Finding) -> object:
-    """An index in a list changes with what else is turned on."""
+def _identity(finding: Finding, resource: Resource) -> object:
+    """An object's name, and an index in a list, change with what else is set."""
     keys = [key for key in finding.path if isinstance(key, str)]
     words = "".join(c for c in finding.message.partition("\n")[0] if not c.isdigit())
-    return finding.rule, finding.object, *keys, words, finding.locations[:1]
+    place = () if keys == ["kind"] else (resource.template, finding.locations[:1])
+    return finding.rule, resource.kind, *keys, words, place
 
 
 def _below(template: str, line: int) -> set[int]:
@@ -226,12 +233,29 @@ def _is_invented(
     held = dig(resource.body, *finding.path)
     if finding.rule == "schema" and not finding.of_value:
         # A field is missing. Only what should have written it can be to blame.
-        return not isinstance(held, dict) or PLACEHOLDER in held or None in held.values()
+        if not isinstance(held, dict) or PLACEHOLDER in held or None in held.values():
+            return True
+        return _is_copied(held, finding.path, scenario.values)
     if held is None and finding.rule == "object":
         held = dig(resource.body, *finding.path[:-1])
-        return not isinstance(held, dict) or finding.path[-1] in held or PLACEHOLDER in held
+        return (
+            not isinstance(held, dict)
+            or finding.path[-1] in held
+            or PLACEHOLDER in held
+            or _is_copied(held, finding.path[:-1], scenario.values)
+        )
     is_number = type(held) in (int, float) and held in numbers
     return is_number or held in (None, "", [], {}) or _mentions_placeholder(held)
+
+
+def _is_copied(held: dict[str, Any], path: KeyPath, values: Any) -> bool:
+    """Whether the map `held` at `path` may be one of `values`, perhaps with more keys."""
+    pairs = values.items() if isinstance(values, dict) else enumerate(dig_list(values))
+    for key, one in pairs:
+        is_part = isinstance(one, dict) and all(held.get(k) == v for k, v in one.items())
+        if (is_part and (one or not held or key in path[-1:])) or _is_copied(held, path, one):
+            return True
+    return False
 
 
 def _is_for_want(finding: Finding, member: Reach) -> bool:

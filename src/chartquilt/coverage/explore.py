@@ -201,6 +201,8 @@ class Explorer:
         if is_syntax:
             paths = {region.path for one in members for region in one.region.lineage()}
             is_fault = is_exhaustive and any(path in paths for path, _ in frames)
+            # Helm also reads each object's metadata, and refuses a value of the wrong type there.
+            is_fault = is_fault and not ("unmarshal" in error and solution.world.invented)
             is_fault = is_fault and {tuple(self._frames(one)) for one in errors} == {tuple(frames)}
         else:
             is_fault = not is_refusal and self._is_patched(frames)
@@ -211,7 +213,8 @@ class Explorer:
             self._report(solution.scenario, error, severity)
         verb = "the chart refuses" if is_refusal else "Helm fails with"
         reason = f"{verb} {solution.scenario.describe()}: {error.splitlines()[0]}"
-        self.result.reasons.update(dict.fromkeys(map(_arm, members), reason))
+        for one in members:
+            self.result.reasons.setdefault(_arm(one), reason)
         # A refusal that our model foresees can be avoided by further values; this one cannot.
         if is_refusal and not solution.is_refused and not solution.world.invented:
             self._refused.append((solution.scenario, reason))

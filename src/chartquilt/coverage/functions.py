@@ -142,6 +142,7 @@ _ON_DATA: dict[str, Any] = {
     "prepend": lambda items, item: _made([item, *items.children().values()]),
     "concat": lambda *lists: _made([item for one in lists for item in one.children().values()]),
     "values": lambda data: _made(list(data.children().values())),
+    "rest": lambda items: _made(list(items.children().values())[1:]),
     "first": lambda items: items.child(0),
     "last": lambda items: items.child(max(len(items.value or ()) - 1, 0)),
     "set": lambda data, key, value: _made(data.children() | {key.value: value}, data.path),
@@ -158,7 +159,7 @@ _ON_DATA: dict[str, Any] = {
         lambda data: Datum(UNKNOWN) if data.value and isinstance(data.value, str) else data,
     ),
 }
-_KINDS = {"map[string]interface {}": "map", "[]interface {}": "slice"}
+_TYPES = {"map": "map[string]interface {}", "slice": "[]interface {}", "invalid": "<nil>"}
 _ON_VALUES: dict[str, Any] = {
     **{name: _comparing(getattr(operator, name)) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
     **dict.fromkeys(["not", "empty"], operator.not_),
@@ -171,7 +172,8 @@ _ON_VALUES: dict[str, Any] = {
     "until": lambda count: list(range(min(count, 8))),
     "kindOf": kind_of,
     "kindIs": lambda kind, value: kind_of(value) == kind,
-    "typeIs": lambda name, value: kind_of(value) == _KINDS.get(name, name),
+    "typeOf": lambda value: _TYPES.get(kind_of(value), kind_of(value)),
+    "typeIs": lambda name, value: name == _TYPES.get(kind_of(value), kind_of(value)),
     "has": lambda item, items: item in list(items or ()),
     "keys": lambda *maps: [key for one in maps for key in one or ()],
     "sortAlpha": sorted,

@@ -14,7 +14,7 @@ from chartquilt.coverage.solve import SOMETHING, can_set, refute
 from chartquilt.coverage.terms import Guard, Term, World
 from chartquilt.coverage.trace import Region, Trace
 from chartquilt.coverage.values import data_of
-from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map
+from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, dig_text
 
 _MAP, _LIST = {PLACEHOLDER: PLACEHOLDER}, [PLACEHOLDER]
 _SHAPES: dict[str, list[Any]] = {
@@ -151,7 +151,8 @@ class Inventor:
             before = solution.world.data
             read: list[KeyPath] = []
             world.steps.read = read
-            opened = [(region, solution.world), *self.opened(solution.world.at({}))]
+            opened = [(region, solution.world), *running(region, solution.world)]
+            opened += self.opened(solution.world.at({}))
             world.steps.read = None
             solution.is_incomplete = any(self._is_gap(solution.world, path) for path in set(read))
             seen: dict[object, set[tuple[Term, str]]] = {}
@@ -172,6 +173,8 @@ class Inventor:
         for path in solution.world.invented:
             # A map no longer needs its invented key once it has a real one.
             found = dig_map(solution.world.data, *path)
+            if dig(solution.world.data, *path) == PLACEHOLDER and self._schema(path):
+                self._shape(solution, path, "text")
             if len(found) > 1 and found.get(PLACEHOLDER) == PLACEHOLDER:
                 self._try(solution, path, {k: v for k, v in found.items() if k != PLACEHOLDER})
         return solution
@@ -247,6 +250,9 @@ class Inventor:
             return
         world = solution.world.at(at.items)
         value, path, _ = world.evaluate(term)
+        is_guess = shape == "block" and value == PLACEHOLDER and path not in solution.guesses
+        if is_guess and path and world.is_invented(path):
+            value = SOMETHING  # A text that is printed as whole lines may have to be YAML.
         if (value and value is not SOMETHING) or path is None or not can_set(path, world):
             return
         if value is not SOMETHING:
@@ -280,7 +286,10 @@ class Inventor:
         """Put a value at `path`. The chart's schema and its default know the type best."""
         schema, default = self._schema(path), dig(self.base.data, *path)
         declared = {dict: "map", list: "list", int: "number", float: "number"}.get(type(default))
-        declared = _SCHEMA_SHAPES.get(str(schema.get("type")), declared)
+        types = dig_list(schema, "type") or [schema.get("type")]
+        declared = next(
+            (_SCHEMA_SHAPES[t] for t in map(str, types) if t in _SCHEMA_SHAPES), declared
+        )
         if not declared and not shape:
             is_text = default == "" or isinstance(path[-1], int) or path[-1] == PLACEHOLDER
             declared = "map" if path[:-1] == ("lookups",) else "text" if is_text else "bool"
@@ -299,15 +308,21 @@ class Inventor:
         return fits
 
     def _schema(self, path: KeyPath) -> dict[str, Any]:
-        for keys, schema in reversed(self.schemas):
+        """What the values schema of the chart, or of a subchart, says of `path`."""
+        for keys, whole in reversed(self.schemas):
             if path[: len(keys) + 1] == ("Values", *keys):
+                schema = _resolved(whole, whole)
                 for key in path[len(keys) + 1 :]:
-                    schema = dig_map(
-                        schema, *(["items"] if type(key) is int else ["properties", key])
-                    )
+                    steps = ["items"] if isinstance(key, int) else ["properties", key]
+                    schema = _resolved(dig_map(schema, *steps), whole)
                 if schema:
-                    return dig_map(schema)
+                    return schema
         return {}
+
+
+def _resolved(schema: dict[str, Any], whole: dict[str, Any]) -> dict[str, Any]:
+    target = dig_text(schema, "$ref")
+    return dig_map(whole, *target.split("/")[1:]) if target.startswith("#/") else schema
 
 
 def _expected(term: Term, index: int, outer: str, world: World) -> str:

@@ -19,8 +19,11 @@ from chartquilt.yaml.data import KeyPath
 
 _ROUTES = 12
 _WAYS = 4
+_GROUPS = 16
 _STEPS = 200_000
 """How many terms one search may evaluate."""
+_ALL_STEPS = 2_000_000
+"""How many all searches in one release may: so many to solve, and as many again to complete."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,8 @@ class Planner:
     def solutions(self, arm: ArmId) -> Iterator[Solution]:
         """The ways to `arm`, those with the fewest changes first."""
         for region, world in self._ways(arm):
+            if self.base.steps.spent > 2 * _ALL_STEPS:
+                return
             with suppress(OutOfSteps, RecursionError):
                 inventor = self.inventor
                 world.steps.left = 5 * _STEPS
@@ -96,7 +101,7 @@ class Planner:
         """Few worlds, each with the solutions that hold in it."""
         groups: list[tuple[World, list[Solution]]] = []
         for solution in sorted(solutions, key=lambda one: -len(one.world.changed)):
-            for index, (world, members) in enumerate(groups):
+            for index, (world, members) in enumerate(groups[:_GROUPS]):
                 if both := self._joined(world, members, solution):
                     groups[index] = both, [*members, solution]
                     break
@@ -129,7 +134,12 @@ class Planner:
         return None
 
     def _refuses(self, world: World) -> bool:
-        return self.trace.can_fail and any(one.fails for one, _ in self.inventor.opened(world))
+        is_worthwhile = self.trace.can_fail and self.base.steps.spent < _ALL_STEPS
+        return is_worthwhile and any(one.fails for one, _ in self.inventor.opened(world))
+
+    @property
+    def _is_spent(self) -> bool:
+        return self.base.steps.spent > _ALL_STEPS
 
     def _routes(self, arm: ArmId) -> list[Region]:
         def unrun(region: Region) -> int:
@@ -141,7 +151,7 @@ class Planner:
         if arm not in self._found:
             found: dict[str, tuple[Region, World]] = {}
             for adjust in (lambda region: region, self._from_last_run):
-                for route in () if found else self._routes(arm):
+                for route in () if found or self._is_spent else self._routes(arm):
                     self.base.steps.left = _STEPS
                     with suppress(OutOfSteps, RecursionError):
                         region = adjust(route)
@@ -194,6 +204,8 @@ class Planner:
         return Obstacle(condition, region.path, arms.all[region.number].line, paths)
 
     def _why_not(self, closed: list[Region]) -> str:
+        if self._is_spent:
+            return "the search for values reached its limit in this release"
         for region in closed:
             condition = self._describe(region).condition
             self.base.steps.left = _STEPS

@@ -30,7 +30,7 @@ BUILT_IN = frozenset(["Values", "Release", "Chart", "Capabilities", "Files", "Te
 """A template that looks for one of these among the values has the wrong dot."""
 
 _TRUTH_TESTS = ("not", "empty", "present", "toYaml", "deepCopy", "required", "tpl")
-_TYPE_TESTS = ("kindIs", "kindOf", "typeIs")
+_TYPE_TESTS = ("kindIs", "kindOf", "typeIs", "typeOf")
 _MOST_ITEMS = 8
 
 
@@ -216,24 +216,27 @@ def _candidates(now: Any, goal: Goal) -> Iterator[tuple[Any, bool]]:
     elif goal.is_truth:
         yield SOMETHING, True
     hints = [one for hint in goal.hints for one in (hint if isinstance(hint, list) else [hint])]
-    for hint in hints[: 4 * _MOST_ITEMS] if not goal.is_about_type else ():
+    hints = [] if goal.is_about_type else hints[: 4 * _MOST_ITEMS]
+    texts = [hint for hint in hints if isinstance(hint, str)]
+    for hint in hints:
         if isinstance(hint, bool):
             yield from ((hint, False), (not hint, False))
         elif isinstance(hint, int | float):
             yield from ((hint, False), (hint + 1, True), (hint - 1, True), (str(hint), False))
-            for size in (int(hint), int(hint) + 1) if 0 <= hint < 300 else ():
-                yield PLACEHOLDER.ljust(size, "x") if size > 7 else PLACEHOLDER[:size], True
-                yield [SOMETHING] * size, True
         elif isinstance(hint, str):
             yield hint, False
-            yield [*(now if isinstance(now, list) else ()), hint], False
-            if hint in ("true", "false"):
-                yield hint == "true", False
-            for mark in (",", " ") if isinstance(now, str) and now else ():
-                yield f"{now}{mark}{hint}", False
+            yield from [(hint == "true", False)] if hint in ("true", "false") else []
             if version := re.fullmatch(r"[<>=~^ v]+(\d+(\.\d+)*).*", hint):
                 yield from ((one, True) for one in (version[1], "0.0.1", "999.0.0"))
-    yield from ((one, True) for one in (PLACEHOLDER, [SOMETHING], {PLACEHOLDER: SOMETHING}, 1))
+    yield PLACEHOLDER, True
+    for text in texts:
+        yield [*(now if isinstance(now, list) else ()), text], False
+        if isinstance(now, str) and now and not goal.test(PLACEHOLDER):
+            yield from ((f"{now}{mark}{text}", False) for mark in (",", " "))
+    for size in (n + more for n in hints if type(n) is int and 0 <= n < 300 for more in (0, 1)):
+        yield from [([SOMETHING] * size, True)] if size <= _MOST_ITEMS else []
+        yield PLACEHOLDER.ljust(size, "x")[:size], True
+    yield from ((one, True) for one in ([SOMETHING], {PLACEHOLDER: SOMETHING}, 1))
     yield from ((one, False) for one in (True, False))
     # Helm merges maps, so only a null empties one.
     yield from (("", True), (0, True), ([], True), (None, True))

@@ -105,6 +105,8 @@ class Steps:
 
     left: int
     read: list[KeyPath] | None = None
+    spent: int = 0
+    """By all searches together."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,6 +136,7 @@ class World:
 
     def evaluate(self, term: Term) -> Datum:
         self.steps.left -= 1
+        self.steps.spent += 1
         if self.steps.left < 0:
             raise OutOfSteps
         function = term.function

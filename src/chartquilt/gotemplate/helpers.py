@@ -1,7 +1,9 @@
 """The helper files of a chart's libraries that nothing in the chart names.
 
 Rendered without them, the chart gives the same objects sooner, and a change to one of them needs
-no new render. A name that is put together at run time makes Helm fail, so it is never missed.
+no new render. A name counts wherever it is spelt, also in values and files that ``tpl`` may run,
+and so does each name that fits what an ``include`` puts together with ``printf`` or ``print``.
+A name that is computed in any other way makes Helm fail, so it is never missed in silence.
 """
 
 from __future__ import annotations
@@ -11,9 +13,10 @@ from collections import Counter
 from functools import lru_cache
 
 from chartquilt.base.tree import Tree
-from chartquilt.gotemplate.lexer import defined_names
+from chartquilt.gotemplate.lexer import command_end, defined_names, scan, tokenize, unquote
 
 _HELPER = re.compile(r"(charts/[^/]+/)+templates/(.*/)?_[^/]*")
+_COMPUTED = re.compile(rb"include\s+\(\s*print")
 _WORD = re.compile(r"[\w./-]+")
 
 
@@ -36,7 +39,10 @@ def unused_helpers(files: Tree, values: bytes) -> Tree:
     homes = {name: path for path in unused for name in defined[path]}
     texts = [values, *(file.data for path, file in files.items() if path not in unused)]
     for text in texts:
-        for name in _words(text).intersection(homes):
+        computed = [
+            name for pattern in _patterns(text) for name in homes if pattern.fullmatch(name)
+        ]
+        for name in _words(text).intersection(homes).union(computed):
             if homes[name] in unused:
                 unused.remove(homes[name])
                 texts.append(files[homes[name]].data)
@@ -46,6 +52,22 @@ def unused_helpers(files: Tree, values: bytes) -> Tree:
 @lru_cache(maxsize=4096)
 def _defined(data: bytes) -> frozenset[str]:
     return defined_names(data.decode(errors="replace"))
+
+
+@lru_cache(maxsize=4096)
+def _patterns(data: bytes) -> list[re.Pattern[str]]:
+    """What the names look like that ``include (printf ...)`` and ``include (print ...)`` give."""
+    patterns = []
+    for action in scan(data.decode(errors="replace")) if _COMPUTED.search(data) else ():
+        tokens = tokenize(action.code) if "print" in action.code else []
+        for index in (i for i, token in enumerate(tokens) if token == "include"):
+            if tokens[index + 1 : index + 3] in (["(", "print"], ["(", "printf"]):
+                parts = tokens[index + 3 : command_end(tokens, index + 2) + 1]
+                parts = parts[:1] if tokens[index + 2] == "printf" else parts
+                text = "".join(unquote(one) if one[0] in '"`' else "%s" for one in parts)
+                pieces = re.split(r"(?:%[a-z])+", text)
+                patterns += [re.compile(".*".join(map(re.escape, pieces)))] * (len(pieces) < 6)
+    return patterns
 
 
 @lru_cache(maxsize=4096)
