@@ -103,6 +103,12 @@ def test_unpatched_charts_are_fetched_locked_and_checked(tmp_path, monkeypatch, 
         assert releases_by_rule("--offline") == unchecked
         assert server.requests == []
         assert "gone is not pinned" in chartquilt(folder, "lock").stderr
+        assert re.search(
+            r"error\[flux\]: gone .* has no version of db",
+            chartquilt(folder, "validate", status=1).stdout,
+        )
+        components = json.loads(chartquilt(folder, "sbom", status=1).stdout)["components"]
+        assert components[0]["externalReferences"][0]["url"] == server.url
         lock = (folder / "chartquilt.lock").read_text()
         assert len(re.findall("sha256: ", lock)) == 3
         assert releases_by_rule("--offline", "--locked") == [["db", "pinned", "queue"], ["gone"]]

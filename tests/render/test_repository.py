@@ -1,10 +1,12 @@
 """A Flux repository gives the objects that kustomize-controller would apply."""
 
+import re
+
 import pytest
 
 from support import apps
 from support.apps import obj
-from support.cli import commit_all
+from support.cli import chartquilt, commit_all
 from support.flux import (
     flux_object,
     in_default,
@@ -301,3 +303,86 @@ def test_each_way_to_name_a_chart_gives_the_version_that_flux_stamps(tmp_path):
         "tag": f"1.0.0+{digest}",
         "range": f"1.0.0+{digest}",
     }
+
+
+def test_two_releases_of_one_name_keep_their_own_profile_and_can_be_chosen(tmp_path):
+    files = {
+        "cluster/a.yaml": [kustomization(n, "./base", targetNamespace=n) for n in ("red", "blue")],
+        "base/web.yaml": release(),
+        "lab/blue-web.yaml": {"size": 2},
+    }
+    folder = repository(tmp_path, files, profiles={"lab": "lab"})
+    releases = apps.workspace(folder).app("lab").releases
+    assert {r.label: r.values.data for r in releases} == {"blue/web": {"size": 2}, "red/web": {}}
+    output = chartquilt(folder, "render", "--release=red/web").stdout
+    assert re.findall("# Release: (.*)", output) == ["red/web"]
+
+
+def test_variables_are_awaited_where_the_repository_has_no_object_for_its_own_source(tmp_path):
+    given = {"substituteFrom": [{"kind": "ConfigMap", "name": "settings"}]}
+    files = {
+        "cluster/all.yaml": [
+            kustomization("apps", "./apps", "fleet", targetNamespace="default", postBuild=given),
+            kustomization("settings", "./settings", "fleet", targetNamespace="flux-system"),
+        ],
+        "apps/web.yaml": release(values={"host": "${HOST}"}),
+        "settings/a.yaml": obj("ConfigMap", "settings", data={"HOST": "shop"}),
+    }
+    assert values_of(repository(tmp_path, files)) == {("default", "web"): {"host": "shop"}}
+
+
+def test_what_keeps_flux_from_applying_a_kustomization_is_reported(tmp_path):
+    def applies(name, *needs, **spec):
+        return kustomization(name, "./empty", dependsOn=[{"name": n} for n in needs], **spec)
+
+    given = [{"kind": "ConfigMap", "name": name} for name in ("setings", "made-by-hand")]
+    files = {
+        "cluster/all.yaml": [
+            applies("one", "two", "flux-system"),
+            applies("two", "one"),
+            applies("three", "twoo", postBuild={"substituteFrom": given}),
+            kustomization("bare", "./bare"),
+            placed(obj("ConfigMap", "settings"), "flux-system"),
+        ],
+        "empty/kustomization.yaml": {"resources": []},
+        "bare/a.yaml": release()[0],
+    }
+    found = [f for f in reported(repository(tmp_path, files)) if f.rule == "flux"]
+    assert sorted((f.severity, f.message.partition(",")[0][:32]) for f in found) == [
+        ("error", "dependsOn forms a cycle: one -> "),
+        ("error", "has no namespace"),
+        ("warning", "dependsOn names twoo"),
+        ("warning", "substituteFrom names ConfigMap/s"),
+    ]
+
+
+def test_a_chart_that_lies_in_the_repository_is_checked_and_not_built(tmp_path):
+    source = {"kind": "GitRepository", "name": "flux-system", "namespace": "flux-system"}
+    wanted = {"spec": {"chart": "./own/tool", "sourceRef": source}}
+    about = {"apiVersion": "v2", "version": "1.0.0"}
+    library = {"name": "lib", "version": "1.0.0", "repository": "file://../lib"}
+    files = in_default([flux_object("HelmRelease", "tool", chart=wanted)]) | {
+        "own/tool/Chart.yaml": about | {"name": "tool", "dependencies": [library]},
+        "own/tool/templates/a.yaml": '{{ include "lib.map" . }}',
+        "own/lib/Chart.yaml": about | {"name": "lib", "type": "library"},
+    }
+    folder = repository(tmp_path, files)
+    (folder / "own/lib/templates").mkdir()
+    for field, status in (("data", 0), ("dat", 1)):
+        body = f"{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a}}, {field}: {{a: b}} }}"
+        text = '{{ define "lib.map" }}' + body + "\n{{ end }}"
+        (folder / "own/lib/templates/_a.tpl").write_text(text)
+        result = chartquilt(folder, "build-helm-charts", "--strict", status=status)
+    assert "dat is an unknown field" in result.stdout + result.stderr
+    assert [one.name for one in (folder / "build/charts").iterdir()] == ["web-1.0.0.tgz"]
+
+
+def test_what_no_rule_reads_is_named(tmp_path):
+    objects = [
+        obj("ResourceSet", "teams", "fluxcd.controlplane.io/v1"),
+        obj("ClusterIssuer", "acme", "cert-manager.io/v1"),
+    ]
+    result = chartquilt(repository(tmp_path, in_default(objects)), "validate")
+    assert "not checked: ResourceSet/teams" in result.stdout
+    assert "ClusterIssuer, ResourceSet objects are checked against no schema" in result.stderr
+    assert "no release uses the chart web" in result.stderr

@@ -28,3 +28,7 @@ class FetchedChart:
     release: str
     chart: PackagedChart | None
     reason: str = ""
+    is_absent: bool = False
+    """Whether its repository answered that it has no such chart, so that Flux fails too."""
+    address: str = ""
+    """The repository that it comes from, without a login."""

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chartquilt.application import Application
-from chartquilt.base import disk
+from chartquilt.base import disk, progress
 from chartquilt.base.tokens import replace_tokens
 from chartquilt.base.tree import Tree
 from chartquilt.flux.manifests import ManifestOrigin, Manifests
@@ -55,6 +55,7 @@ class ChartsOutput(Output):
             raise project.error(
                 ("manifests",), "is not read under output: charts", next="write output: flux"
             )
+        warn_of_unused_settings(project, options)
         self.label = self.name or "charts"
         self.values = {
             name: project.read(release.values, ("releases", name, "values"))
@@ -128,7 +129,38 @@ class ChartsOutput(Output):
                 )
 
         alone = rule.id in _ACROSS_RELEASES and not self.project.config.releases
-        return replace(rule, check=one_by_one) if alone else rule
+        return replace(rule, check=one_by_one) if alone else with_unused_charts(rule)
+
+
+def warn_of_unused_settings(project: Project, options: Options) -> None:
+    """Name what only a StarlingX tarball has a place for."""
+    given = {
+        "app.metadata": project.config.app.metadata,
+        "app.plugins": project.config.app.plugins,
+        "--patch-dependency": options.patch_dependencies,
+    }
+    for name in (name for name, value in given.items() if value):
+        progress.warn(f"{name} has no effect under output: {project.config.output}")
+
+
+def with_unused_charts(rule: Rule) -> Rule:
+    """Let ``not-checked`` also name each built chart that no release installs."""
+
+    def check(app: Installation) -> Iterable[Finding]:
+        from chartquilt.charts.packaged import with_subcharts
+        from chartquilt.charts.read import metadata_of
+
+        used = {release.chart_name for release in app.releases}
+        for chart in (r.chart for r in app.releases if r.chart and not r.is_fetched):
+            used |= set() if chart.error else {s.name for _, s in with_subcharts(chart.loaded)}
+        for chart in () if app.flux.failures else app.application.charts:
+            if chart.name in used or chart.error:
+                continue
+            if metadata_of(chart.files, "").fields.get("type") != "library":
+                progress.warn(f"no release uses the chart {chart.name}, so it is not rendered")
+        return rule.check(app)
+
+    return replace(rule, check=check) if rule.id == "not-checked" else rule
 
 
 def write_charts(project: Project, charts: Iterable[PackagedChart], *, rejected: bool) -> Path:

@@ -25,12 +25,14 @@ from chartquilt.flux.manifests import Manifests
 from chartquilt.flux.postrender.confighash import ConfigHashes
 from chartquilt.flux.repository import FetchedChart, FluxRepository
 from chartquilt.outputs.chart_versions import write_with_versions
-from chartquilt.outputs.charts import write_charts
+from chartquilt.outputs.charts import warn_of_unused_settings, with_unused_charts, write_charts
 from chartquilt.outputs.output import Options, Output
 
 if TYPE_CHECKING:
     from chartquilt.charts.chart import Chart
     from chartquilt.charts.packaged import PackagedChart
+    from chartquilt.checks.registry import Rule
+    from chartquilt.outputs.flux_folders import ChartFolders
     from chartquilt.project.project import Project
     from chartquilt.sources.load import Sources
 
@@ -47,6 +49,8 @@ class FluxOutput(Output):
         self.manifest_inputs = read_inputs(project, handwritten=False)
         self._cluster = _cluster_folder(project)
         self._missed: tuple[str, ...] = ()
+        self._folders: ChartFolders = {}
+        warn_of_unused_settings(project, options)
         self._address = address = (config.repository or _UNSET).rstrip("/")
         if config.releases and not address.startswith(("oci://", "https://", "http://")):
             raise project.error(
@@ -66,21 +70,23 @@ class FluxOutput(Output):
         from chartquilt.project.objects import object_files
 
         # A key that holds what could not be fetched is never looked up, so each run tries again.
-        return self.manifest_inputs, self.repository, object_files(self.project), self._missed
+        read = self.repository, [*self._folders.values()], object_files(self.project)
+        return self.manifest_inputs, read, self._missed
 
     @lazy
     def repository(self) -> FluxRepository | None:
         if self._cluster is None:
             return None
         from chartquilt.flux.files import ProjectFiles
+        from chartquilt.outputs.flux_folders import read_chart_folders
         from chartquilt.render.repository import follow_kustomizations
         from chartquilt.render.target import project_targets
 
         files, prefix = ProjectFiles(self.project), _folder_in_git(self.project)
         with progress.stage("kustomize"):
-            follow_kustomizations(
-                files, self._cluster, prefix, project_targets(self.project, {})[0]
-            )
+            target = project_targets(self.project, {})[0]
+            flux = follow_kustomizations(files, self._cluster, prefix, target)
+        self._folders = read_chart_folders(self.project, flux, prefix)
         return FluxRepository(Tree.of(files.recorded), self._cluster, prefix)
 
     def manifests(self, charts: Sequence[Chart], hashes: Mapping[str, ConfigHashes]) -> Manifests:
@@ -136,6 +142,9 @@ class FluxOutput(Output):
             sample = "write repository: oci://HOST/PATH, where the charts will be published"
             raise self.project.error(("repository",), "is required with releases", next=sample)
 
+    def adapt(self, rule: Rule) -> Rule:
+        return with_unused_charts(rule)
+
     def write(self, application: Application, *, rejected: bool) -> Path:
         self.require_settings()
         folder = write_charts(self.project, application.charts, rejected=rejected).parent
@@ -160,7 +169,9 @@ class FluxOutput(Output):
     ) -> tuple[FetchedChart, ...]:
         from chartquilt.outputs.flux_charts import fetch_charts
 
-        fetched = fetch_charts(self.project, self.sources, application, built, self._address)
+        fetched = fetch_charts(
+            self.project, self.sources, application, built, self._address, self._folders
+        )
         self._missed = tuple(one.reason for one in fetched if one.reason)
         return fetched
 

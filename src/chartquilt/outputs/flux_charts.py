@@ -4,22 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from chartquilt.application import MANIFESTS, Application
-from chartquilt.base import cache, parallel, progress, settings
+from chartquilt.base import parallel, progress, settings
 from chartquilt.base.download import public
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import PackagedChart, describe_chart
 from chartquilt.flux.repository import FetchedChart
+from chartquilt.outputs.flux_folders import ChartFolders, package_folder
 from chartquilt.project import lock
 from chartquilt.project.project import Project
 from chartquilt.render.chart_source import ChartSource, chart_source
 from chartquilt.render.installation import read_manifests
 from chartquilt.render.kustomize import FluxObject
-from chartquilt.render.stores import stores_of
+from chartquilt.render.stores import Stores, stores_of
 from chartquilt.render.target import project_targets
 from chartquilt.sources.load import Sources
+from chartquilt.sources.pulled import Absent
+from chartquilt.yaml.data import dig_map
+
+_LOGINS = frozenset(("secretRef", "certSecretRef", "serviceAccountName", "provider"))
 
 
 def fetch_charts(
@@ -28,6 +34,7 @@ def fetch_charts(
     application: Application,
     built: Sequence[Chart | PackagedChart],
     ours: str,
+    folders: ChartFolders,
 ) -> tuple[FetchedChart, ...]:
     """One for each HelmRelease that none of the `built` charts satisfies.
 
@@ -44,44 +51,61 @@ def fetch_charts(
         versions = [chart.version for chart in built if chart.name == source.name]
         return bool(source.name) and source.best(versions) is None
 
-    def fetch(pair: tuple[FluxObject, ChartSource]) -> FetchedChart:
-        release, source = pair
-        found = _fetch(sources, source, "/".join(source.reference[::2]) in config.external)
-        if isinstance(found, str):
-            return FetchedChart(release.namespace, release.name, None, found)
-        return FetchedChart(release.namespace, release.name, found)
-
-    wanted = [(o, chart_source(o, stores)) for o in flux.objects if o.kind == "HelmRelease"]
+    releases = [found for found in flux.objects if found.kind == "HelmRelease"]
+    foreign = [found for found in releases if is_foreign(found, chart_source(found, stores))]
+    fetch = partial(_fetch, project, sources, stores=stores, folders=folders)
     with progress.stage("fetch charts"):
-        foreign = [pair for pair in wanted if is_foreign(*pair)]
         return tuple(parallel.each(fetch, foreign, "fetching charts", extra=4))
 
 
-def _fetch(sources: Sources, source: ChartSource, is_external: bool) -> PackagedChart | str:
-    """The chart, or why it cannot be had."""
-    label = "/".join(source.reference[::2])
-    if is_external or not source.is_present:
-        return f"its chart comes from {label}, which is not in the project"
-    if not source.repository.startswith(("oci://", "https://", "http://")):
-        return f"its chart {source.name} comes from {label}, and no source of the project has it"
-    wanted = f"{source.name} {source.digest or source.version} from {public(source.repository)}"
+def _fetch(
+    project: Project,
+    sources: Sources,
+    release: FluxObject,
+    stores: Stores,
+    folders: ChartFolders,
+) -> FetchedChart:
+    source, key = chart_source(release, stores), (release.namespace, release.name)
+    label, address = "/".join(source.reference[::2]), public(source.repository)
+    missed = partial(FetchedChart, *key, None)
+    if key in folders:
+        wanted = folders[key][0]
+        obtain = partial(package_folder, project, *folders[key], sources.dependency)
+    elif source.folder:
+        return missed(f"its chart {source.folder} lies in {label}, and is not in the project")
+    elif label in project.config.external or not source.is_present:
+        return missed(f"its chart comes from {label}, which is not in the project")
+    elif not source.repository.startswith(("oci://", "https://", "http://")):
+        return missed(f"its chart comes from {label}, and no source of the project has it")
+    else:
+        wanted = f"{source.name} {source.digest or source.version} from {address}"
+        obtain = partial(_download, sources, source, wanted)
+    current = settings.current()
+    try:
+        chart = obtain()
+    except ChartquiltError as error:
+        # A chart that changed under its pin, or a pin that --locked misses, must stop the run.
+        is_unpinned = current.locked and not current.offline
+        if error.file == lock.FILE_NAME or is_unpinned:
+            raise
+        cause = "; ".join((error.message, *error.details))
+        if key in folders:
+            return missed(f"its chart {wanted} cannot be packaged: {cause}")
+        if current.offline:
+            return missed(f"its chart {wanted} is not at hand, and --offline forbids a download")
+        # A server may show the cluster's login more than it shows us.
+        has_login = not _LOGINS.isdisjoint(dig_map(stores[source.reference].body, "spec"))
+        is_absent = isinstance(error, Absent) and not has_login
+        return missed(f"its chart {wanted} cannot be fetched: {cause}", is_absent)
+    if chart.error:
+        return missed(f"its chart {wanted} cannot be read: {chart.error}")
+    member = f"fetched/{chart.digest[:12]}/{chart.name}-{chart.version}.tgz"
+    return FetchedChart(*key, replace(chart, member=member), address=address)
+
+
+def _download(sources: Sources, source: ChartSource, label: str) -> PackagedChart:
     name, version = source.name, source.version
     if source.digest:
         # Flux lets a digest override the tag.
         name, version = f"{name}@{source.digest}", ""
-    current = settings.current()
-    try:
-        data = sources.dependency(name, version, source.repository)
-    except ChartquiltError as error:
-        # A chart that changed under its pin, or a pin that --locked misses, must stop the run.
-        if error.file == lock.FILE_NAME or (current.locked and not current.offline):
-            raise
-        if current.offline:
-            return f"its chart {wanted} is not at hand, and --offline forbids a download"
-        return f"its chart {wanted} cannot be fetched: {'; '.join((error.message, *error.details))}"
-    chart = describe_chart(wanted, data)
-    if chart.error:
-        return f"its chart {wanted} cannot be read: {chart.error}"
-    return replace(
-        chart, member=f"fetched/{cache.sha256(data)[:12]}/{chart.name}-{chart.version}.tgz"
-    )
+    return describe_chart(label, sources.dependency(name, version, source.repository))

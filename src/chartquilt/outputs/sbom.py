@@ -42,7 +42,11 @@ def write_sbom(app: Installation, name: str, version: str, history: ChartHistory
         if not chart.error
     }
     uses: dict[str, set[str]] = {ref: set() for ref in charts}
-    by_release = {one.name: _chart_ref(one.chart) for one in app.releases if one.chart}
+    for one in application.fetched:
+        if one.chart and one.address:
+            origin = {"type": "distribution", "url": _url(one.address)}
+            charts[_chart_ref(one.chart)]["externalReferences"] = [origin]
+    by_release = {n: _chart_ref(r.chart) for r in app.releases if r.chart for n in r.names}
     images: dict[str, Component] = {}
     for reference, places in image_uses(app).items():
         image = _image(reference)
@@ -131,7 +135,7 @@ class ChartHistory:
         source = self._provenance.project.config.sources[chart.source]
         if address := source.git or source.archive or source.helm:
             identity = self._sources.identity(chart.source)
-            url = quote(public(address), safe="/:+,;=~")
+            url = _url(address)
             place: dict[str, Any] = {"type": "vcs" if source.git else "distribution", "url": url}
             if source.git:
                 ancestor["pedigree"] = {"commits": [{"uid": identity}]}
@@ -217,9 +221,13 @@ def gaps(app: Installation) -> Iterator[tuple[str, bool]]:
     for one in app.renders:
         if one.error:
             is_fault = not (one.release.disabled or one.unchecked)
-            yield f"{one.release.name} is not rendered: {one.error}", is_fault
+            yield f"{one.release.label} is not rendered: {one.error}", is_fault
     if any(path.endswith(UNBUILT) for path in app.application.plugins):
         yield "no wheel is built here: for versions and digests, name the built --tarball", False
+
+
+def _url(address: str) -> str:
+    return quote(public(address), safe="/:+,;=~")
 
 
 def _hashes(sha256: str) -> list[dict[str, str]]:

@@ -35,6 +35,8 @@ class ChartSource:
     ignores_missing_files: bool = False
     by_revision: bool = False
     """Whether source-controller adds the source's revision to the version."""
+    folder: str = ""
+    """The chart's path in a git repository or a bucket."""
 
     def pick(self, charts: Sequence[PackagedChart]) -> PackagedChart | None:
         named = {chart.version: chart for chart in charts if self.name and chart.name == self.name}
@@ -96,4 +98,5 @@ def _from_template(
         values_files=tuple(posixpath.relpath(f"/{file}", f"/{folder}") for file in files),
         ignores_missing_files=spec.get("ignoreMissingValuesFiles") is True,
         by_revision=is_folder and spec.get("reconcileStrategy") == "Revision",
+        folder=folder if is_folder else "",
     )

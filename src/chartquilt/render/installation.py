@@ -202,7 +202,7 @@ def _render(
 ) -> Rendered:
     chart = release.chart
     if release.unavailable:
-        return Rendered(release, error=release.unavailable, unchecked=True)
+        return Rendered(release, error=release.unavailable, unchecked=not release.is_absent)
     if chart is None:
         wanted = f"{release.chart_name} {release.chart_version}"
         return Rendered(release, error=f"the bundle has no chart {wanted}")

@@ -46,12 +46,24 @@ class FluxObject:
         return dig_text(self.body, "kind")
 
     @property
+    def api(self) -> str:
+        return dig_text(self.body, "apiVersion")
+
+    @property
     def name(self) -> str:
         return dig_text(self.body, "metadata", "name")
 
     @property
     def namespace(self) -> str:
         return dig_text(self.body, "metadata", "namespace")
+
+    @property
+    def depends_on(self) -> tuple[tuple[str, str], ...]:
+        """The namespace and name of each object of its kind that must be ready first."""
+        return tuple(
+            (dig_text(entry, "namespace") or self.namespace or "default", dig_text(entry, "name"))
+            for entry in dig_list(self.body, "spec", "dependsOn")
+        )
 
     @property
     def is_encrypted(self) -> bool:
@@ -85,6 +97,12 @@ class FluxTree:
     def is_partial(self) -> bool:
         """Whether Flux may apply objects that are not among `objects`."""
         return bool(self.failures or self.skipped)
+
+    @property
+    def kustomizations(self) -> list[FluxObject]:
+        """Flux's Kustomizations, as opposed to kustomize's own files."""
+        group = "kustomize.toolkit.fluxcd.io/"
+        return [o for o in self.objects if o.kind == "Kustomization" and o.api.startswith(group)]
 
     def plus(self, other: FluxTree) -> FluxTree:
         return FluxTree(
@@ -149,6 +167,10 @@ def build_folder(
     texts = [text for text in re.split(r"(?m)^---\n", output) if text]
     bodies = [yamlread.load(text, "kustomize", scalars.kustomize) for text in texts]
     objects = [_with_origin(body, folder, inputs.source) for body in bodies]
+    if hidden := [found for found in objects if found.kind.startswith("ENC[")]:
+        message = "Flux cannot read an object whose kind is encrypted"
+        message += "\nencrypt it with sops --encrypted-regex '^(data|stringData)$'"
+        return FluxTree(failures=tuple(Failure(message, found.member) for found in hidden))
     objects = _with_patches(objects, inputs)
     return _substituted(objects, texts, variables, flux) if variables else FluxTree(tuple(objects))
 
@@ -192,6 +214,9 @@ def _failure(message: str, start: str, inputs: KustomizeInputs) -> Failure:
     cause = re.split(r" path '[^']+': ", message)[-1]
     cause = cause.removeprefix("map[string]interface {}(nil): ")
     named = re.search(r"from '([^']+)'", cause)
+    # Having failed to read a file, kustomize tries it as a folder, and reports that too.
+    cause = re.sub(r"'?: must build at directory: .*", "", cause).replace('\\"', '"')
+    cause = cause.removeprefix("accumulating resources: accumulation err='")
     candidates = [
         posixpath.normpath(f"{folder}/{named[1]}") if named else None,
         *(kustomization_in(inputs.source, one) for one in (folder, start, MANIFESTS)),

@@ -39,6 +39,8 @@ class Release:
     """Why a chart that the project does not build is not at hand."""
     is_fetched: bool = False
     """Whether `chart` comes from elsewhere, and is not one that the project builds."""
+    is_absent: bool = False
+    """Whether the chart's repository is known not to have it."""
     shares_name: bool = False
     """Whether another HelmRelease has the same name."""
 
@@ -105,10 +107,7 @@ class Release:
     @property
     def depends_on(self) -> tuple[tuple[str, str], ...]:
         """The namespace and name of each HelmRelease that must be ready first."""
-        return tuple(
-            (dig_text(entry, "namespace") or self.namespace, dig_text(entry, "name"))
-            for entry in dig_list(self.spec, "dependsOn")
-        )
+        return self.manifest.depends_on
 
     @property
     def values_from(self) -> set[tuple[str, str, str]]:
@@ -174,6 +173,7 @@ def read_releases(
             resolved=source,
             unavailable=other.reason if other else "",
             is_fetched=other is not None,
+            is_absent=other is not None and other.is_absent,
             shares_name=shares_name,
         )
 

@@ -36,7 +36,7 @@ from chartquilt.render.target import Target
 from chartquilt.yaml import nodes as yamlnodes, write as yamlwrite
 from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text, merge
 
-_BOOTSTRAP = "flux-system"
+BOOTSTRAP = "flux-system"
 _RELEASE = re.compile(rb"(?m)^kind: ['\"]?HelmRelease\b")
 
 
@@ -68,7 +68,7 @@ class _ClusterBuild:
         variables = PostBuildVariables(self.target.variables, is_complete=False, keep_unknown=True)
         first = self._build(self.files, cluster, None, variables)
         # After `flux bootstrap`, the folder holds the Kustomization that applies it.
-        root = next((k for k in _kustomizations(first) if self._is_root(k, cluster)), None)
+        root = next((k for k in first.kustomizations if self._is_root(k, cluster)), None)
         done = set()
         if root:
             self.own.add(_source_of(root))
@@ -76,15 +76,25 @@ class _ClusterBuild:
             stores = stores_of(self.tree.plus(first))
             first = self._build(self.files, cluster, root, self._variables(root, stores))
         self.tree = self.tree.plus(first)
-        while todo := {_key(k): k for k in _kustomizations(self.tree) if _key(k) not in done}:
+        while todo := {_key(k): k for k in self.tree.kustomizations if _key(k) not in done}:
             stores = stores_of(self.tree)
             # One Kustomization may apply the source or the variables that another needs.
-            wave = [k for k in todo.values() if self._has_all(k, stores)] or [*todo.values()][:1]
+            has_variables = [k for k in todo.values() if _has_variables(k, stores)]
+            waits = sorted(todo.values(), key=lambda k: _depends_on_any(k, todo))
+            wave = [*filter(self._has_source, has_variables)] or (has_variables or waits)[:1]
             done |= set(map(_key, wave))
             for built in parallel.each(partial(self._follow, stores), wave, "kustomize"):
                 self.tree = self.tree.plus(built)
         objects, unapplied = _without_repeats(self.tree.objects), tuple(self._unapplied())
-        return replace(self.tree, objects=objects, unapplied=unapplied, existing=())
+        templated = tuple(
+            Failure(f"ResourceSet/{found.name} makes objects from templates", found.member)
+            for found in objects
+            if found.kind == "ResourceSet" and ".controlplane.io/" in found.api
+        )
+        skipped = self.tree.skipped + templated
+        return replace(
+            self.tree, objects=objects, unapplied=unapplied, skipped=skipped, existing=()
+        )
 
     def _unapplied(self) -> Iterator[FluxObject]:
         """The root is not searched, as it holds the folders of the other clusters too."""
@@ -97,22 +107,16 @@ class _ClusterBuild:
 
     def _is_root(self, kustomization: FluxObject, cluster: str) -> bool:
         source = _source_of(kustomization)
-        is_elsewhere = source[2] != _BOOTSTRAP and cluster == "."
+        is_elsewhere = source[2] != BOOTSTRAP and cluster == "."
         is_artifact = source[0] == "ExternalArtifact"
         return self._folder(kustomization) == cluster and not is_elsewhere and not is_artifact
 
     def _folder(self, kustomization: FluxObject) -> str:
         return posixpath.relpath(f"/{_path(kustomization)}", f"/{self.prefix}")
 
-    def _has_all(self, kustomization: FluxObject, stores: Stores) -> bool:
+    def _has_source(self, kustomization: FluxObject) -> bool:
         source = _source_of(kustomization)
-        has_source = source[2] == _BOOTSTRAP or self._find(source) or self._artifact(source)
-        return bool(has_source) and all(
-            find_store(
-                stores, dig_text(one, "kind"), kustomization.namespace, dig_text(one, "name")
-            )
-            for one in dig_list(kustomization.body, "spec", "postBuild", "substituteFrom")
-        )
+        return bool(source[2] == BOOTSTRAP or self._find(source) or self._artifact(source))
 
     def _find(self, source: ObjectReference) -> FluxObject | None:
         return next((o for o in self.tree.objects if (o.kind, *_key(o)) == source), None)
@@ -128,9 +132,9 @@ class _ClusterBuild:
 
     def _is_own(self, source: ObjectReference) -> bool | None:
         """Whether `source` is this repository; None where the manifests do not tell."""
-        if source in self.own or source[2] == _BOOTSTRAP:
+        if source in self.own or source[2] == BOOTSTRAP:
             return True
-        bootstrapped = ("GitRepository", _BOOTSTRAP, _BOOTSTRAP)
+        bootstrapped = ("GitRepository", BOOTSTRAP, BOOTSTRAP)
         ours = {_address(self._find(one)) for one in (*self.own, bootstrapped)} - {""}
         address = _address(self._find(source))
         return address in ours if ours and address and source[0] == "GitRepository" else None
@@ -235,13 +239,15 @@ class _ClusterBuild:
         )
 
 
-def _kustomizations(tree: FluxTree) -> list[FluxObject]:
-    return [
-        found
-        for found in tree.objects
-        if found.kind == "Kustomization"
-        and dig_text(found.body, "apiVersion").startswith("kustomize.toolkit.fluxcd.io/")
-    ]
+def _has_variables(kustomization: FluxObject, stores: Stores) -> bool:
+    return all(
+        find_store(stores, dig_text(one, "kind"), kustomization.namespace, dig_text(one, "name"))
+        for one in dig_list(kustomization.body, "spec", "postBuild", "substituteFrom")
+    )
+
+
+def _depends_on_any(kustomization: FluxObject, others: Iterable[tuple[str, str]]) -> bool:
+    return not set(kustomization.depends_on).isdisjoint(others)
 
 
 def _key(found: FluxObject) -> tuple[str, str]:

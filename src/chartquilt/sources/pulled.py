@@ -11,6 +11,10 @@ from chartquilt.yaml import read as yamlread, scalars
 from chartquilt.yaml.data import dig_text
 
 
+class Absent(ChartquiltError):
+    """The server answered, and does not have the chart in that version."""
+
+
 @dataclass(frozen=True)
 class Pulled:
     """`listed_sha256` is the digest that the repository's index gives, if any."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from chartquilt.base import disk, download, progress
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.helm import run_with_logins
-from chartquilt.sources.pulled import Pulled, version_of
+from chartquilt.sources.pulled import Absent as Absent, Pulled, version_of
 
 DIGEST = r"sha256:[0-9a-f]{64}"
 
@@ -17,10 +17,6 @@ _ABSENT = re.compile(
     r"(?im): not found$|name.unknown|manifest.unknown|not locate a version|NOT_FOUND:"
 )
 _DENIED = re.compile(r"unauthorized|denied|credential|status code 40[13]", re.I)
-
-
-class Absent(ChartquiltError):
-    """The registry answered, and does not have the chart in that version."""
 
 
 class Registry:

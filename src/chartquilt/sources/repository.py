@@ -11,7 +11,7 @@ from urllib.parse import urljoin, urlsplit
 from chartquilt.base import download, semver
 from chartquilt.base.download import Tls, public
 from chartquilt.base.errors import ChartquiltError, did_you_mean
-from chartquilt.sources.pulled import Pulled
+from chartquilt.sources.pulled import Absent, Pulled
 from chartquilt.sources.registry import Registry
 from chartquilt.yaml import read as yamlread, scalars
 from chartquilt.yaml.data import dig_list, dig_map, dig_text
@@ -44,10 +44,10 @@ class HelmRepository:
         }
         if not offers:
             near = did_you_mean(chart, set(self._charts) - {chart})
-            raise ChartquiltError(f"{shown} has no chart {chart!r}{near}")
+            raise Absent(f"{shown} has no chart {chart!r}{near}")
         version = semver.best(offers, constraint)
         if not version:
-            raise ChartquiltError(
+            raise Absent(
                 f"{shown} has no version of {chart} that meets {constraint}",
                 details=[f"it has {', '.join(list(offers)[::-1][:10])}"],
             )

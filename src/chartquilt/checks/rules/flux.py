@@ -8,25 +8,30 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from operator import attrgetter
 
 from chartquilt.base.download import public
 from chartquilt.base.errors import ChartquiltError, did_you_mean
 from chartquilt.charts.packaged import read_values
+from chartquilt.checks import locator
 from chartquilt.checks.about import about_manifest, about_release
-from chartquilt.checks.findings import Finding, Location
+from chartquilt.checks.findings import Finding, Location, Severity
 from chartquilt.checks.manifest_schemas import metadata_findings, schema_findings
 from chartquilt.checks.registry import rule
 from chartquilt.render.installation import Installation
-from chartquilt.render.kustomize import Failure
+from chartquilt.render.kustomize import Failure, FluxObject
 from chartquilt.render.release import Release
-from chartquilt.yaml.data import dig_text
+from chartquilt.render.stores import find_store, secrets_made, stores_of
+from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_text
 
 _CHART = "spec", "chart", "spec"
+_Name = tuple[str, str]
+"""A namespace and a name."""
 
 
 @rule("flux", renders=False)
 def flux(app: Installation) -> Iterator[Finding]:
-    """The manifests do not build, break Flux's schemas, or name what the bundle lacks."""
+    """The manifests do not build, break Flux's schemas, or name what the application lacks."""
     yield from (_failure(app, failure) for failure in app.flux.failures)
     yield from (replace(_failure(app, one), severity="warning") for one in app.flux.warnings)
     yield from schema_findings(app)
@@ -36,6 +41,7 @@ def flux(app: Installation) -> Iterator[Finding]:
         yield from _values(app, release)
         yield from _names(app, release)
     yield from _dependencies(app)
+    yield from _kustomizations(app)
 
 
 def _failure(app: Installation, failure: Failure) -> Finding:
@@ -77,7 +83,9 @@ def _chart(app: Installation, release: Release) -> Iterator[Finding]:
     by_template = bool(release.spec.get("chart"))
     version_at = (*_CHART, "version") if by_template else release.source.path
     built = [chart for chart in app.application.charts if chart.name == name]
-    if release.is_fetched and name not in app.ignored:
+    if release.is_absent:
+        yield about_manifest(app, release, version_at, release.unavailable)
+    elif release.is_fetched and name not in app.ignored:
         if built and not any(other.chart in built for other in app.releases):
             versions = ", ".join(chart.version for chart in built)
             message = (
@@ -136,10 +144,10 @@ def _names(app: Installation, release: Release) -> Iterator[Finding]:
             f"where it may have 63 characters, not {len(release.name)}"
         )
         yield about_manifest(app, release, ("metadata", "name"), message)
-    storage = release.storage_namespace, release.helm_name
-    first = next(r for r in app.releases if (r.storage_namespace, r.helm_name) == storage)
+    storage = attrgetter("cluster", "storage_namespace", "helm_name")
+    first = next(other for other in app.releases if storage(other) == storage(release))
     if first is not release and not first.disabled:
-        message = f"{first.name} also installs the Helm release {release.helm_name}"
+        message = f"{first.label} also installs the Helm release {release.helm_name}"
         yield about_manifest(app, release, ("spec", "releaseName"), message)
 
 
@@ -156,18 +164,67 @@ def _dependencies(app: Installation) -> Iterator[Finding]:
                 hint = did_you_mean(name, [known for _, known in releases if known != name])
                 message = f"dependsOn names {name}, which is no release in {namespace}{hint}"
                 yield about_manifest(app, release, at, message)
-    graph = {key: [d for d in r.depends_on if d in releases] for key, r in releases.items()}
-    while loop := _cycle(graph):
-        release = releases[loop[0]]
-        at = "spec", "dependsOn", release.depends_on.index(loop[1])
-        steps = " -> ".join(name for _, name in loop)
-        yield about_manifest(app, release, at, f"dependsOn forms a cycle: {steps}")
-        graph[loop[0]] = [key for key in graph[loop[0]] if key != loop[1]]
+    graph = {key: [*release.depends_on] for key, release in releases.items()}
+    for key, entry, message in _cycles(graph):
+        yield about_manifest(app, releases[key], entry, message)
 
 
-def _cycle(graph: dict[tuple[str, str], list[tuple[str, str]]]) -> list[tuple[str, str]]:
-    try:
-        graphlib.TopologicalSorter(graph).prepare()
-    except graphlib.CycleError as error:
-        return list(reversed(error.args[1]))
-    return []
+def _kustomizations(app: Installation) -> Iterator[Finding]:
+    """What keeps kustomize-controller from applying a Kustomization."""
+    known = {(found.namespace, found.name): found for found in app.flux.kustomizations}
+    stores, made = stores_of(app.flux), secrets_made(app.flux)
+    for found in known.values():
+        for index, (namespace, name) in enumerate(found.depends_on):
+            # Bootstrapping makes flux-system. What is not read may hold any other.
+            is_supplied = name == "flux-system" or f"Kustomization/{name}" in app.external
+            if not ((namespace, name) in known or is_supplied or app.flux.is_partial):
+                hint = did_you_mean(name, [other for _, other in known if other != name])
+                message = f"dependsOn names {name}, which is no Kustomization in {namespace}{hint}"
+                message += f"\nif the cluster has it, list Kustomization/{name} under external"
+                yield _about(app, found, ("spec", "dependsOn", index), message, "warning")
+        at = "spec", "postBuild", "substituteFrom"
+        for index, one in enumerate(dig_list(found.body, *at)):
+            kind, name = dig_text(one, "kind"), dig_text(one, "name")
+            if find_store(stores, kind, found.namespace, name) or (found.namespace, name) in made:
+                continue
+            # Such an object is often made by hand, so only a near miss is worth a word.
+            hint = did_you_mean(name, [other for its_kind, _, other in stores if its_kind == kind])
+            if places := [place for place in stores if place[::2] == (kind, name)]:
+                hint = f", but in {places[0][1]}"
+            if hint and dig(one, "optional") is not True and f"{kind}/{name}" not in app.external:
+                message = f"substituteFrom names {kind}/{name}, which is not in {found.namespace}"
+                yield _about(app, found, (*at, index), message + hint, "warning")
+    for key, entry, message in _cycles({key: [*k.depends_on] for key, k in known.items()}):
+        yield _about(app, known[key], entry, message)
+    for found in app.flux.objects:
+        if found.applied_by and not found.namespace and ".toolkit.fluxcd.io/" in found.api:
+            message = f"has no namespace, so Kustomization/{found.applied_by[1]} cannot apply it"
+            message += "\nset metadata.namespace, or that Kustomization's targetNamespace"
+            yield _about(app, found, ("metadata",), message)
+
+
+def _about(
+    app: Installation, found: FluxObject, path: KeyPath, message: str, severity: Severity = "error"
+) -> Finding:
+    return Finding(
+        message,
+        severity=severity,
+        namespace=found.namespace or None,
+        object=f"{found.kind}/{found.name}",
+        locations=(locator.in_manifests(app.application, found, path),),
+    )
+
+
+def _cycles(graph: dict[_Name, list[_Name]]) -> Iterator[tuple[_Name, KeyPath, str]]:
+    """For each cycle of ``dependsOn``: one of its objects, the entry there, and a message."""
+    left = dict(graph)
+    while True:
+        try:
+            graphlib.TopologicalSorter(left).prepare()
+        except graphlib.CycleError as error:
+            loop = list(reversed(error.args[1]))
+        else:
+            return
+        at = "spec", "dependsOn", graph[loop[0]].index(loop[1])
+        yield loop[0], at, f"dependsOn forms a cycle: {' -> '.join(name for _, name in loop)}"
+        left[loop[0]] = [key for key in left[loop[0]] if key != loop[1]]

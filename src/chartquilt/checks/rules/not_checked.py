@@ -6,12 +6,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from chartquilt.base import progress
 from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import all_files
 from chartquilt.checks.about import about_manifest
 from chartquilt.checks.findings import Finding, Location
 from chartquilt.checks.registry import rule
 from chartquilt.flux.variables import stand_in
+from chartquilt.kube import apis
 from chartquilt.render.installation import Installation, Rendered
 
 
@@ -29,6 +31,8 @@ def not_checked(app: Installation) -> Iterator[Finding]:
             object=f"HelmRelease/{found.name}",
             locations=(Location(found.member),),
         )
+    if app.application.repository:
+        yield from _repository(app, app.application.repository.cluster)
     for rendered in app.renders:
         yield from _release(app, rendered)
     for found in app.flux.objects:
@@ -40,6 +44,26 @@ def not_checked(app: Installation) -> Iterator[Finding]:
                 object=f"{found.kind}/{found.name}",
                 locations=(Location(found.member),),
             )
+
+
+def _repository(app: Installation, cluster: str) -> Iterator[Finding]:
+    if not app.flux.objects and not app.flux.is_partial:
+        yield Finding(f"not checked: {cluster} holds no manifest", severity="warning")
+    bodies = [*app.target.objects, *(found.body for found in app.flux.objects)]
+    crds = [body for body in bodies if body.get("kind") == "CustomResourceDefinition"]
+    known = {*apis.builtin(app.target.kubernetes), *dict(apis.defined_by(crds))}
+    groups = {api.partition("/")[0] for api, _ in known}
+    kinds = {
+        found.kind
+        for found in app.flux.objects
+        for group in [found.api.partition("/")[0]]
+        if "." in group and group not in groups and not group.endswith(".toolkit.fluxcd.io")
+    }
+    if kinds:
+        progress.warn(
+            f"the repository's {', '.join(sorted(kinds))} objects are checked against no schema; "
+            "give their CRDs under target.objects"
+        )
 
 
 def softened(finding: Finding, app: Installation) -> Finding:
@@ -63,7 +87,14 @@ def _variable(finding: Finding, app: Installation) -> str | None:
 def _values(finding: Finding, app: Installation) -> str | None:
     """Hidden values may replace a chart's default, or reach a template's line that reads one."""
     for release in app.releases:
-        if release.name == finding.release and release.values.hidden and release.chart:
+        places = release.namespace, release.target_namespace
+        is_other = release.shares_name and finding.namespace not in (None, *places)
+        if (
+            release.name == finding.release
+            and release.values.hidden
+            and release.chart
+            and not is_other
+        ):
             files = all_files(release.chart.loaded)
             for one in (one for one in finding.locations if one.member == release.chart.member):
                 path = one.path or ""
