@@ -68,6 +68,11 @@ def render_states(tracks: Sequence[Track]) -> None:
     _render([(track, index) for track in tracks for index in (0, len(track.legs))])
     gaps = [(track, 0, len(track.legs)) for track in tracks]
     wanted = _samples(tracks)
+    # A first look at every third state spares most renders within a run that is broken.
+    _render([(track, index) for track in tracks for index in sorted(wanted[track.name])[::3]])
+    for track, start, end in gaps:
+        for pair in _split(track, start, end):
+            _fill_broken(track, *pair)
     while gaps:
         _render([(track, index) for track, *_ in gaps for index in wanted.pop(track.name, ())])
         gaps = [(track, *pair) for track, start, end in gaps for pair in _split(track, start, end)]
@@ -137,11 +142,7 @@ def _fill(habits: dict[Cause, _Habits], track: Track, start: int, end: int) -> b
     first, last = track.view(track.frames[start]), track.view(track.frames[end])
     between = track.frames[start + 1 : end]
     if first.error or last.error:
-        if first.failing_template is None or first.failing_template != last.failing_template:
-            return False
-        for frame in between:
-            track.assume(frame, View(frame.manifests, error=first.error))
-        return True
+        return _fill_broken(track, start, end)
     owners = _owners(habits, track, start, end)
     if owners is None:
         return False
@@ -156,6 +157,16 @@ def _fill(habits: dict[Cause, _Habits], track: Track, start: int, end: int) -> b
         return False
     for frame, objects in zip(between, states, strict=False):
         track.assume(frame, View(frame.manifests, objects))
+    return True
+
+
+def _fill_broken(track: Track, start: int, end: int) -> bool:
+    """Between two states that fail in the same template, all are taken to fail."""
+    first, last = track.view(track.frames[start]), track.view(track.frames[end])
+    if first.failing_template is None or first.failing_template != last.failing_template:
+        return False
+    for frame in track.frames[start + 1 : end]:
+        track.assume(frame, View(frame.manifests, error=first.error))
     return True
 
 
