@@ -131,3 +131,16 @@ def test_a_clone_with_autocrlf_gives_the_same_wheel(tmp_path):
         subprocess.run(["git", *command], cwd=first, check=True, capture_output=True)
     assert b"\r\n" in (tmp_path / "b/k8sapp/k8sapp_demo/web.py").read_bytes()
     assert wheels(tmp_path / "b") == wheels(first)
+
+
+def test_a_link_to_the_projects_files_is_copied_and_one_to_others_is_refused(tmp_path):
+    folder = project(tmp_path / "a", {"shared/__init__.py": "A = 1\n", "one.py": "B = 1\n"})
+    package = folder / "k8sapp/k8sapp_demo"
+    (package / "shared").symlink_to("../../shared")
+    (package / "one.py").symlink_to("../../one.py")
+    wheel = zipfile.ZipFile(io.BytesIO(*wheels(folder).values()))
+    assert wheel.read("k8sapp_demo/shared/__init__.py") == b"A = 1\n"
+    assert wheel.read("k8sapp_demo/one.py") == b"B = 1\n"
+    (package / "other.py").symlink_to(write(tmp_path, {"other.py": ""}) / "other.py")
+    with pytest.raises(ChartquiltError, match="leads out of the project"):
+        wheels(folder)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from chartquilt.base import disk
-from chartquilt.base.tree import Tree
+from chartquilt.base.tree import LINK, File, Tree
 from chartquilt.project.config import Plugin
 from chartquilt.project.line_ends import tree_as_committed
 from chartquilt.project.project import Project
@@ -101,7 +101,27 @@ def _read_project(project: Project, path: str, keys: KeyPath) -> Tree:
     folder = project.path(path, keys)
     skipped = [one for one in folder.iterdir() if _LEFTOVERS.fullmatch(one.name)]
     files = tree_as_committed(folder, disk.read_folder(folder, skip=skipped))
+    files = _with_linked_files(project, folder, files, keys)
     return Tree({name: file for name, file in files.items() if "__pycache__/" not in name})
+
+
+def _with_linked_files(project: Project, folder: Path, files: Tree, keys: KeyPath) -> Tree:
+    """A link that leaves the folder becomes a copy, as it does in the Debian build."""
+    folder, result = folder.resolve(), dict(files)
+    top = os.path.commonpath([folder, project.root.resolve()])
+    for name in (name for name, file in files.items() if file.mode == LINK):
+        target = Path(os.path.realpath(folder / name))
+        if target.is_relative_to(folder) or not target.exists():
+            continue
+        if not target.is_relative_to(top) or folder.is_relative_to(target):
+            raise project.error(keys, f"holds the link {name}, which leads out of the project")
+        del result[name]
+        if target.is_dir():
+            below = project.read_folder(str(target), keys)
+            result |= {f"{name}/{path}": file for path, file in below.items()}
+        else:
+            result[name] = File(project.read(str(target), keys))
+    return Tree(result)
 
 
 def _version(
