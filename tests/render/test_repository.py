@@ -386,3 +386,19 @@ def test_what_no_rule_reads_is_named(tmp_path):
     assert "not checked: ResourceSet/teams" in result.stdout
     assert "ClusterIssuer, ResourceSet objects are checked against no schema" in result.stderr
     assert "no release uses the chart web" in result.stderr
+
+
+def test_a_file_of_which_kustomize_drops_documents_is_reported(tmp_path):
+    folder = repository(tmp_path, in_default(release()))
+    file = folder / "apps/all.yaml"
+    file.write_bytes(file.read_text().encode("utf-16"))
+    assert apps.workspace(folder).app().releases == ()
+    (found,) = reported(folder)
+    assert (found.file, found.message[:30]) == ("apps/all.yaml", "kustomize reads only its first")
+
+
+def test_a_release_that_is_missed_because_its_folder_does_not_build_says_why(tmp_path):
+    folder = repository(tmp_path, in_default(release()) | {"apps/stray.yaml": {"a": 1}})
+    said = chartquilt(folder, "render", "--release=web", status=2).stderr
+    assert "apps/stray.yaml: kustomize build fails" in said
+    assert said.strip().endswith("missing Resource metadata")

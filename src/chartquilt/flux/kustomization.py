@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.errors import ChartquiltError, place
 from chartquilt.flux.files import Files
 from chartquilt.yaml import read as yamlread, scalars, write as yamlwrite
 from chartquilt.yaml.data import dig_map
@@ -32,6 +32,9 @@ class Failure:
     message: str
     member: str
     line: int | None = None
+
+    def __str__(self) -> str:
+        return f"{place(self.member, self.line)}: {self.message}"
 
 
 @dataclass

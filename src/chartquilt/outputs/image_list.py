@@ -74,7 +74,7 @@ def as_json(images: Sequence[Image]) -> str:
 def _uses(app: Installation) -> Iterator[tuple[str, ImageUse]]:
     for rendered, resource in app.resources():
         for _, image in container_images(resource.body):
-            yield image, ImageUse(rendered.release.name, resource.label, None)
+            yield image, ImageUse(rendered.release.label, resource.label, None)
     for found in app.flux.objects:
         for _, image in () if found.kind == "HelmRelease" else container_images(found.body):
             yield image, ImageUse(None, f"{found.kind}/{found.name}", None)
@@ -82,7 +82,7 @@ def _uses(app: Installation) -> Iterator[tuple[str, ImageUse]]:
         defaults = release.chart.cached(_all_defaults, dict[str, Any]) if release.chart else {}
         values = merge(defaults, release.values.data)
         for path, image in (*images_in(searched_values(app, release)), *_of_values(values)):
-            yield image, ImageUse(release.name, None, spell_path(path))
+            yield image, ImageUse(release.label, None, spell_path(path))
 
 
 def _all_defaults(chart: LoadedChart) -> dict[str, Any]:

@@ -46,7 +46,7 @@ def write_sbom(app: Installation, name: str, version: str, history: ChartHistory
         if one.chart and one.address:
             origin = {"type": "distribution", "url": _url(one.address)}
             charts[_chart_ref(one.chart)]["externalReferences"] = [origin]
-    by_release = {n: _chart_ref(r.chart) for r in app.releases if r.chart for n in r.names}
+    by_release = {one.label: _chart_ref(one.chart) for one in app.releases if one.chart}
     images: dict[str, Component] = {}
     for reference, places in image_uses(app).items():
         image = _image(reference)

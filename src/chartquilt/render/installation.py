@@ -8,6 +8,7 @@ from functools import partial
 
 from chartquilt.application import Application, Provenance
 from chartquilt.base import cache, mask, progress, tools
+from chartquilt.base.errors import UsageError
 from chartquilt.base.once import lazy
 from chartquilt.flux.kustomize import KustomizeError
 from chartquilt.flux.postrender.apply import changes_objects, post_render
@@ -117,7 +118,12 @@ def render_app(
 
     `fixed` gives random and clock functions a fixed result. `fresh` passes the cache by.
     """
-    require_releases(only or (), {name for release in app.releases for name in release.names})
+    try:
+        require_releases(only or (), {name for release in app.releases for name in release.names})
+    except UsageError as error:
+        # It may lie in a part of the manifests that does not build.
+        error.details = tuple(map(str, app.flux.failures))
+        raise
     wanted = [r for r in app.releases if only is None or not r.names.isdisjoint(only)]
 
     def render(releases: Sequence[Release], known: Sequence[Rendered]) -> list[Rendered]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,6 +25,7 @@ from chartquilt.yaml import read as yamlread, scalars, write as yamlwrite
 from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, dig_text
 
 _ORIGIN = "config.kubernetes.io/origin"
+_HIDDEN_DIVIDER = re.compile(rb"\r---|\n\0-\0-\0-")
 _SUBSTITUTE = "kustomize.toolkit.fluxcd.io/substitute"
 
 
@@ -172,7 +174,16 @@ def build_folder(
         message += "\nencrypt it with sops --encrypted-regex '^(data|stringData)$'"
         return FluxTree(failures=tuple(Failure(message, found.member) for found in hidden))
     objects = _with_patches(objects, inputs)
-    return _substituted(objects, texts, variables, flux) if variables else FluxTree(tuple(objects))
+    built = _substituted(objects, texts, variables, flux) if variables else FluxTree(tuple(objects))
+    return replace(built, warnings=(*built.warnings, *_cut_short(inputs)))
+
+
+def _cut_short(inputs: KustomizeInputs) -> Iterator[Failure]:
+    """kustomize divides a file at the bytes of a line feed and ``---``, and reads no further."""
+    for path, data in inputs.files.items():
+        if path.endswith((".yaml", ".yml")) and _HIDDEN_DIVIDER.search(data):
+            message = "kustomize reads only its first document; save it as UTF-8 with LF line ends"
+            yield Failure(message, inputs.source.member(path))
 
 
 def _build_all(manifests: Tree, variables: PostBuildVariables | None, flux: str) -> FluxTree:

@@ -155,6 +155,8 @@ def _content(store: FluxObject, key: str, path: KeyPath) -> bytes | Problem | No
     entries, label = entries_of(store), f"{store.kind}/{store.name}"
     if key not in entries:
         hint = did_you_mean(key, entries)
+        if key in dig_map(store.body, "binaryData"):
+            hint = " but under binaryData, which Flux does not read; save the file as UTF-8"
         return Problem(f"valuesFrom: {label} has no key {key}{hint}", (*path, "valuesKey"))
     if entries[key] is None and not is_encrypted(store, key):
         return Problem(f"valuesFrom: key {key} of {label} is not base64", path)
