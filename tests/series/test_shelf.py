@@ -113,7 +113,12 @@ def put_aside_by_git(shop):
     subprocess.run(command, cwd=shop.work, capture_output=True)
 
 
-@pytest.mark.parametrize("make", [staged, detached, put_aside_by_git])
+def hidden_from_git(shop):
+    shop.git("update-index", "--assume-unchanged", VALUES)
+    write(shop.work, {VALUES: MINE})
+
+
+@pytest.mark.parametrize("make", [staged, detached, put_aside_by_git, hidden_from_git])
 def test_fresh_keeps_a_persons_work(shop, make):
     shop.do(edit.edit)
     make(shop)

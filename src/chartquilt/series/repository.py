@@ -168,6 +168,11 @@ class Repository:
                 shutil.copy2(self.private / "index", folder / "index")
             git = partial(run, self.folder, *_HERE, index=folder / "index")
             if not staged:
+                # git does not look at a file that is marked assume-unchanged or skip-worktree.
+                listing = git("ls-files", "-vz").stdout
+                if marked := b"".join(re.findall(rb"(?<![^\0])[hsS] ([^\0]+\0)", listing)):
+                    for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
+                        git("update-index", flag, "-z", "--stdin", input=marked)
                 git("add", "--all")
             elif rows := git("ls-files", "--unmerged", "-z").stdout:
                 paths = dict.fromkeys(re.findall(rb"\t([^\0]+\0)", rows))
