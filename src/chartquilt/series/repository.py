@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -168,11 +168,7 @@ class Repository:
                 shutil.copy2(self.private / "index", folder / "index")
             git = partial(run, self.folder, *_HERE, index=folder / "index")
             if not staged:
-                # git does not look at a file that is marked assume-unchanged or skip-worktree.
-                listing = git("ls-files", "-vz").stdout
-                if marked := b"".join(re.findall(rb"(?<![^\0])[hsS] ([^\0]+\0)", listing)):
-                    for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
-                        git("update-index", flag, "-z", "--stdin", input=marked)
+                watch_every_file(git)
                 git("add", "--all")
             elif rows := git("ls-files", "--unmerged", "-z").stdout:
                 paths = dict.fromkeys(re.findall(rb"\t([^\0]+\0)", rows))
@@ -220,3 +216,11 @@ def _message(raw: bytes) -> Message:
     head, _, text = as_text(raw).partition("\n\n")
     author = re.search(r"^author (.*>) (\d+ [+-]\d{4})$", head, re.MULTILINE)
     return Message(author[1], author[2], text) if author else Message(text=text)
+
+
+def watch_every_file(git: Callable[..., process.Result]) -> None:
+    """Clear assume-unchanged and skip-worktree, under which git overlooks a file's edits."""
+    listing = git("ls-files", "-vz").stdout
+    if marked := b"".join(re.findall(rb"(?<![^\0])[hsS] ([^\0]+\0)", listing)):
+        for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
+            git("update-index", flag, "-z", "--stdin", input=marked)

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from chartquilt.base import progress
-from chartquilt.series.repository import Repository
+from chartquilt.series.repository import Repository, watch_every_file
 
 BRANCH = "patches"
 TAG = "upstream"
@@ -28,6 +28,7 @@ def shelve(repository: Repository, safe: Collection[str] = (), shown: Collection
     git, head = repository.git, repository.commit_id("HEAD")
     history = git("log", "--format=%H %T", *safe, "--").text.split() if safe else []
     known = {_EMPTY_TREE, *history, *map(repository.tree_id, filter(None, (head, *shown)))}
+    watch_every_file(git)
     _stash_autostashes(repository)
     _stage_ignored_files_in_the_way(repository, shown)
     on_disk, staged = repository.snapshot(), repository.snapshot(staged=True)

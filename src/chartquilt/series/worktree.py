@@ -24,7 +24,7 @@ from chartquilt.project.project import Project, find_config, load_project
 from chartquilt.series import shelf
 from chartquilt.series.mail import Message
 from chartquilt.series.merge import Outcome
-from chartquilt.series.repository import Commit, Repository, with_files
+from chartquilt.series.repository import Commit, Repository, watch_every_file, with_files
 from chartquilt.series.session import Record, Session, Stop, name_commits
 from chartquilt.series.shelf import BRANCH, TAG
 
@@ -160,6 +160,7 @@ class WorkTree:
 
     def changes(self) -> dict[str, str]:
         """git's two-letter status for each path that differs from HEAD."""
+        watch_every_file(self.repository.git)
         flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=all")
         rows = self.repository.git("status", *flags).text.split("\0")
         return {row[3:]: row[:2] for row in rows if row}
