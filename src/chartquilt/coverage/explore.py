@@ -15,14 +15,14 @@ from typing import Literal
 
 from chartquilt.base.tree import File
 from chartquilt.charts.packaged import all_files
-from chartquilt.coverage.invent import Solution, scenario_of
+from chartquilt.coverage.follow import Region
 from chartquilt.coverage.model import ArmId, Batch, Breakage, Exploration, Reach
 from chartquilt.coverage.plan import Planner
 from chartquilt.coverage.probe import probe
 from chartquilt.coverage.scenario import Scenario, leaves, render_with, shrink, with_files, without
+from chartquilt.coverage.solution import Solution, scenario_of
 from chartquilt.coverage.solve import BUILT_IN
 from chartquilt.coverage.terms import OutOfSteps, World
-from chartquilt.coverage.trace import Region
 from chartquilt.gotemplate.arms import arms_of
 from chartquilt.render.installation import Installation
 from chartquilt.render.release import Release

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import islice, product
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
-from chartquilt.coverage.scenario import PLACEHOLDER, Scenario, leaves
+from chartquilt.coverage.follow import Region
+from chartquilt.coverage.scenario import PLACEHOLDER
+from chartquilt.coverage.solution import Solution, changes_of, scenario_of
 from chartquilt.coverage.solve import SOMETHING, can_set, refute
 from chartquilt.coverage.terms import Guard, Term, World
-from chartquilt.coverage.trace import Region, Trace
+from chartquilt.coverage.trace import Trace
 from chartquilt.coverage.values import data_of
 from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, dig_text
+
+__all__ = ["Inventor", "scenario_of"]
 
 _MAP, _LIST = {PLACEHOLDER: PLACEHOLDER}, [PLACEHOLDER]
 _SHAPES: dict[str, list[Any]] = {
@@ -46,75 +49,6 @@ _EXPECTS = {
 _PASSES_ON = ("indent", "nindent", "tpl", "required", "deepCopy")
 _SCHEMA_SHAPES = {"string": "text", "integer": "number", "number": "number", "boolean": "bool"}
 _SCHEMA_SHAPES |= {"object": "map", "array": "list"}
-_MOST_SHAPES = 9
-
-
-@dataclass
-class Solution:
-    """Inputs under which `region` should run."""
-
-    region: Region
-    world: World
-    guesses: dict[KeyPath, list[Any]] = field(default_factory=dict)
-    """The invented values whose type is in doubt, each with all that it may be."""
-    undefined: list[KeyPath] = field(default_factory=list)
-    """The values that were invented because Go fails on the missing map above them."""
-    is_refused: bool = False
-    """Whether a ``fail`` will run."""
-    is_incomplete: bool = False
-    """Whether a condition reads a key that an invented map lacks."""
-
-    @cached_property
-    def scenario(self) -> Scenario:
-        return scenario_of(self.world)
-
-    def reshaped(self) -> tuple[list[Solution], bool]:
-        """This solution with other types for its guesses, and whether those are all there are."""
-        options = list(islice(product(*self.guesses.values()), 1, _MOST_SHAPES + 1))
-        others = []
-        for values in options[: _MOST_SHAPES - 1]:
-            world = self.world
-            for path, value in zip(self.guesses, values, strict=True):
-                world = world.set(path, value)
-            others.append(replace(self, world=world, guesses={}))
-        return others, len(options) < _MOST_SHAPES
-
-    @property
-    def numbers(self) -> tuple[float, ...]:
-        found = (dig(self.world.data, *path) for path in self.world.invented)
-        return tuple(sorted({one for one in found if type(one) in (int, float)}))
-
-
-def changes_of(world: World) -> dict[KeyPath, Any]:
-    """What to put over the inputs. Values replace a list whole, so a path ends at the first."""
-    paths = [
-        path[: next((n for n, key in enumerate(path) if isinstance(key, int)), len(path))]
-        for path in world.changed
-    ]
-    tops = [p for p in paths if not any(p[: len(o)] == o and p != o for o in paths)]
-    tree: dict[str, Any] = {}
-    for *parents, key in tops:
-        below = tree
-        for parent in parents:
-            below = below.setdefault(str(parent), {})
-        below[str(key)] = dig(world.data, *parents, key)
-    return dict(leaves(tree))
-
-
-def scenario_of(world: World) -> Scenario:
-    changed = World({}, world.steps)
-    for path, value in changes_of(world).items():
-        changed = changed.set(path, _plain(value))
-    values, apis, lookups = (dig_map(changed.data, top) for top in ("Values", "apis", "lookups"))
-    return Scenario(values, tuple(apis), lookups, "Release" in changed.data)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    return PLACEHOLDER if value is SOMETHING else value
 
 
 class Inventor:

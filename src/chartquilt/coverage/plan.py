@@ -8,12 +8,14 @@ from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 
 from chartquilt.base.once import lazy
+from chartquilt.coverage.follow import Region
 from chartquilt.coverage.functions import UNKNOWN
-from chartquilt.coverage.invent import Inventor, Solution, changes_of
+from chartquilt.coverage.invent import Inventor
 from chartquilt.coverage.model import ArmId
+from chartquilt.coverage.solution import Solution, changes_of
 from chartquilt.coverage.solve import satisfy
 from chartquilt.coverage.terms import Guard, OutOfSteps, World
-from chartquilt.coverage.trace import Region, Trace
+from chartquilt.coverage.trace import Trace
 from chartquilt.gotemplate.arms import Arms, arms_of
 from chartquilt.yaml.data import KeyPath
 
