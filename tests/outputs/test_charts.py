@@ -71,4 +71,4 @@ def test_lint_still_finds_what_a_render_does_not(tmp_path):
 )
 def test_a_missing_setting_says_what_to_write(tmp_path, config, shown):
     write(tmp_path, {"chartquilt.yaml": config})
-    assert shown in chartquilt(tmp_path, "validate", status=2).stderr
+    assert shown in chartquilt(tmp_path, "build-helm-charts", status=2).stderr

@@ -122,3 +122,23 @@ def test_a_release_that_misses_the_projects_version_is_reported(tmp_path):
     output = chartquilt(folder, "validate", "--offline").stdout
     assert "does not get the 1.0.0 that the project builds" in output
     assert "not checked" in output
+
+
+def test_locking_one_cluster_keeps_the_pins_of_another_and_drops_those_of_none(tmp_path):
+    with http_server(tmp_path / "served") as server:
+        for name in ("db", "queue", "cache"):
+            (server.folder / f"{name}-1.0.0.tgz").write_bytes(upstream(name))
+        helm("repo", "index", server.folder)
+        files = in_default(release("db", "db", url=server.url))
+        files["dev.yaml"] = {"output": "flux", "manifests": "dev"}
+        files["dev/all.yaml"] = release("queue", "queue", url=server.url)
+        folder = repository(tmp_path / "project", files)
+
+        def pinned_after(*flags):
+            chartquilt(folder, "lock", *flags)
+            return re.findall(r"chart: (\w+)", (folder / "chartquilt.lock").read_text())
+
+        assert pinned_after() == ["db"]
+        assert pinned_after("--config=dev.yaml") == ["db", "queue"]
+        (folder / "apps/all.yaml").write_bytes(apps.as_text(release("db", "cache", url=server.url)))
+        assert pinned_after() == ["cache", "queue"]

@@ -70,3 +70,13 @@ def test_the_unknown_content_of_an_external_object_is_no_error(tmp_path, otherwi
     charts = {"web": {"templates/a.yaml": template}}
     found = apps.findings(apps.project(tmp_path, charts, external=["Secret/db"], output="charts"))
     assert [(f.rule, f.severity) for f in found if f.rule != "unused-value"] == expected
+
+
+def test_a_folder_of_objects_holds_yaml_and_json(tmp_path):
+    files = {
+        "have/a.yml": apps.obj("Namespace", "a"),
+        "have/more/b.json": '{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "b"}}',
+        "have/README.md": "Exported by hand.",
+    }
+    folder = apps.project(tmp_path, {"web": {}}, files, target={"objects": ["have"]})
+    assert [one["metadata"]["name"] for one in apps.workspace(folder).target.objects] == ["a", "b"]

@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from chartquilt.application import MANIFESTS, Application
-from chartquilt.base import disk, progress, tools
+from chartquilt.base import disk, progress, settings, tools
+from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
 from chartquilt.flux import generated
@@ -27,6 +28,8 @@ from chartquilt.flux.repository import FetchedChart, FluxRepository
 from chartquilt.outputs.chart_versions import write_with_versions
 from chartquilt.outputs.charts import warn_of_unused_settings, with_unused_charts, write_charts
 from chartquilt.outputs.output import Options, Output
+from chartquilt.project.lock import Pin, other_clusters
+from chartquilt.sources.load import Sources
 
 if TYPE_CHECKING:
     from chartquilt.charts.chart import Chart
@@ -34,7 +37,6 @@ if TYPE_CHECKING:
     from chartquilt.checks.registry import Rule
     from chartquilt.outputs.flux_folders import ChartFolders
     from chartquilt.project.project import Project
-    from chartquilt.sources.load import Sources
 
 _TEMPLATES = Path(__file__).with_name("flux_templates")
 _UNSET = "https://repository.invalid"
@@ -135,7 +137,22 @@ class FluxOutput(Output):
     def fetch(cls, project: Project, sources: Sources, charts: Sequence[Chart]) -> list[str]:
         output = cls(project, Options(), sources)
         fetched = output._fetch(output._application((), output.manifests(charts, {})), charts)
+        for other in other_clusters(project):
+            sources.pins.keep(cls._pins_of(other))
         return [f"{one.release} is not pinned: {one.reason}" for one in fetched if one.reason]
+
+    @classmethod
+    def _pins_of(cls, project: Project) -> set[Pin]:
+        """The pins that a project's sources and releases need; all where that is not known."""
+        sources = Sources(project)
+        try:
+            with settings.override(offline=True):
+                output = cls(project, Options(), sources)
+                output._fetch(output._application((), Manifests(Tree(), {})), ())
+        except ChartquiltError:
+            return set(sources.pins.locked)
+        own = {pin for pin in sources.pins.locked if pin.source in project.config.sources}
+        return own | sources.pins.used
 
     def require_settings(self) -> None:
         if self.project.config.releases and not self.project.config.repository:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
+import re
+from contextlib import suppress
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
 from chartquilt.base import disk
-from chartquilt.base.errors import UsageError
+from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.project.config import Text
-from chartquilt.project.project import Project
+from chartquilt.project.project import Project, load_project
 from chartquilt.project.reader import read_typed
 from chartquilt.yaml import write as yamlwrite
 
@@ -67,6 +69,16 @@ def read_lock(project: Project) -> frozenset[Pin]:
         raise
     pins: tuple[Pin, ...] = (*lock.git, *lock.archives, *lock.charts)
     return frozenset(pins)
+
+
+def other_clusters(project: Project) -> list[Project]:
+    """The projects for the repository's other clusters: they lie beside it, and share its lock."""
+    others = []
+    for file in sorted(project.root.glob("*.y*ml")) if project.config.manifests else ():
+        with suppress(ChartquiltError, OSError):
+            if file != project.file and re.search(rb"\bmanifests['\"]?:", disk.read_file(file)):
+                others.append(load_project(str(file)))
+    return others
 
 
 def write_lock(project: Project, pins: frozenset[Pin]) -> None:

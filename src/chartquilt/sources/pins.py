@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Iterable
 
 from chartquilt.base import progress, settings
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.once import lazy
 from chartquilt.project import lock
 from chartquilt.project.lock import ChartPin, Pin
 from chartquilt.project.project import Project
@@ -23,6 +25,10 @@ class Pins:
         moving = {pin for pin in self.locked if afresh and only in (None, name_of(project, pin))}
         self._binding = _by_slot(self.locked - moving)
 
+    @lazy
+    def _sharing(self) -> list[Project]:
+        return [self._project, *lock.other_clusters(self._project)]
+
     def get(self, slot: object) -> Pin | None:
         """The pin of a source's name, or of a dependency's (chart, repository, constraint)."""
         with self._guard:
@@ -31,6 +37,11 @@ class Pins:
     def use(self, pin: Pin) -> None:
         with self._guard:
             self._used[_slot(pin)] = pin
+
+    def keep(self, pins: Iterable[Pin]) -> None:
+        """Hold on to those of another project's `pins` that this run has not replaced."""
+        with self._guard:
+            self._used = {_slot(pin): pin for pin in pins} | self._used
 
     @property
     def used(self) -> frozenset[Pin]:
@@ -49,8 +60,8 @@ class Pins:
         """What the lock should hold. A build may not have looked at every pin, so those stay."""
         with self._guard:
             pins = (self._binding | self._used).values()
-        sources = self._project.config.sources
-        pinnable = {name for name, source in sources.items() if not source.path}
+        sources = (item for one in self._sharing for item in one.config.sources.items())
+        pinnable = {name for name, source in sources if not source.path}
         return frozenset(pin for pin in pins if not pin.source or pin.source in pinnable)
 
     def save(self) -> None:
