@@ -202,7 +202,7 @@ def render(
         app = render_app(
             app, _several(release) or [r.label for r in app.releases if not r.disabled]
         )
-        problems = [failure.message for failure in app.flux.failures]
+        problems = [*map(str, app.flux.failures)]
         for one in _checked(app, app.renders):
             missing = [p for p in one.release.values.problems if p.missing not in app.external]
             if cause := one.error or next((problem.message for problem in missing), None):
@@ -224,7 +224,7 @@ def plan(
         from chartquilt.render.installation import render_app
 
         app, names = render_app(_open(config, tarball).app(profile)), _several(release)
-        problems = [failure.message for failure in app.flux.failures]
+        problems = [*map(str, app.flux.failures)]
         wanted = [
             one
             for one in app.renders
@@ -287,6 +287,11 @@ def _checked(app: Installation, renders: Sequence[Rendered]) -> list[Rendered]:
     for one in renders:
         if one.unchecked:
             progress.warn(f"{one.release.label} is left out: {one.error}")
+            continue
+        values = one.release.values
+        unknown = values.unknown if one.release.manifest.applied_by else ()
+        if gaps := ", ".join([*values.hidden, *(f"${{{name}}}" for name in unknown)]):
+            progress.warn(f"{one.release.label} is rendered without the content of {gaps}")
     return [one for one in renders if not one.unchecked]
 
 

@@ -98,6 +98,7 @@ def warn(message: str, *, cached: bool = True) -> None:
     """Print a warning, once in a run. A cached result repeats the warnings that computing it gave.
 
     Without `cached` it does not: that is for a warning about the machine, not about the input.
+    One that begins with ``not checked:`` says what it is, and gets no label.
     """
     if cached and (recordings := _recordings.get()):
         masked = mask.message(message)
@@ -111,7 +112,8 @@ def warn(message: str, *, cached: bool = True) -> None:
         if message in printed:
             return
         printed.add(message)
-    say(f"warning: {message}".replace("\n", "\n  "))
+    label = "" if message.startswith("not checked: ") else "warning: "
+    say(f"{label}{message}".replace("\n", "\n  "))
 
 
 def mark_transient() -> None:

@@ -26,6 +26,7 @@ def without_echoes(findings: Sequence[Finding]) -> list[Finding]:
     }
     unrendered = {(f.release, f.profile, f.file) for f in errors if f.rule == "render"}
     has_runaway = any(f.rule == "render" and _RUNAWAY in f.message for f in errors)
+    removed = {finding.file for finding in findings if finding.rule == "kubernetes-version"}
     failures = {(f.file, f.line) for f in findings if f.rule in ("render", "lint") and f.line}
 
     def is_echo(finding: Finding) -> bool:
@@ -45,7 +46,9 @@ def without_echoes(findings: Sequence[Finding]) -> list[Finding]:
         if rule == "undefined-template":
             return (file, finding.line) in failures
         if rule == "lint" and finding.severity == "warning":
-            return ("object", file) in files
+            return ("object", file) in files or (
+                file in removed and " is deprecated in " in message
+            )
         return rule == "lint" and (finding.release, finding.profile, file) in unrendered
 
     return [finding for finding in findings if not is_echo(finding)]
