@@ -116,3 +116,17 @@ def test_one_patch_alone_shows_its_changes_though_its_place_does_not_render(
     result = review(str(project), DiffRequest(patch=patch))
     assert fields(result.changes, "web") == {expected: ([patch], False)}
     assert all(one.compared and how in one.note for one in result.unrendered)
+
+
+def test_an_idle_patch_within_a_broken_run_has_no_effect_and_a_reason(tmp_path):
+    patches = [
+        edit("web", "weak", ["a: a"], ["a: a", LATE]),
+        apps.patch("web/values.yaml", "spare: 1\n", "spare: 2\n"),
+        apps.patch("web/values.yaml", "spare: 2\n", "spare: 3\n"),
+        apps.patch("web/templates/_late.tpl", "", HELPER),
+    ]
+    chart = {f"templates/{name}.yaml": config_map(name, "a: a") for name in ("weak", "sound")}
+    files = {f"patches/{n}.patch": text for n, text in enumerate(patches, 1)}
+    folder = apps.project(tmp_path, {"web": chart | {"values.yaml": "spare: 1\n"}}, files)
+    patch = review(str(folder), DiffRequest()).patches[1]
+    assert (patch.effect, patch.reasons[0].message) == ("none", "no object depends on spare")

@@ -148,8 +148,8 @@ class _Comparison:
             for name in (None, *self.profiles)
             if causes and name != self.profile
         ]
-        steps = (step for span in self.spans.values() for step in span.steps)
-        return effects.judge_all(causes, self.moved, others, effects.evident_in(steps))
+        seen = {t.name: effects.seen_in(t, self.spans[t.name].steps) for t in self.moved}
+        return effects.judge_all(causes, self.moved, others, seen)
 
     @lazy
     def steps(self) -> dict[str, list[Transition]]:
@@ -190,7 +190,7 @@ class _Comparison:
         changes: list[Change] = []
         folded = []
         if not self.request.releases and self.new.workspace.output.writes_manifests:
-            plugins = not (self.old.states or self.new.states)
+            plugins = bool(self.old.states) == bool(self.new.states)
             old, new = (
                 inventory.application_objects(side, self.profile, plugins=plugins)
                 for side in (self.old, self.new)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from chartquilt.base import parallel
 from chartquilt.base.text import count
 from chartquilt.gotemplate.lexer import is_template
-from chartquilt.review.fields import differences
+from chartquilt.review.attribute import blame_along
+from chartquilt.review.fields import changed_fields, differences
 from chartquilt.review.model import Effect
 from chartquilt.review.route import Cause
 from chartquilt.review.track import Track, Transition
@@ -33,10 +34,18 @@ def reached(cause: Cause, tracks: Sequence[Track]) -> list[Track]:
     return [track for track in tracks if track.index_of(cause)]
 
 
-def evident_in(steps: Iterable[Transition]) -> set[Cause]:
-    """The causes that alone change an object in one of these steps."""
-    alone = (step for step in steps if len(step.causes) == 1)
-    return {step.causes[0] for step in alone if _differ(step.before, step.after)}
+def seen_in(track: Track, steps: Sequence[Transition]) -> dict[Cause, Effect]:
+    """What a release's steps show of each cause, also where its own states do not render."""
+    seen: dict[Cause, Effect] = {}
+    for step in (step for step in steps if len(step.causes) == 1):
+        seen[step.causes[0]] = "changes" if _differ(step.before, step.after) else "none"
+    for step in (step for step in steps if step.left_out is not None):
+        blame = blame_along(track, [step])
+        for field in changed_fields(step.before.everything, step.after.everything):
+            for suspect in blame(*field):
+                for cause in (c for c in suspect.causes if seen.get(c) != "changes"):
+                    seen[cause] = "unknown" if suspect.uncertain else "changes"
+    return seen
 
 
 def judge(cause: Cause, tracks: Sequence[Track], others: Sequence[Sequence[Track]]) -> Verdict:
@@ -48,14 +57,16 @@ def judge_all(
     causes: Sequence[Cause],
     tracks: Sequence[Track],
     others: Sequence[Sequence[Track]],
-    evident: Collection[Cause] = (),
+    seen: Mapping[str, Mapping[Cause, Effect]] | None = None,
 ) -> dict[Cause, Verdict]:
     """`tracks` are those of the profile on show, and `others` those of each further one.
 
-    The patches in `evident` are already known to change a field.
+    `seen` has what `seen_in` gives for each of `tracks`, by its name.
     """
     verdicts: dict[Cause, Verdict] = {}
-    idle: _Tried = {cause: set() for cause in causes}
+    known = (seen or {}).items()
+    idle: _Tried = {c: {name for name, own in known if own.get(c) == "none"} for c in causes}
+    evident = [c for c in causes if any(own.get(c) == "changes" for _, own in known)]
     for test in (_in_place, _left_out):
         for group in (tracks, *others):
             undecided = [cause for cause in causes if cause not in verdicts]

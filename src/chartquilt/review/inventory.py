@@ -122,7 +122,10 @@ def application_objects(side: Side, profile: str | None, *, plugins: bool) -> Ob
         objects[Key("Application", None, "metadata.yaml")] = shape_values(metadata)
     if plugins:
         wheels = app.application.files.under("plugins").items()
-        digests = {posixpath.basename(path): sha256(file.data)[:12] for path, file in wheels}
+        digests = {
+            posixpath.basename(path).removesuffix(".unbuilt"): sha256(file.data)[:12]
+            for path, file in wheels
+        }
         objects[Key("Application", None, "plugins")] = digests
     return objects
 

@@ -62,7 +62,7 @@ def explain(
     shown: list[Preview] = []
     for edit in chosen:
         # The same lines of a library do the same in the next release.
-        if not (shown and edit.edit.is_in_library):
+        if edit.before is not edit.after and not (shown and edit.edit.is_in_library):
             own = (
                 preview
                 for probing in edit.probings
@@ -103,6 +103,9 @@ class _HiddenEdit:
         before = track.without([cause], after)
         if before is None or track.view(after).error:
             before, after = track.frames[index - 1 : index + 1]
+        if track.view(after).error:
+            # No state without it can be had, so there are reasons but no previews.
+            before = after = track.finished
         return None if track.view(after).error else cls(track, edit, before, after)
 
     @lazy
