@@ -61,3 +61,15 @@ def test_a_release_whose_chart_is_not_at_hand_never_counts_as_unchanged(tmp_path
     text = formats.write(result, "text")
     assert text.startswith("No changes to objects that could be compared")
     assert "other is not checked on either side" in text
+
+
+def test_a_chart_that_only_one_side_has_at_hand_is_neither_broken_nor_removed(tmp_path):
+    compare(tmp_path, FLUX + "manifests: cluster\n")
+    write(tmp_path, {"cluster/web.yaml": RELEASE % {"name": "web", "folder": "elsewhere"}})
+    release = tmp_path / "cluster/web.yaml"
+    release.write_text(release.read_text().replace("1.0.0", "2.0.0"))
+    with settings.override(offline=True):
+        result = review(str(tmp_path), DiffRequest(old="HEAD"))
+    assert "web is not checked on the new side" in formats.write(result, "text")
+    assert not result.charts
+    assert not any(change.change == "removed" for change in result.changes)

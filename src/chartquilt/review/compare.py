@@ -30,6 +30,7 @@ from chartquilt.review.sharing import render_states
 from chartquilt.review.side import Side, open_workspaces, sides_around, sides_of
 from chartquilt.review.track import Track, Transition
 from chartquilt.review.upgrade import Upgrade
+from chartquilt.review.view import Frame
 from chartquilt.yaml.data import dig_text
 
 
@@ -216,7 +217,15 @@ class _Comparison:
     def _unrendered(self, track: Track) -> Iterator[Unrendered]:
         # Nothing is known of a chart that is not at hand, so it is not known to be the same.
         if isinstance(missing := track.end.chart, str) and track.start.chart == missing:
-            yield Unrendered(track.name, "new", self.masker.text(missing), (), False, BOTH_SIDES)
+            yield Unrendered(
+                track.name,
+                "new",
+                self.masker.text(missing),
+                (),
+                False,
+                BOTH_SIDES,
+                _lacks_chart(track.end),
+            )
             return
         if not track.legs:
             return
@@ -226,21 +235,33 @@ class _Comparison:
         if first.error:
             patches = patches_of(track.legs[good[0]].causes if good else ())
             reason = self.masker.text(first.error)
-            yield Unrendered(track.name, "old", reason, patches, compared, span.note)
+            yield Unrendered(
+                track.name, "old", reason, patches, compared, span.note, _lacks_chart(track.start)
+            )
         if last.error:
             causes = track.legs[good[-1] + 1 if good else 0].causes
             patches = patches_of(causes) if good or not first.error else ()
             reason = self.masker.text(last.error)
-            yield Unrendered(track.name, "new", reason, patches, compared, span.note)
+            yield Unrendered(
+                track.name, "new", reason, patches, compared, span.note, _lacks_chart(track.end)
+            )
 
     def _chart_pairs(self) -> list[inventory.ChartPair]:
+        # A chart that one side does not have at hand has neither come nor gone.
+        releases = (r for side in (self.old, self.new) for r in side.app(self.profile).releases)
+        absent = {release.chart_name for release in releases if release.unavailable}
         pairs = inventory.pair_charts(self.old, self.new)
+        pairs = [pair for pair in pairs if (pair.old and pair.new) or pair.name not in absent]
         if not self.request.releases:
             return pairs
         used = (frame.packaged for track in self.tracks for frame in (track.start, track.end))
         loaded = (chart.loaded for chart in used if chart and not chart.error)
         names = {part.name for chart in loaded for _, part in with_subcharts(chart)}
         return [pair for pair in pairs if pair.name in names]
+
+
+def _lacks_chart(frame: Frame) -> bool:
+    return frame.release is not None and bool(frame.release.unavailable)
 
 
 def _differ(one: Track, other: Track) -> bool:

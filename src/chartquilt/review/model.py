@@ -97,6 +97,8 @@ class Unrendered:
     """Whether its objects are compared all the same, from the first state that renders."""
     note: str = ""
     """What was compared in place of that, or `BOTH_SIDES`."""
+    unchecked: bool = False
+    """Whether its chart is only not at hand, which is no fault."""
 
 
 @dataclass(frozen=True)

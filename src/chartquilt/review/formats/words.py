@@ -111,6 +111,8 @@ def unrendered(one: Unrendered) -> str:
     patches = ", ".join(one.patches)
     if one.note == BOTH_SIDES:
         return "is not checked on either side"
+    if one.unchecked:
+        return f"is not checked on the {one.side} side"
     if one.side == "new":
         text = "does not render on the new side" + (f", since {patches}" if patches else "")
         return text + (f"; {one.note}" if one.note else "")
