@@ -62,7 +62,7 @@ def explore(app: Installation) -> list[Finding]:
     coverage = measured.coverage()
     if coverage.run < coverage.lines and app.target.kubernetes == targets[0].kubernetes:
         missed = count(coverage.lines - coverage.run, "patched template line")
-        progress.say(f"not checked: {missed}; see chartquilt coverage --explore")
+        progress.warn(f"not checked: {missed}; see chartquilt coverage --explore")
     return explored_findings(measured, app)
 
 
