@@ -72,7 +72,7 @@ def test_help_is_not_taken_for_an_argument(tmp_path):
 
 @pytest.mark.parametrize(
     ("words", "completed"),
-    [("chartquilt patch.re", "patch.rebase"), ("chartquilt validate --ta", "--tarball")],
+    [("chartquilt patch.reb", "patch.rebase"), ("chartquilt validate --ta", "--tarball")],
 )
 def test_bash_completes_tasks_and_flags(tmp_path, words, completed):
     script = (

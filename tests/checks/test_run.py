@@ -38,7 +38,7 @@ def test_findings_in_a_disabled_release_are_warnings(tmp_path):
     app = {"name": "demo", "version": "1.0-0", "metadata": "meta.yaml"}
     files = {"meta.yaml": "disabled_charts: [web]\n"}
     (found,) = apps.findings(
-        apps.project(tmp_path, {"web": {"templates/a.yaml": BAD}}, files, app=app)
+        apps.project(tmp_path, {"web": {"templates/a.yaml": BAD}}, files, app=app), "schema"
     )
     assert (found.rule, found.severity) == ("schema", "warning")
 

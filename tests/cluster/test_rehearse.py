@@ -3,6 +3,7 @@ import os
 import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -137,11 +138,15 @@ def signalled(tmp_path, moment, ending):
         assert any(moment in line for line in process.stdout)
         started = {pid for pid, parent in processes().items() if parent == process.pid}
 
+        planes = [file.parent for file in outside.glob("*/reaper.log")]
+
         def leftovers():
-            return [*outside.iterdir(), *started.intersection(processes())]
+            # Killed outright, a run may leave another temporary folder, but not the servers' own.
+            folders = filter(Path.exists, planes) if ending == signal.SIGKILL else outside.iterdir()
+            return [*folders, *started.intersection(processes())]
 
         assert started
-        assert any(outside.iterdir())
+        assert planes
         process.send_signal(ending)
         assert "Traceback" not in process.stdout.read()
     return process.returncode, leftovers

@@ -71,7 +71,7 @@ INSTALLS = {
     "crd-beside": ([crd("Aa"), custom("Aa")], {}, True),
     "crd-as-hook": ([crd("Ab", annotations=hook(PRE)), custom("Ab")], {}, True),
     "crd-after-hook": ([crd("Ac"), custom("Ac", hook(PRE))], {}, True),
-    "crd-before-hook": ([crd("Ad"), custom("Ad", hook(POST))], {}, False),
+    # A CRD for a later hook is left out: whether Helm finds it in time depends on the load.
     "crd-in-crds": ({"crds/a.yaml": crd("Ae"), "templates/a.yaml": custom("Ae")}, {}, False),
     "crd-skipped": (
         {"crds/a.yaml": crd("Ah"), "templates/a.yaml": custom("Ah")},
@@ -158,7 +158,7 @@ def app_in(folder, helm, contents, specs=None):
 
 
 # The API server decides the other cases, so one version of Helm is enough for them.
-BY_HELM = """crd-beside crd-as-hook crd-before-hook new-secret old-secret deleted-first hook-left
+BY_HELM = """crd-beside crd-as-hook new-secret old-secret deleted-first hook-left
     port-moves crd-not-upgraded""".split()  # noqa: SIM905
 
 

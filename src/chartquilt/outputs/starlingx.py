@@ -87,6 +87,7 @@ class StarlingXOutput(Output):
     def write(self, application: Application, *, rejected: bool) -> Path:
         path = self.project.output(*["rejected"] * rejected, self.label)
         disk.write_atomic(path, self.pack(application))
+        progress.detail("./checksum.md5")  # The one member that the application lacks.
         if not rejected:
             self.project.output("rejected", self.label).unlink(missing_ok=True)
         return path

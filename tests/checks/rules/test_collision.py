@@ -26,6 +26,11 @@ def test_an_object_from_two_releases_is_laid_to_the_patch_that_added_it(tmp_path
     assert "the release one makes it too, in templates/new.yaml" in found.message
 
 
+def test_releases_for_two_clusters_do_not_collide(tmp_path):
+    far = {"spec": {"kubeConfig": {"secretRef": {"name": "far"}}}}
+    assert two(tmp_path, PLAIN, PLAIN, releases={"one": {}, "two": far}) == []
+
+
 def test_hooks_of_two_releases_collide(tmp_path):
     (found,) = two(tmp_path, hook("post-install"), hook("pre-install"))
     assert (found.rule, found.release, found.line) == ("collision", "two", 4)

@@ -82,7 +82,7 @@ def test_inline_values_are_read_as_kustomize_reads_them(tmp_path):
 
 
 def test_a_value_that_the_chart_never_reads_is_only_unused(tmp_path):
-    apps.project(tmp_path, {"web": {"templates/NOTES.txt": "Done."}}, {FILES[0]: "tag: 1.10\n"})
+    apps.project(tmp_path, {"web": {"templates/NOTES.txt": "Done."}}, {FILES[0]: "size: 1.10\n"})
     assert [one.rule for one in apps.findings(tmp_path)] == ["unused-value"]
 
 

@@ -60,7 +60,9 @@ def _collisions(app: Installation) -> Iterator[_Collision]:
         if resource.name and resource.is_templated and is_applied(rendered.release, resource):
             group = resource.api_version.rpartition("/")[0]
             namespace = None if model_of(app).is_cluster_scoped(resource) else resource.namespace
-            makers[group, namespace, resource.label].append((rendered, resource))
+            makers[rendered.release.cluster, group, namespace, resource.label].append(
+                (rendered, resource)
+            )
     for made in makers.values():
         made.sort(key=lambda one: one[0].release.disabled)
         for index, second in enumerate(made):
