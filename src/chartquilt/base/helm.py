@@ -19,8 +19,8 @@ from chartquilt.base.tree import Tree
 
 _HOMES = ("HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "KUBECACHEDIR", "TMPDIR")
 
-SHORT_LIVED = {"GOGC": "800", "GOMEMLIMIT": "1GiB"}
-"""Helm runs for under a second, and by default spends a third of that collecting garbage."""
+SHORT_LIVED = {"GOGC": "800", "GOMEMLIMIT": "1GiB", "GOMAXPROCS": "1"}
+"""Helm runs for under a second, on one core, and by default spends a third of that on garbage."""
 
 _FOREIGN = re.compile(
     rb'"\$(ref|dynamicRef|recursiveRef)"\s*:\s*"(?!#)'
@@ -54,7 +54,7 @@ def run_helm(
         progress.mark_transient()
         raise process.LimitError(runaways[chart])
     env = {**dict.fromkeys(os.environ), **environment(folder), **SHORT_LIVED, "TZ": "UTC"}
-    # Our own work cannot be spread over cores, so it goes first; nothing waits for a lint.
+    # Our own work decides what runs next, so it goes first; nothing waits for a lint.
     nice = 10 if arguments[0] == "lint" else 5
     command = [str(tools.helm(major).path), *arguments]
     try:

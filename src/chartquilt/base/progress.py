@@ -137,7 +137,9 @@ def recording() -> Iterator[Recording]:
 
 def detail(message: str) -> None:
     """Say `message` under ``--verbose``."""
-    if settings.current().verbose:
+    if settings.current().verbose and _relay:
+        _relay(partial(say, message))
+    elif settings.current().verbose:
         say(message)
 
 

@@ -36,13 +36,17 @@ def unused_helpers(files: Tree, values: bytes) -> Tree:
         # Of two definitions, taking one away could change which wins.
         if all(times[name] == 1 and _WORD.fullmatch(name) for name in names)
     }
+    if not unused:
+        return Tree()
     homes = {name: path for path in unused for name in defined[path]}
+    first = min(homes)[:8]
+    prefix = first if max(homes).startswith(first) else ""
     texts = [values, *(file.data for path, file in files.items() if path not in unused)]
     for text in texts:
         computed = [
             name for pattern in _patterns(text) for name in homes if pattern.fullmatch(name)
         ]
-        for name in _words(text).intersection(homes).union(computed):
+        for name in _words(text, prefix).intersection(homes).union(computed):
             if homes[name] in unused:
                 unused.remove(homes[name])
                 texts.append(files[homes[name]].data)
@@ -51,7 +55,8 @@ def unused_helpers(files: Tree, values: bytes) -> Tree:
 
 @lru_cache(maxsize=4096)
 def _defined(data: bytes) -> frozenset[str]:
-    return defined_names(data.decode(errors="replace"))
+    is_candidate = b"define" in data or b"block" in data
+    return defined_names(data.decode(errors="replace")) if is_candidate else frozenset()
 
 
 @lru_cache(maxsize=4096)
@@ -71,6 +76,11 @@ def _patterns(data: bytes) -> list[re.Pattern[str]]:
 
 
 @lru_cache(maxsize=4096)
-def _words(data: bytes) -> frozenset[str]:
-    """What stands between quotes, escaped ones too, as the name of a block must."""
-    return frozenset(re.findall(r"""["`]([\w./-]+)(?=\\?["`])""", data.decode(errors="replace")))
+def _words(data: bytes, prefix: str) -> frozenset[str]:
+    """What stands between quotes, escaped ones too, as the name of a block must.
+
+    A library's names mostly share a `prefix`, to which a search skips quickly.
+    """
+    start = re.escape(prefix)
+    pattern = rf"""{start}(?<=["`]{start})[\w./-]*(?=\\?["`])"""
+    return frozenset(re.findall(pattern, data.decode(errors="replace")))

@@ -56,7 +56,7 @@ def names_after(template: str, *keywords: str) -> list[tuple[TemplateAction, str
     """Each string that directly follows one of `keywords`, as a name follows ``define``."""
     found = []
     for action in scan(template) if any(word in template for word in keywords) else ():
-        for keyword, name in _named(action.code):
+        for keyword, name in _named(action.code) if any(k in action.code for k in keywords) else ():
             if keyword in keywords:
                 found.append((action, name))
     return found

@@ -22,7 +22,11 @@ YamlProblem = tuple[int, str, Severity]
 _PREAMBLE = re.compile(r"(?:[ ]*(?:#.*)?\r?\n)*+(?:---)?")
 _DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)")
 # Most files have none of these, and then need not be parsed.
-_SUSPECT = re.compile(r"\n---|\t|[ \[{,](?:[=!]|<<(?!:))|\d-\d\d-\d")
+# Each begins with one fixed character, which a search skips to quickly.
+_SUSPECTS = [
+    re.compile(pattern)
+    for pattern in (r"\n---", r"\t", r"-\d\d-\d", *(rf"{x}(?<=[ \[{{,].)" for x in "=!"), "<<(?!:)")
+]
 _KNOWN_TAG = re.compile(
     r"!|tag:yaml\.org,2002:(str|int|float|bool|null|binary|timestamp|map|seq|omap|pairs|set|merge)"
 )
@@ -43,7 +47,7 @@ def python_yaml_problems(data: bytes) -> list[YamlProblem]:
 
 def _problems(text: str) -> Iterator[YamlProblem]:
     preamble = _PREAMBLE.match(text)
-    if not _SUSPECT.search(text, preamble.end() if preamble else 0):
+    if not any(one.search(text, preamble.end() if preamble else 0) for one in _SUSPECTS):
         return
     documents, quoted = 0, []
     with yamlread.parsing(text, "") as parser:
@@ -67,7 +71,7 @@ def _problems(text: str) -> Iterator[YamlProblem]:
                     quoted.append(range(start, end))
                 elif not tag and not is_key and _has_no_value(event.value):
                     yield line, f"a bare {event.value}; quote it", "error"
-    for tab in re.finditer(r"(?m)^(?:[^#\t\n]|(?<=\S)#)*\t", text):
+    for tab in re.finditer(r"(?m)^(?:[^#\t\n]|(?<=\S)#)*\t", text) if "\t" in text else ():
         if not any(tab.end() - 1 in span for span in quoted):
             line = text.count("\n", 0, tab.end()) + 1
             yield line, "a tab, where its YAML library has no C part; use a space", "warning"
