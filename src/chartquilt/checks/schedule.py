@@ -23,6 +23,8 @@ def findings_on_target(
     """The findings of `apps`: one application plain, and then under each profile."""
     plain = apps[0]
     late = [rule for rule in rules if not rule.renders and rule.early and wait_for_early]
+    # Exploring renders many times, and shares that work out by itself.
+    late += [rule for rule in rules if rule.id == "explore" and plain.explore]
     soon = [rule for rule in rules if not rule.renders and rule not in late]
     jobs: list[_Job] = [partial(run_rule, rule, plain) for rule in soon]
     preparing = [rule.prepare for rule in rules if rule.prepare]
@@ -81,10 +83,7 @@ def _in_workers(rules: Sequence[Rule], app: Installation) -> list[Finding]:
     modules: dict[str, list[Rule]] = {}
     for rule in rules:
         modules.setdefault(rule.check.__module__, []).append(rule)
-    # Exploring renders many times, and shares that work out by itself.
-    here = [modules.pop(r.check.__module__) for r in rules if r.id == "explore" and app.explore]
-    results = workers.each(partial(_in_turn, app=app), modules.values(), "checking")
-    return [*chain(*results, *(_in_turn(group, app) for group in here))]
+    return [*chain(*workers.each(partial(_in_turn, app=app), modules.values(), "checking"))]
 
 
 def _rendering(

@@ -309,6 +309,7 @@ NAMES = {
     },
     "sources.arrange": {"Origin": "sources.arrange:FileOrigin"},
     "sources.git": {"OTHER_REPOSITORY": "base.git:OTHER_REPOSITORY"},
+    "sources.registry": {"Absent": "sources.pulled:Absent"},
     "sources.repository": {"Repository": "sources.repository:HelmRepository"},
     "subject": {"Subject": "workspace:Workspace"},
     "tasks.build": {"shown": "base.paths:shown"},
