@@ -5,7 +5,8 @@ import json
 import pytest
 
 from chartquilt import api
-from chartquilt.coverage.probe import lines_run
+from chartquilt.coverage.probe import probe
+from chartquilt.gotemplate.arms import arms_of
 from support import apps
 from support.cli import chartquilt
 
@@ -97,7 +98,9 @@ def test_the_probes_run_just_the_lines_that_a_render_prints(tmp_path, helm):
     app = apps.rendered(apps.project(tmp_path, {"web": chart}, files, target={"helm": helm}))
     (rendered,) = app.renders
     rows = chart["templates/map.yaml"].split("\n")
-    ran = [rows[n - 1] for n in sorted(lines_run(app, rendered.release)["templates/map.yaml"])]
+    taken = {number for path, number in probe(app, rendered.release).arms if "map.yaml" in path}
+    text = rendered.release.chart.files["templates/map.yaml"].data.decode()
+    ran = [rows[n - 1] for n, arms in sorted(arms_of(text).by_line.items()) if arms[0] in taken]
     printed = rendered.resources[0].body["data"]
     assert {row.strip().partition(":")[0] for row in ran if row.startswith("  ")} == set(printed)
     assert 4 < len(printed) < len(CONDITIONS)

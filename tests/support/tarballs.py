@@ -6,7 +6,7 @@ from chartquilt.workspace import Workspace
 
 
 def repacked(application, changes, *, prefix="./", checksums=False):
-    """The bytes of `application` with members added, removed (None) or edited (old text, new text)."""
+    """The tarball of `application`, with members added, removed (None) or edited (old, new)."""
     whole = write_tarball(
         metadata=application.metadata_file,
         charts={chart.member.removeprefix("charts/"): chart.data for chart in application.charts},

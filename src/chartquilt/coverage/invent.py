@@ -10,14 +10,12 @@ from typing import Any
 
 from chartquilt.coverage.follow import Region
 from chartquilt.coverage.scenario import PLACEHOLDER
-from chartquilt.coverage.solution import Solution, changes_of, scenario_of
+from chartquilt.coverage.solution import Solution, changes_of
 from chartquilt.coverage.solve import SOMETHING, can_set, refute
 from chartquilt.coverage.terms import Guard, Term, World
 from chartquilt.coverage.trace import Trace
 from chartquilt.coverage.values import data_of
 from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, dig_text
-
-__all__ = ["Inventor", "scenario_of"]
 
 _MAP, _LIST = {PLACEHOLDER: PLACEHOLDER}, [PLACEHOLDER]
 _SHAPES: dict[str, list[Any]] = {

@@ -26,7 +26,7 @@ from chartquilt.coverage.scenario import (
 )
 from chartquilt.coverage.values import chart_defaults
 from chartquilt.gotemplate import rewrite
-from chartquilt.gotemplate.arms import arms_of, with_probes
+from chartquilt.gotemplate.arms import with_probes
 from chartquilt.gotemplate.helpers import unused_helpers
 from chartquilt.gotemplate.lexer import is_template, text_of
 from chartquilt.gotemplate.parser import Unknowable
@@ -51,22 +51,6 @@ class Probed:
     """Those that ran."""
     error: str | None = None
     """What stopped Helm before the end."""
-
-
-def lines_run(app: Installation, release: Release) -> dict[str, frozenset[int]]:
-    """The lines that run when `release` is rendered, by each template's path in its chart."""
-    numbers: dict[str, set[int]] = {}
-    for path, number in probe(app, release).arms:
-        numbers.setdefault(path, set()).add(number)
-    files = all_files(release.chart.loaded) if release.chart and numbers else Tree()
-    return {
-        path: frozenset(
-            line
-            for line, arms in arms_of(text_of(files[path].data)).by_line.items()
-            if arms[0] in ran
-        )
-        for path, ran in sorted(numbers.items())
-    }
 
 
 def probe(

@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import Any
 
 from chartquilt.coverage.explore import Explorer
-from chartquilt.coverage.invent import scenario_of
 from chartquilt.coverage.scenario import Scenario
+from chartquilt.coverage.solution import scenario_of
 from chartquilt.review.attribute import blame_on, changes_between
 from chartquilt.review.mask import Masker
 from chartquilt.review.model import Preview
