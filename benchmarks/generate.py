@@ -49,7 +49,7 @@ containers:
       - {name: bin, mountPath: /tmp/bin}
       - {name: etc, mountPath: /etc/service}
 volumes:
-  - {name: bin, configMap: {name: {{ $top.Chart.Name }}-bin}}
+  - {name: bin, configMap: {name: {{ $top.Chart.Name }}-bin, defaultMode: 365}}
   - {name: etc, secret: {secretName: {{ $top.Chart.Name }}-etc}}
 {{- end }}
 """

@@ -12,7 +12,7 @@ HELPERS = {
 }
 CASES = {
     "named": ('{{ include "kit.h1" . }}', {}, "word1"),
-    "computed": ('{{ include (printf "kit.h%d" 2) . }}', {}, "word2"),
+    "computed": ('{{ $name := print "kit." "h2" }}{{ include $name . }}', {}, "word2"),
     "through tpl": ("{{ tpl .Values.text . }}", {}, "word3"),
     "missing": ('{{ include "kit.absent" . }}', {}, None),
     "unreadable": ("plain", {"templates/_x.tpl": '{{ define "kit.x" }}{{ no }}{{ end }}'}, None),
