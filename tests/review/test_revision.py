@@ -185,3 +185,11 @@ def test_a_chart_that_changes_and_keeps_its_version_is_a_warning(project, diff, 
     assert [one["release"] for one in found] == expected
     assert all((one["rule"], one["severity"]) == ("version-reuse", "warning") for one in found)
     assert diff(project)["findings"] == []
+
+
+def test_pods_restart_where_flux_installs_a_release_anew(tmp_path, diff):
+    charts = {"web": {"templates/d.yaml": apps.workload("Deployment", "d")}}
+    commit_all(apps.project(tmp_path, charts, releases={"web": {}}))
+    apps.project(tmp_path, charts, releases={"web": {"spec": {"releaseName": "other"}}})
+    (restart,) = diff(tmp_path, old="HEAD")["restarts"]
+    assert restart["reason"] == "a new install, as the release name changes"

@@ -143,6 +143,10 @@ def rollouts(
     upgrade: Upgrade, configuration: Mapping[Key, Upgrade], *, rehashed: bool
 ) -> Iterator[Restart | Finding]:
     """`rehashed` says that both sides carry one build's config hashes, which would be made anew."""
+    for key in upgrade.new if upgrade.reinstalls else ():
+        if key.kind in _ROLLING and upgrade.was_ordinary(key) and not is_kept(upgrade.old[key]):
+            reason = f"a new install, as the {upgrade.reinstalls} changes"
+            yield Restart(upgrade.release, key.namespace, key.label, reason)
     for key, old, new in upgrade.kept():
         if key.kind not in _ROLLING or workloads.pod_template_path(new) is None:
             continue
