@@ -167,22 +167,19 @@ class Workspace:
 
     def key(self, *more: object) -> str:
         """The digest of `more` and of all that decides what is rendered, under any profile."""
-        more += self._report_inputs(self.project)
-        if self.build:
-            return self.build.key(*more)
-        return cache.key(self.application.digest, self.project and self.project.config, more)
-
-    def _report_inputs(self, project: Project | None) -> tuple[object, ...]:
         from chartquilt.project.objects import object_files
 
+        project = self.project
         target = project.config.target if project else TargetSettings()
         used = tools.helm(target.helm), tools.kustomize(), tools.flux(target.flux)
-        versions = [tool.version for tool in used]
-        if project is None:
-            return (versions,)
-        profiles = [profile_files(project, name) for name in project.config.profiles]
-        # Findings point at lines of the configuration, so its layout is an input too.
-        return versions, profiles, object_files(project), project.file.name, project.nodes
+        more += ([tool.version for tool in used],)
+        if project:
+            profiles = [profile_files(project, name) for name in project.config.profiles]
+            # Findings point at lines of the configuration, so its layout is an input too.
+            more += profiles, object_files(project), project.file.name, project.nodes
+        if self.build:
+            return self.build.key(*more)
+        return cache.key(self.application.digest, project and project.config, more)
 
     def _check(self, server: bool, explore: bool) -> Report:
         from chartquilt.checks.registry import rules_with

@@ -12,7 +12,7 @@ from chartquilt.base.errors import nearest
 from chartquilt.charts.packaged import PackagedChart, all_files
 from chartquilt.coverage.lines import PatchedTemplate
 from chartquilt.coverage.values import ChartUse, chart_uses, data_of, with_subchart_defaults
-from chartquilt.gotemplate.lexer import defined_names, is_template, names_after, text_of
+from chartquilt.gotemplate.lexer import defined_in, is_template, names_after, text_of
 from chartquilt.gotemplate.paths import value_paths
 from chartquilt.yaml.data import dig, dig_map, merge, spell_path
 
@@ -33,7 +33,7 @@ def undefined_templates(
     """Each ``include`` or ``template`` on an added line whose name nothing in `chart` defines."""
     used = [(path, *use) for path, one in templates.items() for use in _includes(one)]
     files = all_files(chart.loaded)
-    defined = {name for file in files.values() for name in _defined(file.data)} if used else set()
+    defined = {name for file in files.values() for name in defined_in(file.data)} if used else set()
     return [
         UnknownName(path, line, name, nearest(name, sorted(defined)))
         for path, line, name in used
@@ -49,11 +49,6 @@ def _includes(template: PatchedTemplate) -> list[tuple[int, str]]:
         if (line := template.text.count("\n", 0, max(at, action.start)) + 1) in template.added:
             found.append((line, name))
     return found
-
-
-@lru_cache(maxsize=4096)
-def _defined(data: bytes) -> frozenset[str]:
-    return defined_names(text_of(data)) if b"define" in data or b"block" in data else frozenset()
 
 
 def _is_file(name: str, chart: PackagedChart) -> bool:

@@ -13,7 +13,7 @@ from collections import Counter
 from functools import lru_cache
 
 from chartquilt.base.tree import Tree
-from chartquilt.gotemplate.lexer import command_end, defined_names, scan, tokenize, unquote
+from chartquilt.gotemplate.lexer import command_end, defined_in, scan, tokenize, unquote
 
 _HELPER = re.compile(r"(charts/[^/]+/)+templates/(.*/)?_[^/]*")
 _COMPUTED = re.compile(rb"include\s+\(\s*print")
@@ -27,7 +27,7 @@ def is_helper(path: str) -> bool:
 
 def unused_helpers(files: Tree, values: bytes) -> Tree:
     """Helpers that define blocks, none of which is named in `values` or another file in use."""
-    defined = {path: _defined(file.data) for path, file in files.items() if "templates/" in path}
+    defined = {path: defined_in(file.data) for path, file in files.items() if "templates/" in path}
     times = Counter(name for names in defined.values() for name in names)
     unused = {
         path
@@ -51,12 +51,6 @@ def unused_helpers(files: Tree, values: bytes) -> Tree:
                 unused.remove(homes[name])
                 texts.append(files[homes[name]].data)
     return Tree({path: files[path] for path in unused})
-
-
-@lru_cache(maxsize=4096)
-def _defined(data: bytes) -> frozenset[str]:
-    is_candidate = b"define" in data or b"block" in data
-    return defined_names(data.decode(errors="replace")) if is_candidate else frozenset()
 
 
 @lru_cache(maxsize=4096)

@@ -75,6 +75,12 @@ def defined_names(template: str) -> frozenset[str]:
     return frozenset(name for _, name in names_after(template, "define", "block"))
 
 
+@lru_cache(maxsize=4096)
+def defined_in(data: bytes) -> frozenset[str]:
+    """`defined_names` of a file, which is decoded only if it may have any."""
+    return defined_names(text_of(data)) if b"define" in data or b"block" in data else frozenset()
+
+
 def without_comments(template: str) -> str:
     """`template` with only the line ends left of each comment."""
     return _ACTION.sub(lambda m: m[0] if m[1] else "\n" * m[0].count("\n"), template)
