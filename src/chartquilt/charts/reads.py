@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
+
 from chartquilt.base import cache
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.charts.packaged import PackagedChart, read_values
@@ -138,10 +140,13 @@ def _texts(chart: LoadedChart) -> Iterator[str]:
             )
 
 
-def _templates_in(data: Any) -> Iterator[str]:
-    if isinstance(data, str):
-        if "{{" in data:
-            yield data
-    elif isinstance(data, dict | list):
-        for item in [*data, *data.values()] if isinstance(data, dict) else data:
-            yield from _templates_in(item)
+def _templates_in(data: Any) -> list[str]:
+    """The keys and values, at any depth, that hold an action."""
+    # Most values have none, which their JSON shows soonest.
+    items = [data] if b"{{" in msgspec.json.encode(data) else []
+    for item in items:
+        if type(item) is dict:
+            items += *item, *item.values()
+        elif type(item) is list:
+            items += item
+    return [item for item in items if type(item) is str and "{{" in item]

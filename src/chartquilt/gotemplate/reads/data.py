@@ -52,7 +52,7 @@ def keys_of(value: Value) -> Collection[ValueKey]:
     for one in value:
         if type(one) is not str:
             return _ANY
-    return cast(Collection[str], value) or _ANY
+    return cast("Collection[str]", value) or _ANY
 
 
 def holds(value: Value, made: Container) -> bool:
@@ -70,6 +70,8 @@ class Memory:
         """One entry for each write that changed the answer to an earlier question."""
         self.site: object = None
         """The expression that is being worked out."""
+        self.answers: dict[tuple[Value, tuple[ValueKey, ...]], Value] = {}
+        """What `get` has found since the last entry of `stale`. Most questions come again."""
         self._links: dict[ValuePath, Value] = {}
         self._made: dict[object, Value] = {}
 
@@ -86,17 +88,19 @@ class Memory:
         """What lies at `keys` below `value`."""
         if not keys:
             return value
+        if (found := self.answers.get((value, keys))) is not None:
+            return found
         found = NOTHING
         for one in value:
             if type(one) is tuple:
                 self.reached.add(place := one + keys)
                 more: Value = frozenset((place,))
             elif type(one) is Container:
-                more = self._field(one, keys[0])
-                more = self.get(more, keys[1:]) if len(keys) > 1 else more
+                more = self.get(self._field(one, keys[0]), keys[1:])
             else:
                 more = UNKNOWN
             found = found | more if found else more
+        self.answers[value, keys] = found
         return found
 
     def _field(self, made: Container, key: ValueKey) -> Value:
@@ -114,7 +118,7 @@ class Memory:
             found |= {(made, key)}
         return found
 
-    def take(self, value: Value) -> None:
+    def take(self, value: Iterable[str | ValuePath | Container | None]) -> None:
         """Note that all of `value` has an effect."""
         for one in value:
             if type(one) is str:
@@ -130,12 +134,14 @@ class Memory:
         """Put `value` under one key of `target`, or with no key merge it in."""
         key = keys[0] if keys else None
         for one in target:
-            if isinstance(one, Container):
+            if type(one) is Container:
                 if key not in one.written:
                     one.written.add(key)
-                    self.stale += [one] if (one.asked & {key, None} if key else one.asked) else []
+                    if one.asked & {key, None} if key else one.asked:
+                        self.stale.append(one)
+                        self.answers.clear()
                 one = (one,)
-            if isinstance(one, tuple):
+            if type(one) is tuple:
                 self._links[one + keys] = self._links.get(one + keys, NOTHING) | value
             else:
                 self.take(value)
@@ -144,35 +150,30 @@ class Memory:
         """Send every read along the links, until nothing new is read."""
         links = _Links()
         for place, value in self._links.items():
-            if any(isinstance(one, tuple | Container) or (one and "{{" in one) for one in value):
-                links.add(place, value)
+            # A text that is no template has no effect on what is read.
+            if live := [x for x in value if x and (type(x) is not str or "{{" in x)]:
+                links.add(place, frozenset(live))
+        passed: dict[ValuePath, _Passed] = {(): ([links], ())}
         reached: set[ValuePath] = set()
         taken: set[ValuePath] = set()
         while len(reached) + len(taken) < len(self.reached) + len(self.taken):
             if len(reached) > _MOST_READS:
                 raise Unknowable
             for whole, done, noted in ((False, reached, self.reached), (True, taken, self.taken)):
-                for read in noted - done:
-                    done.add(read)
-                    self._follow(read, whole, links)
+                new = noted - done
+                done |= new
+                for read in new:
+                    self._follow(read, whole, passed)
 
-    def _follow(self, read: ValuePath, whole: bool, links: _Links) -> None:
+    def _follow(self, read: ValuePath, whole: bool, passed: dict[ValuePath, _Passed]) -> None:
         if len(read) > _DEEPEST or (len(read) > 3 and read[-1] == read[-2] == read[-3] is not None):
             self.taken.add(read[:-1])  # A map that is put into itself has no bottom.
             return
-        nodes = [links]
-        for depth, key in enumerate(read, 1):
-            if key is None:
-                nodes = [inner for node in nodes for inner in node.below.values()]
-            else:
-                nodes = [n.below[step] for n in nodes for step in (key, None) if step in n.below]
-            if not nodes:
-                return
-            for node in nodes:
-                if node.value:
-                    found = self.get(node.value, read[depth:])
-                    if whole:
-                        self.take(found)
+        nodes, put = passed.get(read) or _passing(read, passed)
+        for depth, value in put:
+            found = self.get(value, read[depth:])
+            if whole:
+                self.take(found)
         while whole and (nodes := [inner for node in nodes for inner in node.below.values()]):
             self.take(union(node.value for node in nodes))
 
@@ -189,3 +190,20 @@ class _Links:
         for key in place:
             node = node.below.setdefault(key, _Links())
         node.value = value
+
+
+_Passed = tuple[list[_Links], tuple[tuple[int, Value], ...]]
+"""The links at a place, and what was put at each depth on the way there."""
+
+
+def _passing(place: ValuePath, passed: dict[ValuePath, _Passed]) -> _Passed:
+    found = nodes, put = passed.get(above := place[:-1]) or _passing(above, passed)
+    if nodes:
+        if (key := place[-1]) is None:
+            nodes = [inner for node in nodes for inner in node.below.values()]
+        else:
+            nodes = [n.below[step] for n in nodes for step in (key, None) if step in n.below]
+        values = [node.value for node in nodes if node.value]
+        found = nodes, (*put, (len(place), union(values))) if values else put
+    passed[place] = found
+    return found

@@ -7,6 +7,7 @@ import math
 import posixpath
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from chartquilt.gotemplate.reads.data import (
     NOTHING,
@@ -25,16 +26,19 @@ _MOST_TEXTS = 64
 
 def opaque(memory: Memory, arguments: list[Value]) -> Value:
     for argument in arguments:
-        memory.take(argument)
+        if argument is not UNKNOWN:
+            memory.take(argument)
     return UNKNOWN
 
 
 def _index(memory: Memory, arguments: list[Value]) -> Value:
-    value, *keys = arguments
-    opaque(memory, keys)
-    for key in keys:
-        found = [memory.get(value, (one,)) for one in keys_of(key)]
-        value = found[0] if len(found) == 1 else union(found)
+    value = arguments[0]
+    for key in arguments[1:]:
+        if len(key) == 1 and type(text := next(iter(key))) is str and "{{" not in text:
+            value = memory.get(value, (text,))
+        else:
+            memory.take(key)
+            value = union([memory.get(value, (one,)) for one in keys_of(key)])
     return value
 
 
@@ -58,7 +62,7 @@ def _keys(memory: Memory, arguments: list[Value]) -> Value:
 
 
 def _compare(memory: Memory, arguments: list[Value]) -> Value:
-    memory.take(frozenset(one for one in union(arguments) if not isinstance(one, str)))
+    memory.take([one for value in arguments for one in value if type(one) is not str])
     return UNKNOWN
 
 
@@ -80,7 +84,7 @@ def _dict(memory: Memory, arguments: list[Value]) -> Value:
 
 
 def _list(memory: Memory, arguments: list[Value]) -> Value:
-    return memory.make({str(index): value for index, value in enumerate(arguments)})
+    return memory.make(dict(zip(map(str, itertools.count()), arguments, strict=False)))
 
 
 def _item(memory: Memory, arguments: list[Value]) -> Value:
@@ -137,12 +141,15 @@ def _merge(memory: Memory, arguments: list[Value]) -> Value:
 def _on_texts(compute: Callable[..., str | None]) -> Function:
     """A function of strings, worked out where they are known, as they may name keys."""
 
-    def function(memory: Memory, arguments: list[Value]) -> Value:
+    @lru_cache(maxsize=4096)
+    def results(*arguments: Value) -> Value:
         options = [keys_of(argument) for argument in arguments]
         if any(None in texts for texts in options) or math.prod(map(len, options)) > _MOST_TEXTS:
-            return opaque(memory, arguments)
-        results = frozenset(compute(*texts) for texts in itertools.product(*options))
-        return opaque(memory, arguments) if None in results else results
+            return UNKNOWN
+        return frozenset(compute(*texts) for texts in itertools.product(*options))
+
+    def function(memory: Memory, arguments: list[Value]) -> Value:
+        return opaque(memory, arguments) if None in (texts := results(*arguments)) else texts
 
     return function
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from typing import cast
 
 from chartquilt.gotemplate.lexer import defined_names
 from chartquilt.gotemplate.parser import (
@@ -72,22 +73,24 @@ class Walk:
 
     def _body(self, body: Body, scope: Variables) -> None:
         for statement in body:
-            if isinstance(statement, Branch):
-                self._branch(statement, scope.copy())
-            elif isinstance(statement, Assign):
+            if type(statement) is Branch:
+                self._branch(statement, scope)
+            elif type(statement) is Assign:
                 self._assign(statement, self._value(statement.value, scope), scope)
-            elif (value := self._value(statement, scope)) is not UNKNOWN:
+            elif (value := self._value(cast("Expression", statement), scope)) is not UNKNOWN:
                 self.memory.take(value)
 
-    def _branch(self, branch: Branch, scope: Variables) -> None:
-        head = branch.head
+    def _branch(self, branch: Branch, outer: Variables) -> None:
+        scope = outer.copy()
         if branch.keyword == "range":
             self._range(branch, scope)
-        elif value := self._value(head, scope):
-            self._body(
-                branch.body, scope | {".": [value]} if branch.keyword == "with" else scope.copy()
-            )
-        self._body(branch.otherwise, scope)
+        elif value := self._value(branch.head, scope):
+            own = scope.copy() if branch.otherwise else scope
+            if branch.keyword == "with":
+                own["."] = [value]
+            self._body(branch.body, own)
+        if branch.otherwise:
+            self._body(branch.otherwise, scope)
 
     def _range(self, branch: Branch, scope: Variables) -> None:
         head = branch.head
@@ -113,8 +116,7 @@ class Walk:
         raise Unknowable
 
     def _value(self, expression: Expression, scope: Variables) -> Value:
-        if type(expression) is Constant:
-            return expression.value
+        memory = self.memory
         if type(expression) is FieldAccess:
             base, keys = expression.base, expression.keys
             if isinstance(base, str):
@@ -123,19 +125,36 @@ class Walk:
                 value = self._value(base, scope)
             if not keys:
                 return value
-            value = self.memory.get(value, keys)
+            value = memory.answers.get((value, keys)) or memory.get(value, keys)
             if "Template" in keys and keys[-2:] in _TEMPLATE_FIELDS:
-                self.memory.take(value)
-                return self.memory.get(self.template, keys[-1:])
+                memory.take(value)
+                return memory.get(self.template, keys[-1:])
             return value
-        if type(expression) is Call:
-            arguments = [
-                one.value if type(one) is Constant else self._value(one, scope)
-                for one in expression.arguments
-            ]
-            return self._call(expression, arguments)
-        assert type(expression) is Assign
-        return self._assign(expression, self._value(expression.value, scope), scope)
+        if type(expression) is Constant:
+            return expression.value
+        if type(expression) is Assign:
+            return self._assign(expression, self._value(expression.value, scope), scope)
+        assert type(expression) is Call
+        # This runs some 100,000 times in a build, so the simple arguments get no call.
+        arguments: list[Value] = []
+        for one in expression.arguments:
+            if type(one) is Constant:
+                arguments.append(one.value)
+            elif type(one) is FieldAccess and not one.keys and type(one.base) is str:
+                arguments.append(scope[one.base][0] if one.base in scope else UNKNOWN)
+            else:
+                arguments.append(self._value(one, scope))
+        name = expression.name
+        if function := FUNCTIONS.get(name):
+            memory.site = expression, self._stack[-1]
+            try:
+                return function(memory, arguments)
+            except (IndexError, TypeError, ValueError):
+                pass  # The number of arguments is wrong, in a branch that Helm does not take.
+        elif name in ("include", "tpl") and len(arguments) == 2:
+            (self._include if name == "include" else self._tpl)(*arguments)
+            return UNKNOWN
+        return opaque(memory, arguments)
 
     def _assign(self, assign: Assign, value: Value, scope: Variables) -> Value:
         for name in assign.variables:
@@ -144,21 +163,6 @@ class Walk:
             else:
                 scope[name][0] |= value
         return value
-
-    def _call(self, call: Call, arguments: list[Value]) -> Value:
-        name = call.name
-        if name == "include" and len(arguments) == 2:
-            self._include(*arguments)
-        elif name == "tpl" and len(arguments) == 2:
-            self._tpl(*arguments)
-        else:
-            self.memory.site = call, self._stack[-1]
-            try:
-                return FUNCTIONS.get(name, opaque)(self.memory, arguments)
-            except (IndexError, TypeError, ValueError):
-                # The number of arguments is wrong, in a branch that Helm does not take.
-                return opaque(self.memory, arguments)
-        return UNKNOWN
 
     def _tpl(self, text: Value, dot: Value) -> None:
         self.memory.take(text)
