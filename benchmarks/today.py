@@ -17,7 +17,7 @@ from typing import Any
 
 from chartquilt.base import disk, process, tools
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.helm import SHORT_LIVED
+from chartquilt.base.process import SHORT_LIVED
 from chartquilt.base.tree import Tree
 from chartquilt.charts.read import LoadedChart
 from chartquilt.workspace import Workspace

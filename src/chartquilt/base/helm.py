@@ -14,13 +14,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from chartquilt.base import limits, process, progress, settings, tools
+from chartquilt.base.process import SHORT_LIVED
 from chartquilt.base.text import shorten
 from chartquilt.base.tree import Tree
 
 _HOMES = ("HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "KUBECACHEDIR", "TMPDIR")
-
-SHORT_LIVED = {"GOGC": "800", "GOMEMLIMIT": "1GiB", "GOMAXPROCS": "1"}
-"""Helm runs for under a second, on one core, and by default spends a third of that on garbage."""
 
 _FOREIGN = re.compile(
     rb'"\$(ref|dynamicRef|recursiveRef)"\s*:\s*"(?!#)'

@@ -13,10 +13,15 @@ from chartquilt.base.once import turn
 from chartquilt.base.process import LimitError
 from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import PackagedChart, all_files, with_subcharts
-from chartquilt.charts.read import LoadedChart, pack
+from chartquilt.charts.read import LoadedChart
 from chartquilt.checks.findings import Finding, Location
 from chartquilt.checks.helmtext import locations_in, setting_line
-from chartquilt.render.lean import lacks_template, lean_archive
+from chartquilt.render.lean import (
+    lean_files,
+    needs_whole_chart,
+    pack_for_helm,
+    without_lasting_apis,
+)
 from chartquilt.render.template import with_values_files
 
 # Starting Helm costs as much as linting a small chart, so one process takes several.
@@ -149,16 +154,23 @@ def _whole(job: LintJob) -> bytes:
     how = job.settings
     if not (job.part.prefix or job.part.foreign_schema or how.values_files or how.skip_schema):
         return job.chart.data
-    return pack(*_files(job), level=1)
+    return pack_for_helm(*_files(job))
+
+
+def _lean(job: LintJob, helm: int) -> bytes | None:
+    """None where there is little to gain."""
+    (name, files), values = _files(job), job.settings.values
+    lean = without_lasting_apis(lean_files(files, values, helm), values)
+    return None if lean is files else pack_for_helm(name, lean)
 
 
 def _lint(batch: Sequence[LintJob], helm: int) -> list[list[str]]:
-    """Lean where that helps, and again whole where Helm then misses a block."""
-    leans = [lean_archive(*_files(job), job.settings.values, helm) for job in batch]
+    """Lean where that helps, and again whole where a message may come from that."""
+    leans = [_lean(job, helm) for job in batch]
     archives = [lean or _whole(job) for job, lean in zip(batch, leans, strict=True)]
     results = _messages(batch, archives, helm)
     for index, job in enumerate(batch):
-        if leans[index] and any(map(lacks_template, results[index])):
+        if leans[index] and any(map(needs_whole_chart, results[index])):
             (results[index],) = _messages([job], [_whole(job)], helm)
     return results
 

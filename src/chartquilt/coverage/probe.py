@@ -14,7 +14,6 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.helm import run_helm, without_schemas
 from chartquilt.base.tree import File, Tree
 from chartquilt.charts.packaged import all_files
-from chartquilt.charts.read import pack
 from chartquilt.coverage.model import ArmId
 from chartquilt.coverage.scenario import (
     Scenario,
@@ -31,6 +30,7 @@ from chartquilt.gotemplate.helpers import unused_helpers
 from chartquilt.gotemplate.lexer import is_template, text_of
 from chartquilt.gotemplate.parser import Unknowable
 from chartquilt.render.installation import Installation
+from chartquilt.render.lean import pack_for_helm
 from chartquilt.render.lookup import with_lookups
 from chartquilt.render.release import Release
 from chartquilt.render.template import Request, with_values_files
@@ -127,7 +127,7 @@ def _lint(
     flags = [f"--namespace={request.namespace}", f"--kube-version={request.kubernetes}"]
     flags += ["--values=values.json", *(f"--set={one}" for one in request.sets)]
     with disk.scratch() as folder:
-        (folder / "chart.tgz").write_bytes(pack(name, files, level=1))
+        (folder / "chart.tgz").write_bytes(pack_for_helm(name, files))
         (folder / "values.json").write_bytes(request.values)
         result = run_helm(request.helm, ["lint", *flags, "./chart.tgz"], folder)
     met = set(_PROBE.findall(result.stderr))

@@ -15,7 +15,7 @@ def flux_crds(flux: str) -> list[Object]:
         components = "--components=source-controller,kustomize-controller,helm-controller"
         with disk.scratch() as folder:
             command = [str(tool.path), "install", "--export", components]
-            output = process.run(command, env={"TMPDIR": str(folder)}).stdout
+            output = process.run(command, env=process.SHORT_LIVED | {"TMPDIR": str(folder)}).stdout
         objects = [document.data for document in yamlread.load_all(output, "flux install")]
         return [found for found in objects if found["kind"] == "CustomResourceDefinition"]
 

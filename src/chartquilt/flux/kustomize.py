@@ -21,7 +21,9 @@ def kustomize_output(files: Tree, folder: str = ".", *flags: str) -> str:
     with disk.scratch() as root:
         disk.write_tree(files, root)
         command = [str(tools.kustomize().path), "build", *flags, f"./{folder}"]
-        result = process.run(command, cwd=root, check=False, network=False, bounded=True)
+        result = process.run(
+            command, cwd=root, env=process.SHORT_LIVED, check=False, network=False, bounded=True
+        )
         problem = result.stderr.replace(f"{root.resolve()}/", "").replace(f"{root}/", "")
     if result.status:
         raise KustomizeError(" ".join(problem.rpartition("Error: ")[2].split()))

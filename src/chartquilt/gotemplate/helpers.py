@@ -25,17 +25,25 @@ def is_helper(path: str) -> bool:
     return _HELPER.fullmatch(path) is not None
 
 
-def unused_helpers(files: Tree, values: bytes) -> Tree:
-    """Helpers that define blocks, none of which is named in `values` or another file in use."""
+def movable_helpers(files: Tree) -> dict[str, frozenset[str]]:
+    """The helpers whose blocks no other file defines, each with their names.
+
+    Of two definitions, moving one or taking it away could change which wins.
+    """
     defined = {path: defined_in(file.data) for path, file in files.items() if "templates/" in path}
     times = Counter(name for names in defined.values() for name in names)
-    unused = {
-        path
+    fixed = {name for name, count in times.items() if count > 1 or not _WORD.fullmatch(name)}
+    return {
+        path: names
         for path, names in defined.items()
-        if names and is_helper(path)
-        # Of two definitions, taking one away could change which wins.
-        if all(times[name] == 1 and _WORD.fullmatch(name) for name in names)
+        if names and fixed.isdisjoint(names) and is_helper(path)
     }
+
+
+def unused_helpers(files: Tree, values: bytes) -> Tree:
+    """Helpers that define blocks, none of which is named in `values` or another file in use."""
+    defined = movable_helpers(files)
+    unused = set(defined)
     if not unused:
         return Tree()
     homes = {name: path for path in unused for name in defined[path]}
@@ -43,11 +51,11 @@ def unused_helpers(files: Tree, values: bytes) -> Tree:
     prefix = first if max(homes).startswith(first) else ""
     texts = [values, *(file.data for path, file in files.items() if path not in unused)]
     for text in texts:
-        computed = [
-            name for pattern in _patterns(text) for name in homes if pattern.fullmatch(name)
-        ]
-        for name in _words(text, prefix).intersection(homes).union(computed):
-            if homes[name] in unused:
+        named = [*_words(text, prefix)]
+        for pattern in _patterns(text):
+            named += filter(pattern.fullmatch, homes)
+        for name in named:
+            if homes.get(name) in unused:
                 unused.remove(homes[name])
                 texts.append(files[homes[name]].data)
     return Tree({path: files[path] for path in unused})

@@ -11,13 +11,15 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-_STRING = r""""(?:\\.|[^"\\\n])*+"|`[^`]*+`|'(?:\\.|[^'\\\n])*+'"""
+_STRING = r""""(?:[^"\\\n]++|\\.)*+"|`[^`]*+`|'(?:\\.|[^'\\\n])*+'"""
+_COMMENT = r"/\*(?:[^*]*+\*)+?/"
 _ACTION = re.compile(
-    rf"""\{{\{{(?:-\s)?+\s*+(?:/\*.*?\*/\s*+-?|((?:[^"`'}}]++|{_STRING})*+))\}}\}}""", re.DOTALL
+    rf"""\{{\{{(?:-\s)?+\s*+(?:{_COMMENT}\s*+-?|((?:[^"`'}}]++|{_STRING})*+))\}}\}}""", re.DOTALL
 )
 # A field that touches a closing bracket belongs to it: (a).b is not (a) .b. One that touches a
 # keyword does not.
 _TOKEN = re.compile(rf"({_STRING}|:=|(?:if|with|range)(?=\.)|\)(?:\.\w++)*+|[\w$.+-]++|\S)")
+_TEMPLATE = re.compile(r"(charts/[^/]+/)*templates/")
 
 
 class TemplateAction(NamedTuple):
@@ -54,12 +56,14 @@ def unquote(token: str) -> str:
 
 def names_after(template: str, *keywords: str) -> list[tuple[TemplateAction, str]]:
     """Each string that directly follows one of `keywords`, as a name follows ``define``."""
-    found = []
-    for action in scan(template) if any(word in template for word in keywords) else ():
-        for keyword, name in _named(action.code) if any(k in action.code for k in keywords) else ():
-            if keyword in keywords:
-                found.append((action, name))
-    return found
+    has_keyword = re.compile("|".join(keywords)).search
+    return [
+        (action, name)
+        for action in (scan(template) if any(word in template for word in keywords) else ())
+        if has_keyword(action.code)
+        for keyword, name in _named(action.code)
+        if keyword in keywords
+    ]
 
 
 @lru_cache(maxsize=16384)
@@ -128,6 +132,12 @@ def text_of(data: bytes) -> str:
     return data.decode(errors="surrogateescape")
 
 
+def templates_folder(path: str) -> str:
+    """The ``templates/`` of the chart or subchart that `path` is a template of; else nothing."""
+    match = _TEMPLATE.match(path)
+    return match[0] if match else ""
+
+
 def is_template(path: str) -> bool:
     """Whether Helm takes the file at `path` in a chart for a template."""
-    return re.match(r"(charts/[^/]+/)*templates/", path) is not None
+    return _TEMPLATE.match(path) is not None

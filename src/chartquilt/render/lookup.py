@@ -16,29 +16,31 @@ from typing import Any
 from chartquilt.base.tree import File, Tree
 from chartquilt.charts.packaged import all_files
 from chartquilt.charts.read import LoadedChart
-from chartquilt.gotemplate.lexer import actions, command_end, is_template, rewrite
+from chartquilt.gotemplate.lexer import command_end, is_template, rewrite, scan, text_of, tokenize
 from chartquilt.kube.apis import CLUSTER_KINDS, Object
 from chartquilt.yaml.data import dig_map, dig_text
 
 _CALL = re.compile(r"(?<![\w.$])lookup\b")
+_MAY_CALL = re.compile(rb"lookup(?<![\w.$]lookup)\b")
 _ANY = "*"
 
 
 def kinds_looked_up(chart: LoadedChart) -> list[str]:
     """The kinds that the chart's templates look up; ``*`` for one that is not spelt out."""
     texts = (file.data for path, file in all_files(chart).items() if is_template(path))
-    return sorted({kind for text in texts if b"lookup" in text for kind in _kinds_in(text)})
+    return sorted({kind for text in texts for kind in _kinds_in(text)})
 
 
 # A library's templates come again in every chart, and at every state of a series.
 @lru_cache(maxsize=1024)
 def _kinds_in(template: bytes) -> frozenset[str]:
     kinds = set()
-    for _, tokens in actions(template.decode("latin-1")):
+    for action in scan(text_of(template)) if _MAY_CALL.search(template) else ():
+        tokens = tokenize(action.code) if "lookup" in action.code else []
         for index in (i for i, token in enumerate(tokens) if token == "lookup"):
             given = tokens[index + 1 : index + 3]
             is_spelt = len(given) == 2 and all(one[0] in '"`' for one in given)
-            kinds.add(given[1][1:-1] if is_spelt else _ANY)
+            kinds.add(given[1][1:-1] if is_spelt and given[1].isascii() else _ANY)
     return frozenset(kinds)
 
 

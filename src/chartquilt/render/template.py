@@ -12,11 +12,11 @@ from chartquilt.base.helm import error_message, run_helm, without_schemas
 from chartquilt.base.process import LimitError, Result
 from chartquilt.base.tree import File, Tree
 from chartquilt.charts.packaged import PackagedChart, all_files
-from chartquilt.charts.read import LoadedChart, pack
+from chartquilt.charts.read import LoadedChart
 from chartquilt.gotemplate import rewrite
 from chartquilt.kube.hooks import HOOK_EVENTS, hook_events
 from chartquilt.kube.resource import Resource, read_resources
-from chartquilt.render.lean import lacks_template, lean_archive, needless_helpers
+from chartquilt.render.lean import lean_files, needless_helpers, needs_whole_chart, pack_for_helm
 from chartquilt.render.lookup import with_lookups
 from chartquilt.render.release import Release
 from chartquilt.render.target import Target
@@ -144,11 +144,12 @@ def _render(chart: PackagedChart, request: Request, fresh: bool) -> HelmOutput:
         output = _fixed(chart, files, request, fresh)
         if output is not None:
             return output
-    archive = lean_archive(chart.name, files, request.values, request.helm)
-    result = _helm(archive, request, digest=chart.digest) if archive else None
-    if archive is None or result is None or (result.status and lacks_template(result.stderr)):
-        archive = chart.data if files is whole else pack(chart.name, files, level=1)
+    lean = lean_files(files, request.values, request.helm)
+    for tried in (files,) if lean is files else (lean, files):
+        archive = chart.data if tried is whole else pack_for_helm(chart.name, tried)
         result = _helm(archive, request, digest=chart.digest)
+        if not (result.status and needs_whole_chart(result.stderr)):
+            break
     if result.status:
         cause = error_message(result.stderr)
         return HelmOutput(
@@ -172,7 +173,7 @@ def _fixed(chart: PackagedChart, files: Tree, request: Request, fresh: bool) -> 
         lean = rewrite.fix_functions(files.changed({}, removed=left_out), request.values)
 
         def run(lean: Tree = lean) -> HelmOutput:
-            result = _helm(pack(chart.name, lean, level=1), request, digest=chart.digest)
+            result = _helm(pack_for_helm(chart.name, lean), request, digest=chart.digest)
             failed = HelmOutput(error=error_message(result.stderr))
             return failed if result.status else _output(result, chart.name, lean, request)
 
@@ -223,7 +224,7 @@ def _dropped(name: str, files: Tree, request: Request) -> tuple[Resource, ...]:
     hidden = Tree({path: File(rewrite.hide_hooks(file.data)) for path, file in files.items()})
     request = replace(request, values=rewrite.hide_hooks(request.values))
     dropped = []
-    for resource in _read(_helm(pack(name, hidden, level=1), request), request):
+    for resource in _read(_helm(pack_for_helm(name, hidden), request), request):
         annotations = dig_map(resource.body, "metadata", "annotations")
         if rewrite.HIDDEN_HOOK in annotations:
             annotations["helm.sh/hook"] = annotations.pop(rewrite.HIDDEN_HOOK)
