@@ -5,6 +5,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from chartquilt.__main__ import import_invoke
+
+import_invoke()
+
 from chartquilt.base.errors import UsageError
 from chartquilt.tasks import ns
 from chartquilt.tasks.command import choice, command, emit

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from chartquilt.application import Application, Provenance
@@ -85,7 +86,7 @@ class Pipeline:
         entries = [entry for series in self.series.values() for entry in series.entries]
         with progress.stage("sources and patches"):
             is_new = workers.are_worthwhile("patches", (entry.data for entry in entries))
-            parse = (lambda: [*map(sections_of, entries)]) if is_new else None
+            parse = [partial(sections_of, entry) for entry in entries] if is_new else []
             with workers.ahead(parse, "reading patches") as wait:
                 trees = parallel.each(tree, self.series, "reading sources")
                 wait()

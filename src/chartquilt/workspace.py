@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -87,6 +87,7 @@ class Workspace:
         """The releases under `profile`; `render.installation.render_app` renders them."""
         from chartquilt.render.installation import read_app
         from chartquilt.render.profiles import with_profiles
+        from chartquilt.render.release import credentials_of
 
         config = self.project.config if self.project else None
         external = config.external if config else ()
@@ -95,7 +96,7 @@ class Workspace:
         if self.build and self.build.options.ignore:
             ignored = filter(self.build.options.ignores, self.build.charts)
             app = replace(app, ignored=frozenset(chart.name for chart in ignored))
-        mask.learn(partial(_all_values, app))
+        mask.learn(partial(credentials_of, app.releases))
         return app
 
     def installations(
@@ -182,45 +183,51 @@ class Workspace:
         return cache.key(self.application.digest, project and project.config, more)
 
     def _check(self, server: bool, explore: bool) -> Report:
-        from chartquilt.checks.registry import rules_with
-        from chartquilt.checks.run import run_checks
-        from chartquilt.checks.series import series_findings
-
-        application = self.application
-        rules = rules_with(self.output.rules())
-        if self.build:
-            rules = [self.build.output.adapt(one) for one in rules]
-        if self._tarball:
-            from chartquilt.starlingx.rules.archive import archive_rule
-
-            rules.append(archive_rule(self._tarball))
-
-        chosen = self.project.config.checks.severity if self.project else {}
-        early = [one.early for one in rules if one.early and chosen.get(one.id) != "ignore"]
         with progress.stage("validation"), ExitStack() as stack:
-            wait_for_early = None
-            new = workers.new_among("charts", application.charts, lambda chart: chart.digest)
-            if early and new:
-                start = partial(_start_early, early, application, self.target)
-                wait_for_early = stack.enter_context(workers.ahead(start, "linting charts"))
+            wait_for_lint, wait_for_app = self._work_ahead(stack)
+            # These take a while to load, which the workers put to use.
+            from chartquilt.checks.registry import rules_with
+            from chartquilt.checks.run import run_checks
+            from chartquilt.checks.series import series_findings
+
+            rules = rules_with(self.output.rules())
+            if self.build:
+                rules = [self.build.output.adapt(one) for one in rules]
+            if self._tarball:
+                from chartquilt.starlingx.rules.archive import archive_rule
+
+                rules.append(archive_rule(self._tarball))
             provenance = self.provenance()
             notes = None
             if self.build and provenance:
                 notes = series_findings(provenance, self.build.series)
+            wait_for_app()
             apps = self.installations(provenance, server=server, explore=explore)
-            return run_checks(apps, rules, self.project, notes, wait_for_early)
+            return run_checks(apps, rules, self.project, notes, wait_for_lint)
 
+    def _work_ahead(self, stack: ExitStack) -> tuple[Callable[[], None] | None, Callable[[], None]]:
+        """In a large application, let workers lint the charts that are new, and read the releases.
 
-def _all_values(app: Installation) -> list[object]:
-    charts = {release.chart.digest: release.chart for release in app.releases if release.chart}
-    return [*(r.values.data for r in app.releases), *(chart.defaults for chart in charts.values())]
-
-
-def _start_early(
-    early: Iterable[Callable[[Application, Target], object]], application: Application, on: Target
-) -> None:
-    for work in early:
-        work(application, on)
+        Gives the wait for each; None if no lint was begun.
+        """
+        application, build = self.application, self.build
+        new = workers.new_among("charts", application.charts, lambda chart: chart.digest)
+        if not new:
+            return None, lambda: None
+        chosen = self.project.config.checks.severity if self.project else {}
+        helm = self.target.helm
+        lint = None if chosen.get("lint") == "ignore" else self.output.early_lint(application, helm)
+        for chart in (chart for chart in new if not chart.error):
+            chart.loaded  # noqa: B018  # Or each worker would do it again.
+        pack = (
+            partial(build.output.prepare, application) if build and build.options.run_code else None
+        )
+        read = [self.app] if len(new) > len(application.charts) / 2 else []
+        wait_for_app = stack.enter_context(workers.ahead(read, "reading manifests"))
+        wait_for_lint = stack.enter_context(
+            workers.ahead(filter(None, (lint, pack)), "linting charts")
+        )
+        return wait_for_lint, wait_for_app
 
 
 def _describes(project: Project, application: Application) -> bool:

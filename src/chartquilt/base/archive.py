@@ -11,6 +11,7 @@ import stat
 import tarfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,6 +50,14 @@ def read_archive(data: bytes, file: str) -> Archive:
 
 
 def _decompress(data: bytes, file: str) -> bytes:
+    # A gzip file ends with the checksum and size of its last part. Most have only one, which
+    # libdeflate unpacks in a quarter of the time.
+    checksum, size = (int.from_bytes(field, "little") for field in (data[-8:-4], data[-4:]))
+    if data.startswith(b"\x1f\x8b") and 0 < size <= min(limits.ARCHIVE_BYTES, 100 * len(data)):
+        with suppress(deflate.DeflateError, ValueError):
+            whole = bytes(deflate.gzip_decompress(data))
+            if (deflate.crc32(whole), len(whole)) == (checksum, size):
+                return whole
     stream: Any = io.BytesIO(data)
     for magic, unpacker in _UNPACKERS.items():
         if data.startswith(magic):

@@ -67,7 +67,7 @@ def get(name: str) -> bytes | None:
 def put(name: str, data: bytes) -> None:
     """Store `data`, if the disk allows: a cache that cannot be written fails no build."""
     with suppress(OSError, ChartquiltError):
-        write_atomic(Path(_path(name)), _checksum(name, data) + data, durable=False)
+        write_atomic(_path(name), _checksum(name, data) + data, durable=False)
         _grown.set()
 
 
@@ -167,7 +167,8 @@ def _from_tree(value: object) -> object:
 
 
 def _to_tree(_kind: type, rows: Any) -> Tree:
-    return Tree({path: File(data, mode) for path, data, mode in rows})
+    new = tuple.__new__  # A third of the time of the class's own constructor.
+    return Tree({path: new(File, (data, mode)) for path, data, mode in rows})
 
 
 @cache

@@ -107,7 +107,7 @@ def write_tree(tree: Tree, folder: Path) -> None:
 def replace_folder(tree: Tree, folder: Path) -> None:
     """Make the output folder `folder` hold exactly `tree`."""
     folder.parent.mkdir(parents=True, exist_ok=True)
-    fresh, stale = _beside(folder), _beside(folder)
+    fresh, stale = folder.with_name(_partial_name()), folder.with_name(_partial_name())
     try:
         write_tree(tree, fresh)
         if os.path.lexists(folder):
@@ -121,28 +121,32 @@ def replace_folder(tree: Tree, folder: Path) -> None:
                 leftover.unlink(missing_ok=True)
 
 
-def write_atomic(path: Path, data: bytes, *, durable: bool = True) -> None:
+def write_atomic(path: str | Path, data: bytes, *, durable: bool = True) -> None:
     """Replace `path` by rename, keeping its permissions. `durable` also outlasts a power cut."""
-    partial = _beside(path)
+    # A build writes a thousand cache entries, which would take twice as long with pathlib.
+    folder = os.path.dirname(path) or "."
+    partial, is_done = f"{folder}/{_partial_name()}", False
     try:
-        if not path.parent.is_dir():
-            path.parent.mkdir(parents=True, exist_ok=True)
+        if not os.path.isdir(folder):
+            os.makedirs(folder, exist_ok=True)
         with open(partial, "xb") as stream:
             if durable:
-                _sweep(path.parent)
+                _sweep(Path(folder))
                 fcntl.flock(stream, fcntl.LOCK_EX)
             stream.write(data)
             stream.flush()
             if durable:
                 os.fsync(stream.fileno())
-            if path.is_file() and not path.is_symlink():
+            if os.path.isfile(path) and not os.path.islink(path):
                 shutil.copymode(path, partial)
-            partial.replace(path)
+            os.replace(partial, path)
+            is_done = True
     except OSError as error:
         raise ChartquiltError(f"cannot write: {error.strerror}", file=str(path)) from None
     finally:
-        with suppress(OSError):
-            partial.unlink()
+        if not is_done:
+            with suppress(OSError):
+                os.unlink(partial)
 
 
 def refuse_links(root: Path, relative: Path) -> None:
@@ -165,8 +169,8 @@ def _sweep(folder: Path) -> None:
                 partial.unlink()
 
 
-def _beside(path: Path) -> Path:
-    return path.with_name(f".{os.urandom(8).hex()}.partial")
+def _partial_name() -> str:
+    return f".{os.urandom(8).hex()}.partial"
 
 
 @contextmanager

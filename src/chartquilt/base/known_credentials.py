@@ -27,6 +27,14 @@ def spellings(secret: str) -> set[str]:
     return {secret, *named, *escaped, quote(data, safe=""), base64.b64encode(data).decode()}
 
 
+Credential = tuple[str, str | int | float]
+"""A key and its value."""
+
+
+class Found(list[Credential]):
+    """Credentials that `credentials_in` has found already."""
+
+
 class KnownCredentials:
     """Safe to share between threads."""
 
@@ -40,7 +48,7 @@ class KnownCredentials:
         self._numbers: set[float] = set()
 
     def add(self, read: Callable[[], object]) -> None:
-        """`read` returns values, Kubernetes objects, or a list of either."""
+        """`read` returns values, Kubernetes objects, a list of either, or `Found`."""
         self._unread.append(read)
 
     def hide(self, text: str) -> str:
@@ -69,7 +77,7 @@ class KnownCredentials:
 
     def _learn(self, data: object) -> None:
         texts = set(self._texts)
-        for key, value in _credentials(data):
+        for key, value in set(data if isinstance(data, Found) else credentials_in(data)):
             if not isinstance(value, str):
                 # Helm holds every number as a float64. A small one could be a line or a port.
                 with suppress(OverflowError):
@@ -86,17 +94,17 @@ class KnownCredentials:
         return float(number) in self._numbers or bool(is_octal and int(number, 8) in self._numbers)
 
 
-def _credentials(data: object) -> Iterator[tuple[str, str | float]]:
+def credentials_in(data: object) -> Iterator[Credential]:
     if isinstance(data, list):
         for item in data:
-            yield from _credentials(item)
+            yield from credentials_in(item)
     elif isinstance(data, dict) and data.get("kind") == "Secret":
         yield from _secret_values(data)
     else:
         yield from named_credentials(data)
 
 
-def _secret_values(secret: dict[str, object]) -> Iterator[tuple[str, str | float]]:
+def _secret_values(secret: dict[str, object]) -> Iterator[Credential]:
     for field in ("data", "stringData"):
         entries = secret.get(field)
         for key, value in entries.items() if isinstance(entries, dict) else ():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import posixpath
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import ItemsView, Iterable, Iterator, Mapping, ValuesView
 from typing import NamedTuple
 
 from chartquilt.base.errors import ChartquiltError
@@ -29,7 +29,7 @@ class Tree(Mapping[str, File]):
     """Paths are relative, with ``/``, and iterate in sorted order. Folders are implied."""
 
     def __init__(self, files: Mapping[str, File] | None = None) -> None:
-        self._files = dict(sorted(files.items())) if files else {}
+        self._files = {path: files[path] for path in sorted(files)} if files else {}
 
     @classmethod
     def of(cls, files: Mapping[str, str | bytes]) -> Tree:
@@ -46,6 +46,13 @@ class Tree(Mapping[str, File]):
 
     def __contains__(self, path: object) -> bool:
         return path in self._files
+
+    # Mapping's own would make a call for each file.
+    def items(self) -> ItemsView[str, File]:
+        return self._files.items()
+
+    def values(self) -> ValuesView[File]:
+        return self._files.values()
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._files)

@@ -87,11 +87,14 @@ def each(work: Callable[[T], R], items: Iterable[T], label: str) -> list[R]:
 
 
 @contextmanager
-def ahead(work: Callable[[], object] | None, label: str) -> Iterator[Callable[[], None]]:
-    """Let a worker fill the cache with `work`, if one can be had. Yields the wait for its end."""
+def ahead(works: Iterable[Callable[[], object]], label: str) -> Iterator[Callable[[], None]]:
+    """Let a worker fill the cache with `works`, if one can be had. Yields the wait for its end."""
+    work = list(works)
     with ExitStack() as stack:
         jobs = settings.current().jobs
-        pipe = stack.enter_context(_worker(_drop, [work], jobs)) if work and _can_fork() else None
+        pipe = (
+            stack.enter_context(_worker(_in_turn, [work], jobs)) if work and _can_fork() else None
+        )
         running = [pipe] if pipe and _give(pipe, iter([0])) == 0 else []
 
         def finish() -> None:
@@ -105,8 +108,9 @@ def ahead(work: Callable[[], object] | None, label: str) -> Iterator[Callable[[]
         yield finish
 
 
-def _drop(work: Callable[[], object]) -> None:
-    work()
+def _in_turn(works: list[Callable[[], object]]) -> None:
+    for work in works:
+        work()
 
 
 def _can_fork() -> bool:

@@ -114,9 +114,9 @@ class Allowance:
         self.members = limits.ARCHIVE_MEMBERS
 
     def spend(self, files: Iterable[File], label: str) -> None:
-        for file in files:
-            self.size -= len(file.data)
-            self.members -= 1
+        sizes = [len(file.data) for file in files]
+        self.size -= sum(sizes)
+        self.members -= len(sizes)
         if self.size < 0 or self.members < 0:
             raise too_large(label)
 

@@ -14,6 +14,7 @@ from functools import lru_cache
 from typing import Any
 
 from chartquilt.application import Application
+from chartquilt.base import cache
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import decode
 from chartquilt.charts.packaged import PackagedChart, all_files, read_values
@@ -28,6 +29,8 @@ from chartquilt.yaml.data import KeyPath, dig, dig_text
 from chartquilt.yaml.nodes import Node
 
 _MANY_LINES = 50
+_LARGE_FILE = 4000
+"""Bytes, from which the cache answers sooner than the parser."""
 _VALUES = re.compile(r"\.Values((?:\.\w+)+)")
 
 
@@ -102,11 +105,17 @@ def in_member(application: Application, member: str, path: KeyPath = ()) -> Loca
 @lru_cache(maxsize=64)
 def roots_of(data: bytes) -> list[Node]:
     """The documents of a YAML file; none where it is malformed."""
-    try:
-        read_values(data)
-        return yamlnodes.compose(decode(data, ""), "", was_read=True)
-    except ChartquiltError:
-        return []
+
+    def compose() -> list[Node]:
+        try:
+            read_values(data)
+            return yamlnodes.compose(decode(data, ""), "", was_read=True)
+        except ChartquiltError:
+            return []
+
+    if len(data) < _LARGE_FILE:
+        return compose()
+    return cache.memo(cache.key("nodes", data), list[Node], compose)
 
 
 def _text_at(root: Node, *path: str) -> str | None:

@@ -14,9 +14,7 @@ from chartquilt.checks.findings import Finding
 from chartquilt.checks.installed import installed_rules
 
 if TYPE_CHECKING:
-    from chartquilt.application import Application
     from chartquilt.render.installation import Installation
-    from chartquilt.render.target import Target
 
 Check = Callable[["Installation"], Iterable[Finding]]
 
@@ -29,7 +27,6 @@ class Rule:
     renders: bool
     profiles_quiet: bool
     prepare: Callable[[Installation], object] | None
-    early: Callable[[Application, Target], object] | None = None
 
 
 def rule(
@@ -38,19 +35,17 @@ def rule(
     renders: bool = True,
     profiles_quiet: bool = False,
     prepare: Callable[[Installation], object] | None = None,
-    early: Callable[[Application, Target], object] | None = None,
 ) -> Callable[[Check], Rule]:
     """Declare a rule. Its docstring's first line is its summary.
 
     One that needs no `renders` runs once, while Helm works; the others run for each profile.
     With `profiles_quiet`, a finding under the plain values is dropped if some profile cures it.
-    `prepare` fills the cache, while Helm works, with what needs no render; `early` does so
-    with what needs no release either.
+    `prepare` fills the cache, while Helm works, with what needs no render.
     """
 
     def declare(check: Check) -> Rule:
         summary = (inspect.getdoc(check) or "").partition("\n")[0]
-        return Rule(id, summary, check, renders, profiles_quiet, prepare, early)
+        return Rule(id, summary, check, renders, profiles_quiet, prepare)
 
     return declare
 

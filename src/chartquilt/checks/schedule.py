@@ -11,18 +11,18 @@ from chartquilt.base import parallel, progress, workers
 from chartquilt.checks.findings import Finding
 from chartquilt.checks.registry import Rule
 from chartquilt.render.installation import Installation, render_app, render_release, unrendered
-from chartquilt.render.release import Release
+from chartquilt.render.release import Release, credentials_of
 
 Identity = tuple[object, ...]
 _Job = Callable[[], list[Finding]]
 
 
 def findings_on_target(
-    apps: Sequence[Installation], rules: Sequence[Rule], wait_for_early: Callable[[], None] | None
+    apps: Sequence[Installation], rules: Sequence[Rule], wait_for_lint: Callable[[], None] | None
 ) -> list[Finding]:
     """The findings of `apps`: one application plain, and then under each profile."""
     plain = apps[0]
-    late = [rule for rule in rules if not rule.renders and rule.early and wait_for_early]
+    late = [rule for rule in rules if not rule.renders and rule.id == "lint" and wait_for_lint]
     # Exploring renders many times, and shares that work out by itself.
     late += [rule for rule in rules if rule.id == "explore" and plain.explore]
     soon = [rule for rule in rules if not rule.renders and rule not in late]
@@ -39,8 +39,8 @@ def findings_on_target(
         jobs += [partial(_prepare, work, plain) for work in preparing]
         jobs.insert(0, partial(_rendering, apps, rules, _in_turn))
         results = parallel.each(_call, jobs, "checking", extra=len(jobs))
-    if wait_for_early:
-        wait_for_early()
+    if wait_for_lint:
+        wait_for_lint()
     # Rules are sorted by id, so the order does not tell where they ran.
     return sorted(chain(*results, _in_turn(late, plain)), key=lambda finding: finding.rule)
 
@@ -63,6 +63,7 @@ def _may_use_workers(app: Installation, rules: Sequence[Rule]) -> bool:
 def _render(release: Release, app: Installation) -> None:
     with progress.stage("render"):
         render_release(app, release)
+    credentials_of([release])
 
 
 def _call(job: _Job) -> list[Finding]:

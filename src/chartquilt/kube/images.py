@@ -104,7 +104,7 @@ def container_images(body: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, s
 
     It looks at any depth, since custom resources keep their pods where they like.
     """
-    if isinstance(body, dict):
+    if isinstance(body, dict) and ("containers" in body or "initContainers" in body):
         for key in ("initContainers", "containers"):
             listed = body.get(key)
             for index, container in enumerate(listed if isinstance(listed, list) else ()):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from chartquilt.kube.hooks import hook_events
-from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, dig_text
+from chartquilt.yaml.data import KeyPath, dig_list, dig_map, dig_text
 
 UseKind = Literal["Secret", "ConfigMap", "PersistentVolumeClaim", "ServiceAccount"]
 Via = Literal["volume", "env", "pull", "account"]
@@ -60,8 +60,9 @@ def pod_template_path(obj: Any) -> KeyPath | None:
     """Where the pod's `metadata` and `spec` stand in `obj`; None for a kind without pods."""
     known = POD_KINDS.get(dig_text(obj, "kind"))
     # A custom resource may borrow a kind's name. Its group, unlike these kinds', has a dot.
-    custom = "." in dig_text(obj, "apiVersion").rpartition("/")[0]
-    return known.path if known and not custom else None
+    return (
+        known.path if known and "." not in dig_text(obj, "apiVersion").rpartition("/")[0] else None
+    )
 
 
 def pod_spec(obj: Any) -> dict[str, Any]:
@@ -106,14 +107,17 @@ def _volume_uses(spec: Any) -> Iterator[Use]:
         for key, kind, field in _VOLUMES:
             if key in volume:
                 yield from _mounted(spec, (*at, key), kind, field)
-        for source, _ in _maps(spec, (*at, "projected", "sources")):
+        for source, _ in (
+            _maps(spec, (*at, "projected", "sources")) if "projected" in volume else ()
+        ):
             yield from _mounted(spec, (*source, "secret"), "Secret", "name")
             yield from _mounted(spec, (*source, "configMap"), "ConfigMap", "name")
 
 
 def _mounted(spec: Any, at: KeyPath, kind: UseKind, field: str) -> Iterator[Use]:
-    name, optional = dig_text(spec, *at, field), dig(spec, *at, "optional") is True
-    items = [(path, dig_text(item, "key")) for path, item in _maps(spec, (*at, "items"))]
+    source = dig_map(spec, *at)
+    name, optional = dig_text(source, field), source.get("optional") is True
+    items = [((*at, *path), dig_text(item, "key")) for path, item in _maps(source, ("items",))]
     for path, key in items or [(at, "")]:
         yield Use(kind, name, key or None, optional, path, "volume")
 

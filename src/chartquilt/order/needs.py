@@ -18,6 +18,7 @@ _NAME_LISTS = {
     "DEPENDENCY_DAEMONSET": "DaemonSet",
 }
 _JSON_LISTS = {"DEPENDENCY_JOBS_JSON": "Job", "DEPENDENCY_POD_JSON": "Pod"}
+_VARIABLES = {"NAMESPACE", *_NAME_LISTS, *_JSON_LISTS}
 _CLASSES = {"priorityClassName": "PriorityClass", "runtimeClassName": "RuntimeClass"}
 
 
@@ -89,8 +90,9 @@ def labels_of(mapping: dict[str, Any]) -> LabelPairs:
 
 def _of_container(container: Any, at: KeyPath, namespace: str) -> Iterator[PodDependency]:
     entries = dig_list(container, "env")
-    places = {dig_text(entry, "name"): index for index, entry in enumerate(entries)}
-    values = {name: dig_text(entries, index, "value") for name, index in places.items()}
+    names = (dig_text(entry, "name") for entry in entries)
+    places = {name: index for index, name in enumerate(names) if name in _VARIABLES}
+    values = {name: dig_text(entries[index], "value") for name, index in places.items()}
     namespace = values.get("NAMESPACE") or namespace
     if values.get("DEPENDENCY_JOBS_JSON"):
         # kubernetes-entrypoint reads only one of the two.

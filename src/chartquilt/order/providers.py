@@ -40,7 +40,7 @@ class Providers(Generic[T]):
                 self._named[kind, namespace, name].append(item)
                 self._stems[kind, namespace, name[:_STEM]].append(name)
             kind, labels = _labels(body)
-            for key, value in labels_of(labels):
+            for key, value in labels_of(labels) if labels else ():
                 self._labelled[kind, namespace, key, value][number] = item
 
     def find(self, need: Need) -> list[T]:
@@ -63,10 +63,12 @@ def claim_templates(body: Any) -> list[str]:
 def own_need(body: Any, namespace: str) -> Need:
     """The need by which `Providers` finds this very object."""
     kind, group = dig_text(body, "kind"), dig_text(body, "apiVersion").rpartition("/")[0]
-    # A custom resource may borrow a kind's name.
-    is_custom = "." in group and not group.endswith(".k8s.io")
-    name = dig_text(body, "metadata", "name")
-    return Need(f"{kind}.{group}" if is_custom else kind, namespace, name)
+    return Need(_full_kind(kind, group), namespace, dig_text(body, "metadata", "name"))
+
+
+def _full_kind(kind: str, group: str) -> str:
+    """A custom resource may borrow a kind's name."""
+    return f"{kind}.{group}" if "." in group and not group.endswith(".k8s.io") else kind
 
 
 def data_keys(body: Any) -> list[str]:
@@ -83,7 +85,7 @@ def _made_by(body: Any) -> Iterator[tuple[str, str]]:
     group = dig_text(body, "apiVersion").rpartition("/")[0]
     if path := _SECRET_MAKERS.get((group, kind)):
         yield "Secret", dig_text(body, *path) or name
-    yield own_need(body, "").kind, name
+    yield _full_kind(kind, group), name
     for template in claim_templates(body):
         start = dig(body, "spec", "ordinals", "start")
         first = start if isinstance(start, int) else 0

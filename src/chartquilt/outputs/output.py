@@ -94,6 +94,11 @@ class Output(ABC):
         return []
 
     @staticmethod
+    def early_lint(application: Application, helm: int) -> Callable[[], object] | None:
+        """What fills the cache for the rule ``lint``, if that needs no release."""
+        return None
+
+    @staticmethod
     def downloads(app: Installation) -> Callable[[str], bool] | None:
         """Whether the platform downloads an image before the install; None where nothing does."""
         return None
@@ -102,6 +107,9 @@ class Output(ABC):
     def fetch(cls, project: Project, sources: Sources, charts: Sequence[Chart]) -> list[str]:
         """Fetch and pin the charts that releases take from elsewhere; say why any is not had."""
         return []
+
+    def prepare(self, application: Application) -> None:  # noqa: B027
+        """Fill the cache for `write`, while the application is checked."""
 
     def require_settings(self) -> None:  # noqa: B027
         """Refuse to go on without a setting that only writing needs."""

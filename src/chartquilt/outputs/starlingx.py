@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -84,6 +85,9 @@ class StarlingXOutput(Output):
         with progress.stage("tarball"):
             return cache.memo(cache.key("tarball", application.digest, self.time), bytes, write)
 
+    def prepare(self, application: Application) -> None:
+        self.pack(application)
+
     def write(self, application: Application, *, rejected: bool) -> Path:
         path = self.project.output(*["rejected"] * rejected, self.label)
         disk.write_atomic(path, self.pack(application))
@@ -97,6 +101,12 @@ class StarlingXOutput(Output):
         from chartquilt.checks.registry import rules_in
 
         return rules_in("chartquilt.starlingx.rules")
+
+    @staticmethod
+    def early_lint(application: Application, helm: int) -> Callable[[], object]:
+        from chartquilt.starlingx.rules.lint import lint_charts
+
+        return partial(lint_charts, application, helm)
 
     @staticmethod
     def downloads(app: Installation) -> Callable[[str], bool]:

@@ -6,11 +6,13 @@ import hashlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
 from chartquilt.application import Application
-from chartquilt.base import tools
+from chartquilt.base import cache, tools
 from chartquilt.base.errors import UsageError, did_you_mean
+from chartquilt.base.known_credentials import Credential, Found, credentials_in
 from chartquilt.charts.packaged import PackagedChart
 from chartquilt.render.chart_source import ChartSource, chart_source
 from chartquilt.render.kustomize import FluxObject, FluxTree
@@ -184,3 +186,17 @@ def require_releases(names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name not in known:
             raise UsageError(f"there is no release {name!r}{did_you_mean(name, known)}")
+
+
+def credentials_of(releases: Iterable[Release]) -> Found:
+    """Those in the values of `releases`, and in their charts' defaults."""
+
+    def search(release: Release) -> list[Credential]:
+        defaults = release.chart.defaults if release.chart else {}
+        return [*credentials_in([release.values.data, defaults])]
+
+    found = Found()
+    for release in releases:
+        key = cache.key("credentials", release.values.file, release.chart and release.chart.digest)
+        found += cache.memo(key, list[Credential], partial(search, release))
+    return found

@@ -11,6 +11,7 @@ import msgspec
 
 from chartquilt.application import MANIFESTS
 from chartquilt.base.errors import ChartquiltError, did_you_mean
+from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import read_values
 from chartquilt.flux.variables import stand_in
@@ -59,7 +60,7 @@ class Values:
     unknown: tuple[str, ...] = ()
     """The postBuild variables in them whose values only the cluster has."""
 
-    @property
+    @lazy
     def file(self) -> bytes:
         """The merged values, for ``helm --values``."""
         text = msgspec.json.encode(self.data).decode()

@@ -9,8 +9,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from chartquilt.base import cache
 from chartquilt.kube.images import canonical_image, split_image
 from chartquilt.yaml.data import KeyPath, merge
 
@@ -28,23 +30,36 @@ _FULL_REFERENCE = re.compile(r"/.+:.+$")
 
 def downloads(app: Installation) -> Callable[[str], bool]:
     """A test of whether StarlingX downloads an image for `app`."""
-    found = {
-        _identity(image)
-        for release in app.releases
-        for _, image in images_in(searched_values(app, release))
-    }
-    return lambda image: _identity(image) in found
+    found = downloaded(app)
+    return lambda image: identity(image) in found
+
+
+def downloaded(app: Installation) -> set[tuple[str, str | None]]:
+    """The `identity` of each image that StarlingX downloads for `app`."""
+    searched = (searched_values(app, release) for release in app.releases)
+    return {identity(image) for values in searched for _, image in images_in(values)}
 
 
 def searched_values(app: Installation, release: Release) -> dict[str, Any]:
     """The image keys that StarlingX sees: never a subchart's, nor those within a HelmRelease."""
     chart = searched_chart(app, release)
-    values = image_keys(chart.defaults) if chart else {}
+    values = default_image_keys(chart) if chart else {}
     # A profile stands for what the plugin and the user set.
     profiles = (layer for layer in release.values.layers if layer.kind == "profile")
     for layer in filter(None, (static_overrides(release), *profiles)):
-        values = merge(values, image_keys(layer.data))
+        values = merge(values, layer_image_keys(layer))
     return values
+
+
+def default_image_keys(chart: PackagedChart) -> dict[str, Any]:
+    """Several rules ask after each edit, and would each read all of every chart's values."""
+    key = cache.key("image keys", chart.digest)
+    return cache.memo(key, dict[str, Any], lambda: image_keys(chart.defaults))
+
+
+def layer_image_keys(layer: Layer) -> dict[str, Any]:
+    key = cache.key("image keys", layer.data)
+    return cache.memo(key, dict[str, Any], lambda: image_keys(layer.data))
 
 
 def static_overrides(release: Release) -> Layer | None:
@@ -108,7 +123,8 @@ def images_in(values: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
             yield from images_in(value, here)
 
 
-def _identity(reference: str) -> tuple[str, str | None]:
+@lru_cache(maxsize=1024)
+def identity(reference: str) -> tuple[str, str | None]:
     """The same for an image and for its copy in the local registry, which is kept by tag."""
     image = canonical_image(reference.removeprefix(f"{LOCAL_REGISTRY}/"))
     return image.repository, image.tag or image.digest

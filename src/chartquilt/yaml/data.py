@@ -11,40 +11,41 @@ from chartquilt.yaml import scalars
 KeyPath = tuple[str | int, ...]
 
 
+# These run a million times in a build. Each has the usual case in a loop of its own.
 def dig(data: Any, *path: str | int) -> Any:
     """The value at `path`, or None where data of any shape does not reach that far."""
-    return _dig(data, path)
-
-
-def _dig(data: Any, path: KeyPath) -> Any:
     for step in path:
-        if isinstance(data, dict):
-            data = data.get(step)
-        elif isinstance(data, list) and isinstance(step, int) and -len(data) <= step < len(data):
-            data = data[step]
-        else:
-            return None
+        data = data.get(step) if type(data) is dict else _step(data, step)
     return data
 
 
 def dig_map(data: Any, *path: str | int) -> dict[str, Any]:
     """The map at `path`; empty where something else, or nothing, stands there."""
-    found = _dig(data, path)
-    return found if isinstance(found, dict) else {}
+    for step in path:
+        data = data.get(step) if type(data) is dict else _step(data, step)
+    return data if isinstance(data, dict) else {}
 
 
 def dig_list(data: Any, *path: str | int) -> list[Any]:
     """The list at `path`; empty where something else, or nothing, stands there."""
-    found = _dig(data, path)
-    return found if isinstance(found, list) else []
+    for step in path:
+        data = data.get(step) if type(data) is dict else _step(data, step)
+    return data if isinstance(data, list) else []
 
 
 def dig_text(data: Any, *path: str | int) -> str:
     """The scalar at `path` as text; empty where something else, or nothing, stands there."""
-    found = _dig(data, path)
-    if isinstance(found, str):
-        return found
-    return "" if found is None or isinstance(found, dict | list) else scalars.spell(found)
+    for step in path:
+        data = data.get(step) if type(data) is dict else _step(data, step)
+    if isinstance(data, str):
+        return data
+    return "" if data is None or isinstance(data, dict | list) else scalars.spell(data)
+
+
+def _step(data: Any, step: str | int) -> Any:
+    if isinstance(data, list):
+        return data[step] if isinstance(step, int) and -len(data) <= step < len(data) else None
+    return data.get(step) if isinstance(data, dict) else None
 
 
 def spell_path(path: KeyPath) -> str:

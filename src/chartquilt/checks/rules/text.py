@@ -62,8 +62,14 @@ def duplicate_key_rule(app: Installation) -> Iterator[Finding]:
 def duplicate_keys(app: Installation, *, in_values: Severity) -> Iterator[Finding]:
     """`in_values` is for overrides and a chart's own values.yaml, which Helm itself accepts."""
     overrides = {one.file for r in app.releases for one in r.values.layers if one.kind == "file"}
-    for member in _members(app):
-        for fault in _duplicates(app.application.files[member].data):
+    texts = {member: app.application.files[member].data for member in _members(app)}
+    in_members = cache.memo(
+        cache.key("duplicate keys", texts),
+        dict[str, list[_Fault]],
+        lambda: {member: [*_duplicates(data)] for member, data in texts.items()},
+    )
+    for member, faults in in_members.items():
+        for fault in faults:
             severity = in_values if member in overrides else "error"
             at = (Location(member, fault.line),)
             yield Finding(

@@ -25,9 +25,7 @@ def lint_charts(application: Application, helm: int) -> list[Complaint]:
     return [one for found in run_lint(list(unique.values()), helm) for one in found]
 
 
-@rule(
-    "lint", renders=False, early=lambda application, target: lint_charts(application, target.helm)
-)
+@rule("lint", renders=False)
 def lint(app: Installation) -> Iterator[Finding]:
     """helm lint objects to a chart or subchart."""
     charts = {chart.member: chart for chart in app.application.charts}

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from chartquilt.application import METADATA
+from chartquilt.base import cache
 from chartquilt.base.tools import numbers
 from chartquilt.checks import locator
-from chartquilt.checks.about import about_object
+from chartquilt.checks.about import about_object, each_release
 from chartquilt.checks.findings import Finding
 from chartquilt.checks.registry import rule
 from chartquilt.kube import apis
 from chartquilt.kube.hooks import hook_events
 from chartquilt.kube.images import container_images, image_problem
-from chartquilt.render.installation import Installation, render_app
+from chartquilt.render.installation import Installation, Rendered, render_app
 from chartquilt.starlingx import images
 from chartquilt.starlingx.rules.image_values import has_downloads
 from chartquilt.yaml.data import dig, dig_text
@@ -25,22 +26,30 @@ def image_download(app: Installation) -> Iterator[Finding]:
     """A container's image is not among those that StarlingX downloads before the install."""
     if not has_downloads(app) and not app.application.plugins:
         return  # The bundle rule reports that there is none at all.
-    is_downloaded, seen = images.downloads(app), set()
-    for rendered, resource in app.resources():
-        is_test = set(hook_events(resource.body) or ()) == {"test"}
-        if resource.kind == "CustomResourceDefinition" or (
-            is_test and dig(rendered.release.spec, "test", "enable") is not True
-        ):
-            continue
-        for path, image in container_images(resource.body):
-            use = rendered.release.name, image
-            if use not in seen and not is_downloaded(image) and not image_problem(image):
-                seen.add(use)
-                message = (
-                    f"StarlingX does not download {image}\n"
-                    "name it with its tag in the static overrides, under image or images.tags"
-                )
-                yield about_object(rendered, resource, path, message, "warning")
+    downloaded, seen = images.downloaded(app), set()
+
+    def check(rendered: Rendered) -> Iterator[Finding]:
+        reported = set()
+        runs_tests = dig(rendered.release.spec, "test", "enable") is True
+        for resource in rendered.resources:
+            is_test = set(hook_events(resource.body) or ()) == {"test"}
+            if resource.kind == "CustomResourceDefinition" or (is_test and not runs_tests):
+                continue
+            for path, image in container_images(resource.body):
+                if image in reported or images.identity(image) in downloaded:
+                    continue
+                reported.add(image)
+                if not image_problem(image):
+                    message = (
+                        f"StarlingX does not download {image}\n"
+                        "name it with its tag in the static overrides, under image or images.tags"
+                    )
+                    yield about_object(rendered, resource, path, message, "warning")
+
+    for finding in each_release(app, check, cache.key(sorted(downloaded, key=str))):
+        if (finding.release, finding.message) not in seen:
+            seen.add((finding.release, finding.message))
+            yield finding
 
 
 @rule("kubernetes-version")

@@ -21,12 +21,12 @@ YamlProblem = tuple[int, str, Severity]
 
 _PREAMBLE = re.compile(r"(?:[ ]*(?:#.*)?\r?\n)*+(?:---)?")
 _DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)")
-# Most files have none of these, and then need not be parsed.
 # Each begins with one fixed character, which a search skips to quickly.
-_SUSPECTS = [
-    re.compile(pattern)
-    for pattern in (r"\n---", r"\t", r"-\d\d-\d", *(rf"{x}(?<=[ \[{{,].)" for x in "=!"), "<<(?!:)")
+_SIGNS = [re.compile(rf"{sign}(?= *(?:[\r\n#,\]}}]|$))") for sign in ("=", "<<")] + [
+    re.compile("!")
 ]
+_BEFORE_NODE = re.compile(r"(?:^|[:\[{,\r\x85\u2028\u2029\ufeff]|(?:[-?]|&\S+) ) *$")
+_DAY = re.compile(r"-\d\d-\d\d")
 _KNOWN_TAG = re.compile(
     r"!|tag:yaml\.org,2002:(str|int|float|bool|null|binary|timestamp|map|seq|omap|pairs|set|merge)"
 )
@@ -45,9 +45,21 @@ def python_yaml_problems(data: bytes) -> list[YamlProblem]:
     return cache.memo(cache.key("python yaml", data), list[YamlProblem], find)
 
 
-def _problems(text: str) -> Iterator[YamlProblem]:
+def _is_suspect(text: str) -> bool:
+    """Most files plainly have no such problem, and then need not be parsed."""
     preamble = _PREAMBLE.match(text)
-    if not any(one.search(text, preamble.end() if preamble else 0) for one in _SUSPECTS):
+    text = text[preamble.end() if preamble else 0 :]
+    dates = (text[max(day.start() - 4, 0) : day.end()] for day in _DAY.finditer(text))
+    if "\t" in text or re.search(r"---(?<![^\r\n]---)", text) or any(map(_has_no_value, dates)):
+        return True
+    for sign in (found.start() for pattern in _SIGNS for found in pattern.finditer(text)):
+        if _BEFORE_NODE.search(text[max(sign - 200, 0) : sign].rpartition("\n")[2]):
+            return True
+    return False
+
+
+def _problems(text: str) -> Iterator[YamlProblem]:
+    if not _is_suspect(text):
         return
     documents, quoted = 0, []
     with yamlread.parsing(text, "") as parser:

@@ -9,9 +9,14 @@ from chartquilt.checks.registry import rule
 from chartquilt.checks.rules.text import TOKEN, duplicate_keys, tokens_left
 from chartquilt.render.installation import Installation
 
-_NAMED = (
-    r"\b(?:REPLACE_HELM_CHART_VERSION|APP_REPLACE_NAME|APP_REPLACE_VERSION|HELM_REPLACE_REPO)\b"
+_WORDS = (
+    "REPLACE_HELM_CHART_VERSION",
+    "APP_REPLACE_NAME",
+    "APP_REPLACE_VERSION",
+    "HELM_REPLACE_REPO",
 )
+# A search skips quickly to a first letter, but not to a \b.
+_NAMED = "|".join(rf"{word[0]}(?<!\w.){word[1:]}\b" for word in _WORDS)
 
 
 @rule("token", renders=False)
