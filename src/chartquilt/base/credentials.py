@@ -206,6 +206,8 @@ def looks_random(value: str) -> bool:
     return turns >= 3 or value.endswith("=") or len(re.findall(r"[a-z][A-Z]", value)) >= 5
 
 
+# Scripts and settings come again in object after object, a line or two apart.
+@lru_cache(maxsize=16384)
 def mask_line(line: str) -> str:
     """A line of a file or script, with each credential hidden."""
     return _hidden(line, _spans(line)) if _MAY_HOLD.search(line) else line

@@ -56,6 +56,12 @@ def new_among(purpose: str, items: Iterable[T], inputs: Callable[[T], object]) -
     return list(new.values()) if new and _can_fork() else []
 
 
+def if_many(work: Callable[[T], R], items: Iterable[T], label: str) -> list[R]:
+    """`each`, or with few items `parallel.each`."""
+    todo = list(items)
+    return (each if len(todo) >= _ENOUGH else parallel.each)(work, todo, label)
+
+
 def each(work: Callable[[T], R], items: Iterable[T], label: str) -> list[R]:
     """As `parallel.each`, for `work` whose only effects are its result and the cache's entries."""
     todo = list(items)

@@ -6,6 +6,7 @@ import posixpath
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 from chartquilt.base import limits
 from chartquilt.base.errors import ChartquiltError
@@ -83,7 +84,18 @@ class SourceTree:
         return folder if posixpath.join(folder, "Chart.yaml") in self.tree else None
 
     def collect(self, folder: str) -> Collected:
-        return _ChartWalk(self, folder).collected()
+        files = tuple((path, self.tree[path]) for path in self.below(folder))
+        if any(file.mode == LINK for _, file in files):
+            return _ChartWalk(self, folder).collected()
+        return _without_links(self.name, self.label, folder, files)
+
+
+@lru_cache(maxsize=1024)
+def _without_links(
+    source: str, label: str, folder: str, files: tuple[tuple[str, File], ...]
+) -> Collected:
+    """Such a folder depends on nothing outside it, and most are the same at the next patch."""
+    return _ChartWalk(SourceTree(source, Tree(dict(files)), label), folder).collected()
 
 
 class _ChartWalk:

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.once import lazy
 from chartquilt.base.semver import Version
 from chartquilt.base.text import decode
 from chartquilt.yaml import nodes as yamlnodes, read as yamlread, scalars, write as yamlwrite
@@ -62,10 +63,17 @@ class Metadata:
             fields["appVersion"] = app_version
         if self.is_v1:
             fields.pop("dependencies", None)
-        return _folded(yamlwrite.dump(fields, sort_keys=True))
+        written = self._written
+        if (version, app_version) not in written:
+            written[version, app_version] = _folded(yamlwrite.dump(fields, sort_keys=True))
+        return written[version, app_version]
+
+    @lazy
+    def _written(self) -> dict[tuple[str, str | None], bytes]:
+        """A diff assembles each chart again at every state of its series."""
+        return {}
 
 
-@lru_cache(maxsize=1024)
 def _folded(text: str) -> bytes:
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)

@@ -7,9 +7,10 @@ was moved. Then the caller asks again with the whole chart.
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
-from chartquilt.base import cache, disk, tools
+from chartquilt.base import cache, disk, settings, tools
 from chartquilt.base.helm import run_helm
 from chartquilt.base.tree import File, Tree
 from chartquilt.charts.read import pack
@@ -91,14 +92,23 @@ def needless_helpers(files: Tree, values: bytes, helm: int) -> Tree:
 
 
 def _can_parse(files: Tree, helm: int) -> bool:
-    """Asked once for a library, however many charts hold it."""
-    helpers = sorted({file.data for path, file in files.items() if is_helper(path)})
+    return can_parse({file.data for path, file in files.items() if is_helper(path)}, helm)
+
+
+def can_parse(helpers: Iterable[bytes], helm: int) -> bool:
+    """Whether Helm reads all these templates. It is not asked again about one that it has read."""
+    version = tools.helm(helm).version
+    known = settings.run_state().parsed_helpers.setdefault(version, set())
+    if not (new := sorted(set(helpers) - known)):
+        return True
 
     def run() -> bool:
-        texts = {f"templates/_{number}.tpl": data for number, data in enumerate(helpers)}
+        texts = {f"templates/_{number}.tpl": data for number, data in enumerate(new)}
         chart = Tree.of(texts | {"Chart.yaml": b"{apiVersion: v2, name: c, version: 1.0.0}"})
         with disk.scratch() as folder:
             (folder / "chart.tgz").write_bytes(pack_for_helm("c", chart))
             return run_helm(helm, ["template", "./chart.tgz"], folder).status == 0
 
-    return cache.memo(cache.key("helpers parse", tools.helm(helm).version, helpers), bool, run)
+    is_sound = cache.memo(cache.key("helpers parse", version, new), bool, run)
+    known.update(new if is_sound else ())
+    return is_sound

@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from chartquilt.base import parallel, settings
 from chartquilt.base.tree import File
 from chartquilt.charts.chart import Chart
 from chartquilt.gotemplate.outline import passages
@@ -97,8 +98,16 @@ def _without_failing(track: Track, frames: Sequence[Frame]) -> tuple[list[Frame]
         templates.append(template)
         partial = [_emptied(frame, templates) for frame in frames]
         # The ends of a run are the states least likely to fail.
-        views = map(track.view, (*partial[1:], partial[0]))
+        views = _views(track, [*partial[1:], partial[0]])
     return (partial, templates) if any(track.view(frame).objects for frame in partial) else None
+
+
+def _views(track: Track, frames: Sequence[Frame]) -> Iterator[View]:
+    """In turn, but rendered side by side once the first has shown that it is worth it."""
+    yield track.view(frames[0])
+    jobs = settings.current().jobs
+    for start in range(1, len(frames), 2 * jobs):
+        yield from parallel.each(track.view, frames[start : start + 2 * jobs], "rendering")
 
 
 def _emptied(frame: Frame, templates: Sequence[str]) -> Frame:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 
-from chartquilt.base import cache, parallel
+from chartquilt.base import cache, parallel, workers
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
 from chartquilt.base.once import lazy
 from chartquilt.charts.packaged import with_subcharts
@@ -23,7 +25,7 @@ from chartquilt.review.broken import Span, span_of
 from chartquilt.review.foresight import Foresight, upgrade_of
 from chartquilt.review.mask import Masker, credentials_in, credentials_of, mask_error
 from chartquilt.review.model import BOTH_SIDES, Change, Folded, Review, Unrendered
-from chartquilt.review.patch_reviews import PatchReviews
+from chartquilt.review.patch_reviews import PatchReviews, coverage_of
 from chartquilt.review.route import Cause, find_route
 from chartquilt.review.shape import plain
 from chartquilt.review.sharing import render_states
@@ -73,7 +75,12 @@ def _review(config: str | None, request: DiffRequest) -> Review:
                 old, new = sides_of(opened, request.old, request.new)
             else:
                 old, new = sides_around(opened[None], request.patch, request.source)
-            return _Comparison(old, new, request).review()
+            # With every patch on show, a worker measures them while the route is found.
+            is_whole = request.old is None and request.patch is None and not request.releases
+            charts = (chart.digest for chart in new.workspace.application.charts)
+            is_new = is_whole and workers.are_worthwhile("coverage", charts)
+            with workers.ahead([partial(coverage_of, new, None)] * is_new, "coverage") as wait:
+                return _Comparison(old, new, request).review(wait)
 
         # The server's verdicts have a cache of their own, which knows the server's version.
         projects = (one.project for one in opened.values() if one.project)
@@ -98,8 +105,9 @@ class _Comparison:
         self.tracks = self._tracks(self.profile)
         self.moved = [track for track in self.tracks if track.legs]
 
-    def review(self) -> Review:
+    def review(self, wait_for_coverage: Callable[[], None]) -> Review:
         render_states(self.moved)
+        wait_for_coverage()
         changes, folded = self._changes()
         future = Foresight(self.old, self.new, self.profile, self.tracks, self.upgrades)
         findings = future.findings(server=self.request.server, all=not self.request.releases)
@@ -197,17 +205,24 @@ class _Comparison:
                 for side in (self.old, self.new)
             )
             changes += changes_between(None, old, new, blame_on(()), self.masker)[0]
-        for track, one in zip(self.moved, self.upgrades, strict=True):
-            views = [track.view(frame) for frame in track.frames]
-            legs = enumerate(track.legs)
-            steps = [Transition(leg.causes, views[i], views[i + 1]) for i, leg in legs]
-            manifests = views[0].manifests, views[-1].manifests, blame_along(track, steps)
-            own = changes_between(track.name, *manifests, self.masker)[0]
-            changes += [one for one in own if self._is_written(one)]
-            own, counts = changes_between(track.name, one.old, one.new, one.blame, self.masker)
+        compare = partial(self._changes_of, self.masker)
+        pairs = zip(self.moved, self.upgrades, strict=True)
+        found = workers.if_many(compare, pairs, "comparing objects")
+        for track, (own, counts) in zip(self.moved, found, strict=True):
             changes += own
             folded += [Folded(track.name, counts["version"], counts["checksum"])] if counts else []
         return changes, folded
+
+    def _changes_of(
+        self, masker: Masker, release: tuple[Track, Upgrade]
+    ) -> tuple[list[Change], Counter[str]]:
+        track, upgrade = release
+        views = [track.view(frame) for frame in track.frames]
+        steps = [Transition(leg.causes, views[i], views[i + 1]) for i, leg in enumerate(track.legs)]
+        manifests = views[0].manifests, views[-1].manifests, blame_along(track, steps)
+        written = filter(self._is_written, changes_between(track.name, *manifests, masker)[0])
+        own, counts = changes_between(track.name, upgrade.old, upgrade.new, upgrade.blame, masker)
+        return [*written, *own], counts
 
     def _is_written(self, change: Change) -> bool:
         """An output without manifests has HelmReleases only so that it can be rendered."""

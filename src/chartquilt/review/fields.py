@@ -29,7 +29,10 @@ def differences(old: Any, new: Any, path: FieldPath = ()) -> Iterator[FieldPath]
         new = type(old)()
     if isinstance(old, dict) and type(old) is type(new):
         for key in {**old, **new}:
-            yield from differences(old.get(key), new.get(key), (*path, key))
+            before, after = old.get(key), new.get(key)
+            # Most fields are texts that have not changed, which is seen without a call.
+            if type(before) is not str or before != after:
+                yield from differences(before, after, (*path, key))
         if isinstance(old, Keyed) and _moved(old, new) and _order_counts(path, new):
             yield (*path, ORDER)
     elif _pair_up(old, new):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from chartquilt.base import parallel
+from chartquilt.base import workers
 from chartquilt.base.once import lazy
 from chartquilt.coverage.measure import measure
 from chartquilt.coverage.model import PatchCoverage
@@ -20,6 +20,16 @@ from chartquilt.review.side import Side
 from chartquilt.review.track import Track, Transition
 
 
+def coverage_of(side: Side, releases: set[str] | None) -> dict[tuple[str, str], PatchCoverage]:
+    """By source and patch: the lines that run in `releases`, or in all."""
+    workspace = side.workspace
+    if workspace.build is None:
+        return {}
+    provenance = workspace.build.provenance
+    apps = [replace(side.app(p), provenance=provenance) for p in (None, *workspace.profiles)]
+    return {(one.source, one.patch): one for one in measure(apps, releases=releases).patches}
+
+
 @dataclass(frozen=True)
 class PatchReviews:
     """`tracks` are the releases that differ, and `steps` has the steps of each by its name."""
@@ -32,7 +42,7 @@ class PatchReviews:
 
     def patches(self) -> list[PatchReview]:
         _ = self._coverage
-        return parallel.each(self._patch, self.verdicts, "patches", extra=1)
+        return workers.if_many(self._patch, self.verdicts, "patches")
 
     def idle_sources(self) -> Iterator[PatchReview]:
         """Each source whose own files change, and change no object."""
@@ -56,14 +66,7 @@ class PatchReviews:
             t.name: t for c in self.verdicts if c.new for t in effects.reached(c, self.tracks)
         }
         names = {track.end.release.name for track in reached.values() if track.end.release}
-        workspace = self.new.workspace
-        if not names or workspace.build is None:
-            return {}
-        provenance = workspace.build.provenance
-        apps = [
-            replace(self.new.app(p), provenance=provenance) for p in (None, *workspace.profiles)
-        ]
-        return {(one.source, one.patch): one for one in measure(apps, releases=names).patches}
+        return coverage_of(self.new, names) if names else {}
 
     def _patch(self, cause: Cause) -> PatchReview:
         tracks, verdict = effects.reached(cause, self.tracks), self.verdicts[cause]

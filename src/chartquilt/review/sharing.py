@@ -16,6 +16,9 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from chartquilt.base import parallel
+from chartquilt.charts.chart import Chart
+from chartquilt.gotemplate.helpers import is_helper
+from chartquilt.render.lean import can_parse
 from chartquilt.review.fields import ORDER, differences, field_at, folds
 from chartquilt.review.lines import line_balance
 from chartquilt.review.route import Cause
@@ -65,6 +68,7 @@ class _Habits:
 def render_states(tracks: Sequence[Track]) -> None:
     """Give each track a view of every state, round by round."""
     habits: dict[Cause, _Habits] = defaultdict(_Habits)
+    _check_helpers(tracks)
     _render([(track, index) for track in tracks for index in (0, len(track.legs))])
     gaps = [(track, 0, len(track.legs)) for track in tracks]
     wanted = _samples(tracks)
@@ -82,6 +86,15 @@ def render_states(tracks: Sequence[Track]) -> None:
         gaps = [gap for gap in gaps if gap[2] - gap[1] > 1 and not _fill(habits, *gap)]
         for track, start, end in sorted(gaps, key=lambda gap: gap[1] - gap[2])[:_SPLITS]:
             wanted[track.name].add(_split_point(habits, track, start, end))
+
+
+def _check_helpers(tracks: Sequence[Track]) -> None:
+    """One run of Helm reads the libraries of all states, which would each need one."""
+    charts = (f.chart for track in tracks for f in track.frames if isinstance(f.chart, Chart))
+    libraries = {id(one): one for chart in charts for one in chart.subcharts.values()}
+    files = (file for one in libraries.values() for file in one.files.prefixed("charts/a").items())
+    if len(libraries) > 2 and (helpers := {file.data for path, file in files if is_helper(path)}):
+        can_parse(helpers, tracks[0].end.app.target.helm)
 
 
 def _render(states: Sequence[tuple[Track, int]]) -> None:

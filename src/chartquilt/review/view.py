@@ -194,14 +194,15 @@ def _may_vary(chart: LoadedChart) -> bool:
 def _may_vary_through_tpl(chart: LoadedChart) -> bool:
     """The fixed functions miss only calls in text that becomes a template while Helm runs."""
     return any(
-        rewrite.may_vary(file.data) and (not is_template(path) or _NESTED_ACTION.search(file.data))
+        (not is_template(path) or _NESTED_ACTION.search(file.data)) and rewrite.may_vary(file.data)
         for path, file in all_files(chart).items()
     )
 
 
 def _names_by_revision(chart: LoadedChart) -> bool:
     pattern = rb"\bname:.*\.Release\.Revision"
-    return any(re.search(pattern, file.data) for file in all_files(chart).values())
+    texts = (file.data for file in all_files(chart).values() if b".Revision" in file.data)
+    return any(re.search(pattern, text) for text in texts)
 
 
 def _references(chart: LoadedChart) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -14,6 +15,7 @@ _DATE_OR_TIME = re.compile(r"\d{4}-\d\d?-\d\d?([Tt ].*)?|[-+]?[\d_]+(:[\d_.]+)+"
 _UNLIMITED = 2**30
 
 
+@lru_cache(maxsize=4096)
 def is_ambiguous(text: str) -> bool:
     """Whether some reader would take `text`, unquoted, for anything but that string."""
     return (
