@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from chartquilt.base import mask, progress
+from chartquilt.base import mask, progress, settings
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.paths import shown
 from chartquilt.checks.findings import Finding, Place, Report
@@ -149,7 +149,8 @@ def build(
             if not any(map(Options(ignore=(pattern,)).ignores, pipeline.charts)):
                 progress.warn(f"--ignore {pattern} matches no chart")
         workspace = Workspace(pipeline)
-        progress.detail("\n".join(f"./{path}" for path in workspace.application.files))
+        if settings.current().verbose:
+            progress.say("\n".join(f"./{path}" for path in workspace.application.files))
         report = (
             workspace.report(strict=strict, server=server, explore=explore) if validate else None
         )

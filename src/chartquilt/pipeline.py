@@ -18,7 +18,7 @@ from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import PackagedChart, package
 from chartquilt.outputs.output import Options, output_type
-from chartquilt.patches.series import Series, read_series
+from chartquilt.patches.series import Entry, Series, read_series
 from chartquilt.project.project import Project
 from chartquilt.project.revisions import with_revisions
 from chartquilt.sources.arrange import Arranged, arrangement
@@ -77,16 +77,23 @@ class Pipeline:
         return cache.key(config, options, sources, files, more)
 
     @lazy
+    def is_new(self) -> bool:
+        """Whether it has many patches that this cache has not met, and so much work to share."""
+        return workers.are_worthwhile("patches", (entry.data for entry in self._entries))
+
+    @property
+    def _entries(self) -> list[Entry]:
+        return [entry for series in self.series.values() for entry in series.entries]
+
+    @lazy
     def patched(self) -> dict[str, Patched]:
         from chartquilt.patches.apply import apply_series, sections_of
 
         def tree(name: str) -> Tree:
             return self.trees[name] if name in self.trees else self.sources.tree(name)
 
-        entries = [entry for series in self.series.values() for entry in series.entries]
         with progress.stage("sources and patches"):
-            is_new = workers.are_worthwhile("patches", (entry.data for entry in entries))
-            parse = [partial(sections_of, entry) for entry in entries] if is_new else []
+            parse = [partial(sections_of, entry) for entry in self._entries] * self.is_new
             with workers.ahead(parse, "reading patches") as wait:
                 trees = parallel.each(tree, self.series, "reading sources")
                 wait()

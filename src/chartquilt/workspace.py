@@ -210,7 +210,14 @@ class Workspace:
 
         Gives the wait for each; None if no lint was begun.
         """
-        application, build = self.application, self.build
+        build = self.build
+        if build and build.is_new:
+            from chartquilt.flux.crds import flux_crds
+
+            # The other cores are idle while the patches are applied.
+            crds = partial(flux_crds, build.project.config.target.flux.removeprefix("v"))
+            stack.enter_context(workers.ahead([crds], "reading Flux's schemas"))
+        application = self.application
         new = workers.new_among("charts", application.charts, lambda chart: chart.digest)
         if not new:
             return None, lambda: None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import hashlib
 import os
 import threading
@@ -88,18 +87,20 @@ def trim() -> None:
 
 def evict(bound: int) -> int:
     """Delete entries, least recently used first, down to `bound`; return the bytes freed."""
-    root, entries = folder(), []
+    entries = []
     # The folder may be one of the user's, so only what has the shape of an entry is touched.
-    for path in glob.iglob("entries/?/*", root_dir=root, include_hidden=True):
-        with suppress(OSError):
-            status = os.lstat(f"{root}/{path}")
-            entries.append((status.st_mtime, status.st_size, path))
+    for parent in folder().glob("entries/?"):
+        with suppress(OSError), os.scandir(parent) as found:
+            for entry in found:
+                with suppress(OSError):
+                    status = entry.stat(follow_symlinks=False)
+                    entries.append((status.st_mtime, status.st_size, entry.path))
     excess, freed = sum(size for _, size, _ in entries) - bound, 0
     for _, size, path in sorted(entries):
         if bound and freed >= excess:
             break
         with suppress(OSError):
-            os.unlink(root / path)
+            os.unlink(path)
             freed += size
     return freed
 
@@ -179,7 +180,7 @@ def _own_code() -> str:
     for parent, folders, files in os.walk(package):
         folders[:] = sorted(name for name in folders if name != "__pycache__")
         for name in sorted(files):
-            with open(f"{parent}/{name}", "rb") as stream:
+            with open(f"{parent}/{name}", "rb", buffering=0) as stream:
                 state.update(name.encode() + stream.read())
     # Folder names tell the installed versions far sooner than importlib.metadata does.
     installed = map(str.lower, os.listdir(Path(msgspec.__file__).parent.parent))

@@ -51,7 +51,7 @@ def read_folder(folder: Path, *, skip: Collection[Path] = ()) -> Tree:
                 elif entry.is_dir():
                     pending.append((f"{path}/", entry.path))
                 elif entry.is_file():
-                    with open(entry.path, "rb") as stream:
+                    with open(entry.path, "rb", buffering=0) as stream:
                         status = os.fstat(stream.fileno())
                         _check_size(entry.path, status.st_size)
                         if (size := size + status.st_size) > limits.FOLDER_BYTES:

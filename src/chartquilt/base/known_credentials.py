@@ -8,6 +8,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from urllib.parse import quote
 
 from chartquilt.base.credentials import HIDDEN, is_secret_word, looks_random, named_credentials
@@ -41,6 +42,7 @@ class KnownCredentials:
     def __init__(self) -> None:
         self._guard = threading.RLock()
         self._unread: list[Callable[[], object]] = []
+        self._seen: set[Credential] = set()
         self._texts: dict[str, None] = {}
         """Longest first, as one may hold another."""
         self._words: set[tuple[str, str]] = set()
@@ -52,11 +54,9 @@ class KnownCredentials:
         self._unread.append(read)
 
     def hide(self, text: str) -> str:
-        while self._unread:
-            with self._guard:
-                if self._unread:
-                    self._learn(self._unread.pop()())
         with self._guard:
+            while self._unread:
+                self._learn(self._unread.pop()())
             for secret in self._texts:
                 if secret in text:
                     # A word that merely starts or ends with it is another word.
@@ -76,8 +76,10 @@ class KnownCredentials:
         return text.replace("\0", HIDDEN)
 
     def _learn(self, data: object) -> None:
+        new = set(data if isinstance(data, Found) else credentials_in(data)) - self._seen
+        self._seen |= new
         texts = set(self._texts)
-        for key, value in set(data if isinstance(data, Found) else credentials_in(data)):
+        for key, value in new:
             if not isinstance(value, str):
                 # Helm holds every number as a float64. A small one could be a line or a port.
                 with suppress(OverflowError):
@@ -86,7 +88,8 @@ class KnownCredentials:
                 texts |= spellings(value)
                 if value != key and not spellings(value):
                     self._words.add((key, value))
-        self._texts = dict.fromkeys(sorted(texts, key=lambda text: (-len(text), text)))
+        if len(texts) > len(self._texts):
+            self._texts = dict.fromkeys(sorted(texts, key=lambda text: (-len(text), text)))
 
     def _is_known(self, number: str) -> bool:
         number = number.replace("_", "")
@@ -109,12 +112,19 @@ def _secret_values(secret: dict[str, object]) -> Iterator[Credential]:
         entries = secret.get(field)
         for key, value in entries.items() if isinstance(entries, dict) else ():
             if isinstance(value, str) and len(value) < 1000:
-                if field == "data":
-                    with suppress(ValueError):
-                        value = base64.b64decode(value, validate=True).decode()
-                if is_secret_word(key, value) and looks_random(value.strip()):
-                    yield key, value.strip()
-            yield from named_credentials({key: value})
+                yield from _in_short_entry(key, value, is_coded=field == "data")
+            else:
+                yield from named_credentials({key: value})
+
+
+# The Secrets of an application share most entries, and a diff renders each many times.
+@lru_cache(maxsize=4096)
+def _in_short_entry(key: str, value: str, *, is_coded: bool) -> list[Credential]:
+    if is_coded:
+        with suppress(ValueError):
+            value = base64.b64decode(value, validate=True).decode()
+    is_random = is_secret_word(key, value) and looks_random(value.strip())
+    return [*[(key, value.strip())] * is_random, *named_credentials({key: value})]
 
 
 def _is_a_name(key: str, value: str) -> bool:

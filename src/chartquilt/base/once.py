@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
 T = TypeVar("T")
+Owner = TypeVar("Owner")
 
 _guard = threading.Lock()
 _turns: WeakValueDictionary[Hashable, threading.RLock] = WeakValueDictionary()
@@ -39,6 +40,16 @@ class lazy(Generic[T]):
                 known[name] = self.compute(instance)
         value: T = known[name]
         return value
+
+
+def kept_with(owner: Owner, make: Callable[[Owner], T]) -> T:
+    """`make` of `owner`, called once. The result lives as long as `owner` does."""
+    name = f"_{make.__module__}.{make.__qualname__}"
+    with turn((id(owner), name)):
+        if name not in vars(owner):
+            vars(owner)[name] = make(owner)
+    value: T = vars(owner)[name]
+    return value
 
 
 if TYPE_CHECKING:

@@ -7,14 +7,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from chartquilt.base.once import LazyPattern
+
 _WORDS = r"[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*"
-_VERSION = re.compile(
-    rf"v?(\d{{1,40}})(?:\.(\d{{1,40}}))?(?:\.(\d{{1,40}}))?(?:-({_WORDS}))?(?:\+({_WORDS}))?",
-    re.ASCII,
+_VERSION = LazyPattern(
+    rf"(?a)v?(\d{{1,40}})(?:\.(\d{{1,40}}))?(?:\.(\d{{1,40}}))?(?:-({_WORDS}))?(?:\+({_WORDS}))?"
 )
 _PATTERN = rf"v?((?:\d+|[xX*])(?:\.(?:\d+|[xX*])){{0,2}})(-{_WORDS})?(?:\+{_WORDS})?"
-_RANGE = re.compile(rf"(?P<low>{_PATTERN})\s+-\s+(?P<high>{_PATTERN})", re.ASCII)
-_TERM = re.compile(rf"\s*(!=|>=|=>|<=|=<|~>|[=><~^]|)\s*{_PATTERN}(?:\s*$|\s*,(?=\s*\S)|\s)", re.A)
+_RANGE = LazyPattern(rf"(?a)(?P<low>{_PATTERN})\s+-\s+(?P<high>{_PATTERN})")
+_TERM = LazyPattern(rf"(?a)\s*(!=|>=|=>|<=|=<|~>|[=><~^]|)\s*{_PATTERN}(?:\s*$|\s*,(?=\s*\S)|\s)")
 _SYNONYMS = {"": "=", "=>": ">=", "=<": "<=", "~>": "~"}
 
 _Rank = tuple[tuple[bool, int, str], ...]

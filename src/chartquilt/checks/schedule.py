@@ -26,7 +26,7 @@ def findings_on_target(
     # Exploring renders many times, and shares that work out by itself.
     late += [rule for rule in rules if rule.id == "explore" and plain.explore]
     soon = [rule for rule in rules if not rule.renders and rule not in late]
-    jobs: list[_Job] = [partial(run_rule, rule, plain) for rule in soon]
+    jobs: list[_Job] = [partial(_in_turn, group, plain) for group in _by_module(soon)]
     preparing = [rule.prepare for rule in rules if rule.prepare]
     if new := unrendered(plain) if _may_use_workers(plain, rules) else []:
         for release in reversed(new):
@@ -80,11 +80,15 @@ def _in_turn(rules: Sequence[Rule], app: Installation) -> list[Finding]:
 
 
 def _in_workers(rules: Sequence[Rule], app: Installation) -> list[Finding]:
+    return [*chain(*workers.each(partial(_in_turn, app=app), _by_module(rules), "checking"))]
+
+
+def _by_module(rules: Sequence[Rule]) -> list[list[Rule]]:
     """The rules of one module share what they work out, so one worker takes them all."""
     modules: dict[str, list[Rule]] = {}
     for rule in rules:
         modules.setdefault(rule.check.__module__, []).append(rule)
-    return [*chain(*workers.each(partial(_in_turn, app=app), modules.values(), "checking"))]
+    return list(modules.values())
 
 
 def _rendering(

@@ -64,6 +64,7 @@ class PatchedFiles:
                 digest = cache.sha256(step.entry.data)
                 for path in (path for path in step.touched if "templates/" in path):
                     self._patches[source, path].append(digest)
+        self._touched: dict[str, dict[str, SourcePath]] = {}
         self._templates: dict[tuple[SourcePath, bytes], PatchedTemplate] = {}
 
     def origin(self, member: str, path: str) -> SourcePath | None:
@@ -78,9 +79,11 @@ class PatchedFiles:
         """The templates of `chart` that some patch changes."""
         if not self._patches or chart.error or chart.member not in self.charts:
             return {}
-        paths = (path for path in self.charts[chart.member].files if "templates/" in path)
-        origins = ((path, self.origin(chart.member, path)) for path in paths)
-        return {p: o for p, o in origins if o and o in self._patches and is_template(p)}
+        if chart.member not in self._touched:
+            paths = filter(is_template, self.charts[chart.member].files)
+            origins = ((path, self.origin(chart.member, path)) for path in paths)
+            self._touched[chart.member] = {p: o for p, o in origins if o and o in self._patches}
+        return self._touched[chart.member]
 
     def digest(self, chart: PackagedChart) -> str | None:
         """A digest of all that `of` reads, found without blame; None for an unpatched chart."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.flux.manifests import NO_VERSION as NO_VERSION, REPOSITORY as REPOSITORY
 from chartquilt.flux.postrender.confighash import ConfigHashes
 from chartquilt.flux.postrender.patches import post_renderer
 from chartquilt.project.config import ReleaseSettings
@@ -16,12 +17,9 @@ from chartquilt.yaml.edit import with_value
 if TYPE_CHECKING:
     from chartquilt.flux.jinja import Templates
 
-NO_VERSION = "0.0.0"
-"""Stands for the version of a chart that the project lacks. Validation names that chart."""
 
 ROOT = "kustomization.yaml"
 ROOT_TEMPLATE = "root-kustomization.yaml.j2"
-REPOSITORY = "base/helmrepository.yaml"
 
 BASE = {
     "base/kustomization.yaml": "base-kustomization.yaml.j2",

@@ -7,6 +7,10 @@ from dataclasses import dataclass
 
 from chartquilt.base.tree import Tree
 
+NO_VERSION = "0.0.0"
+"""Stands for the version of a chart that the project lacks. Validation names that chart."""
+REPOSITORY = "base/helmrepository.yaml"
+
 
 @dataclass(frozen=True)
 class ManifestOrigin:

@@ -59,8 +59,12 @@ def fix_functions(files: Tree, values: bytes) -> Tree:
     fixed = _rewritten(files, _fixing(any(_VARYING_FOR_TPL.search(text) for text in texts)))
     if fixed is files:
         return files
-    helpers = resources.files(__package__).joinpath("fixed.tpl").read_bytes()
-    return fixed.changed({"templates/_chartquilt.tpl": File(helpers)})
+    return fixed.changed({"templates/_chartquilt.tpl": _fixed_helpers()})
+
+
+@cache
+def _fixed_helpers() -> File:
+    return File(resources.files(__package__).joinpath("fixed.tpl").read_bytes())
 
 
 @cache

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from chartquilt.base.once import lazy, turn
+from chartquilt.base.once import kept_with, lazy
 from chartquilt.kube.hooks import is_test_hook
 from chartquilt.kube.resource import Resource, namespace_of
 from chartquilt.kube.workloads import pod_spec, pod_template_path
@@ -27,7 +27,6 @@ _BUILT_IN = (
     "PriorityClass/system-node-critical",
 )
 _RUNNING = "Job", "Pod", "DaemonSet"
-_MODEL = "_order_model"
 _API_SERVER = Need("Service", "default", "kubernetes")
 
 
@@ -291,8 +290,4 @@ def namespace_in_cluster(body: dict[str, Any]) -> str:
 
 def model_of(app: Installation) -> Model:
     """The model of a first install of `app`. It is made once, and lives as long as `app` does."""
-    with turn((id(app), _MODEL)):
-        if _MODEL not in vars(app):
-            vars(app)[_MODEL] = Model(app)
-    model: Model = vars(app)[_MODEL]
-    return model
+    return kept_with(app, Model)

@@ -14,7 +14,6 @@ from chartquilt.outputs.chart_versions import write_with_versions
 from chartquilt.outputs.output import Options, Output
 from chartquilt.project.version import build_time
 from chartquilt.starlingx import metadata, tarball
-from chartquilt.starlingx.manifests import write_manifests
 from chartquilt.starlingx.plugins import read_plugins, unlisted_plugins
 
 if TYPE_CHECKING:
@@ -45,6 +44,8 @@ class StarlingXOutput(Output):
         return self.manifest_inputs, self.own_metadata, plugins, self.time
 
     def manifests(self, charts: Sequence[Chart], hashes: Mapping[str, ConfigHashes]) -> Manifests:
+        from chartquilt.starlingx.manifests import write_manifests
+
         def write(versions: Mapping[str, str]) -> Manifests:
             return write_manifests(
                 self.project,

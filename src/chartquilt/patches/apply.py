@@ -7,6 +7,7 @@ from itertools import groupby
 
 from chartquilt.base import cache
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
 from chartquilt.patches.files import AppliedSection, Draft
 from chartquilt.patches.model import NO_BREAK_SPACE, Mismatch, Section
@@ -31,7 +32,11 @@ class Step:
     after: Tree
     changes: tuple[AppliedSection, ...]
 
-    @property
+    @lazy
+    def written(self) -> frozenset[str]:
+        return frozenset(change.path for change in self.changes)
+
+    @lazy
     def touched(self) -> tuple[str, ...]:
         """Every path that the patch writes or removes."""
         return tuple(dict.fromkeys(path for change in self.changes for path in change.paths))

@@ -125,7 +125,12 @@ class Mismatch(ChartquiltError):
 
 def split_lines(data: bytes) -> list[str]:
     """Lines with their ends. Only LF ends a line."""
-    return io.StringIO(data.decode("latin-1"), newline="\n").readlines()
+    text = data.decode("latin-1")
+    lines = text.splitlines(keepends=True)
+    # That is the quickest way, but it also ends a line at a lone CR, a form feed and the like.
+    if len(lines) == data.count(b"\n") + (not data.endswith(b"\n")):
+        return lines
+    return io.StringIO(text, newline="\n").readlines()
 
 
 def join_lines(lines: list[str]) -> bytes:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 
+from chartquilt.base import cache
 from chartquilt.base.tokens import replace_tokens
 from chartquilt.flux import generated
 from chartquilt.flux.image_records import ImageRecord
@@ -41,7 +43,8 @@ def write_manifests(
     if project.config.releases:
         draft.add_releases(hashes)
     labels = {path: draft.label(path) for path in draft.texts}
-    draft.texts = named_tokens.fill_chart_versions(draft.texts, labels, charts)
+    fill = partial(named_tokens.fill_chart_versions, draft.texts, labels, charts)
+    draft.texts = cache.memo(cache.key("chart versions", fill.args), dict[str, str], fill)
     return draft.finish(images)
 
 

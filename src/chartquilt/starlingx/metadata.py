@@ -12,7 +12,7 @@ from chartquilt.application import Application, Provenance
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import decode
 from chartquilt.base.tokens import replace_tokens
-from chartquilt.flux import generated
+from chartquilt.flux.manifests import REPOSITORY
 from chartquilt.kube.apis import DEFAULT_KUBERNETES
 from chartquilt.project.project import Project
 from chartquilt.starlingx import named_tokens
@@ -118,7 +118,7 @@ def _parse(project: Project, start: bytes | None) -> tuple[str, dict[str, Any]]:
 
 def _handwritten_repo(project: Project) -> str | None:
     folder = project.config.manifests
-    name = f"{folder}/{generated.REPOSITORY}"
+    name = f"{folder}/{REPOSITORY}"
     if folder is None or not (project.root / name).is_file():
         return None
     data = replace_tokens(project.read(name, ("manifests",)), project.config.tokens, name)

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from chartquilt.base import cache, progress
+from chartquilt.base.once import kept_with
 from chartquilt.base.text import count
 from chartquilt.charts.chart import SourcePath
 from chartquilt.charts.packaged import PackagedChart
@@ -81,7 +82,7 @@ def _findings(app: Installation, message: str, releases: list[Release] | None) -
     """
     if app.provenance is None:
         return
-    files = PatchedFiles(app.provenance)
+    files = kept_with(app.provenance, PatchedFiles)
     holders: Counter[SourcePath] = Counter()
     found: dict[tuple[SourcePath, int, str], list[tuple[PackagedChart, UnknownName]]] = {}
     for chart in app.application.charts:

@@ -15,6 +15,7 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.checks import locator
 from chartquilt.checks.about import about_manifest
 from chartquilt.checks.findings import Finding, Location, Severity
+from chartquilt.flux.manifests import REPOSITORY
 from chartquilt.render.installation import Installation
 from chartquilt.render.release import Release
 from chartquilt.starlingx.rules.image_values import image_value_findings
@@ -22,7 +23,7 @@ from chartquilt.yaml import read as yamlread, scalars
 from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_text, spell_path
 
 _ROOT = f"{MANIFESTS}/kustomization.yaml"
-_REPOSITORY = f"{MANIFESTS}/base/helmrepository.yaml"
+_REPOSITORY = f"{MANIFESTS}/{REPOSITORY}"
 _REQUIRED: tuple[KeyPath, ...] = (
     ("spec", "releaseName"),
     ("spec", "chart", "spec", "chart"),
