@@ -46,6 +46,7 @@ SHORT_LIVED = {
     "GOGC": "800",
     "GOMEMLIMIT": "1GiB",
     "GOMAXPROCS": "1",
+    "GODEBUG": "asyncpreemptoff=1",
     # Helm and flux hold kubectl, which at each start unpacks its help texts in the user's
     # language. Neither prints one, and the French ones are the fewest: 2 ms in place of 25.
     "LC_ALL": "",

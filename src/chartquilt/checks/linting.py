@@ -25,7 +25,7 @@ from chartquilt.render.lean import (
 from chartquilt.render.template import with_values_files
 
 # Starting Helm costs as much as linting a small chart, so one process takes several.
-_BATCH = 8
+_BATCH = 16
 _MESSAGE = re.compile(r"^(?=\[(?:INFO|WARNING|ERROR)\] |Error )", re.MULTILINE)
 _UNCHECKED = (
     "[WARNING] values.schema.json: refers to an address or file outside the chart, "
