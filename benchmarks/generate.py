@@ -90,6 +90,16 @@ metadata:
   name: {{ .Chart.Name }}-bin
 data: {{- (.Files.Glob "bin/*").AsConfig | nindent 2 }}
 """
+_OPTIONAL = """\
+{{- if .Values.featureNUMBER }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ .Chart.Name }}-featureNUMBER
+data:
+  mode: {{ if eq .Values.featureNUMBER.mode "fast" }}fast{{ else }}safe{{ end }}
+{{- end }}
+"""
 _REPOSITORY = """\
 apiVersion: source.toolkit.fluxcd.io/v1
 kind: HelmRepository
@@ -127,8 +137,9 @@ def generate(folder: Path, scale: int, charts: int = 30) -> Path:
         source |= {f"{name}/{path}": text for path, text in _chart(name, chance).items()}
     files = {f"charts/{path}": text for path, text in source.items()}
     for number in range(60 * scale):
-        path = f"{names[number % len(names)]}/values.yaml"
-        files[f"patches/{number:04}.patch"] = _patch(source, path, number, chance)
+        name = names[number % len(names)]
+        edit = _patch(source, f"{name}/values.yaml", number, chance)
+        files[f"patches/{number:04}.patch"] = edit + _new_template(name, number)
     files["patches/series"] = "".join(f"{number:04}.patch\n" for number in range(60 * scale))
     files |= {
         f"values/{name}.yaml": yamlwrite.dump({"conf": _options(chance, 3)}) for name in names
@@ -217,6 +228,13 @@ def _word(chance: random.Random) -> str:
 
 def _prose(chance: random.Random, lines: int) -> str:
     return "".join(f"# {' '.join(_word(chance) for _ in range(5))}\n" for _ in range(lines))
+
+
+def _new_template(chart: str, number: int) -> str:
+    """A patch that adds lines which no default runs, for ``--explore`` to reach."""
+    lines = _OPTIONAL.replace("NUMBER", str(number)).splitlines(keepends=True)
+    path = f"b/{chart}/templates/feature{number}.yaml"
+    return "".join(difflib.unified_diff([], lines, "/dev/null", path))
 
 
 def _patch(source: dict[str, str], path: str, number: int, chance: random.Random) -> str:
