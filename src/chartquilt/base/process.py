@@ -34,6 +34,7 @@ _GO_CRASH = re.compile(
     rb"|runtime: out of memory|(?P<stack>fatal error: stack overflow))"
 )
 _CHECK_SECONDS = 0.1
+_CHATTY, _GATHER_SECONDS = 20, 0.002
 # Nothing can listen on port 0, and without a PATH no git or ssh is found.
 _NO_NETWORK: dict[str, str | None] = {
     **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"), "http://127.0.0.1:0"),
@@ -216,6 +217,9 @@ def _communicate(
                 elif chunk := os.read(key.fd, 65536):
                     chunks[key.fileobj].append(chunk)
                     printed += len(chunk)
+                    # To wake for each line of a long log would cost more than writing it does.
+                    if len(chunk) < select.PIPE_BUF and len(chunks[key.fileobj]) > _CHATTY:
+                        time.sleep(_GATHER_SECONDS)
                 else:
                     selector.unregister(key.fileobj)
             if bounded and printed > limits.TOOL_OUTPUT_BYTES:

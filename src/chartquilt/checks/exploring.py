@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from chartquilt.base import parallel
+from chartquilt.base import workers
 from chartquilt.charts.packaged import all_files
 from chartquilt.checks.findings import Finding, Location
 from chartquilt.checks.helmtext import locations_in
@@ -61,7 +61,7 @@ def coverage_report(apps: Sequence[Installation], *, explore: bool = False) -> C
 def explored_findings(measured: Measurement, app: Installation) -> list[Finding]:
     """The faults in what exploring rendered, on the target of `app`."""
     subjects = [subject for subject in measured.subjects if subject.explorations]
-    found = parallel.each(lambda one: _Judge(one, app).findings(), subjects, "checking explored")
+    found = workers.if_many(lambda one: _Judge(one, app).findings(), subjects, "checking explored")
     return [finding for findings in found for finding in findings]
 
 
@@ -70,7 +70,7 @@ class _Judge:
         self.subject, app = subject, subject.app
         if app.target.kubernetes != on.target.kubernetes:
             app = render_app(replace(app, target=on.target))
-        self.app = replace(app, server=False)
+        self.app = replace(app, server=False) if app.server else app
         self.checked: dict[str, list[tuple[Finding, Resource]]] = {}
         self.known = {_identity(*pair) for pair in self._check(Scenario())}
 

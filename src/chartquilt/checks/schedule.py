@@ -28,13 +28,14 @@ def findings_on_target(
     soon = [rule for rule in rules if not rule.renders and rule not in late]
     jobs: list[_Job] = [partial(_in_turn, group, plain) for group in _by_module(soon)]
     preparing = [rule.prepare for rule in rules if rule.prepare]
-    if new := unrendered(plain) if _may_use_workers(plain, rules) else []:
+    if new := unrendered(plain) if _are_ours(rules) else []:
         for release in reversed(new):
             alone = replace(plain, releases=(release,))
             jobs[:0] = [partial(_prepare, work, alone) for work in preparing]
             jobs.insert(0, partial(_prepare, partial(_render, release), plain))
         results = workers.each(_call, jobs, "rendering releases")
-        results.append(_rendering(apps, rules, _in_workers))
+        # A control plane belongs to this process.
+        results.append(_rendering(apps, rules, _in_turn if plain.server else _in_workers))
     else:
         jobs += [partial(_prepare, work, plain) for work in preparing]
         jobs.insert(0, partial(_rendering, apps, rules, _in_turn))
@@ -55,9 +56,9 @@ def identity(finding: Finding) -> Identity:
     return finding.rule, finding.release, finding.namespace, finding.object, finding.message
 
 
-def _may_use_workers(app: Installation, rules: Sequence[Rule]) -> bool:
-    """A control plane belongs to this process, and another package's rule may keep state in it."""
-    return not app.server and all(rule.check.__module__.startswith("chartquilt.") for rule in rules)
+def _are_ours(rules: Sequence[Rule]) -> bool:
+    """Another package's rule may keep state in this process."""
+    return all(rule.check.__module__.startswith("chartquilt.") for rule in rules)
 
 
 def _render(release: Release, app: Installation) -> None:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from chartquilt.base import cache, parallel, progress, tools
+from chartquilt.base import cache, progress, tools, workers
 from chartquilt.base.once import lazy
 from chartquilt.charts.packaged import all_files
 from chartquilt.coverage.explore import Explorer, with_stand_ins
@@ -69,10 +69,7 @@ class Subject:
             planner = self.planner or self._plan(arms, True)
             return Explorer(self.app, self.repaired, planner, added).explore(arms)
 
-        found = cache.memo(self._key("exploration", arms, added), Exploration, run)
-        self.planner = None
-        self.explorations.append(found)
-        return found
+        return cache.memo(self._key("exploration", arms, added), Exploration, run)
 
     def _plan(self, arms: list[ArmId], deep: bool) -> Planner:
         world = inputs_of(self.release, request_of(self.app, self.release).apis)
@@ -166,7 +163,7 @@ class Measurement:
                 assert release.chart is not None
                 subjects.append(Subject(app, release, self.charts[release.chart.member]))
                 failures[subjects[-1]] = errors.get(release.name)
-        probed = parallel.each(lambda s: probe(s.app, s.release), subjects, "measuring", extra=1)
+        probed = workers.if_many(lambda s: probe(s.app, s.release), subjects, "measuring")
         chosen: dict[tuple[str, str], Subject] = {}
         for subject, one in zip(subjects, probed, strict=True):
             subject.ran = one.arms
@@ -202,8 +199,10 @@ class Measurement:
         tried: set[tuple[Subject, PatchedArm]] = set()
         for _ in range(_WAVES):
             assigned = list(self._assign(arms, tried, solve=True).items())
-            results = parallel.each(lambda job: job[0].explore(list(job[1])), assigned, "exploring")
+            results = workers.if_many(lambda job: job[0].explore([*job[1]]), assigned, "exploring")
             for (subject, ids), result in zip(assigned, results, strict=True):
+                subject.planner = None
+                subject.explorations.append(result)
                 tried |= {(subject, arm) for arm in ids.values()}
                 for (path, number), scenario in result.reached.items():
                     self.reached.setdefault((subject.templates[path], number), (subject, scenario))
