@@ -21,7 +21,7 @@ def foreseen(old, new, rehashed=False):
         for side in (old, new)
     )
     one = upgrade.Upgrade("r", *sides, blame_on(()), False)
-    found = [*upgrade.immutable_fields(one), *deletions([one])]
+    found = [*(f for *_, f in upgrade.immutable_changes(one)), *deletions([one])]
     found += upgrade.rollouts(one, upgrade.changed_configuration([one]), rehashed=rehashed)
     return ["restart" if isinstance(f, Restart) else f"{f.severity} {f.rule}" for f in found]
 

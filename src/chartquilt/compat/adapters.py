@@ -17,6 +17,7 @@ from chartquilt.checks.registry import Rule, rules_with
 from chartquilt.checks.run import run_checks
 from chartquilt.flux.postrender.confighash import ConfigHashes
 from chartquilt.outputs.starlingx import StarlingXOutput
+from chartquilt.patches.series import files_used_by, locate
 from chartquilt.pipeline import Pipeline
 from chartquilt.project.config import TargetSettings
 from chartquilt.project.project import Project
@@ -159,3 +160,8 @@ def restore_members() -> None:
 
 def beside(work: Callable[[], Any], other: Callable[[], object], label: str) -> Any:
     return parallel.each(lambda job: job(), [work, other], label, extra=1)[0]
+
+
+def used_by_others(project: Project, own: Path) -> set[Path]:
+    others = (source for source in project.config.sources if locate(project, source) != own)
+    return {path for other in others for path in files_used_by(project, other)}

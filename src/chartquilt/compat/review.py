@@ -1,10 +1,14 @@
-"""The released ways to open the two sides of a diff."""
+"""Released functions of the diff that nothing else calls."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 
+from chartquilt.checks.findings import Finding
 from chartquilt.review.side import Side, open_workspaces, sides_around, sides_of
+from chartquilt.review.upgrade import Upgrade, immutable_changes
+from chartquilt.review.upgrade_deletions import deletions
 from chartquilt.workspace import Workspace
 
 
@@ -16,3 +20,11 @@ def open_sides(
 
 def around_patch(config: str | None, name: str, source: str | None) -> tuple[Side, Side]:
     return sides_around(Workspace.open(config), name, source)
+
+
+def immutable_fields(upgrade: Upgrade) -> Iterator[Finding]:
+    return (finding for *_, finding in immutable_changes(upgrade))
+
+
+def lost_claims(upgrade: Upgrade) -> Iterator[Finding]:
+    return (finding for finding in deletions([upgrade]) if finding.rule == "claim-removed")

@@ -8,6 +8,7 @@ from chartquilt.outputs.image_list import Image, marked_images
 from chartquilt.render.installation import Installation
 from chartquilt.starlingx.adopt.layout import Layout, chart_layout
 from chartquilt.starlingx.adopt.recipe import FileMove, Packaging
+from chartquilt.starlingx.adopt.sed import substitutions
 from chartquilt.starlingx.images import downloads
 
 
@@ -19,3 +20,8 @@ def lay_out(
     chart: Packaging, moves: Sequence[FileMove], supplied: Callable[[str], str | None]
 ) -> Layout:
     return chart_layout(chart, moves, lambda path: {path: one} if (one := supplied(path)) else {})
+
+
+def substitution(script: str) -> tuple[str, str] | None:
+    pairs = substitutions(script)
+    return pairs[0] if len(pairs) == 1 else None

@@ -239,7 +239,10 @@ NAMES = {
         "delete_policies": "kube.hooks:delete_policies",
     },
     "patches.files": {"Change": "patches.files:AppliedSection"},
-    "patches.series": {"SUFFIXES": "patches.folder:SUFFIXES"},
+    "patches.series": {
+        "SUFFIXES": "patches.folder:SUFFIXES",
+        "used_by_others": "compat.adapters:used_by_others",
+    },
     "pipeline": {"Options": "outputs.output:Options", "Build": "pipeline:Pipeline"},
     "project.config": {
         "App": "project.config:AppSettings",
@@ -304,7 +307,8 @@ NAMES = {
     "review.states": {"State": "review.states:SeriesState"},
     "review.track": {"Step": "review.track:Transition"},
     "review.upgrade": {
-        "lost_claims": "review.upgrade_deletions:lost_claims",
+        "lost_claims": "compat.review:lost_claims",
+        "immutable_fields": "compat.review:immutable_fields",
         "reused_versions": "review.versions:reused_versions",
     },
     "sources.arrange": {"Origin": "sources.arrange:FileOrigin"},
@@ -316,7 +320,10 @@ NAMES = {
     "tasks.command": {"Body": "tasks.command:TaskBody"},
     "tasks.release": {"lock": "tasks.lock:lock", "images": "tasks.images:images"},
     "workflow.adopt.layout": {"lay_out": "compat.starlingx:lay_out"},
-    "workflow.adopt.makefile": {"Step": "starlingx.adopt.makefile:RecipeLine"},
+    "workflow.adopt.makefile": {
+        "Step": "starlingx.adopt.makefile:RecipeLine",
+        "substitution": "compat.starlingx:substitution",
+    },
     "workflow.adopt.packages": {"Supply": "starlingx.adopt.packages:SourceFile"},
     "workflow.adopt.recipe": {"Move": "starlingx.adopt.recipe:FileMove"},
     "workflow.images": {

@@ -223,16 +223,10 @@ def used_by_other_sources(project: Project, source: str) -> set[Path]:
     """The patch files that any other series applies. Several series may share a folder."""
     own = locate(project, source), glob_of(project, source)
     others = (s for s in project.config.sources if (locate(project, s), glob_of(project, s)) != own)
-    return {path for other in others for path in _used_by(project, other)}
+    return {path for other in others for path in files_used_by(project, other)}
 
 
-def used_by_others(project: Project, own: Path) -> set[Path]:
-    """The patch files of every series but the one at `own`."""
-    others = (source for source in project.config.sources if locate(project, source) != own)
-    return {path for other in others for path in _used_by(project, other)}
-
-
-def _used_by(project: Project, source: str) -> list[Path]:
+def files_used_by(project: Project, source: str) -> list[Path]:
     home = locate(project, source)
     if home is None:
         return []

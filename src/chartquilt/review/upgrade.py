@@ -125,10 +125,6 @@ def immutable_changes(
             yield key, at, upgrade.finding("immutable-field", severity, key, message, causes)
 
 
-def immutable_fields(upgrade: Upgrade) -> Iterator[Finding]:
-    return (finding for *_, finding in immutable_changes(upgrade))
-
-
 def changed_configuration(upgrades: list[Upgrade]) -> dict[Key, Upgrade]:
     return {
         key: upgrade

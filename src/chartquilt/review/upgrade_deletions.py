@@ -35,11 +35,6 @@ def deletions(upgrades: Sequence[Upgrade]) -> Iterator[Finding]:
                 yield finding
 
 
-def lost_claims(upgrade: Upgrade) -> Iterator[Finding]:
-    """Those of one release's deletions that cost a claim."""
-    return (finding for finding in deletions([upgrade]) if finding.rule == "claim-removed")
-
-
 def _deletion(upgrade: Upgrade, key: Key, heir: Upgrade | None) -> Finding | None:
     """The finding for one old object, if it needs one. `heir` is a release that gains it."""
     old, new = upgrade.old[key], upgrade.new.get(key)

@@ -12,6 +12,7 @@ from chartquilt.base import progress
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import count
 from chartquilt.base.tree import Tree
+from chartquilt.gotemplate.lexer import defined_in, text_of
 from chartquilt.patches.apply import Step, apply_patch, sections_of
 from chartquilt.patches.files import candidates
 from chartquilt.patches.model import Mismatch
@@ -25,8 +26,7 @@ from chartquilt.series.renames import chart_of
 from chartquilt.series.worktree import WorkTree
 
 _MOST_OFFSETS = 8
-_DEFINE = re.compile(rb'\{\{-?\s*define\s+"([^"]+)"')
-_INCLUDE = re.compile(rb'\b(?:include|template)\s+"([^"]+)"')
+_INCLUDE = re.compile(r'\b(?:include|template)\s+"([^"]+)"')
 
 
 @dataclass(frozen=True)
@@ -71,18 +71,18 @@ def drop(
     return plan, [attempt for attempt in after if attempt.error and attempt.entry not in failed]
 
 
-def _defined(attempts: list[Attempt], upstream: Tree) -> set[bytes]:
+def _defined(attempts: list[Attempt], upstream: Tree) -> set[str]:
     """The named templates that exist after the patches which apply."""
     tree = next((one.step.after for one in reversed(attempts) if one.step), upstream)
-    return {name for file in tree.values() for name in _DEFINE.findall(file.data)}
+    return {name for file in tree.values() for name in defined_in(file.data)}
 
 
-def _missing_template(attempt: Attempt, lost: set[bytes]) -> Attempt:
+def _missing_template(attempt: Attempt, lost: set[str]) -> Attempt:
     """`attempt`, with an error if its patch adds a use of a template in `lost`."""
-    added = b"\n".join(re.findall(rb"(?m)^\+.*", attempt.entry.data))
+    added = "\n".join(re.findall(r"(?m)^\+.*", text_of(attempt.entry.data)))
     if attempt.error or not (used := lost.intersection(_INCLUDE.findall(added))):
         return attempt
-    message = f"it includes the template {min(used).decode(errors='replace')}"
+    message = f"it includes the template {min(used)}"
     return replace(attempt, error=ChartquiltError(message))
 
 

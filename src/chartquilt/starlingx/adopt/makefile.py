@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from chartquilt.starlingx.adopt.everything import listing, make_function
-from chartquilt.starlingx.adopt.sed import substitutions
 
 _ASSIGNMENT = re.compile(r"(?:export\s+)?(\w+)\s*([:?+]?)=\s*(.*?)\s*(?:#.*)?")
 _EVAL = re.compile(r"[@+-]*\$\(eval\s+(.*)\)")
@@ -99,12 +98,6 @@ def words(command: str) -> list[str] | None:
         return list(lexer)
     except ValueError:
         return None
-
-
-def substitution(script: str) -> tuple[str, str] | None:
-    """The two halves of a script that is a single ``s/old/new/``."""
-    pairs = substitutions(script)
-    return pairs[0] if len(pairs) == 1 else None
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
