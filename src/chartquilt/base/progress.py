@@ -18,7 +18,7 @@ from chartquilt.base import mask, settings
 from chartquilt.base.text import printable
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
+    from rich.progress import Progress, TaskID
 
 
 @dataclass
@@ -30,6 +30,7 @@ class Recording:
     """The result may be another next time, and must not be cached."""
 
 
+_BAR_SECONDS = 0.3
 _guard = threading.Lock()
 _display: Progress | None = None
 _relay: Callable[[Callable[[], None]], None] | None = None
@@ -175,18 +176,48 @@ def bar(label: str, total: int | None = None) -> Iterator[Callable[[int], None]]
     if _relay or settings.current().quiet or not _is_terminal(sys.stderr):
         yield lambda _steps: None
         return
-    global _display
-    with _guard:
-        display = _display = _display or _start_display()
-        task = display.add_task(printable(label), total=total)
+    own = _Bar(label, total)
+    # Most work is over sooner, and would only flicker. The display also takes long to load.
+    timer = threading.Timer(_BAR_SECONDS, own.appear)
+    timer.daemon = True
+    timer.start()
     try:
-        yield lambda steps: display.advance(task, steps)
+        yield own.advance
     finally:
+        timer.cancel()
+        timer.join()
+        own.vanish()
+
+
+@dataclass
+class _Bar:
+    label: str
+    total: int | None
+    done: int = 0
+    task: TaskID | None = None
+
+    def appear(self) -> None:
+        global _display
         with _guard:
-            display.remove_task(task)
-            if not display.tasks:
-                display.stop()
-                _display = None
+            _display = _display or _start_display()
+            label = printable(self.label)
+            self.task = _display.add_task(label, total=self.total, completed=self.done)
+
+    def advance(self, steps: int) -> None:
+        with _guard:
+            self.done += steps
+            if _display and self.task is not None:
+                _display.advance(self.task, steps)
+
+    def vanish(self) -> None:
+        global _display
+        with _guard:
+            task, self.task = self.task, None
+            if _display and task is not None:
+                _display.remove_task(task)
+                if not _display.tasks:
+                    _display.stop()
+                    _display = None
 
 
 def _start_display() -> Progress:
