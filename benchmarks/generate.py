@@ -128,7 +128,7 @@ spec:
 _PARTS = [f"part{number}" for number in range(15)]
 
 
-def generate(folder: Path, scale: int, charts: int = 30) -> Path:
+def generate(folder: Path, scale: int, charts: int = 30, patches: int = 60) -> Path:
     """Write the project, and return its configuration file."""
     chance = random.Random(0)
     names = [f"service{number}" for number in range(charts * scale - 1)]
@@ -136,11 +136,11 @@ def generate(folder: Path, scale: int, charts: int = 30) -> Path:
     for name in names:
         source |= {f"{name}/{path}": text for path, text in _chart(name, chance).items()}
     files = {f"charts/{path}": text for path, text in source.items()}
-    for number in range(60 * scale):
+    for number in range(patches * scale):
         name = names[number % len(names)]
         edit = _patch(source, f"{name}/values.yaml", number, chance)
         files[f"patches/{number:04}.patch"] = edit + _new_template(name, number)
-    files["patches/series"] = "".join(f"{number:04}.patch\n" for number in range(60 * scale))
+    files["patches/series"] = "".join(f"{number:04}.patch\n" for number in range(patches * scale))
     files |= {
         f"values/{name}.yaml": yamlwrite.dump({"conf": _options(chance, 3)}) for name in names
     }

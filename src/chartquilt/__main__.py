@@ -25,24 +25,34 @@ def main() -> None:
 
 
 def import_invoke() -> None:
-    """Import Invoke with a stand-in for each module of `_PUT_OFF`, which loads it when called."""
+    """Import Invoke with a stand-in for each module of `_PUT_OFF`, which loads it when needed."""
     names = [name for name in _PUT_OFF if name not in sys.modules and "invoke" not in sys.modules]
     for name in names:
         sys.modules[name] = stand_in = ModuleType(name)
         setattr(stand_in, _PUT_OFF[name], partial(_call, name))
     try:
-        importlib.import_module("invoke")
+        own = vars(importlib.import_module("invoke"))
     except (ImportError, AttributeError):
-        pass  # An Invoke that wants more of them is imported as usual.
+        return  # An Invoke that wants more of them is imported as usual.
     finally:
         for name in names:
             del sys.modules[name]
+    # It has asked for its own version, which is now looked up when somebody reads it.
+    if "__version__" in own and own["__version__"] is None:
+        del own["__version__"]
+        own["__getattr__"] = _version
 
 
 def _call(name: str, *arguments: Any, **keywords: Any) -> Any:
-    if name == "importlib.metadata" and not hasattr(sys.modules["invoke"], "__version__"):
-        return "3"  # Invoke asks for its own version at once; our program never shows it.
-    return getattr(importlib.import_module(name), _PUT_OFF[name])(*arguments, **keywords)
+    function = getattr(importlib.import_module(name), _PUT_OFF[name])
+    is_still_importing = isinstance(function, partial)
+    return None if is_still_importing else function(*arguments, **keywords)
+
+
+def _version(attribute: str) -> Any:
+    if attribute != "__version__":
+        raise AttributeError(f"module 'invoke' has no attribute {attribute!r}")
+    return _call("importlib.metadata", "invoke")
 
 
 if __name__ == "__main__":

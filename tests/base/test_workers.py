@@ -131,3 +131,19 @@ def test_one_job_and_many_give_the_same_bytes_and_findings(tmp_path):
         tarball.unlink()
     assert seen[0] == seen[1]
     assert {"unused-value", "object", "render"} <= {one["rule"] for one in seen[0][1]["findings"]}
+
+
+def test_one_job_and_many_give_the_same_diff_and_exploration(tmp_path):
+    project = generate(tmp_path / "project", 1, charts=9, patches=9).parent
+    patch = project / "patches/0003.patch"
+    patch.write_text(patch.read_text().replace("+data:", "+dta:"))
+    seen = []
+    for jobs in (1, 4):
+        flags = "--format=json", f"--jobs={jobs}"
+        env = {"CHARTQUILT_CACHE": tmp_path / f"cache{jobs}"}
+        found = chartquilt(project, "validate", "--explore", *flags, env=env, status=1).stdout
+        seen.append((found, chartquilt(project, "diff", *flags, env=env).stdout))
+    assert seen[0] == seen[1]
+    (finding,) = json.loads(seen[0][0])["findings"]
+    assert (finding["patches"], list(finding["values"])) == (["0003.patch"], ["feature3"])
+    assert len(json.loads(seen[0][1])["patches"]) == 9

@@ -12,8 +12,10 @@ import msgspec
 
 from chartquilt.base import cache
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.once import kept_with
 from chartquilt.charts.packaged import PackagedChart, read_values
 from chartquilt.charts.read import LoadedChart
+from chartquilt.gotemplate.lexer import scan
 from chartquilt.gotemplate.parser import Unknowable
 from chartquilt.gotemplate.reads.data import UNKNOWN, VALUES, Memory, Value, ValueKey, ValuePath
 from chartquilt.gotemplate.reads.unread import Reads
@@ -41,23 +43,45 @@ def chart_reads(chart: PackagedChart, overrides: dict[str, Any]) -> Reads:
         except (Unknowable, RecursionError):
             return Reads(frozenset(), frozenset([()]))
 
-    return cache.memo(cache.key("reads", chart.digest, texts), Reads, analyse)
+    def by_code() -> Reads:
+        """Many an edit changes only a script, a default or other text between the actions."""
+        return cache.memo(cache.key("reads of code", _code(chart.loaded), texts), Reads, analyse)
+
+    return cache.memo(cache.key("reads", chart.digest, texts), Reads, by_code)
+
+
+def _code(chart: LoadedChart) -> object:
+    """All of a chart that `_reads` looks at."""
+    actions = {path: [one.code for one in scan(text)] for path, text in _templates(chart).items()}
+    schema = chart.files.get("values.schema.json")
+    own = chart.name, chart.metadata.get("dependencies"), schema, sorted(kept_with(chart, _texts))
+    return own, actions, [_code(subchart) for subchart in chart.subcharts]
+
+
+def _templates(chart: LoadedChart) -> dict[str, str]:
+    """Those with an action. Any other reads nothing, also where it is included."""
+    return {
+        path: file.data.decode(errors="replace")
+        for path, file in chart.files.items()
+        if path.startswith("templates/") and b"{{" in file.data
+    }
 
 
 def _reads(chart: LoadedChart, texts: Collection[str]) -> Reads:
     memory = Memory()
     parts = _parts(memory, chart, chart.name, (VALUES,))
     files = {
-        f"{part.folder}/{path}": file.data.decode(errors="replace")
+        f"{part.folder}/{path}": text
         for part in parts
-        for path, file in part.chart.files.items()
-        if path.startswith("templates/")
+        for path, text in _templates(part.chart).items()
     }
     walk = Walk(memory, files)
     for part in parts:
         _render(walk, part)
     if walk.contexts:
-        walk.run_as_tpl({*texts, *(text for part in parts for text in _texts(part.chart))})
+        walk.run_as_tpl(
+            {*texts, *(text for part in parts for text in kept_with(part.chart, _texts))}
+        )
     memory.settle()
     found = memory.reached, memory.taken
     return Reads(*(frozenset(p[1:] for p in places if p[0] == VALUES) for places in found))
@@ -130,14 +154,16 @@ def _render(walk: Walk, part: _Part) -> None:
             break
 
 
-def _texts(chart: LoadedChart) -> Iterator[str]:
+def _texts(chart: LoadedChart) -> list[str]:
     """What ``tpl`` may be given from the chart's values and files."""
+    texts = []
     for path, file in chart.files.items():
-        if b"{{" in file.data and not re.match(r"templates/|charts/|README", path):
+        if not path.startswith(("templates/", "charts/", "README")) and b"{{" in file.data:
             is_values = re.fullmatch(r"values.*\.ya?ml", path)
-            yield from _templates_in(
+            texts += _templates_in(
                 _parsed(file.data) if is_values else file.data.decode(errors="replace")
             )
+    return texts
 
 
 def _templates_in(data: Any) -> list[str]:

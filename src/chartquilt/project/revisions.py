@@ -13,9 +13,10 @@ from pathlib import Path
 
 from msgspec import structs
 
-from chartquilt.base import cache, progress
+from chartquilt.base import cache, parallel, progress
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.git import run_git
+from chartquilt.base.once import turn
 from chartquilt.base.text import count
 from chartquilt.project.config import CommitCounter, Revision
 from chartquilt.project.project import Project
@@ -74,10 +75,8 @@ class RevisionCounter:
                 f"holds {PLACEHOLDER}, but there is no revision beside it",
                 next="add revision: {commits: [{path: FOLDER}]}",
             )
-        counts = [
-            self._folder((*at, "revision", "commits", index), counter)
-            for index, counter in enumerate(revision.commits)
-        ]
+        places = [((*at, "revision", "commits", n), one) for n, one in enumerate(revision.commits)]
+        counts = parallel.each(lambda place: self._folder(*place), places, "counting commits")
         total = revision.add + sum(map(sum, counts))
         if edits := sum(uncommitted for _, uncommitted in counts):
             changes = count(edits, "uncommitted change")
@@ -87,7 +86,8 @@ class RevisionCounter:
     def _folder(self, at: KeyPath, counter: CommitCounter) -> tuple[int, int]:
         """The commits that touch the folder, and its uncommitted changes."""
         folder = Path(os.path.realpath(self.root / counter.path))
-        history = self._history(at, counter, folder)
+        with turn(id(self)):
+            history = self._history(at, counter, folder)
         if history.is_checkout and not folder.exists():
             raise self.project.error((*at, "path"), f"names {counter.path}, which does not exist")
         path = folder.relative_to(history.top).as_posix()

@@ -19,7 +19,7 @@ from chartquilt.base.tree import Tree
 from chartquilt.project import lock
 from chartquilt.project.lock import ArchivePin, ChartPin, GitPin, Pin
 from chartquilt.project.project import Project
-from chartquilt.sources import archives, git
+from chartquilt.sources import archives
 from chartquilt.sources.pins import Pins, allow_change
 
 T = TypeVar("T")
@@ -121,6 +121,8 @@ class Sources:
             self.pins.use(pin)
 
     def _git(self, name: str, address: str, ref: str) -> _Found:
+        from chartquilt.sources import git
+
         if not ref.isprintable():
             raise self.project.error(("sources", name, "ref"), f"cannot be {ref!r}")
         root, shown = self.project.root, public(address)

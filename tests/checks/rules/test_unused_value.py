@@ -204,3 +204,30 @@ def test_a_value_that_a_plugin_asks_for_is_used(tmp_path):
 def test_a_near_key_that_holds_other_things_is_not_offered(tmp_path):
     (found,) = check(tmp_path, "{{ (.Values.networks).policy }}", "network: {port: 1}\n")
     assert found.message == "the chart web never reads network"
+
+
+SUBCHART = {
+    "charts/db/Chart.yaml": "apiVersion: v2\nname: db\nversion: 1.0.0\n",
+    "charts/db/templates/a.yaml": "# {{ .Values.other }}",
+}
+# A chart's file before and after an edit, and what the edit makes the chart read.
+EDITS = {
+    "text": ("templates/a.yaml", "# old {{ 1 }}", "# new {{ 1 }}", None),
+    "an action": ("templates/a.yaml", "# {{ 1 }}", "# {{ .Values.x }}", "x"),
+    "a first action": ("templates/a.yaml", "# plain", "# {{ .Values.x }}", "x"),
+    "a default for tpl": ("values.yaml", "text: a", "text: '{{ .Values.x }}'", "x"),
+    "a file for tpl": ("files/a", "a", "{{ .Values.x }}", "x"),
+    "the schema": ("values.schema.json", "{}", '{"required": ["x"]}', "x"),
+    "a subchart": ("charts/db/templates/b.yaml", "# {{ 1 }}", "# {{ .Values.x }}", "db.x"),
+}
+
+
+@pytest.mark.parametrize(("path", "old", "new", "read"), EDITS.values(), ids=EDITS)
+def test_an_edit_is_seen_through_the_cache(tmp_path, path, old, new, read):
+    def after(folder, text):
+        template = '{{ tpl (.Values.text | default "") . }}'
+        chart = SUBCHART | {"values.yaml": "x: 0\n"} | {path: text}
+        return unread(check(tmp_path / folder, template, "x: 1\ndb: {x: 1}\n", chart))
+
+    assert after("old", old) == ["x", "db.x"]
+    assert after("new", new) == [one for one in ("x", "db.x") if one != read]

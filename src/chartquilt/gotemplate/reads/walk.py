@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import cast
@@ -25,6 +26,7 @@ Variables = dict[str, list[Value]]
 """The dot and the variables. Each is a cell, so that ``=`` in a block is seen outside it."""
 
 _TEMPLATE_FIELDS = ("Template", "Name"), ("Template", "BasePath")
+_FILE = re.compile(r"[\w./-]+/templates/[\w./-]+")
 _PASSES = 6
 _MOST_CALLS = 20_000
 
@@ -179,6 +181,8 @@ class Walk:
             if len(self._calls) > _MOST_CALLS:
                 raise Unknowable
             bodies = self._bodies(name) if name else []
+            if name and not bodies and _FILE.fullmatch(name):
+                continue  # A file without actions, or one that is missing and fails the render.
             if name is None or not bodies or name in self._stack:
                 self.memory.take(names | dot)
                 continue
