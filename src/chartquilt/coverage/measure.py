@@ -198,7 +198,8 @@ class Measurement:
     def _explore(self, arms: list[PatchedArm]) -> None:
         tried: set[tuple[Subject, PatchedArm]] = set()
         for _ in range(_WAVES):
-            assigned = list(self._assign(arms, tried, solve=True).items())
+            with progress.bar("finding values"):
+                assigned = list(self._assign(arms, tried, solve=True).items())
             results = workers.if_many(lambda job: job[0].explore([*job[1]]), assigned, "exploring")
             for (subject, ids), result in zip(assigned, results, strict=True):
                 subject.planner = None
