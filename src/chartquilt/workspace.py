@@ -208,7 +208,7 @@ class Workspace:
     def _work_ahead(self, stack: ExitStack) -> tuple[Callable[[], None] | None, Callable[[], None]]:
         """In a large application, let workers lint the charts that are new, and read the releases.
 
-        Gives the wait for each; None if no lint was begun.
+        Gives the wait for each; None for the lint where no chart is new.
         """
         build = self.build
         if build and build.is_new:
@@ -224,17 +224,13 @@ class Workspace:
         chosen = self.project.config.checks.severity if self.project else {}
         helm = self.target.helm
         lint = None if chosen.get("lint") == "ignore" else self.output.early_lint(application, helm)
-        for chart in (chart for chart in new if not chart.error):
-            chart.loaded  # noqa: B018  # Or each worker would do it again.
-        pack = (
-            partial(build.output.prepare, application) if build and build.options.run_code else None
-        )
+        # Only a build runs the project's code, and only a build writes.
+        write = build.output.early_write(application) if build and build.options.run_code else None
+        early = [work for work in (lint, write) if work]
         read = [self.app] if len(new) > len(application.charts) / 2 else []
+        _ = [chart.loaded for chart in new if not chart.error]  # Or each worker would do it again.
         wait_for_app = stack.enter_context(workers.ahead(read, "reading manifests"))
-        wait_for_lint = stack.enter_context(
-            workers.ahead(filter(None, (lint, pack)), "linting charts")
-        )
-        return wait_for_lint, wait_for_app
+        return stack.enter_context(workers.ahead(early, "linting charts")), wait_for_app
 
 
 def _describes(project: Project, application: Application) -> bool:

@@ -18,7 +18,6 @@ from chartquilt.checks.findings import Finding, Location
 from chartquilt.checks.helmtext import locations_in, setting_line
 from chartquilt.render.lean import (
     lean_files,
-    needs_whole_chart,
     pack_for_helm,
     without_lasting_apis,
 )
@@ -165,12 +164,13 @@ def _lean(job: LintJob, helm: int) -> bytes | None:
 
 
 def _lint(batch: Sequence[LintJob], helm: int) -> list[list[str]]:
-    """Lean where that helps, and again whole where a message may come from that."""
+    """Lean where that helps, and again whole to be sure of an error and its place."""
     leans = [_lean(job, helm) for job in batch]
     archives = [lean or _whole(job) for job, lean in zip(batch, leans, strict=True)]
     results = _messages(batch, archives, helm)
     for index, job in enumerate(batch):
-        if leans[index] and any(map(needs_whole_chart, results[index])):
+        errors = (one for one in results[index] if not one.startswith("[WARNING]"))
+        if leans[index] and any(errors):
             (results[index],) = _messages([job], [_whole(job)], helm)
     return results
 

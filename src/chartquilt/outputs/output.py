@@ -108,8 +108,9 @@ class Output(ABC):
         """Fetch and pin the charts that releases take from elsewhere; say why any is not had."""
         return []
 
-    def prepare(self, application: Application) -> None:  # noqa: B027
-        """Fill the cache for `write`, while the application is checked."""
+    def early_write(self, application: Application) -> Callable[[], object] | None:
+        """What fills the cache for `write`, if anything does."""
+        return None
 
     def require_settings(self) -> None:  # noqa: B027
         """Refuse to go on without a setting that only writing needs."""

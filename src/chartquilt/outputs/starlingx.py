@@ -86,8 +86,8 @@ class StarlingXOutput(Output):
         with progress.stage("tarball"):
             return cache.memo(cache.key("tarball", application.digest, self.time), bytes, write)
 
-    def prepare(self, application: Application) -> None:
-        self.pack(application)
+    def early_write(self, application: Application) -> Callable[[], object]:
+        return partial(self.pack, application)
 
     def write(self, application: Application, *, rejected: bool) -> Path:
         path = self.project.output(*["rejected"] * rejected, self.label)

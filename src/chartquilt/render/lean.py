@@ -20,7 +20,8 @@ from chartquilt.gotemplate.lexer import is_template, templates_folder
 # With fewer, packing the chart again takes longer than Helm saves.
 _WORTHWHILE = 8
 _JOINED = "_chartquilt-helpers.tpl"
-_HIDDEN_KEY = "apiVersiom"
+_HIDDEN_KEY = b"apiVersiom"
+"""As long as the real one, so that no column moves."""
 LASTING_APIS = {
     "v1": ("ConfigMap", "PersistentVolumeClaim", "Pod", "Secret", "Service", "ServiceAccount"),
     "apps/v1": ("DaemonSet", "Deployment", "StatefulSet"),
@@ -71,8 +72,8 @@ def pack_for_helm(name: str, files: Tree) -> bytes:
 
 
 def needs_whole_chart(error: str) -> bool:
-    """Whether Helm's `error` may come from, or tell of, what was done to make the chart lean."""
-    return any(sign in error for sign in ("no template", "not defined", _JOINED, _HIDDEN_KEY))
+    """Whether Helm's `error` may come from a helper that was left out, or points at a moved one."""
+    return any(sign in error for sign in ("no template", "not defined", _JOINED))
 
 
 @lru_cache(maxsize=1024)
@@ -82,7 +83,7 @@ def _may_read_api(text: bytes) -> bool:
 
 @lru_cache(maxsize=1024)
 def _without_lasting(template: bytes) -> File:
-    return File(_LASTING.sub(_HIDDEN_KEY.encode(), template))
+    return File(_LASTING.sub(_HIDDEN_KEY, template))
 
 
 def needless_helpers(files: Tree, values: bytes, helm: int) -> Tree:

@@ -21,10 +21,9 @@ YamlProblem = tuple[int, str, Severity]
 
 _PREAMBLE = re.compile(r"(?:[ ]*(?:#.*)?\r?\n)*+(?:---)?")
 _DATE = re.compile(r"(\d{4})-(\d\d)-(\d\d)")
+_BARE = r"(?= *(?:[\r\n#,\]}]|$))"
 # Each begins with one fixed character, which a search skips to quickly.
-_SIGNS = [re.compile(rf"{sign}(?= *(?:[\r\n#,\]}}]|$))") for sign in ("=", "<<")] + [
-    re.compile("!")
-]
+_SIGNS = [re.compile(sign) for sign in ("!", f"={_BARE}", f"<<{_BARE}")]
 _BEFORE_NODE = re.compile(r"(?:^|[:\[{,\r\x85\u2028\u2029\ufeff]|(?:[-?]|&\S+) ) *$")
 _DAY = re.compile(r"-\d\d-\d\d")
 _KNOWN_TAG = re.compile(
