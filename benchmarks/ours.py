@@ -89,6 +89,8 @@ def _copy_of(build: Pipeline) -> Tree:
         return str(root / name) if local else name
 
     config = msgspec.to_builtins(build.project.config)
+    if build.project.nodes.find("target", "nodes") is None:
+        del config["target"]["nodes"]  # Written out, the default would count as known.
     config["app"]["plugins"] = [
         one | {"path": absolute(one["path"])} if isinstance(one, dict) else absolute(one)
         for one in config["app"]["plugins"]

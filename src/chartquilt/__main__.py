@@ -20,6 +20,7 @@ def main() -> None:
     import_invoke()
     from chartquilt.tasks import ns, program
 
+    gc.freeze()
     gc.enable()
     program.run(ns, "chartquilt")
 
