@@ -13,13 +13,14 @@ from chartquilt.base import cache
 from chartquilt.base.once import lazy
 from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import PackagedChart, all_files
-from chartquilt.charts.read import LoadedChart, pack
+from chartquilt.charts.read import LoadedChart
 from chartquilt.coverage.scenario import Scenario, render_with
 from chartquilt.flux.postrender.confighash import ANNOTATION
 from chartquilt.gotemplate import rewrite
 from chartquilt.gotemplate.lexer import is_template
 from chartquilt.kube.resource import Resource
 from chartquilt.render.installation import Installation, Rendered, render_app
+from chartquilt.render.lean import pack_for_helm
 from chartquilt.render.release import Release
 from chartquilt.review.noise import steady_objects
 from chartquilt.review.shape import Key, Objects, shape_object, shape_values
@@ -176,8 +177,8 @@ class Frame:
 
 
 def _quickly_packaged(chart: Chart) -> PackagedChart:
-    """Most states are rendered once and never written, so their archive is barely compressed."""
-    data, member = pack(chart.name, chart.files, level=0), f"charts/{chart.file_name}"
+    """Most states are rendered once and never written, so their archive is not compressed."""
+    data, member = pack_for_helm(chart.name, chart.files), f"charts/{chart.file_name}"
     packaged = PackagedChart(member, chart.files.digest, data, chart.name, chart.version, None)
     vars(packaged)["_files"] = chart.files
     return packaged
