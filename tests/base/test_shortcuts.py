@@ -14,7 +14,7 @@ from chartquilt.patches.model import split_lines
 from chartquilt.starlingx.rules import python_yaml
 
 TAR = gzip.decompress(write_archive([("a", b"1" * 600), ("b", b"2" * 600)]))
-WHOLE = gzip.compress(TAR)
+WHOLE = gzip.compress(TAR, mtime=0)
 
 
 @given(st.lists(st.sampled_from([b"a", b"\n", b"\r", b"\x0c", b"\x1c", b"\x85"])).map(b"".join))
@@ -31,7 +31,11 @@ def test_every_form_of_gzip_is_read_whole(data):
     assert [file.data[:1] for file in read_archive(data, "a.tgz").tree.values()] == [b"1", b"2"]
 
 
-@pytest.mark.parametrize("data", [WHOLE[:-8] + bytes(4) + WHOLE[-4:], WHOLE[:20] + WHOLE[-8:]])
+@pytest.mark.parametrize(
+    "data",
+    [WHOLE[:-8] + bytes(4) + WHOLE[-4:], WHOLE[:20] + WHOLE[-8:]],
+    ids=["wrong checksum", "cut short"],
+)
 def test_a_damaged_gzip_is_refused(data):
     with pytest.raises(ChartquiltError, match="not a readable tar archive"):
         read_archive(data, "a.tgz")
