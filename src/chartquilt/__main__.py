@@ -1,9 +1,11 @@
-"""The entry point of ``chartquilt`` and ``python -m chartquilt``."""
+"""The entry point of ``chartquilt`` and ``python -m chartquilt``, and what makes it start soon."""
 
+import dataclasses
 import gc
 import importlib
 import sys
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
@@ -18,11 +20,37 @@ _PUT_OFF = {
 def main() -> None:
     gc.disable()  # Importing makes no garbage.
     import_invoke()
+    defer_dataclass_methods()
     from chartquilt.tasks import ns, program
 
     gc.freeze()
     gc.enable()
     program.run(ns, "chartquilt")
+
+
+def defer_dataclass_methods() -> None:
+    """Have the methods of our dataclasses compiled at their first call, which most never get.
+
+    Before 3.13, Python compiles six for each class, one by one: a tenth of a cached build.
+    """
+    if create := getattr(dataclasses, "_create_fn", None):
+        vars(dataclasses)["_create_fn"] = partial(_deferred, create)
+
+
+def _deferred(create: Callable[..., Any], name: str, *source: Any, **context: Any) -> Any:
+    compiled = partial(create, name, *source, **context)
+    if not (context.get("globals") or {}).get("__name__", "").startswith("chartquilt."):
+        return compiled()
+    once = cache(compiled)
+
+    def method(self: object, /, *arguments: Any, **keywords: Any) -> Any:
+        for owner in type(self).__mro__:
+            if vars(owner).get(name) is method:
+                setattr(owner, name, once())
+        return once()(self, *arguments, **keywords)
+
+    method.__name__ = name
+    return method
 
 
 def import_invoke() -> None:

@@ -90,8 +90,8 @@ class Tree(Mapping[str, File]):
             merged.pop(path, None)
         merged.update(files)
         result = Tree()
-        same_paths = len(merged) == len(self._files) and all(p in self._files for p in files)
-        result._files = merged if same_paths and not removed else dict(sorted(merged.items()))
+        is_sorted = all(map(self._files.__contains__, files)) and not (removed and files)
+        result._files = merged if is_sorted else {path: merged[path] for path in sorted(merged)}
         return result
 
     def resolve(self, path: str) -> str:

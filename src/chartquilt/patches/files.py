@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -184,14 +185,14 @@ class Draft:
 
 def _refuse_clashes(tree: Tree, created: dict[str, int]) -> None:
     """No path may be both a file and a folder."""
-    folders = tuple(f"{path}/" for path in created)
-    below = [path for path in tree if path.startswith(folders)] if created else []
+    paths = list(tree) if created else []
     for path, line in created.items():
         for parent in map(str, PurePosixPath(path).parents):
             if parent in tree:
                 kind = "a symbolic link" if tree[parent].mode == LINK else "a file"
                 raise Mismatch(f"cannot create {path}, because {parent} is {kind}", line=line)
-        if any(other.startswith(f"{path}/") for other in below):
+        following = bisect_left(paths, f"{path}/")
+        if following < len(paths) and paths[following].startswith(f"{path}/"):
             raise Mismatch(f"cannot create {path}, because it is a folder", line=line)
 
 
