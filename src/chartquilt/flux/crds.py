@@ -15,7 +15,9 @@ def flux_crds(flux: str) -> list[Object]:
         components = "--components=source-controller,kustomize-controller,helm-controller"
         with disk.scratch() as folder:
             command = [str(tool.path), "install", "--export", components]
-            output = process.run(command, env=process.SHORT_LIVED | {"TMPDIR": str(folder)}).stdout
+            env = process.SHORT_LIVED | {"TMPDIR": str(folder)}
+            # A build asks ahead of need, so that this fills a core which would be idle.
+            output = process.run(command, env=env, nice=19).stdout
         objects = [document.data for document in yamlread.load_all(output, "flux install")]
         return [found for found in objects if found["kind"] == "CustomResourceDefinition"]
 
