@@ -9,6 +9,7 @@ from __future__ import annotations
 import struct
 import tarfile
 import zlib
+from functools import lru_cache
 from typing import NamedTuple
 
 BLOCK = 512
@@ -27,6 +28,8 @@ class Member(NamedTuple):
     data: bytes
 
 
+# A library's files come again in every chart, and a chart's at every state of a series.
+@lru_cache(maxsize=4096)
 def header(name: str, size: int | None, mtime: int) -> bytes:
     """The header of a file of `size` bytes, or of a folder. Root owns it."""
     kind, mode = (tarfile.DIRTYPE, 0o755) if size is None else (tarfile.REGTYPE, 0o644)

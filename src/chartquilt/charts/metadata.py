@@ -58,13 +58,13 @@ class Metadata:
 
     def chart_yaml(self, version: str, app_version: str | None) -> bytes:
         """Chart.yaml as ``helm package --version --app-version`` writes it."""
-        fields = self.fields | {"version": version}
-        if app_version:
-            fields["appVersion"] = app_version
-        if self.is_v1:
-            fields.pop("dependencies", None)
         written = self._written
         if (version, app_version) not in written:
+            fields = self.fields | {"version": version}
+            if app_version:
+                fields["appVersion"] = app_version
+            if self.is_v1:
+                fields.pop("dependencies", None)
             written[version, app_version] = _folded(yamlwrite.dump(fields, sort_keys=True))
         return written[version, app_version]
 

@@ -142,6 +142,7 @@ def pack(name: str, files: Tree, level: int = 6) -> bytes:
     return write_archive(members, level=level)
 
 
+@lru_cache(maxsize=4096)
 def _position(path: str) -> str:
     # Helm walks folder by folder, so a separator sorts before any character of a name.
     if in_subchart(path):

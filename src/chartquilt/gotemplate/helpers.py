@@ -10,8 +10,10 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from functools import lru_cache
 
+from chartquilt.base.once import kept_with
 from chartquilt.base.tree import Tree
 from chartquilt.gotemplate.lexer import command_end, defined_in, scan, tokenize, unquote
 
@@ -20,16 +22,21 @@ _COMPUTED = re.compile(rb"include\s+\(\s*print")
 _WORD = re.compile(r"[\w./-]+")
 
 
+@lru_cache(maxsize=4096)
 def is_helper(path: str) -> bool:
     """Whether `path` is a subchart's template that Helm reads but does not render."""
     return _HELPER.fullmatch(path) is not None
 
 
-def movable_helpers(files: Tree) -> dict[str, frozenset[str]]:
+def movable_helpers(files: Tree) -> Mapping[str, frozenset[str]]:
     """The helpers whose blocks no other file defines, each with their names.
 
     Of two definitions, moving one or taking it away could change which wins.
     """
+    return kept_with(files, _movable)
+
+
+def _movable(files: Tree) -> dict[str, frozenset[str]]:
     defined = {path: defined_in(file.data) for path, file in files.items() if "templates/" in path}
     times = Counter(name for names in defined.values() for name in names)
     fixed = {name for name, count in times.items() if count > 1 or not _WORD.fullmatch(name)}

@@ -138,6 +138,7 @@ def templates_folder(path: str) -> str:
     return match[0] if match else ""
 
 
+@lru_cache(maxsize=4096)
 def is_template(path: str) -> bool:
     """Whether Helm takes the file at `path` in a chart for a template."""
     return _TEMPLATE.match(path) is not None

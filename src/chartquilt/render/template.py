@@ -144,7 +144,8 @@ def _render(chart: PackagedChart, request: Request, fresh: bool) -> HelmOutput:
         output = _fixed(chart, files, request, fresh)
         if output is not None:
             return output
-    lean = lean_files(files, request.values, request.helm)
+    # A chart that failed with the fixed functions mostly fails again, and only whole says where.
+    lean = files if request.fixed else lean_files(files, request.values, request.helm)
     for tried in (files,) if lean is files else (lean, files):
         archive = chart.data if tried is whole else pack_for_helm(chart.name, tried)
         result = _helm(archive, request, digest=chart.digest)

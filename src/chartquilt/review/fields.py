@@ -21,7 +21,8 @@ def differences(old: Any, new: Any, path: FieldPath = ()) -> Iterator[FieldPath]
 
     Maps are entered even where one side lacks them; an item of a list comes or goes whole.
     """
-    if old is new:
+    # Equality passes over the order of a keyed list, which the spelling shows.
+    if old is new or (old == new and repr(old) == repr(new)):
         return
     if old is None and isinstance(new, dict) and new and not _is_item(path):
         old = type(new)()

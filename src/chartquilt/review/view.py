@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from chartquilt.base import cache
-from chartquilt.base.once import lazy
+from chartquilt.base.once import kept_with, lazy
 from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import PackagedChart, all_files
 from chartquilt.charts.read import LoadedChart
@@ -22,6 +22,7 @@ from chartquilt.kube.resource import Resource
 from chartquilt.render.installation import Installation, Rendered, render_app
 from chartquilt.render.lean import pack_for_helm
 from chartquilt.render.release import Release
+from chartquilt.render.values import Values
 from chartquilt.review.noise import steady_objects
 from chartquilt.review.shape import Key, Objects, shape_object, shape_values
 from chartquilt.yaml.data import dig_list, dig_text, merge
@@ -172,8 +173,13 @@ class Frame:
         spec = {"values": None, "postRenderers": renderers or None}
         body = shape_object(merge(self._manifest, {"spec": spec}))
         found = {Key("HelmRelease", release.namespace, release.name): body}
-        values = {"values": shape_values(release.values.data) or None}
+        values = kept_with(release.values, _shaped_values)
         return found | {Key(VALUES, release.namespace, release.name): values}
+
+
+def _shaped_values(values: Values) -> dict[str, Any]:
+    """The states of a release share them, and so need not compare them."""
+    return {"values": shape_values(values.data) or None}
 
 
 def _quickly_packaged(chart: Chart) -> PackagedChart:
