@@ -5,6 +5,7 @@ import pytest
 from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import all_files, describe_chart
 from chartquilt.charts.read import pack
+from chartquilt.checks import lasting_apis
 from chartquilt.checks.linting import LintJob, LintSettings, parts_of, run_lint
 from chartquilt.render import lean
 from support import apps
@@ -67,8 +68,8 @@ def objects(apis):
 @pytest.mark.parametrize("helm", [3, 4])
 def test_helm_deprecates_no_lasting_api_in_any_version(tmp_path, monkeypatch, helm):
     monkeypatch.setenv("CHARTQUILT_CACHE", str(tmp_path))
-    monkeypatch.setattr(lean, "_WORTHWHILE", 1000)
-    templates = objects(lean.LASTING_APIS) | objects({"v1": ["ComponentStatus"]})
+    monkeypatch.setattr(lasting_apis, "_WORTHWHILE", 1000)
+    templates = objects(lasting_apis.LASTING_APIS) | objects({"v1": ["ComponentStatus"]})
     (message,) = lint_messages(tmp_path, templates, helm, "--kube-version=1.99")
     assert "ComponentStatus is deprecated" in message
 
@@ -88,13 +89,13 @@ LINT_FAULTS = {
 @pytest.mark.parametrize("helm", [3, 4])
 @pytest.mark.parametrize("text", LINT_FAULTS.values(), ids=LINT_FAULTS)
 def test_lint_finds_the_same_without_lasting_apis(tmp_path, monkeypatch, text, helm):
-    templates = objects(lean.LASTING_APIS) | {"templates/z.yaml": text}
+    templates = objects(lasting_apis.LASTING_APIS) | {"templates/z.yaml": text}
     files = Tree.of(templates)
-    assert (lean.without_lasting_apis(files, b"") == files) == (".apiVersion" in text)
+    assert (lasting_apis.without_lasting_apis(files, b"") == files) == (".apiVersion" in text)
     monkeypatch.setenv("CHARTQUILT_CACHE", str(tmp_path / "lean"))
     messages = lint_messages(tmp_path, templates, helm, "--kube-version=1.32")
     assert messages
 
     monkeypatch.setenv("CHARTQUILT_CACHE", str(tmp_path / "whole"))
-    monkeypatch.setattr(lean, "_WORTHWHILE", 1000)
+    monkeypatch.setattr(lasting_apis, "_WORTHWHILE", 1000)
     assert lint_messages(tmp_path, templates, helm, "--kube-version=1.32") == messages

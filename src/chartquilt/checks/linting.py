@@ -16,11 +16,8 @@ from chartquilt.charts.packaged import PackagedChart, all_files, with_subcharts
 from chartquilt.charts.read import LoadedChart
 from chartquilt.checks.findings import Finding, Location
 from chartquilt.checks.helmtext import locations_in, setting_line
-from chartquilt.render.lean import (
-    lean_files,
-    pack_for_helm,
-    without_lasting_apis,
-)
+from chartquilt.checks.lasting_apis import without_lasting_apis
+from chartquilt.render.lean import lean_files, pack_for_helm
 from chartquilt.render.template import with_values_files
 
 # Starting Helm costs as much as linting a small chart, so one process takes several.

@@ -22,9 +22,8 @@ def findings_on_target(
 ) -> list[Finding]:
     """The findings of `apps`: one application plain, and then under each profile."""
     plain = apps[0]
-    late = [rule for rule in rules if not rule.renders and rule.id == "lint" and wait_for_lint]
-    # Exploring renders many times, and shares that work out by itself.
-    late += [rule for rule in rules if rule.id == "explore" and plain.explore]
+    turns = ("alone", "after lint") if wait_for_lint else ("alone",)
+    late = [rule for rule in rules if not rule.renders and rule.turn in turns]
     soon = [rule for rule in rules if not rule.renders and rule not in late]
     jobs: list[_Job] = [partial(_in_turn, group, plain) for group in _by_module(soon)]
     preparing = [rule.prepare for rule in rules if rule.prepare]

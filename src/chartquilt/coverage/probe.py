@@ -30,7 +30,7 @@ from chartquilt.gotemplate.helpers import unused_helpers
 from chartquilt.gotemplate.lexer import is_template, text_of
 from chartquilt.gotemplate.parser import Unknowable
 from chartquilt.render.installation import Installation
-from chartquilt.render.lean import pack_for_helm
+from chartquilt.render.lean import needs_whole_chart, pack_for_helm
 from chartquilt.render.lookup import with_lookups
 from chartquilt.render.release import Release
 from chartquilt.render.template import Request, with_values_files
@@ -81,7 +81,7 @@ def probe(
             files = files.changed({}, removed=["values.yaml"])
             asked = replace(request, values=merged.file)
         probed = _lint(chart.name, files.changed({}, removed=unused), asked, given, first, only)
-        if unused and re.search(r"no template|not defined", probed.error or ""):
+        if unused and needs_whole_chart(probed.error or ""):
             probed = _lint(chart.name, files, asked, given, first, only)
         return probed
 

@@ -46,16 +46,24 @@ def passages(files: Tree, template: str) -> Iterator[Passage]:
     if template not in files:
         return
     queue = [Passage(template, 1, _text(files[template].data))]
-    blocks: dict[str, Passage] | None = None
+    # A chart's own definition beats its subcharts'.
+    paths = sorted(filter(is_template, files), key=lambda path: -path.count("/"))[::-1]
+    definers = [(path, data) for path in paths if b"define" in (data := files[path].data)]
+    sought: set[str] = set()
     for passage in queue:
         yield passage
-        if blocks is None:
-            # A chart's own definition beats its subcharts'.
-            paths = sorted(filter(is_template, files), key=lambda path: -path.count("/"))
-            blocks = {name: b for path in paths for name, b in _blocks(path, files[path].data)}
         for _, name in names_after(passage.text, "include", "template"):
-            if (block := blocks.pop(name, None)) and block.path != template:
-                queue.append(block)
+            if name not in sought:
+                sought.add(name)
+                block = _block_called(name, definers)
+                queue += [block] if block and block.path != template else []
+
+
+def _block_called(name: str, files: list[tuple[str, bytes]]) -> Passage | None:
+    """From the first file that has one. Most are not read, as they do not spell the name."""
+    spelt = name.encode() if re.fullmatch(r"[\w./-]+", name) else b""
+    blocks = (dict(_blocks(path, data)).get(name) for path, data in files if spelt in data)
+    return next(filter(None, blocks), None)
 
 
 @lru_cache(maxsize=256)

@@ -33,10 +33,6 @@ class Step:
     changes: tuple[AppliedSection, ...]
 
     @lazy
-    def written(self) -> frozenset[str]:
-        return frozenset(change.path for change in self.changes)
-
-    @lazy
     def touched(self) -> tuple[str, ...]:
         """Every path that the patch writes or removes."""
         return tuple(dict.fromkeys(path for change in self.changes for path in change.paths))

@@ -83,7 +83,7 @@ def touching(patched: Patched, path: str) -> tuple[Blame, ...]:
 def _history(patched: Patched, path: str) -> Iterator[tuple[Entry, AppliedSection]]:
     """The changes that made the final file, last first, through renames and copies."""
     for step in reversed(patched.steps):
-        position = len(step.changes) if path in step.written else 0
+        position = len(step.changes) if path in step.touched else 0
         while position:
             position -= 1
             change = step.changes[position]

@@ -42,7 +42,10 @@ class PatchReviews:
 
     def patches(self) -> list[PatchReview]:
         _ = self._coverage
-        return workers.if_many(self._patch, self.verdicts, "patches")
+        # To explain an idle patch takes renders, and no core should be left with one at the end.
+        causes = sorted(self.verdicts, key=lambda cause: self.verdicts[cause].effect == "changes")
+        done = dict(zip(causes, workers.if_many(self._patch, causes, "patches"), strict=True))
+        return [done[cause] for cause in self.verdicts]
 
     def idle_sources(self) -> Iterator[PatchReview]:
         """Each source whose own files change, and change no object."""

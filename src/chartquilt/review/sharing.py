@@ -245,8 +245,7 @@ def _edits(old: Objects, new: Objects, track: Track) -> Iterator[tuple[_Place, F
 
 def _changed_lines(track: Track, index: int) -> set[bytes]:
     edit, name = track.edit(index), track.chart_name.encode(errors="replace")
-    sides = (edit.lines(path) for path in edit.paths) if edit else ()
-    return {line.replace(name, b"\0") for old, new in sides for line in {*old} ^ {*new}}
+    return {line.replace(name, b"\0") for line in (edit.changed_lines if edit else ())}
 
 
 def _with_field(value: Any, goal: Any, path: FieldPath) -> Any:

@@ -25,7 +25,7 @@ def lint_charts(application: Application, helm: int) -> list[Complaint]:
     return [one for found in run_lint(list(unique.values()), helm) for one in found]
 
 
-@rule("lint", renders=False)
+@rule("lint", renders=False, turn="after lint")
 def lint(app: Installation) -> Iterator[Finding]:
     """helm lint objects to a chart or subchart."""
     charts = {chart.member: chart for chart in app.application.charts}
