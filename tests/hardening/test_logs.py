@@ -40,6 +40,15 @@ def test_no_task_or_format_prints_a_password(tmp_path):
     assert WORD not in repr(api.validate(tmp_path / "chartquilt.yaml"))
 
 
+def test_values_that_set_the_kind_secret_keep_their_passwords_hidden(tmp_path):
+    chart = {"templates/a.yaml": '{{ fail (print "bad " .Values.db.password) }}'}
+    files = {"values/web.yaml": f"kind: Secret\ndb: {{password: {WORD}}}\n"}
+    apps.project(tmp_path, {"web": chart}, files)
+    printed = chartquilt(tmp_path, "validate", status=1).stdout
+    assert "bad (masked)" in printed
+    assert WORD not in printed
+
+
 def test_a_patch_that_fails_does_not_quote_a_password(tmp_path):
     files = {
         "patches/a.patch": apps.patch("web/values.yaml", "a: 1\nb: 1\nc: 1\n", "a: 1\nb: 2\nc: 1\n")

@@ -108,9 +108,12 @@ def credentials_in(data: object) -> Iterator[Credential]:
 
 
 def _secret_values(secret: dict[str, object]) -> Iterator[Credential]:
-    for field in ("data", "stringData"):
-        entries = secret.get(field)
-        for key, value in entries.items() if isinstance(entries, dict) else ():
+    """Every field counts, since a chart's values may say ``kind: Secret`` too."""
+    for field, entries in secret.items():
+        if field not in ("data", "stringData") or not isinstance(entries, dict):
+            yield from named_credentials({field: entries})
+            continue
+        for key, value in entries.items():
             if isinstance(value, str) and len(value) < 1000:
                 yield from _in_short_entry(key, value, is_coded=field == "data")
             else:
