@@ -10,12 +10,6 @@ from chartquilt.order import upgrade
 from chartquilt.order.kinds import missing_kinds
 from chartquilt.render.installation import Installation
 
-UPGRADE_RULES = {
-    "upgrade-deadlock": "A hook or pod of the upgrade needs something that is not there by then.",
-    "stuck-rollout": "A new pod cannot start while the old one runs, or after it has stopped.",
-    "stale-crd": "A CRD in crds/ changes, and the upgrade does not apply the change.",
-}
-
 
 def upgrade_findings(old: Installation, new: Installation) -> list[Finding]:
     """The faults in the course of the upgrade, located in `new`.
