@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -10,6 +9,7 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import LINK, REGULAR, File, Tree
 from chartquilt.patches import binary, names
 from chartquilt.patches.explain import PRESENT, explain, is_present
+from chartquilt.patches.layered import Layered
 from chartquilt.patches.model import (
     Hunk,
     Mismatch,
@@ -174,7 +174,7 @@ class Draft:
 
     def finish(self) -> Tree:
         files = {path: file for path, file in self.written.items() if file}
-        tree = self.tree.changed(files, removed=self.written.keys() - files.keys())
+        tree = Layered(self.tree, self.written)
         lines = {change.path: change.section.line for change in self.changes}
         _refuse_clashes(tree, {path: lines[path] for path in files if path not in self.tree})
         for path, file in files.items():
@@ -183,16 +183,14 @@ class Draft:
         return tree
 
 
-def _refuse_clashes(tree: Tree, created: dict[str, int]) -> None:
+def _refuse_clashes(tree: Layered, created: dict[str, int]) -> None:
     """No path may be both a file and a folder."""
-    paths = list(tree) if created else []
     for path, line in created.items():
         for parent in map(str, PurePosixPath(path).parents):
             if parent in tree:
                 kind = "a symbolic link" if tree[parent].mode == LINK else "a file"
                 raise Mismatch(f"cannot create {path}, because {parent} is {kind}", line=line)
-        following = bisect_left(paths, f"{path}/")
-        if following < len(paths) and paths[following].startswith(f"{path}/"):
+        if tree.has_folder(path):
             raise Mismatch(f"cannot create {path}, because it is a folder", line=line)
 
 
