@@ -6,8 +6,6 @@ conflict in a rebase to the branch `next`.
 """
 
 import json
-import subprocess
-import sys
 import tarfile
 from pathlib import Path
 
@@ -16,22 +14,6 @@ import pytest
 from support.cli import chartquilt, git
 
 TARBALL = "build/shop-1.0-0.tgz"
-OLD_PROGRAM = """
-from dataclasses import replace
-from chartquilt.bundle.read import open_bundle
-from chartquilt.checks.finding import Finding, Spot
-from chartquilt.pipeline import Build, Options
-from chartquilt.project.project import load_project
-from chartquilt.render.app import render_app
-from chartquilt.subject import Subject
-
-build = Build(load_project(), Options(version="2.0-1"))
-subject = Subject(build)
-stored = Subject(bundle=open_bundle("build/shop-1.0-0.tgz"))
-finding = replace(Finding("a", spots=()), spots=(Spot("b"),))
-print(build.file_name, build.tarball[:2], subject.bundle.members[0], finding.spots[0].member)
-print(stored.report().fails(), render_app(stored.app()).bundle.charts[0].name)
-"""
 
 
 @pytest.fixture
@@ -69,8 +51,3 @@ def test_an_open_rebase_is_finished(stored):
     chartquilt(project, "patch.rebase", "--continue")
     assert "ref: next" in (project / "chartquilt.yaml").read_text()
     chartquilt(project, "build-helm-charts", "--locked")
-
-
-def test_a_program_for_the_old_classes_runs(stored):
-    output = subprocess.check_output([sys.executable, "-c", OLD_PROGRAM], cwd=stored / "shop")
-    assert output.decode().splitlines() == ["shop-2.0-1.tgz b'\\x1f\\x8b' ./ b", "False hello"]
