@@ -18,10 +18,11 @@ from chartquilt.outputs.output import Output, output_type
 from chartquilt.pipeline import Pipeline
 from chartquilt.project.config import ChecksSettings, TargetSettings
 from chartquilt.project.profiles import profile_files
-from chartquilt.project.project import Project, find_config, load_project
+from chartquilt.project.project import Gap, Project, find_config, load_project
 
 if TYPE_CHECKING:
     from chartquilt.render.installation import Installation
+    from chartquilt.render.release import Release
     from chartquilt.render.target import Target
     from chartquilt.starlingx.tarball import Tarball
 
@@ -99,6 +100,23 @@ class Workspace:
         mask.learn(partial(credentials_of, app.releases))
         return app
 
+    @property
+    def gaps(self) -> tuple[Gap, ...]:
+        """The files that its git revision names, and that cannot be had."""
+        return self.project.gaps if self.project else ()
+
+    def gap_of(self, release: Release) -> str:
+        """Return why the release is not known as its git revision has it; empty if it is."""
+        if not self.gaps or self.build is None:
+            return ""
+        member = release.chart.member if release.chart else None
+        charts = (one for one in self.build.charts if member == f"charts/{one.file_name}")
+        sources = {source for chart in charts for source, _ in chart.origins}
+        for gap in self.gaps:
+            if not gap.sources or sources.intersection(gap.sources):
+                return gap.reason
+        return ""
+
     def installations(
         self, provenance: Provenance | None = None, *, server: bool = False, explore: bool = False
     ) -> list[Installation]:
@@ -137,7 +155,7 @@ class Workspace:
         with disk.scratch() as folder:
             old = project_at(self.project.file, revision, folder, flag="--since")
             try:
-                before = Workspace(Pipeline(old)).report(server=server, explore=explore)
+                before = Workspace(Pipeline(old))._known_findings(server, explore)
             except ChartquiltError as error:
                 progress.warn(
                     f"every finding is new, as {revision} does not build: {error.message}"
@@ -147,6 +165,17 @@ class Workspace:
         if known := len(report.findings) - len(new.findings):
             progress.say(f"left out: {count(known, 'finding')} that {revision} had too")
         return new
+
+    def _known_findings(self, server: bool, explore: bool) -> Report:
+        """Return its report, less the findings that may come from files which only stand in."""
+        report = self.report(server=server, explore=explore)
+        if not self.gaps:
+            return report
+        for gap in self.gaps:
+            progress.warn(f"{gap.reason}, so all findings that depend on it count as new")
+        releases = self.app().releases
+        known = {r.name for r in releases} - {r.name for r in releases if self.gap_of(r)}
+        return replace(report, findings=tuple(f for f in report.findings if f.release in known))
 
     def provenance(self) -> Provenance | None:
         """For a tarball from elsewhere, that of the project as it stands, if it builds offline."""

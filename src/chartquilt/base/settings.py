@@ -32,8 +32,6 @@ class RunState:
     """Those that were printed, so that none is printed twice."""
     runaway_charts: dict[str, str] = field(default_factory=dict)
     """By a chart's digest: the limit that Helm broke on it."""
-    parsed_helpers: dict[str, set[bytes]] = field(default_factory=dict)
-    """By Helm's version: the library helpers that it is known to read without an error."""
     credentials: KnownCredentials = field(default_factory=KnownCredentials)
 
 

@@ -78,6 +78,16 @@ def package(chart: Chart) -> PackagedChart:
     return packaged
 
 
+def package_for_helm(chart: Chart) -> PackagedChart:
+    """Package a chart that is only rendered, and so is not worth compressing."""
+    from chartquilt.charts.read import pack_for_helm
+
+    data, member = pack_for_helm(chart.name, chart.files), f"charts/{chart.file_name}"
+    packaged = PackagedChart(member, chart.files.digest, data, chart.name, chart.version, None)
+    vars(packaged)["_files"] = chart.files
+    return packaged
+
+
 def describe_chart(member: str, data: bytes) -> PackagedChart:
     def identify() -> tuple[str, str, str | None]:
         try:

@@ -150,3 +150,8 @@ def _position(path: str) -> str:
         return f"6{folder}\0{_position(rest[:-1])}"
     group = _FIRST.get(path) or ("4" if path.startswith("templates/") else "5")
     return group + path.replace("/", "\0")
+
+
+def pack_for_helm(name: str, files: Tree) -> bytes:
+    """Return an archive that Helm reads once, and that is therefore not compressed."""
+    return pack(name, files, level=0)

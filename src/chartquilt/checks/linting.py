@@ -13,11 +13,10 @@ from chartquilt.base.once import turn
 from chartquilt.base.process import LimitError
 from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import PackagedChart, all_files, with_subcharts
-from chartquilt.charts.read import LoadedChart
+from chartquilt.charts.read import LoadedChart, pack_for_helm
 from chartquilt.checks.findings import Finding, Location
 from chartquilt.checks.helmtext import locations_in, setting_line
 from chartquilt.checks.lasting_apis import without_lasting_apis
-from chartquilt.render.lean import lean_files, pack_for_helm
 from chartquilt.render.template import with_values_files
 
 # Starting Helm costs as much as linting a small chart, so one process takes several.
@@ -153,21 +152,21 @@ def _whole(job: LintJob) -> bytes:
     return pack_for_helm(*_files(job))
 
 
-def _lean(job: LintJob, helm: int) -> bytes | None:
-    """None where there is little to gain."""
-    (name, files), values = _files(job), job.settings.values
-    lean = without_lasting_apis(lean_files(files, values, helm), values)
-    return None if lean is files else pack_for_helm(name, lean)
+def _without_apis(job: LintJob) -> bytes | None:
+    """Return the archive with its lasting APIs hidden, or None where there is none to hide."""
+    name, files = _files(job)
+    hidden = without_lasting_apis(files, job.settings.values)
+    return None if hidden is files else pack_for_helm(name, hidden)
 
 
 def _lint(batch: Sequence[LintJob], helm: int) -> list[list[str]]:
-    """Lean where that helps, and again whole to be sure of an error and its place."""
-    leans = [_lean(job, helm) for job in batch]
-    archives = [lean or _whole(job) for job, lean in zip(batch, leans, strict=True)]
+    """Lint with the lasting APIs hidden, and a chart with an error again as it is."""
+    copies = [_without_apis(job) for job in batch]
+    archives = [copy or _whole(job) for job, copy in zip(batch, copies, strict=True)]
     results = _messages(batch, archives, helm)
     for index, job in enumerate(batch):
         errors = (one for one in results[index] if not one.startswith("[WARNING]"))
-        if leans[index] and any(errors):
+        if copies[index] and any(errors):
             (results[index],) = _messages([job], [_whole(job)], helm)
     return results
 

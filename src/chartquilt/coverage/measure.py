@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from chartquilt.base import cache, progress, tools, workers
 from chartquilt.base.once import lazy
-from chartquilt.charts.packaged import all_files
 from chartquilt.coverage.explore import Explorer, with_stand_ins
 from chartquilt.coverage.lines import PatchedFiles, PatchedTemplate
 from chartquilt.coverage.model import AddedLine, ArmId, Coverage, Exploration, Gate, PatchCoverage
@@ -17,7 +16,6 @@ from chartquilt.coverage.plan import Obstacle, Planner, condition_of
 from chartquilt.coverage.probe import probe
 from chartquilt.coverage.scenario import Scenario, request_of
 from chartquilt.coverage.trace import Trace, inputs_of
-from chartquilt.gotemplate.helpers import unused_helpers
 from chartquilt.render.installation import Installation, render_app
 from chartquilt.render.release import Release
 from chartquilt.render.template import asks_for_apis
@@ -52,13 +50,8 @@ class Subject:
 
     def obstacles(self, arms: list[ArmId], solve: bool) -> dict[ArmId, Obstacle]:
         def find() -> dict[ArmId, Obstacle]:
-            assert self.release.chart is not None
-            files = all_files(self.release.chart.loaded)
-            unused = unused_helpers(files, self.release.values.file)
-            if not (used := [arm for arm in arms if arm[0] not in unused]):
-                return {}
-            self.planner = planner = self._plan(used, solve)
-            return {arm: one for arm in used if (one := planner.obstacle(arm, solve=solve))}
+            self.planner = planner = self._plan(arms, solve)
+            return {arm: one for arm in arms if (one := planner.obstacle(arm, solve=solve))}
 
         return cache.memo(self._key("obstacles", arms, solve), dict[ArmId, Obstacle], find)
 

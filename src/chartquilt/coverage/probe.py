@@ -14,6 +14,7 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.helm import run_helm, without_schemas
 from chartquilt.base.tree import File, Tree
 from chartquilt.charts.packaged import all_files
+from chartquilt.charts.read import pack_for_helm
 from chartquilt.coverage.model import ArmId
 from chartquilt.coverage.scenario import (
     Scenario,
@@ -26,11 +27,9 @@ from chartquilt.coverage.scenario import (
 from chartquilt.coverage.values import chart_defaults
 from chartquilt.gotemplate import rewrite
 from chartquilt.gotemplate.arms import with_probes
-from chartquilt.gotemplate.helpers import unused_helpers
 from chartquilt.gotemplate.lexer import is_template, text_of
 from chartquilt.gotemplate.parser import Unknowable
 from chartquilt.render.installation import Installation
-from chartquilt.render.lean import needs_whole_chart, pack_for_helm
 from chartquilt.render.lookup import with_lookups
 from chartquilt.render.release import Release
 from chartquilt.render.template import Request, with_values_files
@@ -73,17 +72,14 @@ def probe(
         except ChartquiltError as error:
             return Probed(error=error.message)
         first = "".join(_as_template_does(release, given.upgrade))
-        unused, asked = unused_helpers(files, request.values), request
+        asked = request
         # Lint reads values.yaml four times, and the values that it is given once.
         imports = b"import-values" in files["Chart.yaml"].data or "requirements.yaml" in files
         if chart.readable_defaults and not request.values_files and not imports:
             merged = replace(release.values, data=merge(chart.defaults, release.values.data))
             files = files.changed({}, removed=["values.yaml"])
             asked = replace(request, values=merged.file)
-        probed = _lint(chart.name, files.changed({}, removed=unused), asked, given, first, only)
-        if unused and needs_whole_chart(probed.error or ""):
-            probed = _lint(chart.name, files, asked, given, first, only)
-        return probed
+        return _lint(chart.name, files, asked, given, first, only)
 
     version = tools.helm(request.helm).version
     key = cache.key("probe", version, chart.digest, request, given, only and sorted(only))

@@ -132,12 +132,6 @@ def text_of(data: bytes) -> str:
     return data.decode(errors="surrogateescape")
 
 
-def templates_folder(path: str) -> str:
-    """The ``templates/`` of the chart or subchart that `path` is a template of; else nothing."""
-    match = _TEMPLATE.match(path)
-    return match[0] if match else ""
-
-
 @lru_cache(maxsize=4096)
 def is_template(path: str) -> bool:
     """Whether Helm takes the file at `path` in a chart for a template."""

@@ -26,12 +26,22 @@ KINDS = {"path": (), "git": ("ref",), "archive": ("sha256",), "helm": ("chart", 
 
 
 @dataclass(frozen=True)
+class Gap:
+    """Files that a git revision names and that cannot be had. Today's stand in for them."""
+
+    reason: str
+    sources: tuple[str, ...]
+    """The sources that read them. Empty where manifests or values do, and so every release."""
+
+
+@dataclass(frozen=True)
 class Project:
     file: Path
     config: Config
     nodes: Node
     at: tuple[Path, str] | None = None
     """For a project that was laid out from git: its folder in the checkout, and the commit."""
+    gaps: tuple[Gap, ...] = ()
 
     @property
     def root(self) -> Path:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from chartquilt.application import Application, Provenance
-from chartquilt.base import cache, mask, progress, tools
+from chartquilt.base import cache, mask, parallel, progress, tools
 from chartquilt.base.errors import UsageError
-from chartquilt.base.once import lazy
+from chartquilt.base.once import kept_with, lazy
 from chartquilt.flux.kustomize import KustomizeError
 from chartquilt.flux.postrender.apply import changes_objects, post_render
 from chartquilt.flux.variables import PostBuildVariables
@@ -165,6 +165,32 @@ def render_release(
     return _render(release, app, crds, fixed, fresh)
 
 
+def cluster_seen_by(app: Installation, release: Release) -> object:
+    """Return all that a render of `release` learns from outside its chart, values and target.
+
+    That is the APIs that the other releases and the manifests bring, and what ``lookup`` finds.
+    """
+    if release.chart is None or release.chart.error:
+        return None
+    crds, is_partial = None, False
+    if _asks(release):
+        bringers = kept_with(app, _render_crd_releases)
+        others = [one for one in bringers if one.release.label != release.label]
+        crds, is_partial = _crds_for(release, app, others), _is_partial(app)
+    request = request_in(app, release, crds)
+    return request.apis, request.lookups, is_partial
+
+
+def _render_crd_releases(app: Installation) -> list[Rendered]:
+    bringers = [release for release in app.releases if _may_bring_crds(release)]
+    return parallel.each(partial(render_release, app, fixed=True), bringers, "rendering CRDs")
+
+
+def _is_partial(app: Installation) -> bool:
+    """Whether Flux would apply more than is at hand, which may bring further CRDs."""
+    return bool(app.flux.skipped) or any(release.unavailable for release in app.releases)
+
+
 def _asks(release: Release) -> bool:
     return release.chart is not None and release.chart.cached(asks_for_apis, bool)
 
@@ -223,7 +249,7 @@ def _render(
     served, kinds = set(request.apis), chart.cached(kinds_looked_up, list[str])
     objects = _before_releases(app) if kinds else []
     guesses = [replace(request, lookups=lookup_answers(kinds, objects))]
-    if served and (app.flux.skipped or any(other.unavailable for other in app.releases)):
+    if served and _is_partial(app):
         guesses.append(replace(request, apis=tuple(sorted(served | apis_named(chart)))))
     others = [_rendered(release, guess, fresh) for guess in guesses if guess != request]
     if good := [other for other in others if not other.error]:

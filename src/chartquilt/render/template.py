@@ -12,11 +12,10 @@ from chartquilt.base.helm import error_message, run_helm, without_schemas
 from chartquilt.base.process import LimitError, Result
 from chartquilt.base.tree import File, Tree
 from chartquilt.charts.packaged import PackagedChart, all_files
-from chartquilt.charts.read import LoadedChart
+from chartquilt.charts.read import LoadedChart, pack_for_helm
 from chartquilt.gotemplate import rewrite
 from chartquilt.kube.hooks import HOOK_EVENTS, hook_events
 from chartquilt.kube.resource import Resource, read_resources
-from chartquilt.render.lean import lean_files, needless_helpers, needs_whole_chart, pack_for_helm
 from chartquilt.render.lookup import with_lookups
 from chartquilt.render.release import Release
 from chartquilt.render.target import Target
@@ -110,7 +109,7 @@ def output_key(chart: PackagedChart, request: Request) -> str:
 
 def template(chart: PackagedChart, request: Request, *, fresh: bool = False) -> HelmOutput:
     """`fresh` runs Helm again, to see what varies between two runs."""
-    run = partial(_render, chart, request, fresh)
+    run = partial(_render, chart, request)
     try:
         return run() if fresh else cache.memo(output_key(chart, request), HelmOutput, run)
     except LimitError as error:
@@ -128,7 +127,7 @@ def with_values_files(files: Tree, names: tuple[str, ...]) -> Tree:
     return files.changed({"values.yaml": File(yamlwrite.dump(values).encode())}) if names else files
 
 
-def _render(chart: PackagedChart, request: Request, fresh: bool) -> HelmOutput:
+def _render(chart: PackagedChart, request: Request) -> HelmOutput:
     whole = all_files(chart.loaded)
     try:
         files = with_values_files(whole, request.values_files)
@@ -141,16 +140,11 @@ def _render(chart: PackagedChart, request: Request, fresh: bool) -> HelmOutput:
         files = rewrite.limit_apis(files, len(request.apis))
     files = without_schemas(files, all=request.skip_schema)
     if request.fixed:
-        output = _fixed(chart, files, request, fresh)
+        output = _fixed(chart, files, request)
         if output is not None:
             return output
-    # A chart that failed with the fixed functions mostly fails again, and only whole says where.
-    lean = files if request.fixed else lean_files(files, request.values, request.helm)
-    for tried in (files,) if lean is files else (lean, files):
-        archive = chart.data if tried is whole else pack_for_helm(chart.name, tried)
-        result = _helm(archive, request, digest=chart.digest)
-        if not (result.status and needs_whole_chart(result.stderr)):
-            break
+    archive = chart.data if files is whole else pack_for_helm(chart.name, files)
+    result = _helm(archive, request, digest=chart.digest)
     if result.status:
         cause = error_message(result.stderr)
         return HelmOutput(
@@ -167,33 +161,17 @@ def _with_version(files: Tree, version: str) -> Tree:
     return files.changed({"Chart.yaml": File(stamped.encode())})
 
 
-def _fixed(chart: PackagedChart, files: Tree, request: Request, fresh: bool) -> HelmOutput | None:
-    """None where Helm fails: a stand-in may not suit every use, so the real chart must decide."""
-    unused = needless_helpers(files, request.values, request.helm)
-    for left_out in (unused, Tree()) if unused else (unused,):
-        lean = rewrite.fix_functions(files.changed({}, removed=left_out), request.values)
+def _fixed(chart: PackagedChart, files: Tree, request: Request) -> HelmOutput | None:
+    """Render with stand-ins for the random and clock functions.
 
-        def run(lean: Tree = lean) -> HelmOutput:
-            result = _helm(pack_for_helm(chart.name, lean), request, digest=chart.digest)
-            failed = HelmOutput(error=error_message(result.stderr))
-            return failed if result.status else _output(result, chart.name, lean, request)
-
-        key = cache.key("fixed", tools.helm(request.helm).version, lean, request)
-        output = run() if fresh else cache.memo(key, HelmOutput, run)
-        if not output.error:
-            return replace(output, is_fixed=True)
-        if not _lacks(output.error, left_out):
-            return output if 'no template "' in output.error else None
-    return None
-
-
-def _lacks(error: str, left_out: Tree) -> bool:
-    """Whether Helm failed for want of a block or file that was left out."""
-    return any(
-        name.encode() in file.data or name.endswith(path)
-        for name in re.findall(r'template "([^"]+)"', error)
-        for path, file in left_out.items()
-    )
+    Return None where that fails: a stand-in may not suit every use, so the real chart must decide.
+    """
+    fixed = rewrite.fix_functions(files, request.values)
+    result = _helm(pack_for_helm(chart.name, fixed), request, digest=chart.digest)
+    if result.status:
+        return None
+    output = _output(result, chart.name, fixed, request)
+    return None if output.error else replace(output, is_fixed=True)
 
 
 def _output(result: Result, name: str, files: Tree, request: Request) -> HelmOutput:

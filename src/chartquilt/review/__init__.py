@@ -7,9 +7,7 @@ Attribution is an experiment, not an analysis of templates:
 2. Each release follows that way on its own *track*, and has a state after each cause that changes
    its chart or settings (`track`). A field belongs to every cause across which it changes
    (`attribute`).
-3. Helm renders a state only where it must. A patch that reaches many releases is first seen alone
-   in some of them. In the others, several such patches share one render if every change in it is
-   exactly one that a single one of them was seen to make (`sharing`).
+3. Helm renders every one of those states. None is worked out from another.
 4. Where states in mid-series do not render, they are rendered without the templates that fail. For
    the objects of those templates, each patch is left out in turn. A field that neither explains is
    *uncertain*, and names the patches that remain (`broken`).

@@ -24,13 +24,12 @@ from chartquilt.review.attribute import (
 from chartquilt.review.broken import Span, span_of
 from chartquilt.review.foresight import Foresight, upgrade_of
 from chartquilt.review.mask import Masker, credentials_in, credentials_of, mask_error
-from chartquilt.review.model import BOTH_SIDES, Change, Folded, Review, Unrendered
+from chartquilt.review.model import BOTH_SIDES, NOT_COMPARED, Change, Folded, Review, Unrendered
 from chartquilt.review.patch_reviews import PatchReviews, coverage_of
 from chartquilt.review.route import Cause, find_route
 from chartquilt.review.shape import plain
-from chartquilt.review.sharing import render_states
 from chartquilt.review.side import Side, open_workspaces, sides_around, sides_of
-from chartquilt.review.track import Track, Transition
+from chartquilt.review.track import Track, Transition, render_states
 from chartquilt.review.upgrade import Upgrade
 from chartquilt.review.view import Frame
 from chartquilt.yaml.data import dig_text
@@ -86,7 +85,7 @@ def _review(config: str | None, request: DiffRequest) -> Review:
         projects = (one.project for one in opened.values() if one.project)
         if request.server or any(project.config.checks.server for project in projects):
             return compare()
-        inputs = [(one.application.digest, one.key()) for one in opened.values()]
+        inputs = [(one.application.digest, one.key(), one.gaps) for one in opened.values()]
         names = ascii(replace(request, releases=tuple(request.releases)))
         return cache.memo(cache.key("review", names, inputs), Review, compare)
 
@@ -234,11 +233,11 @@ class _Comparison:
         if isinstance(missing := track.end.chart, str) and track.start.chart == missing:
             yield Unrendered(
                 track.name,
-                "new",
+                "old" if track.gap else "new",
                 self.masker.text(missing),
                 (),
                 False,
-                BOTH_SIDES,
+                NOT_COMPARED if track.gap else BOTH_SIDES,
                 _lacks_chart(track.end),
             )
             return

@@ -14,6 +14,7 @@ Effect = Literal["changes", "none", "unknown"]
 ReasonKind = Literal["condition", "override", "same", "unused"]
 
 BOTH_SIDES = "neither side has its chart"
+NOT_COMPARED = "a revision's files cannot be had"
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class Unrendered:
     compared: bool
     """Whether its objects are compared all the same, from the first state that renders."""
     note: str = ""
-    """What was compared in place of that, or `BOTH_SIDES`."""
+    """What was compared in place of that, or else `BOTH_SIDES` or `NOT_COMPARED`."""
     unchecked: bool = False
     """Whether its chart is only not at hand, which is no fault."""
 

@@ -41,11 +41,6 @@ class ChartEdit:
         """A file's lines before and after; none on a side that lacks it."""
         return lines_of(self.before, path), lines_of(self.after, path)
 
-    @lazy
-    def changed_lines(self) -> set[bytes]:
-        """The lines that only one side of a file has."""
-        return {line for old, new in map(self.lines, self.paths) for line in {*old} ^ {*new}}
-
     def undo(self, chart: Chart) -> Chart | None:
         """`chart` without this edit; None where later edits have changed the same lines."""
         files, removed = {}, []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import os
 from collections import Counter
 from collections.abc import Mapping
@@ -10,12 +11,15 @@ from dataclasses import dataclass, field, replace
 
 from chartquilt.base import disk
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
-from chartquilt.base.once import lazy
+from chartquilt.base.once import kept_with, lazy
+from chartquilt.charts.chart import Chart
+from chartquilt.charts.packaged import package_for_helm
 from chartquilt.patches.series import Entry
 from chartquilt.pipeline import Pipeline
 from chartquilt.project.project import find_config
 from chartquilt.render.installation import Installation
 from chartquilt.render.release import Release
+from chartquilt.render.template import mentions_crds
 from chartquilt.review.states import Charts, SeriesState, Slot, States
 from chartquilt.sources.revision import project_at
 from chartquilt.workspace import Workspace
@@ -33,6 +37,7 @@ class Side:
     """None for a tarball."""
     state: SeriesState = field(default_factory=dict)
     _apps: dict[str | None, Installation] = field(default_factory=dict, repr=False)
+    _apps_with: dict[tuple[str | None, int], Installation] = field(default_factory=dict, repr=False)
 
     @lazy
     def charts(self) -> Charts:
@@ -51,6 +56,34 @@ class Side:
             for failure in app.flux.failures:
                 raise ChartquiltError(f"{self.label}: {failure.message}", file=failure.member)
         return self._apps[profile]
+
+    def app_with(self, profile: str | None, charts: Charts) -> Installation:
+        """Return its releases, where each that may bring CRDs has its chart from `charts`.
+
+        Other releases see those CRDs. Where no such chart differs, this is `app` itself.
+        """
+        # `States` keeps every `charts` alive, so its id stays its own.
+        key = profile, id(charts)
+        if not charts:
+            return self.app(profile)
+        if key not in self._apps_with:
+            app = self.app(profile)
+            releases = tuple(self._with_crds_of(charts, release) for release in app.releases)
+            is_same = all(map(operator.is_, releases, app.releases))
+            self._apps_with[key] = app if is_same else replace(app, releases=releases)
+        return self._apps_with[key]
+
+    def _with_crds_of(self, charts: Charts, release: Release) -> Release:
+        slot = self.slot(release)
+        if slot is None or release.chart is None:
+            return release
+        chart = charts.get(slot)
+        if isinstance(chart, Chart) and chart.files == release.chart.files:
+            return release
+        other = kept_with(chart, package_for_helm) if isinstance(chart, Chart) else None
+        if any(one.cached(mentions_crds, bool) for one in (release.chart, other) if one):
+            return replace(release, chart=other)
+        return release
 
     def releases(self, profile: str | None) -> dict[str, Release]:
         """Its releases by name; by ``namespace/name`` where two share one."""

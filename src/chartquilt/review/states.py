@@ -143,7 +143,7 @@ class States:
         return {(chart.source, chart.folder): chart for chart in charts}
 
 
-def same_chart(one: Chart | str | None, other: Chart | str | None) -> bool:
+def same_chart(one: object, other: object) -> bool:
     if isinstance(one, Chart) and isinstance(other, Chart):
         return one is other or one.files == other.files
     return one == other

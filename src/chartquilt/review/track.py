@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from chartquilt.base import parallel
 from chartquilt.base.once import lazy
 from chartquilt.charts.chart import Chart
+from chartquilt.charts.packaged import PackagedChart
 from chartquilt.review.revert import ChartEdit
 from chartquilt.review.route import Cause, Waypoint
 from chartquilt.review.side import Side
@@ -84,6 +86,15 @@ class Track:
             return self.end
         return self.frame(self.new, states.charts(states.whole) or {})
 
+    @lazy
+    def gap(self) -> str:
+        """Why the release cannot be compared, if it needs files that a side's revision lacks."""
+        for side in (self.old, self.new):
+            release = side.releases(self.profile).get(self.name)
+            if release and (reason := side.workspace.gap_of(release)):
+                return reason
+        return ""
+
     @property
     def steps(self) -> list[Transition]:
         """The transitions between the states that render."""
@@ -95,11 +106,6 @@ class Track:
     def disabled(self) -> bool:
         release = self.end.release or self.start.release
         return release is not None and release.disabled
-
-    @property
-    def chart_name(self) -> str:
-        release = self.end.release or self.start.release
-        return (release.chart_name if release else "") or self.name
 
     def index_of(self, cause: Cause) -> int:
         """The index of the leg that has `cause`; 0 where it does not reach this release."""
@@ -123,9 +129,12 @@ class Track:
 
     def frame(self, side: Side, charts: Charts) -> Frame:
         """The release as one side has it, with its chart taken from `charts`."""
-        app, release = side.app(self.profile), side.releases(self.profile).get(self.name)
+        release = side.releases(self.profile).get(self.name)
         if release is None:
-            return Frame(app, None, None)
+            return Frame(side.app(self.profile), None, None)
+        app = side.app_with(self.profile, charts)
+        if self.gap:
+            return Frame(app, replace(release, unavailable=self.gap), self.gap)
         if slot := side.slot(release):
             return Frame(app, release, charts.get(slot))
         missing = f"there is no chart {release.chart_name} {release.chart_version}"
@@ -142,13 +151,6 @@ class Track:
             self._views[frame.key] = frame.view(self._shapes, twice=self._varies)
         return self._views[frame.key]
 
-    def has_view(self, frame: Frame) -> bool:
-        return frame.key in self._views
-
-    def assume(self, frame: Frame, view: View) -> None:
-        """Keep a view that was worked out without Helm."""
-        self._views.setdefault(frame.key, view)
-
     @lazy
     def _varies(self) -> bool:
         """Whether two renders differ despite the fixed functions; each is then made twice."""
@@ -162,23 +164,37 @@ class Track:
             return
         slot = self.new.slot(end.release)
         same = slot == self.old.slot(start.release)
-        chart, causes = start.chart, list[Cause]()
-        for stop in self.route if slot else ():
+        state, causes = start, list[Cause]()
+        for stop in () if self.gap else self.route:
             causes.append(stop.cause)
-            if slot and stop.charts is not None and (same or slot in stop.charts):
-                after = stop.charts.get(slot)
-                if isinstance(chart, Chart | str | None) and not same_chart(chart, after):
-                    yield Leg(_reaching(causes, chart, after), replace(start, chart=after))
-                chart, causes = after, []
+            if stop.charts is None or (slot and not same and slot not in stop.charts):
+                continue
+            chart = stop.charts.get(slot) if slot else start.chart
+            # A cause may leave this chart alone, and change the CRDs that another release brings.
+            app = self.old.app_with(self.profile, stop.charts)
+            if app is not state.app or not same_chart(state.chart, chart):
+                before, state = state, replace(start, app=app, chart=chart)
+                if not (slot and isinstance(before.chart, PackagedChart)):
+                    yield Leg(_reaching(causes, before.chart, chart), state)
+            causes = []
         upstream = Cause("upstream", slot[0] if slot else None)
         switched = start.release.chart_name != end.release.chart_name and not same
-        yield Leg((_MANIFEST if switched else upstream,), replace(start, chart=end.chart))
+        yield Leg((_MANIFEST if switched else upstream,), replace(state, chart=end.chart))
         release = replace(start.release, values=end.release.values)
-        yield Leg((_VALUES,), Frame(start.app, release, end.chart))
+        yield Leg((_VALUES,), Frame(state.app, release, end.chart))
         yield Leg((_MANIFEST,), end)
 
 
-def _reaching(causes: list[Cause], *charts: Chart | str | None) -> tuple[Cause, ...]:
+def render_states(tracks: Sequence[Track]) -> None:
+    """Render every state of every track, the largest charts first so that no core idles."""
+    # A track's first view renders its last state twice, and its other states would wait for that.
+    parallel.each(lambda track: track.view(track.end), tracks, "rendering", extra=1)
+    states = [(track, frame) for track in tracks for frame in track.frames]
+    states.sort(key=lambda state: -state[1].size)
+    parallel.each(lambda state: state[0].view(state[1]), states, "rendering", extra=1)
+
+
+def _reaching(causes: list[Cause], *charts: object) -> tuple[Cause, ...]:
     """Of the causes between two states, those that can have changed this chart."""
     known = [chart for chart in charts if isinstance(chart, Chart)]
     reaching = [cause for cause in causes if any(map(cause.reaches, known))] or causes

@@ -12,15 +12,14 @@ import msgspec
 from chartquilt.base import cache
 from chartquilt.base.once import kept_with, lazy
 from chartquilt.charts.chart import Chart
-from chartquilt.charts.packaged import PackagedChart, all_files
+from chartquilt.charts.packaged import PackagedChart, all_files, package_for_helm
 from chartquilt.charts.read import LoadedChart
 from chartquilt.coverage.scenario import Scenario, render_with
 from chartquilt.flux.postrender.confighash import ANNOTATION
 from chartquilt.gotemplate import rewrite
 from chartquilt.gotemplate.lexer import is_template
 from chartquilt.kube.resource import Resource
-from chartquilt.render.installation import Installation, Rendered, render_app
-from chartquilt.render.lean import pack_for_helm
+from chartquilt.render.installation import Installation, Rendered, cluster_seen_by, render_app
 from chartquilt.render.release import Release
 from chartquilt.render.values import Values
 from chartquilt.review.noise import steady_objects
@@ -79,7 +78,7 @@ class Frame:
     @lazy
     def packaged(self) -> PackagedChart | None:
         if isinstance(self.chart, Chart):
-            return _quickly_packaged(self.chart)
+            return kept_with(self.chart, package_for_helm)
         return self.chart if isinstance(self.chart, PackagedChart) else None
 
     @lazy
@@ -94,9 +93,9 @@ class Frame:
             chart = chart.digest if chart.error else chart.cached(_files_digest, str)
         values = self.release.values
         problems = [problem.message for problem in values.problems]
-        return cache.key(
-            chart, self._manifest, values.file, problems, self.app.target, self.scenario
-        )
+        own = chart, self._manifest, values.file, values.sets, values.hidden, problems
+        cluster = cluster_seen_by(self.app, replace(self.release, chart=self.packaged))
+        return cache.key(own, self.app.target, cluster, self.scenario)
 
     @property
     def size(self) -> int:
@@ -180,14 +179,6 @@ class Frame:
 def _shaped_values(values: Values) -> dict[str, Any]:
     """The states of a release share them, and so need not compare them."""
     return {"values": shape_values(values.data) or None}
-
-
-def _quickly_packaged(chart: Chart) -> PackagedChart:
-    """Most states are rendered once and never written, so their archive is not compressed."""
-    data, member = pack_for_helm(chart.name, chart.files), f"charts/{chart.file_name}"
-    packaged = PackagedChart(member, chart.files.digest, data, chart.name, chart.version, None)
-    vars(packaged)["_files"] = chart.files
-    return packaged
 
 
 def _files_digest(chart: LoadedChart) -> str:

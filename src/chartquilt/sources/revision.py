@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,8 +16,9 @@ from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.git import run_git
 from chartquilt.base.tree import Tree
 from chartquilt.project.config import Config, Plugin
-from chartquilt.project.project import Project, parse_project
+from chartquilt.project.project import Gap, Project, parse_project
 from chartquilt.sources import git
+from chartquilt.sources.submodules import with_submodules
 
 
 def project_at(file: Path, revision: str, scratch: Path, *, flag: str | None = None) -> Project:
@@ -40,16 +41,40 @@ def project_at(file: Path, revision: str, scratch: Path, *, flag: str | None = N
         file.parent / _before_glob(s.patches) for s in project.config.sources.values() if s.patches
     )
     folders = [Path(os.path.normpath(path.parent)) for path in series if not path.is_dir()]
+    # A Flux repository's kustomizations may name any folder of it.
+    read = [*named, *folders, *([file.parent] if project.config.manifests else [])]
+    files, missing = with_submodules(top, commit, lambda folder: _overlaps(folder, read))
     disk.write_tree(_below(files, top, [file.parent, *named, *folders]), _mirrored(top, scratch))
+    gaps = []
+    for folder in (folder for folder in missing if _overlaps(folder, named)):
+        shown = os.path.relpath(folder, file.parent)
+        reason = f"the submodule {shown} lacks commit {missing[folder][:12]} of {revision}"
+        gaps.append(Gap(reason, _sources_reading(folder, project.config, file.parent)))
+        _borrow(folder, file.parent, scratch)
     for path in sorted({*named, *(f for f in folders if not f.is_relative_to(top))}):
         if _borrow(path, file.parent, scratch) and path.is_relative_to(top):
             shown = os.path.relpath(path, file.parent)
             progress.say(f"{shown} is not in revision {revision}, and is taken as it stands")
     # Wheels are built, not committed, and no object depends on them.
     app = structs.replace(project.config.app, plugins=tuple(_plugin_folders(project.config)))
-    return replace(
-        project, config=structs.replace(project.config, app=app), at=(file.parent, commit)
-    )
+    config = structs.replace(project.config, app=app)
+    return replace(project, config=config, at=(file.parent, commit), gaps=tuple(gaps))
+
+
+def _overlaps(folder: Path, places: Iterable[Path]) -> bool:
+    return any(folder.is_relative_to(place) or place.is_relative_to(folder) for place in places)
+
+
+def _sources_reading(folder: Path, config: Config, root: Path) -> tuple[str, ...]:
+    """Return the sources with files in `folder`, or none if more than sources lies there."""
+
+    def reads(settings: Config) -> bool:
+        return _overlaps(folder, (Path(os.path.normpath(root / n)) for n in _named(settings)))
+
+    if reads(structs.replace(config, sources={})):
+        return ()
+    alone = {name: structs.replace(config, sources={name: s}) for name, s in config.sources.items()}
+    return tuple(name for name, settings in alone.items() if reads(settings))
 
 
 def _without_later_patches(project: Project, root: Path, top: Path, files: Tree) -> Project:
@@ -137,7 +162,7 @@ def _mirrored(path: Path, scratch: Path) -> Path:
 
 
 def _borrow(path: Path, root: Path, scratch: Path) -> bool:
-    """Take from the disk what git does not hold: a download, a submodule, a folder elsewhere."""
+    """Take from the disk what git does not hold: a download, or a folder elsewhere."""
     place = _mirrored(path, scratch)
     if os.path.lexists(place) or not path.exists() or not place.resolve().is_relative_to(scratch):
         return False

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from chartquilt.base.text import count, one_line
 from chartquilt.review.model import (
     BOTH_SIDES,
+    NOT_COMPARED,
     Bump,
     Change,
     DiffHunk,
@@ -111,6 +112,8 @@ def unrendered(one: Unrendered) -> str:
     patches = ", ".join(one.patches)
     if one.note == BOTH_SIDES:
         return "is not checked on either side"
+    if one.note == NOT_COMPARED:
+        return "is not compared"
     if one.unchecked:
         return f"is not checked on the {one.side} side"
     if one.side == "new":

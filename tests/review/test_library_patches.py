@@ -1,4 +1,4 @@
-"""Patches to a library share renders, and each field still names its own patch."""
+"""A library's patches reach many releases, and each field names its own patch."""
 
 import pytest
 
@@ -43,19 +43,13 @@ def project(tmp_path_factory):
     for name in NAMES:
         own = pinned if name == "appf" else template()
         charts[name] = {"Chart.yaml": chart_yaml(name, NEEDS_LIB), "templates/c.yaml": own}
-    # The largest charts are those in which each patch is seen alone.
-    for name in NAMES[:2]:
-        charts[name]["README.md"] = " ".join(str(n * n) for n in range(500))
     files = {f"patches/{n}.patch": text for n, text in enumerate(patches, 1)}
     releases = {name: {} for name in NAMES}
     return apps.project(tmp_path_factory.mktemp("sharing"), charts, files, releases=releases)
 
 
-def test_a_run_of_library_patches_gets_one_render_unless_it_does_something_new(
-    project, diff, empty_cache, capsys
-):
-    with settings.override(verbose=True):
-        result = diff(project)
+def test_each_release_names_the_patch_that_changed_it_there(project, diff):
+    result = diff(project)
     found = {
         change["release"]: {field["path"][5:]: field["patches"] for field in change["fields"]}
         for change in result["changes"]
@@ -65,9 +59,29 @@ def test_a_run_of_library_patches_gets_one_render_unless_it_does_something_new(
         "appe": usual | {"four": ["4.patch"]},
         "appf": usual | {"one": ["3.patch"]},
     }
-    log = capsys.readouterr().err.splitlines()
-    renders = [line.split()[-2] for line in log if " template " in line and " -- " in line]
-    assert [renders.count(name) for name in NAMES[:4]] == [5, 5, 2, 2]
+
+
+def test_of_two_patches_that_set_one_field_only_the_one_that_acts_is_named(tmp_path, diff):
+    text = '{{ define "data" }}\n' + "# gap\n" * 9 + "{{ end }}\n"
+    first = text.replace("}}\n", "}}\n{{ if .Values.a }}{k: v}{{ end }}\n", 1)
+    second = first.replace("gap\n{{ end", "gap\n{{ if .Values.b }}{k: v}{{ end }}\n{{ end")
+    own = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\n"
+    own += 'data:{{ include "data" . | nindent 2 }}'
+    charts = {"lib": {"Chart.yaml": chart_yaml("lib", "type: library\n"), "templates/_a.tpl": text}}
+    switches = {"one": "a", "two": "a", "three": "b"}
+    for name, switch in switches.items():
+        charts[name] = {
+            "Chart.yaml": chart_yaml(name, NEEDS_LIB),
+            "values.yaml": f"{switch}: true",
+            "templates/c.yaml": own,
+        }
+    files = {
+        "patches/a.patch": apps.patch("lib/templates/_a.tpl", text, first),
+        "patches/b.patch": apps.patch("lib/templates/_a.tpl", first, second),
+    }
+    result = diff(apps.project(tmp_path, charts, files, releases={name: {} for name in switches}))
+    found = {change["release"]: change["patches"] for change in result["changes"]}
+    assert found == {name: [f"{switch}.patch"] for name, switch in switches.items()}
 
 
 def test_a_finished_review_is_cached_by_all_its_inputs(project, diff, capsys):

@@ -1,55 +1,13 @@
-"""A chart without its needless helpers gives what the whole one gives."""
+"""Hiding the lasting APIs from lint changes none of its messages."""
 
 import pytest
 
 from chartquilt.base.tree import Tree
-from chartquilt.charts.packaged import all_files, describe_chart
+from chartquilt.charts.packaged import describe_chart
 from chartquilt.charts.read import pack
 from chartquilt.checks import lasting_apis
 from chartquilt.checks.linting import LintJob, LintSettings, parts_of, run_lint
-from chartquilt.render import lean
 from support import apps
-
-MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n  a: %s\n"
-HELPERS = {
-    f"templates/_{n}.tpl": f'{{{{ define "kit.h{n}" }}}}word{n}{{{{ end }}}}' for n in range(12)
-}
-FAILING = {"templates/_x.tpl": '\n\n{{ define "kit.x" }}{{ .Values.a.b }}{{ end }}'}
-CASES = {
-    "named": ('{{ include "kit.h1" . }}', {}, "word1"),
-    "computed": ('{{ $name := print "kit." "h2" }}{{ include $name . }}', {}, "word2"),
-    "through tpl": ("{{ tpl .Values.text . }}", {}, "word3"),
-    "missing": ('{{ include "kit.absent" . }}', {}, None),
-    "failing": ('{{ include "kit.x" . }}', FAILING, None),
-    "unreadable": ("plain", {"templates/_x.tpl": '{{ define "kit.x" }}{{ no }}{{ end }}'}, None),
-}
-
-
-def outcome(folder):
-    (rendered,) = apps.rendered(folder).renders
-    return [one.body for one in rendered.resources], rendered.error, apps.findings(folder)
-
-
-@pytest.mark.parametrize(("text", "more", "word"), CASES.values(), ids=CASES)
-def test_lean_and_whole_agree(tmp_path, monkeypatch, text, more, word):
-    kit = {"Chart.yaml": apps.chart_yaml("kit", type="library"), **HELPERS, **more}
-    web = {
-        "Chart.yaml": apps.chart_yaml("web", "kit"),
-        "values.yaml": "text: '{{ include \"kit.h3\" . }}'\n",
-        "templates/a.yaml": MAP % text,
-    }
-    folder = apps.project(tmp_path / "project", {"kit": kit, "web": web}, releases={"web": {}})
-    monkeypatch.setenv("CHARTQUILT_CACHE", str(tmp_path / "lean"))
-    (release,) = apps.workspace(folder).app().releases
-    files = all_files(release.chart.loaded)
-    assert (lean.lean_files(files, b"", 4) is files) == (text == "plain")
-    objects, error, findings = outcome(folder)
-    assert [one["data"]["a"] for one in objects] == ([word] if word else [])
-    assert any(one.rule == "render" for one in findings) == (word is None)
-
-    monkeypatch.setenv("CHARTQUILT_CACHE", str(tmp_path / "whole"))
-    monkeypatch.setattr(lean, "_WORTHWHILE", 1000)
-    assert outcome(folder) == (objects, error, findings)
 
 
 def lint_messages(tmp_path, templates, helm, *flags):
@@ -92,7 +50,7 @@ def test_lint_finds_the_same_without_lasting_apis(tmp_path, monkeypatch, text, h
     templates = objects(lasting_apis.LASTING_APIS) | {"templates/z.yaml": text}
     files = Tree.of(templates)
     assert (lasting_apis.without_lasting_apis(files, b"") == files) == (".apiVersion" in text)
-    monkeypatch.setenv("CHARTQUILT_CACHE", str(tmp_path / "lean"))
+    monkeypatch.setenv("CHARTQUILT_CACHE", str(tmp_path / "hidden"))
     messages = lint_messages(tmp_path, templates, helm, "--kube-version=1.32")
     assert messages
 

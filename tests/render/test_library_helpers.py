@@ -1,10 +1,7 @@
-"""Leaving unused helpers out of a fixed render changes no result."""
+"""A render sees all of a library's helpers, however it names them."""
 
 import pytest
 
-from chartquilt.base import settings
-from chartquilt.base.tree import Tree
-from chartquilt.gotemplate.helpers import unused_helpers
 from support import apps
 
 MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {key: %s }\n"
@@ -30,6 +27,7 @@ def project(folder, use, unused="never"):
         '{{ include (print "kit." "a") . }}',
         "{{ include .Values.name . }}",
         "{{ tpl .Values.text . }}",
+        '{{ $name := list "kit" "b" | join "." }}{{ tpl (printf "{{ include %q . }}" $name) . }}',
     ],
 )
 def test_a_helper_is_found_however_it_is_named(tmp_path, use):
@@ -37,22 +35,6 @@ def test_a_helper_is_found_however_it_is_named(tmp_path, use):
     assert rendered.resources[0].body["data"] == {"key": "found"}
 
 
-@pytest.mark.parametrize("name", ['printf "kit.db.%s" .Values.x', 'print "kit.db." .Values.x'])
-def test_what_a_computed_name_may_reach_is_kept(name):
-    helper = "charts/kit/templates/_{}.tpl".format
-    files = {helper(one): f'{{{{ define "kit.{one}" }}}}{{{{ end }}}}' for one in ("db.a", "web")}
-    files["templates/a.yaml"] = f"{{{{ include ({name}) . }}}}"
-    assert list(unused_helpers(Tree.of(files), b"")) == [helper("web")]
-
-
 def test_a_broken_helper_fails_the_chart_though_nothing_uses_it(tmp_path):
     (rendered,) = apps.rendered(project(tmp_path, "x", "{{ nonsense }}"), fixed=True).renders
     assert 'function "nonsense" not defined' in rendered.error
-
-
-def test_a_change_to_an_unused_helper_renders_no_release_again(tmp_path, capsys):
-    apps.rendered(project(tmp_path, "x", "one"), fixed=True)
-    with settings.override(verbose=True):
-        (rendered,) = apps.rendered(project(tmp_path, "x", "two"), fixed=True).renders
-    assert rendered.resources
-    assert "-- web ./chart.tgz" not in capsys.readouterr().err
