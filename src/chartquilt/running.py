@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -35,6 +35,8 @@ def running(flags: Mapping[str, Any], *, quiet: bool = True) -> Iterator[None]:
     is_outermost = settings.current().run is _NO_RUN
     if is_outermost:
         cache.bound()  # A wrong one is refused before any work.
+        with suppress(OSError, UsageError):  # There may be no cache, or no home for one.
+            cache.make_private()
         changes |= {"quiet": quiet, "run": settings.RunState()}
     try:
         with settings.override(**changes):

@@ -4,7 +4,9 @@ import random
 
 import pytest
 
+from chartquilt.base import cache
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.running import running
 from chartquilt.yaml import read as yamlread
 from support import apps
 from support.cli import chartquilt, write
@@ -161,3 +163,13 @@ def test_a_run_that_fails_keeps_the_bound_too(project, empty_cache):
     write(project, {"charts/web/values.yaml": "size: z\n"})
     chartquilt(project, "build-helm-charts", env={"CHARTQUILT_CACHE_MIB": 0}, status=1)
     assert list(empty_cache.glob("entries/*/*")) == []
+
+
+def test_only_its_owner_reads_the_cache_be_it_new_or_found_open(empty_cache):
+    entries = empty_cache / "entries"
+    cache.put("name", b"password")
+    assert entries.stat().st_mode & 0o777 == 0o700
+    entries.chmod(0o755)
+    with running({}):
+        assert cache.get("name") == b"password"
+    assert entries.stat().st_mode & 0o777 == 0o700

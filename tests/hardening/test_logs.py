@@ -1,12 +1,16 @@
 """What a chart or its values hold reaches a log neither as a password nor as a command."""
 
+import json
+import re
+from xml.etree import ElementTree
+
 import pytest
 
 from chartquilt import api
 from chartquilt.base import limits
 from chartquilt.checks import formats
-from support import apps
-from support.cli import chartquilt
+from support import apps, flux
+from support.cli import chartquilt, commit_all, write
 
 WORD = "Zq8xW2mK9pLr4Tv"
 SECRET = (
@@ -83,3 +87,62 @@ def test_a_runaway_chart_gets_a_short_finding(tmp_path, monkeypatch, helm, templ
     found = [one for one in apps.findings(tmp_path) if one.severity == "error"]
     assert [cause in one.message for one in found if one.release == "web"] == [True]
     assert sum(len(one.message) for one in found) < 2000
+
+
+def test_data_reports_hold_a_command_only_as_data(tmp_path):
+    name = "a\n::error::forged\n##[group]b\x85c"
+    apps.project(tmp_path, {"web": {"templates/a.yaml": apps.obj("ConfigMap", name)}})
+    report = apps.workspace(tmp_path).report()
+    texts = {format: formats.write(report, format) for format in ("json", "sarif", "junit")}
+    for text in texts.values():
+        assert not re.search(r"::error|##\[|\x85", text)
+    assert f"ConfigMap/{name}" in [one["object"] for one in json.loads(texts["json"])["findings"]]
+    assert repr(name)[1:-1] in repr(json.loads(texts["sarif"]))
+    assert "##[group]b" in "".join(ElementTree.fromstring(texts["junit"]).itertext())
+
+
+def test_a_diff_as_json_holds_a_command_only_as_data(tmp_path):
+    template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {a: '##[group]b'}\n"
+    files = {"patches/a.patch": apps.patch("web/templates/a.yaml", "", template)}
+    apps.project(tmp_path, {"web": {}}, files)
+    text = chartquilt(tmp_path, "diff", "--format=json").stdout
+    assert "##[" not in text
+    assert "##[group]b" in repr(json.loads(text))
+
+
+def test_a_secret_among_the_manifests_is_hidden_however_it_arrives(tmp_path):
+    words = {"DB_PASSWORD": "first-word", "password": "second-word", "other": "Third!word"}
+    secret = flux.placed(apps.obj("Secret", "db", stringData=words), "flux-system")
+    release = flux.release(
+        valuesFrom=[{"kind": "Secret", "name": "db", "valuesKey": "password", "targetPath": "b"}],
+        values={"a": "app/${DB_PASSWORD}@db"},
+    )
+    variables = {"substituteFrom": [{"kind": "Secret", "name": "db"}]}
+    applies = flux.kustomization(
+        "apps", "./apps", targetNamespace="flux-system", postBuild=variables
+    )
+    files = {"cluster/all.yaml": [applies, secret], "apps/all.yaml": release}
+    commit_all(flux.repository(tmp_path, files, {"templates/a.yaml": ""}))
+    template = """
+        apiVersion: v1
+        kind: ConfigMap
+        metadata:
+          name: c
+          labels:
+            a: {{ .Values.a }}
+            b: {{ .Values.b }}@db
+            c: {{ (lookup "v1" "Secret" "flux-system" "db").data.other | b64dec }}
+    """
+    write(tmp_path, {"charts/web/templates/a.yaml": template})
+    for command in (["validate"], ["diff", "--old=HEAD", "--format=markdown"]):
+        result = chartquilt(tmp_path, *command, "--offline", status=None)
+        assert "app/(masked)@db" in result.stdout
+        assert not [word for word in words.values() if word in result.stdout + result.stderr]
+
+
+@pytest.mark.parametrize("written", ["*hunter-two", "!!int hunter-two"])
+def test_a_yaml_error_quotes_no_password(tmp_path, written):
+    secret = f"apiVersion: v1\nkind: Secret\nmetadata: {{name: a}}\nstringData:\n  a: {written}\n"
+    (found,) = flux.reported(flux.repository(tmp_path, {"cluster/secret.yaml": secret}))
+    assert "(masked)" in found.message
+    assert "hunter" not in found.message

@@ -35,7 +35,7 @@ def project(folder, source="", files=None):
 
 def test_files_are_the_sources_own_and_nothing_else_is_touched(tmp_path):
     beside = {"charts/README.md": "Ours\n", "charts/other/Chart.yaml": "name: other\n"}
-    stale = {"charts/web/Chart.yaml": "old", "charts/web/templates/gone.yaml": "old"}
+    stale = {"charts/web/Chart.yaml": "name: web", "charts/web/templates/gone.yaml": "old"}
     project(tmp_path, files=beside | stale)
     assert chartquilt(tmp_path, "vendor", "--to=charts").stdout == "written charts/web\n"
     wanted = disk.read_folder(tmp_path / "upstream/web").changed(
@@ -95,6 +95,7 @@ def test_stamps_tokens_links_and_dependencies_give_a_chart_that_stands_alone(tmp
         ("upstream/vendored", {}, "would read the vendored chart"),
         ("docs", {"docs/web/notes.md": "Mine"}, "lacks a Chart.yaml"),
         ("out", {"out/web/Chart.yaml": "", "out/web/.git/HEAD": ""}, "git repository"),
+        ("out", {"out/web/Chart.yaml": "name: shop"}, "holds the chart shop"),
         ("link", {}, "symbolic link"),
         ("..", {}, "which the build reads"),
     ],

@@ -1,9 +1,11 @@
 """``target.objects`` and ``external`` answer a template's questions about the cluster."""
 
 import json
+import re
 
 import pytest
 
+from chartquilt.base.errors import UsageError
 from support import apps
 from support.apps import obj
 from support.flux import placed
@@ -80,3 +82,35 @@ def test_a_folder_of_objects_holds_yaml_and_json(tmp_path):
     }
     folder = apps.project(tmp_path, {"web": {}}, files, target={"objects": ["have"]})
     assert [one["metadata"]["name"] for one in apps.workspace(folder).target.objects] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("api", "kind", "meant"),
+    [
+        ("v1", "Secert", "Secret"),
+        ("v1", "configmap", "ConfigMap"),
+        ("apiextensions.k8s.io/v1", "CustomResourceDefiniton", "CustomResourceDefinition"),
+    ],
+)
+def test_a_misspelt_kind_of_kubernetes_is_refused(tmp_path, api, kind, meant):
+    files = {"have.yaml": obj(kind, "a", api)}
+    apps.project(tmp_path, {"web": {}}, files, target={"objects": ["have.yaml"]})
+    with pytest.raises(UsageError, match=f"have.yaml:1: .*did you mean '{meant}'"):
+        apps.workspace(tmp_path).app()
+
+
+def test_of_custom_kinds_only_one_close_to_a_known_one_is_warned_of(tmp_path, capsys):
+    have = [
+        CRD,
+        obj("Widget", "a", "demo.example/v2"),
+        obj("Widgit", "a", "demo.example/v2"),
+        obj("Gadget", "a", "other.example/v1"),
+        obj("HelmRepositry", "a", "source.toolkit.fluxcd.io/v1"),
+        obj("PodSecurityPolicy", "a", "policy/v1beta1"),
+    ]
+    apps.project(tmp_path, {"web": {}}, {"have.yaml": have}, target={"objects": ["have.yaml"]})
+    assert len(apps.workspace(tmp_path).target.objects) == len(have)
+    assert re.findall(r"did you mean '(\w+)'", capsys.readouterr().err) == [
+        "Widget",
+        "HelmRepository",
+    ]

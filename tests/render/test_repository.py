@@ -402,3 +402,22 @@ def test_a_release_that_is_missed_because_its_folder_does_not_build_says_why(tmp
     said = chartquilt(folder, "render", "--release=web", status=2).stderr
     assert "apps/stray.yaml: kustomize build fails" in said
     assert said.strip().endswith("missing Resource metadata")
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "cause"),
+    [
+        ("  interval", "\tinterval", "a tab indents"),
+        ("  namespace", "\tnamespace", "a tab indents"),
+        ("  interval", "\xa0\xa0interval", "no-break space"),
+        ("apiVersion", "```yaml\napiVersion", "Markdown fence"),
+    ],
+)
+def test_a_release_that_was_pasted_badly_names_the_cause(tmp_path, before, after, cause):
+    sound = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\n"
+    sound += "metadata:\n  name: web\n  namespace: a\nspec:\n  interval: 1h\n  chart: {}\n"
+    files = {"cluster/web.yaml": sound.replace(before, after).encode()}
+    (found,) = reported(repository(tmp_path, files))
+    line = sound[: sound.index(before)].count("\n") + 1
+    assert (found.file, found.line) == ("cluster/web.yaml", line)
+    assert cause in found.message

@@ -8,6 +8,7 @@ import pytest
 from chartquilt.base import download as downloads, limits, settings
 from chartquilt.base.download import Tls, download, public
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.sources.repository import HelmRepository
 from support.programs import debian
 from support.servers import LOGIN, PASSWORD, USER, answer, http_server
 
@@ -145,3 +146,10 @@ def test_retry_after_is_honoured_within_the_bound(server, monkeypatch, asked, wa
     else:
         assert download(server.url) == b"whole"
     assert waited == [seconds for seconds in waits if seconds is not None]
+
+
+def test_an_index_beyond_its_bound_is_refused(server, monkeypatch):
+    monkeypatch.setattr(limits, "INDEX_BYTES", limits.MIB)
+    server.script += [answer(200, b"entries: {}", Content_Length=limits.MIB + 1)]
+    with pytest.raises(ChartquiltError, match=r"index\.yaml: .* the limit of 1 MiB"):
+        HelmRepository(server.url)

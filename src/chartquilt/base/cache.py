@@ -66,8 +66,20 @@ def get(name: str) -> bytes | None:
 def put(name: str, data: bytes) -> None:
     """Store `data`, if the disk allows: a cache that cannot be written fails no build."""
     with suppress(OSError, ChartquiltError):
+        os.makedirs(f"{folder()}/entries", mode=0o700, exist_ok=True)
+        make_private()
         write_atomic(_path(name), _checksum(name, data) + data, durable=False)
         _grown.set()
+
+
+def make_private() -> None:
+    """Close the entries, which hold passwords, to other users. Raise OSError if that fails.
+
+    The cache's folder itself may be one that the user keeps other things in, and stays as it is.
+    """
+    entries = f"{folder()}/entries"
+    if (mode := os.stat(entries).st_mode) & 0o077:
+        os.chmod(entries, mode & 0o700)
 
 
 def bound() -> int:

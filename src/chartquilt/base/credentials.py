@@ -81,8 +81,11 @@ _BY_FORM = LazyPattern(
     r"|PRIVATE KEY(?: BLOCK)?-----(?P<pem>[^-]{16}.*?)(?=-----END|$)"
 )
 _FORMS_IN_PROSE = ("url", "comma", "dsn", "user", "header", "token", "pem")
-# YAML takes an unquoted password that starts with * for an alias, which its parsers then name.
-_ALIAS = LazyPattern(r"(?<=anchor ')(?![a-z]+([_-][a-z]+)*')[^']+(?=')")
+# YAML takes an unquoted password that starts with * or !! for an alias or a tag. Its parsers then
+# quote it, and nothing in their message tells it from any other text.
+_IN_YAML_ERROR = LazyPattern(
+    r"(?<=anchor ')[^']+(?=')|(?<=cannot decode !!str `)[^`]+|(?<=cannot unmarshal !!str `)[^`]+"
+)
 _ASSIGNED = LazyPattern(
     rf"""{_NAME}(?:\\?"\s*:\s*(?=\\?")|=)(?=(?P<value>{_QUOTED}|[^\s"'&,;]+))"""
 )
@@ -210,12 +213,13 @@ def looks_random(value: str) -> bool:
 @lru_cache(maxsize=16384)
 def mask_line(line: str) -> str:
     """A line of a file or script, with each credential hidden."""
+    line = _without_yaml_quotes(line)
     return _hidden(line, _spans(line)) if _MAY_HOLD.search(line) else line
 
 
 def mask_sentence(line: str) -> str:
     """A line of prose, where only a credential's form or ``password="..."`` gives one away."""
-    line = _ALIAS.sub(HIDDEN, line) if "anchor '" in line else line
+    line = _without_yaml_quotes(line)
     if not _MAY_HOLD.search(line):
         return line
     spans = [
@@ -228,6 +232,10 @@ def mask_sentence(line: str) -> str:
         if group in _FORMS_IN_PROSE and not _VARIABLE.fullmatch(match[group]):
             spans.append(match.span(group))
     return _hidden(line, spans)
+
+
+def _without_yaml_quotes(line: str) -> str:
+    return _IN_YAML_ERROR.sub(HIDDEN, line) if "anchor '" in line or "!!str `" in line else line
 
 
 def _hidden(line: str, spans: Iterable[tuple[int, int]]) -> str:

@@ -17,6 +17,8 @@ from chartquilt.base import limits
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.tree import EXECUTABLE, LINK, REGULAR, File, Tree, inside
 
+_PARTIAL = f".{'[0-9a-f]' * 16}.partial"
+
 
 def read_file(path: Path) -> bytes:
     """A file's bytes, unless it is beyond the limit."""
@@ -105,20 +107,66 @@ def write_tree(tree: Tree, folder: Path) -> None:
 
 
 def replace_folder(tree: Tree, folder: Path) -> None:
-    """Make the output folder `folder` hold exactly `tree`."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
+    """Make `folder` hold exactly `tree`, whatever it held. The caller is `changing` its parent."""
     fresh, stale = folder.with_name(_partial_name()), folder.with_name(_partial_name())
     try:
-        write_tree(tree, fresh)
-        if os.path.lexists(folder):
-            folder.rename(stale)
-        fresh.rename(folder)
+        with writing(folder):
+            write_tree(tree, fresh)
+            if os.path.lexists(folder):
+                folder.rename(stale)
+            fresh.rename(folder)
     finally:
+        if os.path.lexists(stale) and not os.path.lexists(folder):
+            stale.rename(folder)
         for leftover in (fresh, stale):
             if leftover.is_dir() and not leftover.is_symlink():
                 shutil.rmtree(leftover, ignore_errors=True)
             else:
-                leftover.unlink(missing_ok=True)
+                with suppress(OSError):
+                    leftover.unlink()
+
+
+def remove_folder(folder: Path) -> None:
+    """Remove `folder`, if it is there, in one step. The caller is `changing` its parent."""
+    with suppress(FileNotFoundError):
+        shutil.rmtree(folder.rename(folder.with_name(_partial_name())), ignore_errors=True)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Wait until no other process or thread holds `folder`. This leaves no lock file in it."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def changing(folder: Path) -> Iterator[None]:
+    """Make `folder`, be the only one to change it, and remove what a killed run left in it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with locked(folder):
+        for leftover in leftovers(folder):
+            shutil.rmtree(leftover, ignore_errors=True)
+        yield
+
+
+def leftovers(folder: Path) -> list[Path]:
+    """Return the unfinished folders in `folder`. While it is `locked`, they are a killed run's."""
+    return sorted(path for path in folder.glob(_PARTIAL) if path.is_dir())
+
+
+@contextmanager
+def writing(path: str | Path) -> Iterator[None]:
+    """Name `path` in the error of a failed write. The system names no file for a full disk."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise ChartquiltError(f"cannot write: {error.strerror}", file=str(path)) from None
 
 
 def write_atomic(path: str | Path, data: bytes, *, durable: bool = True) -> None:
@@ -162,7 +210,7 @@ def refuse_links(root: Path, relative: Path) -> None:
 
 def _sweep(folder: Path) -> None:
     """Remove the partial files of killed writers. A live writer holds a lock on its file."""
-    for partial in folder.glob(f".{'[0-9a-f]' * 16}.partial"):
+    for partial in folder.glob(_PARTIAL):
         with suppress(OSError), open(partial, "rb") as stream:
             if os.fstat(stream.fileno()).st_size:
                 fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)

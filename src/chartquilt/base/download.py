@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urljoin, urlsplit
 
 from chartquilt import __version__
-from chartquilt.base import limits, progress, settings
+from chartquilt.base import limits, progress, proxies, settings
 from chartquilt.base.errors import ChartquiltError
 
 if TYPE_CHECKING:
@@ -82,9 +82,16 @@ def login_of(url: str) -> str | None:
 
 
 def download(
-    url: str, *, headers: Mapping[str, str] | None = None, tls: Tls | None = None
+    url: str,
+    *,
+    headers: Mapping[str, str] | None = None,
+    tls: Tls | None = None,
+    limit: int | None = None,
 ) -> bytes:
-    """The bytes at `url`. `headers` and a login in `url` go to its own origin alone."""
+    """The bytes at `url`. `headers` and a login in `url` go to its own origin alone.
+
+    `limit` is the most bytes to accept; by default, those of an archive.
+    """
     if settings.current().offline:
         raise ChartquiltError(
             f"--offline forbids the download of {public(url)}", next="run once without --offline"
@@ -96,13 +103,13 @@ def download(
     pauses, patience = list(PAUSES), limits.RETRY_AFTER_SECONDS
     while True:
         try:
-            return _follow(url, own, tls or Tls())
+            return _follow(url, own, tls or Tls(), limit or limits.ARCHIVE_BYTES)
         except _Temporary as failure:
             if not pauses:
                 raise _failed(url, f"{failure} ({len(PAUSES) + 1} attempts)") from None
             if (patience := patience - failure.wait) < 0:
-                limit = f"the limit of {limits.RETRY_AFTER_SECONDS:g} s in all"
-                why = f"{failure}, and a wait of {failure.wait:.0f} s is beyond {limit}"
+                most = f"the limit of {limits.RETRY_AFTER_SECONDS:g} s in all"
+                why = f"{failure}, and a wait of {failure.wait:.0f} s is beyond {most}"
                 raise _failed(url, why, "try again later") from None
             pause = max(pauses.pop(0), failure.wait)
             report = progress.say if failure.wait else progress.detail
@@ -139,7 +146,7 @@ def _origin(url: str) -> tuple[str, str, int]:
     raise _failed(url, "it is no valid http:// or https:// address", "correct the address")
 
 
-def _follow(url: str, headers: Mapping[str, str], tls: Tls) -> bytes:
+def _follow(url: str, headers: Mapping[str, str], tls: Tls, limit: int) -> bytes:
     from urllib3 import exceptions
 
     place = url
@@ -148,7 +155,7 @@ def _follow(url: str, headers: Mapping[str, str], tls: Tls) -> bytes:
         try:
             with _pool(place, tls) as pool, _get(pool, place, sent) as response:
                 if not (location := response.get_redirect_location()):
-                    return _body(response, url)
+                    return _body(response, url, limit)
                 place = urljoin(place, location)
         except exceptions.SSLError as error:
             raise _failed(url, str(error), "name the server's CA in SSL_CERT_FILE") from None
@@ -173,7 +180,7 @@ def _cause(error: Exception) -> str:
 
 
 def _pool(url: str, tls: Tls) -> urllib3.PoolManager:
-    from urllib.request import getproxies, proxy_bypass
+    from urllib.request import getproxies_environment
 
     import urllib3
 
@@ -186,8 +193,8 @@ def _pool(url: str, tls: Tls) -> urllib3.PoolManager:
     if not tls.verify:
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
     scheme, host, port = _origin(url)
-    proxy = getproxies().get(scheme)
-    if not proxy or is_loopback(host) or proxy_bypass(f"{host}:{port}"):
+    proxy = getproxies_environment().get(scheme)
+    if not proxy or is_loopback(host) or proxies.is_exempt(host, port):
         return urllib3.PoolManager(**options)
     proxy = proxy if "://" in proxy else f"http://{proxy}"
     login = login_of(proxy)
@@ -212,7 +219,7 @@ def _get(
     )
 
 
-def _body(response: urllib3.BaseHTTPResponse, url: str) -> bytes:
+def _body(response: urllib3.BaseHTTPResponse, url: str, limit: int) -> bytes:
     answer = f"HTTP {response.status} {response.reason or ''}".strip()
     if response.status in _TEMPORARY_STATUSES:
         raise _Temporary(answer, _retry_after(response))
@@ -224,7 +231,7 @@ def _body(response: urllib3.BaseHTTPResponse, url: str) -> bytes:
     body = bytearray()
     deadline = time.monotonic() + TOTAL_SECONDS
     with progress.bar(public(url).rpartition("/")[2], total) as advance:
-        while max(total or 0, len(body)) <= limits.ARCHIVE_BYTES:
+        while max(total or 0, len(body)) <= limit:
             if not (chunk := response.read1(limits.MIB)):
                 return bytes(body)
             body += chunk
@@ -232,5 +239,6 @@ def _body(response: urllib3.BaseHTTPResponse, url: str) -> bytes:
             advance(len(chunk))
             if time.monotonic() > deadline:
                 raise _failed(url, f"it takes longer than the limit of {TOTAL_SECONDS:g} s")
-    size = limits.ARCHIVE_BYTES // limits.MIB
-    raise _failed(url, f"it is larger than the limit of {size} MiB", "check the address")
+    raise _failed(
+        url, f"it is larger than the limit of {limits.in_mib(limit)}", "check the address"
+    )

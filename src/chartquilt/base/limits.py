@@ -5,6 +5,9 @@ MIB = 1024 * 1024
 ARCHIVE_BYTES = 512 * MIB
 """An archive's size, packed or unpacked."""
 
+INDEX_BYTES = 64 * MIB
+"""A Helm repository's index.yaml, which takes many times its size in memory."""
+
 ARCHIVE_MEMBERS = 100_000
 
 FILE_BYTES = 512 * MIB

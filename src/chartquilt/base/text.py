@@ -10,6 +10,8 @@ from chartquilt.base.errors import ChartquiltError
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029]")
 # GitHub obeys ::name:: even after an indent; it, Azure and TeamCity obey ##name[ anywhere.
 _CI_COMMAND = re.compile(r"(?m)^([^\S\n]*+):(?=:[A-Za-z][\w-]*( .*)?::)|#(?=#\w*\[)")
+# These stand only within the strings of JSON and XML, where an escape means the same.
+_IN_DATA = re.compile(r":(?=:[A-Za-z])|#(?=#\w*\[)|[\r\x7f-\x9f\u2028\u2029]")
 
 
 def decode(data: bytes, file: str) -> str:
@@ -40,6 +42,16 @@ def printable(text: str) -> str:
     if "::" not in text and "##" not in text:
         return text
     return _CI_COMMAND.sub(lambda match: (match[1] or "") + _escaped(match[0][-1]), text)
+
+
+def printable_json(document: str) -> str:
+    """Return JSON with the same data, in which a terminal or CI runner finds no command."""
+    return _IN_DATA.sub(lambda match: f"\\u{ord(match[0]):04x}", document)
+
+
+def printable_xml(document: str) -> str:
+    """Return XML with the same data, in which a terminal or CI runner finds no command."""
+    return _IN_DATA.sub(lambda match: f"&#{ord(match[0])};", document)
 
 
 def escape_controls(text: str) -> str:

@@ -77,6 +77,11 @@ def builtin(kubernetes: str) -> dict[Api, str]:
     return _builtin(kubernetes)
 
 
+def newest_builtin() -> dict[Api, str]:
+    """Return the kinds of the newest Kubernetes for which there are schemas."""
+    return _builtin("1.999")
+
+
 @functools.cache
 def _builtin(kubernetes: str) -> dict[Api, str]:
     def collect() -> list[tuple[str, str, str]]:

@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from chartquilt.application import Application
-from chartquilt.base import disk, progress
+from chartquilt.base import progress
 from chartquilt.base.tokens import replace_tokens
 from chartquilt.base.tree import Tree
 from chartquilt.flux.manifests import ManifestOrigin, Manifests
+from chartquilt.outputs.folders import OutputFolder, archives_folder, replace_folders
 from chartquilt.outputs.output import Options, Output
 from chartquilt.project.config import ReleaseSettings
 from chartquilt.yaml import write as yamlwrite
@@ -117,7 +118,9 @@ class ChartsOutput(Output):
         return Application(self.label, tuple(charts), manifests.tree)
 
     def write(self, application: Application, *, rejected: bool) -> Path:
-        return write_charts(self.project, application.charts, rejected=rejected)
+        folders = chart_folders(self.project, application.charts, rejected=rejected)
+        replace_folders(self.project, folders)
+        return folders[0].path
 
     def adapt(self, rule: Rule) -> Rule:
         """Charts without releases may meet each other's needs, but need not meet in a cluster."""
@@ -163,15 +166,15 @@ def with_unused_charts(rule: Rule) -> Rule:
     return replace(rule, check=check) if rule.id == "not-checked" else rule
 
 
-def write_charts(project: Project, charts: Iterable[PackagedChart], *, rejected: bool) -> Path:
-    """Make ``build/charts/``, or ``build/rejected/charts/``, hold these archives and no others."""
-    folder = project.output(*["rejected"] * rejected, "charts")
-    files = {chart.member.removeprefix("charts/"): chart.data for chart in charts}
-    disk.replace_folder(Tree.of(files), folder)
-    if not rejected:
-        for stale in project.output("rejected", "charts", "*").parent.glob("*.tgz"):
-            stale.unlink()
-    return folder
+def chart_folders(
+    project: Project, charts: Iterable[PackagedChart], *, rejected: bool
+) -> list[OutputFolder]:
+    """Return the folder for these archives and then, for a sound build, the one that must go."""
+    files = Tree.of({chart.member.removeprefix("charts/"): chart.data for chart in charts})
+    aside = project.output("rejected", "charts")
+    if rejected:
+        return [archives_folder(aside, files)]
+    return [archives_folder(project.output("charts"), files), archives_folder(aside, None)]
 
 
 def _release_name(chart: Chart, taken: Sequence[str]) -> str:

@@ -7,15 +7,14 @@ checked, with the charts that it takes from elsewhere, but nothing of it is writ
 from __future__ import annotations
 
 import os
-import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from chartquilt.application import MANIFESTS, Application
-from chartquilt.base import disk, progress, settings, tools
+from chartquilt.base import progress, settings, tools
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
@@ -26,7 +25,8 @@ from chartquilt.flux.manifests import Manifests
 from chartquilt.flux.postrender.confighash import ConfigHashes
 from chartquilt.flux.repository import FetchedChart, FluxRepository
 from chartquilt.outputs.chart_versions import write_with_versions
-from chartquilt.outputs.charts import warn_of_unused_settings, with_unused_charts, write_charts
+from chartquilt.outputs.charts import chart_folders, warn_of_unused_settings, with_unused_charts
+from chartquilt.outputs.folders import listed_folder, replace_folders
 from chartquilt.outputs.output import Options, Output
 from chartquilt.project.lock import Pin, other_clusters
 from chartquilt.sources.load import Sources
@@ -164,13 +164,20 @@ class FluxOutput(Output):
 
     def write(self, application: Application, *, rejected: bool) -> Path:
         self.require_settings()
-        folder = write_charts(self.project, application.charts, rejected=rejected).parent
-        if application.manifests:
-            disk.replace_folder(application.manifests, folder / MANIFESTS)
-        stale = [] if application.manifests else [folder]
-        for parent in stale if rejected else [*stale, folder / "rejected"]:
-            shutil.rmtree(parent / MANIFESTS, ignore_errors=True)
-        return folder
+        project = self.project
+        folders = chart_folders(project, application.charts, rejected=rejected)
+        files = application.manifests or None
+        aside = listed_folder(project, ["rejected", MANIFESTS], files)
+        if rejected:
+            folders.append(aside)
+        else:
+            folders += [listed_folder(project, [MANIFESTS], files), replace(aside, files=None)]
+        replace_folders(project, folders, self.files_read)
+        return folders[0].path.parent
+
+    @property
+    def files_read(self) -> Collection[str]:
+        return self.repository.files if self.repository else ()
 
     def _application(self, charts: Sequence[PackagedChart], manifests: Manifests) -> Application:
         return Application(

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.text import printable_json
 from chartquilt.charts.read import LoadedChart
 from chartquilt.kube.images import container_images
 from chartquilt.render.installation import Installation
@@ -68,7 +69,7 @@ def as_json(images: Sequence[Image]) -> str:
         {"image": one.reference, "downloaded": one.downloaded, "uses": [vars(u) for u in one.uses]}
         for one in images
     ]
-    return json.dumps({"format": 1, "images": rows}, indent=2) + "\n"
+    return printable_json(json.dumps({"format": 1, "images": rows}, indent=2)) + "\n"
 
 
 def _uses(app: Installation) -> Iterator[tuple[str, ImageUse]]:

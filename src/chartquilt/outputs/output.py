@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -87,6 +87,11 @@ class Output(ABC):
     @abstractmethod
     def write(self, application: Application, *, rejected: bool) -> Path:
         """Write below ``build/``, and say where. What is `rejected` goes below ``rejected/``."""
+
+    @property
+    def files_read(self) -> Collection[str]:
+        """The project's files that the manifests lead to, and the configuration need not name."""
+        return ()
 
     @staticmethod
     def rules() -> list[Rule]:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import fcntl
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from chartquilt.base import disk
+from chartquilt.base import disk, limits
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.helm import error_message, run_helm
 from chartquilt.base.tree import Tree
@@ -27,14 +25,8 @@ def file_name(chart: PackagedChart) -> str:
 @contextmanager
 def opened(path: Path) -> Iterator[Folder]:
     """The repository at `path`, made if need be. Another publisher waits for its turn."""
-    path.mkdir(parents=True, exist_ok=True)
-    # The folder itself is locked, as a lock file in it would be served too.
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    with disk.changing(path):
         yield Folder(path)
-    finally:
-        os.close(descriptor)
 
 
 class Folder:
@@ -98,6 +90,12 @@ def _index_of(archives: Mapping[str, bytes], helm: int) -> dict[str, Any]:
 
 
 def _read_index(file: Path) -> dict[str, Any]:
+    if file.stat().st_size > limits.INDEX_BYTES:
+        raise ChartquiltError(
+            f"the index is larger than the limit of {limits.in_mib(limits.INDEX_BYTES)}",
+            file=str(file),
+            next="remove old versions from the repository, or publish to another folder",
+        )
     index = yamlread.load(file.read_bytes(), str(file))
     if not isinstance(index, dict) or not isinstance(index.get("entries", 0), dict | None):
         raise ChartquiltError(

@@ -19,6 +19,7 @@ from chartquilt.application import Application, Provenance
 from chartquilt.base import cache
 from chartquilt.base.download import public
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.text import printable_json
 from chartquilt.base.tree import Tree
 from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import PackagedChart, package
@@ -69,7 +70,7 @@ def write_sbom(app: Installation, name: str, version: str, history: ChartHistory
         document["compositions"] = [{"aggregate": "incomplete", "assemblies": ["application"]}]
     serial = uuid.uuid5(uuid.NAMESPACE_OID, json.dumps(document)).urn
     head = {"bomFormat": "CycloneDX", "specVersion": "1.6", "serialNumber": serial, "version": 1}
-    return json.dumps(head | document, indent=2) + "\n"
+    return printable_json(json.dumps(head | document, indent=2)) + "\n"
 
 
 class ChartHistory:

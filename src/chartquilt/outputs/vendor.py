@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from chartquilt.base import disk
@@ -14,10 +15,11 @@ from chartquilt.base.text import decode
 from chartquilt.base.tree import LINK, File, Tree
 from chartquilt.charts.chart import Chart
 from chartquilt.charts.read import BOM, metadata_of
-from chartquilt.patches.series import Series
+from chartquilt.outputs.folders import OutputFolder, refuse_loss, replace_folders
 from chartquilt.project.line_ends import tree_as_committed
 from chartquilt.project.project import Project
-from chartquilt.yaml import nodes as yamlnodes, write as yamlwrite
+from chartquilt.yaml import nodes as yamlnodes, read as yamlread, scalars, write as yamlwrite
+from chartquilt.yaml.data import dig_text
 
 _STAMPED = ("name", "version", "appVersion")
 
@@ -26,45 +28,51 @@ _STAMPED = ("name", "version", "appVersion")
 class VendoredChart:
     """A chart's folder, what it should hold, and how it differs from that now."""
 
-    folder: Path
-    files: Tree
+    folder: OutputFolder
     differences: Mapping[str, str]
     """By path: ``missing``, ``extra``, ``changed`` or ``mode``."""
-
-    def write(self) -> None:
-        if self.differences:
-            disk.replace_folder(self.files, self.folder)
 
 
 def compare_vendored(
     project: Project,
     charts: Sequence[Chart],
     trees: Mapping[str, Tree],
-    series: Mapping[str, Series],
     to: Path,
-) -> list[VendoredChart]:
-    """Compare each chart with its folder below `to`. `trees` are the sources, patched.
+    also_read: Collection[str],
+) -> tuple[list[VendoredChart], list[Path]]:
+    """Compare each chart with its folder below `to`, and list what a killed run left there.
 
-    A folder that is not safe to replace is an error, before any is written.
+    `trees` are the sources, patched. A folder that is not safe to replace is an error.
     """
     if to.exists() and not to.is_dir():
         raise UsageError(f"--to names {to}, which is not a folder")
-    inputs = [*_inputs(project), *(e.path for s in series.values() for e in s.entries)]
     found: dict[str, VendoredChart] = {}
-    for chart in charts:
-        folder = to / chart.name
-        if chart.name in found:
-            raise ChartquiltError(
-                f"two charts are called {chart.name}, and both would be written to {folder}",
-                next="rename one with its source's chartNames, or leave it out with charts",
-            )
-        _refuse_unsafe(project, charts, folder, inputs)
-        files = chart_files(chart, trees)
-        present = disk.read_folder(folder) if folder.is_dir() else Tree()
-        if present and present != files:
-            present = tree_as_committed(folder, present)
-        found[chart.name] = VendoredChart(folder, files, dict(_differences(files, present)))
-    return list(found.values())
+    with disk.locked(to) if to.is_dir() else nullcontext():
+        for chart in charts:
+            path = to / chart.name
+            if chart.name in found:
+                raise ChartquiltError(
+                    f"two charts are called {chart.name}, and both would be written to {path}",
+                    next="rename one with its source's chartNames, or leave it out with charts",
+                )
+            _refuse_place(project, charts, path)
+            files = chart_files(chart, trees)
+            folder = OutputFolder(path, files, partial(_why_foreign, path))
+            refuse_loss(project, folder, also_read)
+            present = disk.read_folder(path) if path.is_dir() else Tree()
+            if present and present != files:
+                present = tree_as_committed(path, present)
+            found[chart.name] = VendoredChart(folder, dict(_differences(files, present)))
+        return list(found.values()), disk.leftovers(to)
+
+
+def write_vendored(
+    project: Project, charts: Sequence[VendoredChart], to: Path, also_read: Collection[str]
+) -> None:
+    """Write the charts that differ. What a killed run left goes even if none does."""
+    with disk.changing(to):
+        stale = [chart.folder for chart in charts if chart.differences]
+    replace_folders(project, stale, also_read)
 
 
 def chart_files(chart: Chart, trees: Mapping[str, Tree]) -> Tree:
@@ -142,40 +150,37 @@ def _differences(wanted: Tree, present: Tree) -> Iterator[tuple[str, str]]:
             yield path, "mode" if wanted[path].data == present[path].data else "changed"
 
 
-def _inputs(project: Project) -> Iterator[Path]:
-    """The project's files and folders that a build reads, but for its patches."""
-    config = project.config
-    named: list[str | None] = [config.manifests, *(r.values for r in config.releases.values())]
-    for source in config.sources.values():
-        named += source.path, source.archive, *source.copy.values(), *source.append.values()
-    yield project.file
-    yield from (project.root / name for name in named if name)
-
-
 def _overlap(one: Path, other: Path) -> bool:
     return one.is_relative_to(other) or other.is_relative_to(one)
 
 
-def _refuse_unsafe(
-    project: Project, charts: Sequence[Chart], folder: Path, inputs: Sequence[Path]
-) -> None:
-    def refusal(problem: str, next: str = "give --to another folder") -> ChartquiltError:
-        return ChartquiltError(f"{problem}; nothing was written", file=str(folder), next=next)
-
+def _refuse_place(project: Project, charts: Sequence[Chart], folder: Path) -> None:
+    """Refuse a folder that a link leads to, or in which a source would find the chart."""
     # Links in an absolute --to are the user's own choice.
     trusted = folder.parent if folder.is_absolute() else Path()
     disk.refuse_links(trusted, folder.relative_to(trusted))
     real = folder.resolve()
-    for path in inputs:
-        if path.resolve().is_relative_to(real):
-            raise refusal(f"the chart would replace {project.label(path)}, which the build reads")
-    for chart in () if real.is_relative_to(project.root / "build") else charts:
+    if real.is_relative_to(project.root / "build") or project.root.is_relative_to(real):
+        return
+    for chart in charts:
         source = project.config.sources[chart.source]
         # Without `charts`, every chart that lies in a source is taken for one of its own.
         read = Path(source.path or "", chart.folder if source.charts else "")
         if source.path and _overlap(real, (project.root / read).resolve()):
-            raise refusal(f"source {chart.source} would read the vendored chart as upstream")
-    if folder.is_file() or (any(folder.glob("*")) and not (folder / "Chart.yaml").is_file()):
-        raise refusal("this is no chart's folder, as it lacks a Chart.yaml", "move it away")
-    if any(".git" in (*folders, *files) for _, folders, files in os.walk(folder)):
-        raise refusal("the folder holds a git repository", "move it away")
+            raise ChartquiltError(
+                f"source {chart.source} would read the vendored chart as upstream; "
+                "nothing was written",
+                file=str(folder),
+                next="give --to another folder",
+            )
+
+
+def _why_foreign(folder: Path, present: set[str]) -> str | None:
+    """A vendored chart's folder holds the chart whose name it has."""
+    if "Chart.yaml" not in present:
+        return "this is no chart's folder, as it lacks a Chart.yaml"
+    file = folder / "Chart.yaml"
+    name = dig_text(yamlread.load(disk.read_file(file), str(file), scalars.as_typed), "name")
+    if name != folder.name:
+        return f"the folder holds the chart {name or 'without a name'}, and not {folder.name}"
+    return None

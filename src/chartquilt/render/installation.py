@@ -19,6 +19,7 @@ from chartquilt.render.capabilities import apis_named, apis_of_external
 from chartquilt.render.kustomize import FluxTree, build_manifests
 from chartquilt.render.lookup import kinds_looked_up, lookup_answers
 from chartquilt.render.release import Release, read_releases, require_releases
+from chartquilt.render.secrets import manifest_credentials
 from chartquilt.render.spread import each_release, new_releases
 from chartquilt.render.stores import existing_objects
 from chartquilt.render.target import Target
@@ -104,7 +105,9 @@ def read_manifests(application: Application, target: Target, external: Collectio
         from chartquilt.render.repository import build_repository
 
         flux = flux.plus(build_repository(application.repository, target))
-    return replace(flux, existing=existing_objects(target), external=frozenset(external))
+    flux = replace(flux, existing=existing_objects(target), external=frozenset(external))
+    mask.learn(partial(manifest_credentials, flux, target))
+    return flux
 
 
 def render_app(

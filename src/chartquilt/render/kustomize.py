@@ -224,6 +224,8 @@ def _failure(message: str, start: str, inputs: KustomizeInputs) -> Failure:
     folder = folders[-1] if folders else start
     cause = re.split(r" path '[^']+': ", message)[-1]
     cause = cause.removeprefix("map[string]interface {}(nil): ")
+    if malformed := _malformed(cause, folder, inputs):
+        return malformed
     named = re.search(r"from '([^']+)'", cause)
     # Having failed to read a file, kustomize tries it as a folder, and reports that too.
     cause = re.sub(r"'?: must build at directory: .*", "", cause).replace('\\"', '"')
@@ -234,6 +236,22 @@ def _failure(message: str, start: str, inputs: KustomizeInputs) -> Failure:
     ]
     path = next((one for one in candidates if one and inputs.source.read(one) is not None), start)
     return Failure(f"kustomize build fails: {cause}", inputs.source.member(path))
+
+
+def _malformed(cause: str, folder: str, inputs: KustomizeInputs) -> Failure | None:
+    """Where kustomize cannot parse a file, return that file with our own reader's cause."""
+    if "yaml: " not in cause and "MalformedYAML" not in cause:
+        return None
+    named = re.search(r" in File: ([^\s']+)", cause)
+    # For a patch, it names no file.
+    paths = [posixpath.normpath(f"{folder}/{named[1]}")] if named else inputs.patches
+    for path in paths:
+        try:
+            yamlread.load_all(inputs.files.get(path, b""), path, scalars.kustomize)
+        except ChartquiltError as error:
+            message = f"kustomize build fails: {error.message}"
+            return Failure(message, inputs.source.member(path), error.line)
+    return None
 
 
 def _with_origin(body: dict[str, Any], folder: str, files: Files) -> FluxObject:

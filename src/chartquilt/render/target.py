@@ -13,6 +13,7 @@ from chartquilt.kube.resource import is_list
 from chartquilt.project import config
 from chartquilt.project.objects import object_files
 from chartquilt.project.project import Project
+from chartquilt.render.known_kinds import Placed, check_kinds
 from chartquilt.yaml import read as yamlread
 from chartquilt.yaml.data import dig_list, dig_text
 
@@ -59,13 +60,15 @@ def project_targets(project: Project | None, metadata: dict[str, Any]) -> tuple[
     if project is None:
         return (resolve_target(config.TargetSettings(), metadata),)
     given = project.config.target
-    objects = tuple(o for file in object_files(project).items() for o in _objects_in(*file))
+    placed = [one for file in object_files(project).items() for one in _objects_in(*file)]
+    objects = tuple(body for body, _, _ in placed)
     stated = project.nodes.find("target", "nodes") is not None
     first = replace(resolve_target(given, metadata), objects=objects, nodes_stated=stated)
+    check_kinds(placed, first.kubernetes, first.flux)
     return tuple(replace(first, kubernetes=version) for version in given.versions) or (first,)
 
 
-def _objects_in(label: str, data: bytes) -> Iterator[dict[str, Any]]:
+def _objects_in(label: str, data: bytes) -> Iterator[Placed]:
     for document in yamlread.load_all(data, label):
         for body in dig_list(document.data, "items") if is_list(document.data) else [document.data]:
             paths = ("apiVersion",), ("kind",), ("metadata", "name")
@@ -75,4 +78,4 @@ def _objects_in(label: str, data: bytes) -> Iterator[dict[str, Any]]:
                     file=label,
                     line=document.line,
                 )
-            yield body
+            yield body, label, document.line

@@ -14,6 +14,7 @@ from chartquilt.base.once import lazy
 from chartquilt.charts.packaged import with_subcharts
 from chartquilt.kube import workloads
 from chartquilt.render.release import require_releases
+from chartquilt.render.secrets import manifest_credentials
 from chartquilt.review import effects, inventory
 from chartquilt.review.attribute import (
     blame_along,
@@ -192,7 +193,9 @@ class _Comparison:
     def masker(self) -> Masker:
         if self.request.show_secrets:
             return Masker(active=False)
-        return Masker(_known_credentials(self.tracks, self.upgrades))
+        apps = [side.app(self.profile) for side in (self.old, self.new)]
+        given = [str(one) for app in apps for _, one in manifest_credentials(app.flux, app.target)]
+        return Masker(_known_credentials(self.tracks, self.upgrades, given))
 
     def _changes(self) -> tuple[list[Change], list[Folded]]:
         changes: list[Change] = []
@@ -282,9 +285,11 @@ def _differ(one: Track, other: Track) -> bool:
     return (one.start.key, one.end.key) != (other.start.key, other.end.key)
 
 
-def _known_credentials(tracks: Sequence[Track], upgrades: Sequence[Upgrade]) -> set[str]:
+def _known_credentials(
+    tracks: Sequence[Track], upgrades: Sequence[Upgrade], given: Sequence[str]
+) -> set[str]:
     """The credentials in the values and the Secrets. An object's name is never one."""
-    known: set[str] = set()
+    known = set(given)
     names: set[str] = set()
     for frame in (frame for track in tracks for frame in (track.start, track.end)):
         known.update(credentials_in(frame.release and frame.release.values.data))

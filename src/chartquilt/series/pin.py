@@ -8,13 +8,15 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import msgspec
+from msgspec.structs import replace
 
-from chartquilt.base import cache, disk, text
+from chartquilt.base import cache, disk, progress, text
 from chartquilt.base.download import download, public
 from chartquilt.base.errors import UsageError
 from chartquilt.base.tree import Tree
 from chartquilt.project import lock
 from chartquilt.project.project import Project, parse_project
+from chartquilt.series import address
 from chartquilt.series.listing import encode_like
 from chartquilt.sources import archives
 from chartquilt.sources.load import Sources
@@ -33,6 +35,8 @@ class Move(msgspec.Struct, frozen=True):
     since: str | None = None
     """With ``--from``: the commit of the project that has the old upstream."""
     accept_deletions: bool = False
+    keeps_credentials: bool = False
+    """Whether the new archive's URL takes over the credentials that the configuration has."""
 
     @property
     def pin(self) -> lock.Pin | None:
@@ -44,21 +48,51 @@ def find_move(project: Project, source: str, to: str | None) -> tuple[Move, Tree
     config = project.config.sources[source]
     settings = {} if to is None else _settings(project, source, to)
     to = to or config.ref or config.chart_version or config.path or public(config.archive or "")
-    move = Move(to, settings)
-    sources = Sources(_moved(project, source, move), relock=bool(settings))
+    move = Move(public(to), settings)
+    sources = Sources(_moved(project, source, settings), relock=bool(settings))
     tree = sources.tree(source)
     match sources.pins.get(source):
         case lock.GitPin() as pin:
-            move = Move(to, move.settings, git=pin)
+            move = replace(move, git=pin)
         case lock.ArchivePin() as pin:
-            move = Move(to, move.settings, archive=pin)
+            move = replace(move, archive=pin)
         case lock.ChartPin() as pin:
-            move = Move(to, move.settings, chart=pin)
-    return move, tree
+            move = replace(move, chart=pin)
+    return _without_credentials(move, config.archive or ""), tree
+
+
+def _without_credentials(move: Move, present: str) -> Move:
+    """Return `move` as it may be stored. `present` is the archive in the configuration."""
+    url = move.settings.get("archive", "")
+    if not _is_remote(url):
+        return move
+    plain, given = address.split(url)
+    keeps = _is_remote(present) and given == address.split(present)[1]
+    if any(given) and not keeps:
+        progress.warn(
+            f"the source's address becomes {public(plain)}, without the login or token that --to "
+            "has; where the cache lacks the archive and the server needs them, pass --mirror",
+            cached=False,
+        )
+    return replace(move, settings=move.settings | {"archive": plain}, keeps_credentials=keeps)
+
+
+def _is_remote(archive: str) -> bool:
+    return re.match(r"(?!file:)\w+://", archive) is not None
+
+
+def _new_settings(project: Project, source: str, move: Move) -> dict[str, str]:
+    """Return the settings of `move`, with no credential but those that the source has already."""
+    if not _is_remote(move.settings.get("archive", "")):
+        return move.settings
+    url = address.split(move.settings["archive"])[0]
+    if move.keeps_credentials:
+        url = address.join(url, address.split(project.config.sources[source].archive or "")[1])
+    return move.settings | {"archive": url}
 
 
 def load_moved(project: Project, source: str, move: Move) -> Tree:
-    sources = Sources(_moved(project, source, move), relock=True)
+    sources = Sources(_moved(project, source, _new_settings(project, source, move)), relock=True)
     if move.pin:
         sources.pins.use(move.pin)
     return sources.tree(source)
@@ -79,7 +113,8 @@ def plan_move(
 ) -> dict[Path, bytes | None]:
     """The files that change with the pin. `config` is the configuration, if it changes anyway."""
     files: dict[Path, bytes | None] = {}
-    config = _config(project.file, config or project.file.read_bytes(), source, move.settings)
+    settings = _new_settings(project, source, move)
+    config = _config(project.file, config or project.file.read_bytes(), source, settings)
     if config != project.file.read_bytes():
         files[project.file] = config
     locked = lock.read_lock(project)
@@ -108,11 +143,14 @@ def with_patches(project: Project, source: str, location: str) -> bytes:
 
 def _settings(project: Project, source: str, to: str) -> dict[str, str]:
     config = project.config.sources[source]
+    if _is_remote(to) and not config.archive:
+        kind = "a folder" if config.path else "a version or ref"
+        raise UsageError(f"--to takes {kind} for source {source}, and {public(to)} is none")
     if config.git:
         return {"ref": to}
     if config.helm:
         return {"chartVersion": to}
-    if config.archive and re.match(r"(?!file:)\w+://", to):
+    if _is_remote(to):
         return {"archive": to, "sha256": archives.keep(download(to))}
     name = unquote(urlsplit(to).path) if to.startswith("file://") else to
     path = Path(os.path.abspath(name if os.path.exists(name) else project.root / name))
@@ -126,8 +164,8 @@ def _settings(project: Project, source: str, to: str) -> dict[str, str]:
     return {"path": label}
 
 
-def _moved(project: Project, source: str, move: Move) -> Project:
-    data = _config(project.file, project.file.read_bytes(), source, move.settings)
+def _moved(project: Project, source: str, settings: dict[str, str]) -> Project:
+    data = _config(project.file, project.file.read_bytes(), source, settings)
     return parse_project(data, project.file)
 
 

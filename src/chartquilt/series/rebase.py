@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace as changed
 
 from chartquilt.base import progress
+from chartquilt.base.download import public
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.tree import Tree
 from chartquilt.patches.apply import apply_series
@@ -113,8 +114,8 @@ def resume(
     """Take the resolved patch, or with `skip` drop it, and merge those that follow."""
     work = WorkTree(project, source)
     session, move = _under_way(work)
-    if to not in (None, move.to):
-        raise UsageError(f"the rebase under way goes to {move.to}, not to {to}")
+    if to is not None and public(to) != public(move.to):
+        raise UsageError(f"the rebase under way goes to {public(move.to)}, not to {public(to)}")
     if skip and session.stop is None:
         raise UsageError("no patch is in conflict", next=work.command("rebase", "--continue"))
     old = pin.upstream_at(project, source, move.since)[1] if move.since else None

@@ -85,7 +85,8 @@ class WorkTree:
             if own and (own != [".git"] or (self.repository.private / "index").exists()):
                 raise self._foreign()
             shutil.rmtree(self.repository.private, ignore_errors=True)
-            self.repository.create()
+            with disk.writing(self.label):
+                self.repository.create()
         message = Message(text=f"Upstream of source {self.source}\n")
         return self.repository.store([Commit(None, message, Tree(), tree)], None)[0]
 
@@ -112,7 +113,8 @@ class WorkTree:
             shelf.shelve(self.repository, safe, [old.shown, session.shown])
         journal.commit(self.project.root, {**(files or {}), self._file: _encode(session)})
         if not session.checked_out:
-            self._check_out(session)
+            with disk.writing(self.label):
+                self._check_out(session)
 
     def is_untouched(self, session: Session) -> bool:
         """Whether nobody has made anything here, so that deleting the folder loses nothing."""

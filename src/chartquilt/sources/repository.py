@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from chartquilt.base import download, semver
+from chartquilt.base import download, limits, semver
 from chartquilt.base.download import Tls, public
 from chartquilt.base.errors import ChartquiltError, did_you_mean
 from chartquilt.sources.pulled import Absent, Pulled
@@ -28,7 +28,7 @@ class HelmRepository:
         self._entry = _helms_entry(address)
         self._url = address if "://" in address else dig_text(self._entry, "url")
         label = public(self._locate("index.yaml"))
-        data = self._get(self._locate("index.yaml"))
+        data = self._get(self._locate("index.yaml"), limits.INDEX_BYTES)
         index = yamlread.load(data, label, scalars.as_typed)
         if not isinstance(index, dict) or "entries" not in index:
             raise ChartquiltError(f"{label} is no Helm repository index", next="check the address")
@@ -72,7 +72,7 @@ class HelmRepository:
         except ValueError:
             raise ChartquiltError(f"{public(folder)} leads to no valid address") from None
 
-    def _get(self, url: str) -> bytes:
+    def _get(self, url: str, limit: int | None = None) -> bytes:
         entry = self._entry
         login = download.login_of(self._url)
         if not login and (user := dig_text(entry, "username")):
@@ -86,7 +86,7 @@ class HelmRepository:
         )
         headers = {"Authorization": login} if login and trusted else None
         try:
-            return download.download(url, headers=headers, tls=tls)
+            return download.download(url, headers=headers, tls=tls, limit=limit)
         except download.Unauthorized as error:
             error.next = f"helm repo add NAME {public(self._url)} --username USER --force-update"
             raise

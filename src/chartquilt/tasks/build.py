@@ -105,7 +105,7 @@ def build_helm_charts(
 @command("patch.apply", {"source": "Write only this source. Default: all."})
 def patch_apply(config: str | None = None, source: str | None = None) -> None:
     """Write each source with its patches applied to build/patched/<source>/."""
-    from chartquilt.base import disk
+    from chartquilt.outputs.folders import listed_folder, replace_folders
     from chartquilt.patches.apply import apply_series
     from chartquilt.patches.series import read_series
     from chartquilt.project.project import load_project
@@ -121,24 +121,23 @@ def patch_apply(config: str | None = None, source: str | None = None) -> None:
         for step in patched.steps:
             for note in step.warnings:
                 progress.warn(f"{step.entry.file}:{note.line}: {note.message}")
-        folder = project.output("patched", name)
-        disk.replace_folder(patched.tree, folder)
+        folder = listed_folder(project, ["patched", name], patched.tree)
+        replace_folders(project, [folder])
         progress.say(f"{name}: {count(len(patched.steps), 'patch', 'patches')} applied")
-        emit(f"{shown(folder)}\n")
+        emit(f"{shown(folder.path)}\n")
     sources.finish()
 
 
 @command("manifests", {"image_record": _IMAGE_RECORD}, short={"image_record": "i"})
 def manifests(config: str | None = None, image_record: Sequence[str] = ()) -> None:
     """Write the FluxCD manifests to build/fluxcd-manifests/."""
-    from chartquilt.base import disk
+    from chartquilt.outputs.folders import listed_folder, replace_folders
     from chartquilt.outputs.output import Options, read_image_records
     from chartquilt.pipeline import Pipeline
     from chartquilt.project.project import load_project
 
     project = load_project(config)
     names = [name.strip() for one in image_record for name in one.split(",") if name.strip()]
-    folder = project.output("fluxcd-manifests")
     build = Pipeline(project, Options(images=read_image_records(names)))
     build.output.require_settings()
     if not build.output.writes_manifests:
@@ -149,9 +148,10 @@ def manifests(config: str | None = None, image_record: Sequence[str] = ()) -> No
         own = project.config.manifests
         why = f"those in {own} are read where they lie" if own else "releases lists none"
         raise UsageError(f"there are no manifests to write, as {why}")
-    disk.replace_folder(build.manifests.tree, folder)
+    folder = listed_folder(project, ["fluxcd-manifests"], build.manifests.tree)
+    replace_folders(project, [folder], build.output.files_read)
     build.sources.finish()
-    emit(f"{shown(folder)}\n")
+    emit(f"{shown(folder.path)}\n")
 
 
 def _last(values: Sequence[str]) -> str | None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from chartquilt.base import disk, progress
 from chartquilt.base.errors import ChartquiltError, UsageError
-from chartquilt.base.text import count, printable
+from chartquilt.base.text import count, printable, printable_json
 from chartquilt.tasks.command import choice, command, emit, pairs
 from chartquilt.tasks.validate import PROFILE, TARBALL
 
@@ -135,7 +135,12 @@ def wait(
         scope = Scope(releases, _namespace(namespace))
         survey = wait(cluster, scope, 0 if once else seconds, live_progress())
     if format == "json":
-        emit(json.dumps({"format": 1, "state": survey.state, **asdict(survey)}, indent=2) + "\n")
+        emit(
+            printable_json(
+                json.dumps({"format": 1, "state": survey.state, **asdict(survey)}, indent=2)
+            )
+            + "\n"
+        )
     else:
         _write(_as_text(survey, "not ready" if once else f"timed out after {seconds:g} s"))
     return int(survey.state != "ready")

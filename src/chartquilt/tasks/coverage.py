@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from chartquilt.base import progress
 from chartquilt.base.errors import UsageError
+from chartquilt.base.text import printable_json
 from chartquilt.tasks.command import choice, command, emit
 
 
@@ -36,7 +37,10 @@ def coverage(
     described = "".join(f"{text_format.describe(finding)}\n" for finding in report.findings)
     if format == "json":
         findings = {"findings": list(map(json_format.as_json, report.findings))}
-        emit(json.dumps(formats.as_document(report.coverage) | findings, indent=2) + "\n")
+        emit(
+            printable_json(json.dumps(formats.as_document(report.coverage) | findings, indent=2))
+            + "\n"
+        )
     elif format == "lcov":
         progress.show(described)
         emit(formats.as_lcov(report.coverage))

@@ -72,6 +72,7 @@ def diff(
         emit(text)
     else:
         Path(output).parent.mkdir(parents=True, exist_ok=True)
-        Path(output).write_bytes(text.encode(errors="surrogateescape"))
+        with disk.writing(output):
+            Path(output).write_bytes(text.encode(errors="surrogateescape"))
         progress.say(f"wrote {output}")
     return int(exit_code and result.differs)

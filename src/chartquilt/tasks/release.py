@@ -70,7 +70,7 @@ def vendor(config: str | None = None, to: str | None = None, check: bool = False
     """
     import shlex
 
-    from chartquilt.outputs.vendor import compare_vendored
+    from chartquilt.outputs.vendor import compare_vendored, write_vendored
     from chartquilt.pipeline import Pipeline
     from chartquilt.project.project import load_project
 
@@ -78,26 +78,29 @@ def vendor(config: str | None = None, to: str | None = None, check: bool = False
         raise UsageError("where to?", next="add --to DIR, the folder that holds the charts")
     build = Pipeline(load_project(config))
     trees = {name: arranged.tree for name, arranged in build.arranged.items()}
-    charts = compare_vendored(build.project, build.charts, trees, build.series, Path(to))
+    also_read = build.output.files_read
+    charts, leftovers = compare_vendored(build.project, build.charts, trees, Path(to), also_read)
     for series in build.series.values():
         for file in series.unlisted:
             progress.warn(series.why_unlisted(file))
     stale = [chart for chart in charts if chart.differences]
     if not check:
         build.sources.finish()
+        write_vendored(build.project, charts, Path(to), also_read)
         for chart in charts:
-            chart.write()
-            emit(
-                f"{'written' if chart.differences else 'unchanged'} {one_line(str(chart.folder))}\n"
-            )
+            verdict = "written" if chart.differences else "unchanged"
+            emit(f"{verdict} {one_line(str(chart.folder.path))}\n")
         progress.say(f"{count(len(charts), 'chart')}, {len(stale)} written")
         return 0
     for chart in stale:
         for path, how in chart.differences.items():
-            emit(f"{how} {one_line(str(chart.folder / path))}\n")
-    if stale:
+            emit(f"{how} {one_line(str(chart.folder.path / path))}\n")
+    for leftover in leftovers:
+        emit(f"extra {one_line(str(leftover))}\n")
+    if stale or leftovers:
+        outdated = f"{len(stale)} of {count(len(charts), 'chart')} out of date"
         raise ChartquiltError(
-            f"{len(stale)} of {count(len(charts), 'chart')} out of date",
+            outdated if stale else "an interrupted run has left files behind",
             next=f"put any edit into a patch, then: chartquilt vendor --to {shlex.quote(to)}",
         )
     progress.say(f"{count(len(charts), 'chart')}, all up to date")

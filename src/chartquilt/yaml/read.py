@@ -73,7 +73,7 @@ def parsing(source: str | bytes, file: str) -> Iterator[Any]:
         at = text[mark.index :] if mark and "cannot start any token" in cause else ""
         if token := re.match(r"@[A-Z][A-Z0-9_]+@", at):
             cause = f"the token {token[0]} was not replaced; set it under tokens"
-        elif at.startswith("\t"):
+        elif at.startswith("\t") or "found a tab character" in cause:
             cause = "a tab indents this line; use spaces"
         elif at.startswith("```"):
             cause = "a Markdown fence was pasted with the text; remove it"

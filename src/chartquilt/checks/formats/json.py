@@ -6,6 +6,7 @@ import json
 from dataclasses import asdict
 from typing import Any
 
+from chartquilt.base.text import printable_json
 from chartquilt.checks.findings import Finding, Report
 
 _KEYS = ("rule", "severity", "message", "profile", "release", "namespace", "object")
@@ -18,7 +19,7 @@ def write(report: Report) -> str:
         "findings": [as_json(finding) for finding in report.findings],
         "waived": [as_json(one.finding) | {"reason": one.reason} for one in report.waived],
     }
-    return json.dumps(document, indent=2) + "\n"
+    return printable_json(json.dumps(document, indent=2)) + "\n"
 
 
 def as_json(finding: Finding) -> dict[str, Any]:

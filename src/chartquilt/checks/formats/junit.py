@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from chartquilt.base.errors import place
+from chartquilt.base.text import printable_xml
 from chartquilt.checks.findings import Finding, Report
 from chartquilt.checks.formats.places import full_message, in_repository, subject
 
@@ -29,7 +30,7 @@ def write(report: Report) -> str:
     ElementTree.indent(root)
     text = ElementTree.tostring(root, encoding="unicode")
     legal = _FORBIDDEN.sub(lambda match: ascii(match[0])[1:-1], text)
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{legal}\n'
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{printable_xml(legal)}\n'
 
 
 def _suite(report: Report, rule: str, found: list[tuple[Finding, str | None]]) -> Element:

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from chartquilt import __version__
+from chartquilt.base.text import printable_json
 from chartquilt.checks.findings import Finding, Place, Report
 from chartquilt.checks.formats.places import full_message, in_repository
 from chartquilt.project.project import FILE_NAME
@@ -29,7 +30,12 @@ def write(report: Report) -> str:
     }
     results = [_result(report, one, list(rules).index(one.rule)) for one in report.findings]
     run = {"tool": {"driver": driver}, "results": results}
-    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+    return (
+        printable_json(
+            json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
+        )
+        + "\n"
+    )
 
 
 def _result(report: Report, finding: Finding, rule_index: int) -> dict[str, Any]:

@@ -23,7 +23,7 @@ def plugin_folder() -> Path:
     # Helm links to a plugin's folder, so it lies with the tools and not in the cache.
     parent = tools.folder() / f"helm-plugin-{sha256(sys.executable.encode())[:12]}"
     folder, files = parent / NAME, _files()
-    with disk.exclusive(parent.with_suffix(".lock")):
+    with disk.changing(parent):
         if not folder.is_dir() or disk.read_folder(folder).digest != files.digest:
             disk.replace_folder(files, folder)
     return folder

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from chartquilt.base.text import printable_json
 from chartquilt.checks.formats.json import as_json
 from chartquilt.review.formats.words import hunk_lines
 from chartquilt.review.model import (
@@ -39,7 +40,8 @@ def write(review: Review) -> str:
         "files": [_file(file) for file in review.files],
     }
     # Unlike the json module, msgspec writes YAML's .inf and .nan as valid JSON.
-    return msgspec.json.format(msgspec.json.encode(document), indent=2).decode() + "\n"
+    text = msgspec.json.format(msgspec.json.encode(document), indent=2).decode()
+    return printable_json(text) + "\n"
 
 
 def _change(change: Change) -> dict[str, Any]:
