@@ -35,6 +35,21 @@ WRONG = {
     "a removal from another item": edited(MOUNTS, ("name: b", "name: c"), ("  z: 1¦", "")),
     "an item without a name": edited(MOUNTS.replace("name", "host"), ("/b", "/c"), READ_ONLY),
     "one name twice": edited(MOUNTS.replace("name: a", "name: b"), ("/b", "/c"), READ_ONLY),
+    "a removed item that upstream moved and edited": (
+        "t:¦- key: a¦  x: 1¦- key: b¦  x: 2",
+        "t:¦- key: b¦  x: 3¦- key: a¦  x: 1",
+        "t:¦- key: a¦  x: 1",
+    ),
+    "a removed item that upstream moved and renamed": (
+        "t:¦- name: a¦  x: 1¦- name: b¦  x: 2",
+        "t:¦- name: c¦  x: 2¦- name: a¦  x: 1",
+        "t:¦- name: a¦  x: 1",
+    ),
+    "a removed argument that upstream moved and edited": (
+        "t:¦- --a¦- --b¦- --c=1",
+        "t:¦- --c=2¦- --a¦- --b",
+        "t:¦- --a¦- --b",
+    ),
     "another condition": edited("{{ if .a }}¦" + MOUNTS + "¦{{ end }}", (".a ", ".b "), READ_ONLY),
     "a new else": edited(
         "{{ if .a }}¦a: 1¦b: 1¦c: 1¦{{ end }}", ("a: 1", "a: 1¦{{ else }}"), ("c: 1", "c: 2")
@@ -56,6 +71,9 @@ WRONG = {
 }
 RIGHT = {
     "another field of a named item": edited(MOUNTS, ("/b", "/c"), READ_ONLY),
+    "two keys of templated JSON": edited(
+        '{¦  "a": 1,¦  "b": {{ .b }},¦  "c": 1¦}', ('"a": 1', '"a": 2'), ('"c": 1', '"c": 2')
+    ),
     "a new item before it": edited(MOUNTS, ("m:", "m:¦- name: c"), READ_ONLY),
     "a condition around a neighbour": edited(
         MOUNTS, ("- name: a¦  path: /a", "{{ if .a }}¦- name: a¦  path: /a¦{{ end }}"), READ_ONLY

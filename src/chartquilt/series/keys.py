@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -15,7 +16,6 @@ from chartquilt.yaml import nodes as yamlnodes, read as yamlread, scalars
 from chartquilt.yaml.data import KeyPath, spell_path
 from chartquilt.yaml.nodes import Node
 
-_ABSENT = object()
 
 
 @dataclass(frozen=True)
@@ -169,59 +169,15 @@ def _documents(data: bytes) -> list[yamlread.Document]:
     return yamlread.load_all(data, "")
 
 
-def doubt(base: bytes, upstream: bytes, patch: bytes, merged: bytes) -> str | None:
-    """Why `merged` does not hold exactly upstream's changes to the values, and the patch's."""
-    if fault := new_fault(merged, upstream, patch):
-        return fault
+def read_versions(texts: Sequence[bytes]) -> list[Any] | None:
+    """Return the data of each version of a file, or None if one of them is not YAML.
+
+    Where a version has several documents, or none, each is given as a list of its documents.
+    """
     try:
-        sides = [_documents(data) for data in (base, upstream, patch, merged)]
+        streams = [[document.data for document in _documents(data)] for data in texts]
     except ChartquiltError:
         return None
-    if any(len(documents) != 1 for documents in sides):
-        return None
-    path = _first_wrong((), *(documents[0].data for documents in sides))
-    return None if path is None else f"both changed {spell_path(path) or 'the whole file'}"
-
-
-def settle(base: bytes, upstream: bytes, patch: bytes) -> bool:
-    """Whether keys alone settle the merge: no list or block of text was changed by both sides."""
-
-    def apart(old: Any, theirs: Any, ours: Any) -> bool:
-        if isinstance(theirs, dict) and isinstance(ours, dict):
-            old = old if isinstance(old, dict) else {}
-            return all(apart(old.get(key), theirs[key], ours[key]) for key in theirs.keys() & ours)
-        return bool(theirs == ours or old in (theirs, ours))
-
-    try:
-        sides = [_documents(data) for data in (base, upstream, patch)]
-    except ChartquiltError:
-        return False
-    return all(len(side) == 1 for side in sides) and apart(*(side[0].data for side in sides))
-
-
-def _same(first: Any, second: Any) -> bool:
-    # For Python, true is 1.
-    return bool(first == second) and isinstance(first, bool) == isinstance(second, bool)
-
-
-def _first_wrong(
-    path: KeyPath, base: Any, upstream: Any, patch: Any, merged: Any
-) -> KeyPath | None:
-    if base == upstream == patch == merged:
-        return None
-    if all(isinstance(side, dict) for side in (upstream, patch, merged)):
-        sides = (base if isinstance(base, dict) else {}, upstream, patch, merged)
-        for key in upstream | patch | merged:
-            if wrong := _first_wrong((*path, key), *(side.get(key, _ABSENT) for side in sides)):
-                return wrong
-        return None
-    if _same(patch, base) or _same(patch, upstream):
-        return None if _same(merged, upstream) else path
-    if _same(upstream, base):
-        return None if _same(merged, patch) else path
-    # Lists and blocks of text have no keys: `places` checks those.
-    by_lines = (
-        isinstance(s, list) or (isinstance(s, str) and "\n" in s)
-        for s in (base, upstream, patch, merged)
-    )
-    return None if all(by_lines) else path
+    if all(len(stream) == 1 for stream in streams):
+        return [stream[0] for stream in streams]
+    return streams

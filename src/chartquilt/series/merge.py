@@ -13,9 +13,9 @@ Proposing. The first of these that has no conflict gives the candidate:
 
 Checking. Every candidate, git's too, must pass all of these:
 
-1. a values file parses, and its data holds exactly both sides' changes (`keys.doubt`);
-2. no line moves under another key, list item or condition (`places.misplaced`);
-3. the patch's lines do not stand twice, because upstream added them elsewhere;
+1. JSON or a values file parses, and its data holds exactly both sides' changes (`parsed.doubt`);
+2. in any other text, no line moves under another key, list item or condition (`places.misplaced`);
+3. there, the patch's lines do not stand twice, because upstream added them elsewhere;
 4. the releases still render, and no key comes twice (`trial.Trial`, over the whole series).
 
 A candidate that fails a check is a conflict, for a person to resolve. A needless conflict costs a
@@ -33,7 +33,7 @@ from chartquilt.base.text import count
 from chartquilt.base.tree import LINK, File, Tree
 from chartquilt.patches.apply import Step
 from chartquilt.patches.model import Operation, join_lines, split_lines
-from chartquilt.series import keys, lines, places
+from chartquilt.series import keys, lines, parsed, places
 from chartquilt.series.lines import Lines, Pieces, significant
 from chartquilt.series.renames import Renames, chart_of
 from chartquilt.series.repository import differing, with_files
@@ -208,10 +208,15 @@ def _best_merge(path: str, sides: list[Lines]) -> tuple[Pieces, str | None]:
 
 
 def _doubt(path: str, sides: list[Lines], merged: Lines) -> str | None:
+    texts = [join_lines(version) for version in (*sides, merged)]
     if keys.is_values_file(path):
-        texts = [join_lines(version) for version in (*sides, merged)]
-        doubt = keys.doubt(*texts)
-        return doubt or (None if keys.settle(*texts[:3]) else places.misplaced(sides, merged))
+        if fault := keys.new_fault(texts[3], *texts[1:3]):
+            return fault
+        versions = keys.read_versions(texts)
+        return parsed.doubt(versions) if versions else places.misplaced(sides, merged)
+    versions = [parsed.read_json(text) for text in texts]
+    if None not in versions[:3]:
+        return "it is no longer valid JSON" if versions[3] is None else parsed.doubt(versions)
     if doubt := places.misplaced(sides, merged):
         return doubt
     base, upstream, patch, result = map(significant, (*sides, merged))

@@ -129,7 +129,7 @@ class _Outline:
             self._descend(text, 2 * column - 1)
         elif _ONLY_ACTIONS.fullmatch(text):
             self._read_actions(text, column, actions)
-        elif text == "{":
+        elif text == "{" and column:
             self._descend(_ITEM, 2 * column)
         else:
             while dash := _DASH.match(text):
@@ -278,6 +278,8 @@ def misplaced(sides: Sequence[Sequence[str]], merged: Sequence[str]) -> str | No
     wrong = sorted(lost or gained, key=lambda node: (node.text == _ITEM, old[ids[node]] > 0))
     if wrong:
         return _explain(wrong[0], next((n for n in gained if n.text == wrong[0].text), None))
+    if item := _edited_or_removed(lines[:3], ids):
+        return _explain(item, None)
     # What the patch adds is looked for in the result, and what it removes in upstream.
     for own, other, sign in ((lines[2], lines[3], 1), (lines[0], lines[1], -1)):
         found = {(ids[node], node.conditions) for node in other}
@@ -287,6 +289,33 @@ def misplaced(sides: Sequence[Sequence[str]], merged: Sequence[str]) -> str | No
             if is_changed and ids[node] in some and (ids[node], node.conditions) not in found:
                 return _explain(node, some[ids[node]])
     return None
+
+
+def _edited_or_removed(
+    sides: Sequence[Sequence[_OutlineNode]], ids: dict[_OutlineNode, int]
+) -> _OutlineNode | None:
+    """Return an item that both sides lack, where one side's new item in that list may be it.
+
+    The equation would count the two losses once, and so drop a removal or keep two edits.
+    """
+    items = [[node for node in nodes if node.text == _ITEM] for nodes in sides]
+    old, theirs, ours = (Counter(ids[node] for node in nodes) for nodes in items)
+    gone = (old - theirs) & (old - ours)
+    new = ((theirs - old) - (ours - old)) + ((ours - old) - (theirs - old))
+    added = [node for node in (*items[1], *items[2]) if ids[node] in new]
+    for item in (node for node in items[0] if ids[node] in gone):
+        for other in added:
+            is_sibling = {ids[one] for one in item.parents} & {ids[one] for one in other.parents}
+            if is_sibling and not _are_named_apart(item, other):
+                return item
+    return None
+
+
+def _are_named_apart(first: _OutlineNode, second: _OutlineNode) -> bool:
+    """Return whether two items have different names, and one is not just the other renamed."""
+    names = {item.child_text(_NAME) for item in (first, second)}
+    rests = [[c.text for c in item.children if not _NAME.match(c.text)] for item in (first, second)]
+    return len(names) == 2 and all(names) and not (rests[0] and rests[0] == rests[1])
 
 
 def _explain(node: _OutlineNode, moved: _OutlineNode | None) -> str:
