@@ -223,6 +223,32 @@ def test_only_an_error_that_hidden_values_could_cure_is_a_warning(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    ("template", "rule", "severity"),
+    [
+        ("{{ whith .Values.a }}{{ end }}", "render", "error"),
+        ("{{ if .Values.a }}", "render", "error"),
+        ('{{ if .Values.a }}{{ end }}\n{{ include "typo" .Values }}', "render", "error"),
+        ("{{ .Release.Nmae.x }}", "render", "error"),
+        ("a: b: {{ .Release.Name }}", "render", "error"),
+        (
+            "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndatum: {{ .Values.a }}x",
+            "schema",
+            "error",
+        ),
+        ('{{ if not .Values.a }}\n{{ fail "no a" }}\n{{ end }}', "not-checked", "warning"),
+        ("{{ $a := .Values.a }}\n{{ len $a }}", "not-checked", "warning"),
+        ('{{ tpl (.Values.a | default "{{ whith }}") . }}', "not-checked", "warning"),
+    ],
+)
+def test_hidden_values_excuse_no_fault_of_the_template_itself(tmp_path, template, rule, severity):
+    hidden = obj("Secret", "hidden", stringData={"values.yaml": CIPHER}, **SOPS)
+    files = in_default([hidden, *release(valuesFrom=[{"kind": "Secret", "name": "hidden"}])])
+    found = reported(repository(tmp_path, files, {"templates/a.yaml": template}))
+    faults = [one for one in found if not one.message.startswith("checked without")]
+    assert [(one.rule, one.severity) for one in faults] == [(rule, severity)]
+
+
 def test_a_stand_in_for_an_encrypted_secret_is_used(tmp_path):
     hidden = obj("Secret", "hidden", stringData={"values.yaml": CIPHER}, **SOPS)
     files = in_default([hidden, *release(valuesFrom=[{"kind": "Secret", "name": "hidden"}])])

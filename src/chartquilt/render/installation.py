@@ -10,12 +10,15 @@ from chartquilt.application import Application, Provenance
 from chartquilt.base import cache, mask, parallel, progress, tools
 from chartquilt.base.errors import UsageError
 from chartquilt.base.once import kept_with, lazy
+from chartquilt.base.once import lazy
+from chartquilt.charts.packaged import all_files
 from chartquilt.flux.kustomize import KustomizeError
 from chartquilt.flux.postrender.apply import changes_objects, post_render
 from chartquilt.flux.variables import PostBuildVariables
 from chartquilt.kube import apis
 from chartquilt.kube.resource import Resource
 from chartquilt.render.capabilities import apis_named, apis_of_external
+from chartquilt.render.curable import values_could_cure
 from chartquilt.render.kustomize import FluxTree, build_manifests
 from chartquilt.render.lookup import kinds_looked_up, lookup_answers
 from chartquilt.render.release import Release, read_releases, require_releases
@@ -258,6 +261,8 @@ def _render(
     if good := [other for other in others if not other.error]:
         return good[0]
     gaps = [*release.values.hidden, *(f"${{{name}}}" for name in release.values.unknown)]
+    if gaps and (chart.error or not values_could_cure(first.error, all_files(chart.loaded))):
+        gaps = []
     if request.lookups != guesses[0].lookups and others[0].error != first.error:
         gaps.append("an object under external that it looks up")
     if not gaps or "post-renderer" in first.error:

@@ -16,6 +16,10 @@ from chartquilt.flux.variables import stand_in
 from chartquilt.kube import apis
 from chartquilt.render.installation import Installation, Rendered
 
+# These judge a chart's own text. A render that a value could cure gives no `render` finding.
+_WHATEVER_THE_VALUES = ("render", "lint", "conflict-marker", "duplicate-key", "undefined-template")
+_UNKNOWN_FIELD = re.compile(r"([\w-]+) is an unknown field")
+
 
 @rule("not-checked")
 def not_checked(app: Installation) -> Iterator[Finding]:
@@ -86,6 +90,9 @@ def _variable(finding: Finding, app: Installation) -> str | None:
 
 def _values(finding: Finding, app: Installation) -> str | None:
     """Hidden values may replace a chart's default, or reach a template's line that reads one."""
+    if finding.rule in _WHATEVER_THE_VALUES:
+        return None
+    unknown = _UNKNOWN_FIELD.search(finding.message)
     for release in app.releases:
         places = release.namespace, release.target_namespace
         is_other = release.shares_name and finding.namespace not in (None, *places)
@@ -98,7 +105,10 @@ def _values(finding: Finding, app: Installation) -> str | None:
             files = all_files(release.chart.loaded)
             for one in (one for one in finding.locations if one.member == release.chart.member):
                 path = one.path or ""
-                if path.endswith("values.yaml") or ".Values" in _line(files, path, one):
+                line = _line(files, path, one)
+                # No value renames a key that the template spells out.
+                is_spelt_out = unknown and line.lstrip(" -").startswith(f"{unknown[1]}:")
+                if path.endswith("values.yaml") or (".Values" in line and not is_spelt_out):
                     return f"the values in {', '.join(release.values.hidden)} may change this"
     return None
 
