@@ -24,6 +24,19 @@ def test_a_program_is_stopped_at_its_time_limit(nice):
         process.run(["sleep", "600"], timeout=0.1, nice=nice)
 
 
+def test_only_the_time_that_a_tool_computes_counts_against_its_cpu_limit(monkeypatch):
+    monkeypatch.setattr(limits, "TOOL_SECONDS", 0.1)
+    assert process.run(["sleep", "0.4"]).status == 0
+    with pytest.raises(process.LimitError, match=r"0\.1 s of CPU time"):
+        process.run(["sh", "-c", "while :; do :; done"])
+
+
+def test_a_tool_that_hangs_is_stopped_by_the_clock(monkeypatch):
+    monkeypatch.setattr(limits, "TOOL_WALL_SECONDS", 0.1)
+    with pytest.raises(process.LimitError, match=r"limit of 0\.1 s and was stopped"):
+        process.run(["sleep", "600"])
+
+
 def test_input_and_output_larger_than_a_pipe_pass():
     data = os.urandom(1_000_000)
     assert process.run(["cat"], input=data).stdout == data

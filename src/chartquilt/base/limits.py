@@ -25,7 +25,10 @@ YAML_ALIAS_BYTES = 16 * MIB
 """The text that aliases may add to one YAML stream."""
 
 TOOL_SECONDS = 120.0
-"""One run of Helm, kustomize or flux on one chart or release."""
+"""The CPU time of one run of Helm, kustomize or flux on one chart or release."""
+
+TOOL_WALL_SECONDS = 1800.0
+"""The time on the clock for such a run. It ends one that hangs, not one on a busy machine."""
 
 TOOL_MEMORY_BYTES = 2048 * MIB
 

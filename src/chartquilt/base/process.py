@@ -88,6 +88,7 @@ def run(
 ) -> Result:
     """Run `command` to its end. `env` is added to our environment; None removes a variable.
 
+    `timeout` is time on the clock. Without it, the limits for a tool's CPU time and hang apply.
     `nice` lowers its priority. `bounded` limits its memory and output too, for a program that
     works on a stranger's input. Without `network` it gets no PATH, a proxy that leads nowhere
     and, where Linux allows it, an empty network namespace.
@@ -107,8 +108,7 @@ def run(
         try:
             state.programs.add(child)
             settings.check_interrupted()
-            seconds = limits.TOOL_SECONDS if timeout is None else timeout
-            stdout, stderr = _communicate(child, name, input, seconds, bounded)
+            stdout, stderr = _communicate(child, name, input, timeout, bounded)
         finally:
             state.programs.discard(child)
             kill(child)
@@ -192,12 +192,13 @@ def stopping() -> Iterator[None]:
 
 
 def _communicate(
-    child: Child, name: str, input: bytes, seconds: float, bounded: bool
+    child: Child, name: str, input: bytes, timeout: float | None, bounded: bool
 ) -> tuple[bytes, bytes]:
     """Like ``Popen.communicate``, which cannot stop at a size."""
     assert child.stdin and child.stdout and child.stderr  # noqa: PT018
     chunks: dict[object, list[bytes]] = {child.stdout: [], child.stderr: []}
     unsent, printed, began = memoryview(input), 0, time.monotonic()
+    seconds = limits.TOOL_WALL_SECONDS if timeout is None else timeout
     too_long = f"{name} ran longer than the limit of {seconds:g} s and was stopped"
     next_check = began + _CHECK_SECONDS
     with selectors.PollSelector() as selector:
@@ -230,6 +231,9 @@ def _communicate(
             next_check = now + _CHECK_SECONDS
             if now - began > seconds:
                 raise _over_limit(too_long)
+            if timeout is None and _cpu_seconds_of(child) > limits.TOOL_SECONDS:
+                most = f"{limits.TOOL_SECONDS:g} s of CPU time"
+                raise _over_limit(f"{name} ran longer than the limit of {most} and was stopped")
             if bounded and _memory_of(child) > limits.TOOL_MEMORY_BYTES:
                 size = limits.in_mib(limits.TOOL_MEMORY_BYTES)
                 raise _over_limit(f"{name} took more memory than the limit of {size}")
@@ -243,6 +247,16 @@ def _communicate(
 def _over_limit(message: str) -> LimitError:
     progress.mark_transient()
     return LimitError(message)
+
+
+def _cpu_seconds_of(child: Child) -> float:
+    """Return the user and system time that a program has used; 0 where there is no /proc."""
+    try:
+        # The program's name, in brackets, may hold spaces. See proc_pid_stat(5).
+        fields = Path(f"/proc/{child.pid}/stat").read_bytes().rpartition(b")")[2].split()
+    except OSError:
+        return 0
+    return sum(map(int, fields[11:13])) / os.sysconf("SC_CLK_TCK")
 
 
 def _memory_of(child: Child) -> int:
