@@ -2,7 +2,7 @@ import pytest
 
 from chartquilt.base.errors import UsageError
 from chartquilt.project.version import app_version, build_time
-from support.cli import commit_all, write
+from support.cli import commit_all, git, write
 from support.small_project import project_in
 
 
@@ -54,12 +54,13 @@ def test_the_time_is_the_epoch_else_the_last_commit_else_unknown(tmp_path, monke
     assert build_time(project) == 0
 
 
-def test_commits_to_other_folders_are_not_the_projects(tmp_path, monkeypatch):
+def test_a_project_below_the_root_has_one_time_at_any_depth_of_clone(tmp_path, monkeypatch):
     project = project_in(tmp_path / "app")
     for seconds in (1700000000, 1700000999):
         monkeypatch.setenv("GIT_COMMITTER_DATE", f"{seconds} +0000")
         commit_all(write(tmp_path, {"other": str(seconds)}))
-    assert build_time(project) == 1700000000
+    git(tmp_path, "clone", "-q", "--depth=1", tmp_path.as_uri(), "shallow")
+    assert build_time(project) == build_time(project_in(tmp_path / "shallow/app")) == 1700000999
     assert build_time(project_in(tmp_path / "untracked")) is None
 
 

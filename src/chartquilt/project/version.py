@@ -28,7 +28,10 @@ def app_version(
 
 
 def build_time(project: Project) -> int | None:
-    """Seconds since 1970: SOURCE_DATE_EPOCH, else the project's last commit, else None."""
+    """Seconds since 1970: SOURCE_DATE_EPOCH, else the commit that is checked out, else None.
+
+    It is not the last commit to the project's folder, which a shallow clone cannot tell.
+    """
     if epoch := os.environ.get("SOURCE_DATE_EPOCH", "").strip():
         if not re.fullmatch(r"[0-9]{1,12}", epoch) or int(epoch) >= _YEAR_10000:
             raise UsageError(f"SOURCE_DATE_EPOCH must be whole seconds since 1970, not {epoch!r}")
@@ -36,14 +39,16 @@ def build_time(project: Project) -> int | None:
     is_checkout = any((f / ".git").exists() for f in (project.root, *project.root.parents))
     if shutil.which("git") is None:
         return _without_date("git is not installed") if is_checkout else None
-    # Below the repository's root, a commit to another folder is not the project's.
-    paths = [] if (project.root / ".git").exists() else ["."]
-    last = "rev-list", "--max-count=1", "--timestamp", "--ignore-missing", "HEAD", "--", *paths
+    last = "rev-list", "--max-count=1", "--timestamp", "--ignore-missing", "HEAD", "--"
     result = run_git(project.root, *last, check=False)
     if result.status and is_checkout:
         cause = result.stderr.strip().partition("\n")[0].removeprefix("fatal: ")
         return _without_date(f"git cannot read this checkout ({cause})")
-    return int(result.stdout.split()[0]) if result.status == 0 and result.stdout else None
+    if result.status or not result.stdout:
+        return None
+    # A project that merely lies within another's checkout has no commit.
+    is_committed = run_git(project.root, "ls-tree", "HEAD", check=False).stdout
+    return int(result.stdout.split()[0]) if is_committed else None
 
 
 def _without_date(cause: str) -> int | None:
