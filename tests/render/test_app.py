@@ -136,3 +136,27 @@ def test_a_hook_that_helm_drops_is_kept_apart(tmp_path, helm):
     (rendered,) = apps.rendered(tmp_path).renders
     assert [resource.name for resource in rendered.resources] == ["kept"]
     assert [(r.name, r.hooks) for r in rendered.dropped] == [("lost", ("post-instal",))]
+
+
+@pytest.mark.parametrize(
+    ("target", "constraint", "seen"),
+    [
+        ({}, "", "v1.32.0"),
+        ({"kubernetes": "1.34"}, ">=1.25.0-0", "v1.34.0"),
+        ({"kubernetes": "1.34"}, ">=1.34.2-0", "v1.34.2"),
+        ({"kubernetes": "1.34.5"}, ">=1.34.2-0", "v1.34.5"),
+        ({"kubernetes": "1.34.1"}, ">=1.34.2-0", None),
+        ({"kubernetes": "1.34"}, ">=1.35.0-0", None),
+    ],
+)
+def test_templates_see_a_patch_release_that_the_chart_accepts(tmp_path, target, constraint, seen):
+    files = {
+        "Chart.yaml": f"apiVersion: v2\nname: web\nversion: 1.0.0\nkubeVersion: '{constraint}'\n",
+        "templates/a.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata:\n"
+        "  name: {{ .Capabilities.KubeVersion.Version }}\n",
+    }
+    (rendered,) = apps.rendered(apps.project(tmp_path, {"web": files}, target=target)).renders
+    if seen:
+        assert [resource.name for resource in rendered.resources] == [seen]
+    else:
+        assert "requires kubeVersion" in rendered.error

@@ -33,6 +33,7 @@ from chartquilt.gotemplate.parser import (
     Unknowable,
 )
 from chartquilt.render.release import Release
+from chartquilt.render.template import reported_version
 from chartquilt.yaml.data import KeyPath, dig, merge
 
 _MOST_STATEMENTS = 60_000
@@ -135,7 +136,8 @@ class Trace:
 
     def _context(self, use: ChartUse, name: str) -> Term:
         upgrade = get(Term("input", data=("Release",)), const("IsUpgrade"))
-        major, minor, patch, *_ = (*tools.numbers(self.kubernetes), 0, 0)
+        assert self.release.chart is not None
+        major, minor, patch = tools.numbers(reported_version(self.release.chart, self.kubernetes))
         version = f"v{major}.{minor}.{patch}"
         kube = {"Major": str(major), "Minor": str(minor), "Version": version, "GitVersion": version}
         metadata = {key[:1].upper() + key[1:]: value for key, value in use.chart.metadata.items()}

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import partial
 
-from chartquilt.base import cache, disk, mask, tools
+from chartquilt.base import cache, disk, mask, semver, tools
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.helm import error_message, run_helm, without_schemas
 from chartquilt.base.process import LimitError, Result
@@ -25,6 +25,8 @@ from chartquilt.yaml.data import dig, dig_map, merge
 from chartquilt.yaml.edit import with_value
 
 EXCERPT = "the output breaks at: "
+_PATCH_RELEASES = 100
+"""More than any minor release of Kubernetes has had."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,22 @@ def mentions_crds(chart: LoadedChart) -> bool:
     return any(b"CustomResourceDefinition" in file.data for file in all_files(chart).values())
 
 
+def reported_version(chart: PackagedChart, kubernetes: str) -> str:
+    """Return the three numbers that the chart's templates see as the cluster's version.
+
+    A target of ``1.34`` is ``1.34.0``, or ``1.34.2`` for a chart with ``kubeVersion: ">=1.34.2"``.
+    """
+    if kubernetes.count(".") > 1:
+        return kubernetes
+    constraint = "" if chart.error else chart.cached(_kube_version, str)
+    versions = (f"{kubernetes}.{patch}" for patch in range(_PATCH_RELEASES))
+    return next((one for one in versions if semver.satisfies(one, constraint)), f"{kubernetes}.0")
+
+
+def _kube_version(chart: LoadedChart) -> str:
+    return str(chart.metadata.get("kubeVersion", ""))
+
+
 def request_for(release: Release, target: Target, apis: tuple[str, ...], *, fixed: bool) -> Request:
     assert release.chart is not None
     listed, version = _flux_changes(release)
@@ -76,7 +94,7 @@ def request_for(release: Release, target: Target, apis: tuple[str, ...], *, fixe
         sets=release.values.sets,
         values_files=listed,
         helm=target.helm,
-        kubernetes=target.kubernetes,
+        kubernetes=reported_version(release.chart, target.kubernetes),
         apis=apis,
         skip_schema=dig(release.spec, "install", "disableSchemaValidation") is True,
         hooks_post_rendered=target.post_renders_hooks(release.spec),
