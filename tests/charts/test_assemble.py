@@ -3,6 +3,7 @@ import pytest
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.charts.chart import archive
 from chartquilt.charts.read import pack, read_chart
+from chartquilt.outputs.vendor import chart_files
 from support.charts import assembled, chart, link, tree
 
 
@@ -55,6 +56,37 @@ def test_a_subchart_that_is_already_there_is_kept():
     app = assembled(files | {"app/charts/lib-1.0.0.tgz": packed("lib")})["app"]
     assert subcharts(app) == [("lib", "1.0.0")]
     assert app.origin("charts/lib/Chart.yaml") == ("up", "app/charts/lib-1.0.0.tgz")
+
+
+@pytest.mark.parametrize("repository", ["", "https://charts.example"])
+@pytest.mark.parametrize(
+    "old", [chart("app/charts/old", name="lib"), {"app/charts/lib-1.0.0.tgz": packed("lib")}]
+)
+def test_a_subchart_that_misses_its_constraint_is_supplied_anew(old, repository):
+    files = chart("app", needs("lib", "2.0.0", repository)) | chart("lib", version="2.0.0") | old
+    app = assembled(files, download=lambda *_: packed("lib", version="2.0.0"))["app"]
+    assert subcharts(app) == [("lib", "2.0.0")]
+    vendored = chart_files(app, {"up": tree(files)})
+    assert {path.split("/")[1] for path in vendored if path.startswith("charts/")} == {"lib"}
+
+
+def test_a_subchart_stays_for_the_alias_that_it_still_serves():
+    both = needs("lib", "^1") | {"alias": "old"}, needs("lib", "^2")
+    files = chart("app", *both) | chart("app/charts/lib") | chart("lib", version="2.0.0")
+    assert sorted(subcharts(assembled(files)["app"])) == [("lib", "1.0.0"), ("lib", "2.0.0")]
+
+
+POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'7' * 64}\nsize 91234\n"
+HOLLOW = {"files/a.json": POINTER, "crds/.chartquilt-submodule": "1" * 40}
+
+
+def test_a_pointer_or_submodule_that_is_not_packaged_does_no_harm():
+    files = chart("app", files=HOLLOW | {".helmignore": "crds/\n*.json"}) | {"logo.png": POINTER}
+    assert list(assembled(files)["app"].files) == [
+        ".helmignore",
+        "Chart.yaml",
+        "templates/all.yaml",
+    ]
 
 
 def test_a_subcharts_folder_gets_its_own_dependencies():
@@ -142,6 +174,15 @@ REFUSED = {
     ),
     "outside": (chart("app", needs("lib", "*", "file://../../lib")), "which no source supplies"),
     "too-old": (chart("app", needs("lib", "^2")) | chart("lib"), "up/lib has version 1.0.0"),
+    "unfit-subchart": (
+        chart("app", needs("lib", "^2")) | chart("app/charts/lib"),
+        "app depends on lib ^2, which no source supplies\n  charts/ holds lib 1.0.0",
+    ),
+    "hollow": (
+        chart("app", files=HOLLOW | {".helmignore": ".c*"}),
+        "up/app/crds is a git submodule\n  up/app/files/a.json is a Git LFS pointer",
+    ),
+    "link-to-pointer": (with_file("f", link("../x")) | {"x": POINTER}, "up/x is a Git LFS pointer"),
     "bad-constraint": (chart("app", needs("lib", "new")), "'new', which is no version constraint"),
     "folder-and-stale-archive": (
         chart("app", "lib", files={"charts/lib-0.9.0.tgz": packed("lib", version="0.9.0")})

@@ -55,7 +55,7 @@ def test_files_are_as_committed(project, upstream):
     write(upstream.folder, files)
     (upstream.folder / "é\tx/run").chmod(0o755)
     (upstream.folder / "link").symlink_to("hidden")
-    commit_all(write(upstream.folder / "submodule", {"a": ""}))
+    inner = commit_all(write(upstream.folder / "submodule", {"a": ""}))
     commit_all(upstream.folder)
     write(upstream.folder, {"n": "not committed"})
     assert dict(load_source(project(git=upstream.folder, ref="main"), "up")) == {
@@ -63,6 +63,7 @@ def test_files_are_as_committed(project, upstream):
         "hidden": File(b"$Format:%H$ $Id$\n"),
         "link": File(b"hidden", LINK),
         "n": File(b"2"),
+        "submodule/.chartquilt-submodule": File(f"{inner}\n".encode()),
         "é\tx/run": File(b"", EXECUTABLE),
     }
 

@@ -12,6 +12,8 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import EXECUTABLE, LINK, REGULAR
 
 MODES = {b"100644": REGULAR, b"100755": EXECUTABLE, b"120000": LINK}
+SUBMODULE_MARK = ".chartquilt-submodule"
+"""The one file in a git source's folder that is a submodule. It holds the submodule's commit."""
 OTHER_REPOSITORY = dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR"))
 """Git sets these for a hook, from which we may be run. They would point git elsewhere."""
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
-from chartquilt.base import semver
+from chartquilt.base import progress, semver
 from chartquilt.base.download import is_loopback
 from chartquilt.base.errors import ChartquiltError, did_you_mean
 from chartquilt.base.tokens import replace_tokens
@@ -23,9 +23,15 @@ Download = Callable[[str, str, str], bytes]
 """A dependency's name, constraint and repository to its archive."""
 
 
-def assemble(project: Project, trees: Mapping[str, Tree], download: Download) -> tuple[Chart, ...]:
-    """The charts of the patched sources `trees`, in the order of the configuration."""
-    assembly = _Assembly(project, trees, download)
+def assemble(
+    project: Project, trees: Mapping[str, Tree], download: Download, *, as_flux: bool = False
+) -> tuple[Chart, ...]:
+    """The charts of the patched sources `trees`, in the order of the configuration.
+
+    `as_flux` keeps a subchart whatever its version, as Flux does when it packages a folder
+    (source-controller, ``collectMissing`` in internal/helm/chart/dependency_manager.go).
+    """
+    assembly = _Assembly(project, trees, download, as_flux)
     return tuple(assembly.shared(draft, ()) for draft in assembly.listed)
 
 
@@ -102,7 +108,10 @@ _Chain = tuple[_Draft, ...]
 
 
 class _Assembly:
-    def __init__(self, project: Project, trees: Mapping[str, Tree], download: Download) -> None:
+    def __init__(
+        self, project: Project, trees: Mapping[str, Tree], download: Download, as_flux: bool
+    ) -> None:
+        self.as_flux = as_flux
         self.project = project
         self.download = download
         self.sources = {
@@ -171,7 +180,11 @@ class _Assembly:
             self.unpacking = read.Allowance()
         if own.packaged:
             self.unpacking.spend(files.values(), outer[0].place)
-        subcharts = _by_folder(self.subcharts(draft, (*outer, draft)))
+        entries = {path: _Draft.of(own.entry(path)) for path in read.subchart_entries(own.files)}
+        _refuse_stale(draft, list(entries.values()))
+        subcharts = _by_folder(self.subcharts(list(entries.values()), (*outer, draft)))
+        kept = {(subchart.name, subchart.version) for subchart in subcharts.values()}
+        replaced = tuple(p for p, e in entries.items() if (e.metadata.name, e.version) not in kept)
         for folder, subchart in subcharts.items():
             files |= {f"charts/{folder}/{path}": file for path, file in subchart.files.items()}
         read.Allowance().spend(files.values(), own.label)
@@ -180,18 +193,41 @@ class _Assembly:
                 subcharts.setdefault(dependency.alias, used)
         name, tree = draft.metadata.name, Tree(files)
         paths = {path: real for path, real in own.paths.items() if not read.in_subchart(path)}
-        return Chart(name, draft.version, own.source, own.folder, tree, paths, own.links, subcharts)
+        place = own.source, own.folder
+        return Chart(name, draft.version, *place, tree, paths, own.links, subcharts, replaced)
 
-    def subcharts(self, draft: _Draft, chain: _Chain) -> list[Chart]:
-        own = draft.collected
-        entries = [_Draft.of(own.entry(path)) for path in read.subchart_entries(own.files)]
-        _refuse_stale(draft, entries)
-        charts = [self.chart(entry, chain) for entry in entries]
-        present = {chart.name for chart in charts}
-        for dependency in () if own.packaged else draft.metadata.dependencies:
-            if dependency.name not in present and not _pick(dependency, charts):
-                charts.append(self.resolve(dependency, chain))
-        return charts
+    def subcharts(self, entries: Sequence[_Draft], chain: _Chain) -> list[Chart]:
+        """Return the `entries` under charts/ that still serve, and the dependencies they leave."""
+        parent = chain[-1]
+        held = [self.chart(entry, chain) for entry in entries]
+        if parent.collected.packaged:
+            return held
+        dependencies = parent.metadata.dependencies
+        supplied: list[Chart] = []
+        for dependency in dependencies:
+            namesakes = [chart for chart in held if chart.name == dependency.name]
+            if namesakes and (self.as_flux or not dependency.constraint):
+                continue
+            if _pick(dependency, [*held, *supplied]):
+                continue
+            try:
+                supplied.append(self.resolve(dependency, chain))
+            except ChartquiltError as error:
+                unfit = (f"charts/ holds {one.name} {one.version}" for one in namesakes)
+                error.details = (*error.details, *unfit)
+                raise
+        kept = []
+        for entry, chart in zip(entries, held, strict=True):
+            new = [one.version for one in supplied if one.name == chart.name]
+            if new and not any(_pick(dependency, [chart]) for dependency in dependencies):
+                progress.warn(
+                    f"{entry.place} has version {chart.version}, which {parent.metadata.name} "
+                    f"does not accept, so {chart.name} {new[0]} takes its place\n"
+                    "next: leave it out with its source's exclude, or change the constraint"
+                )
+            else:
+                kept.append(chart)
+        return [*kept, *supplied]
 
     def resolve(self, dependency: Dependency, chain: _Chain) -> Chart:
         parent, name, constraint = chain[-1], dependency.name, dependency.constraint

@@ -29,6 +29,8 @@ class Chart:
     """The symbolic links in the source that were followed."""
     subcharts: Mapping[str, Chart] = field(default_factory=dict, repr=False)
     """By folder under ``charts/``, and by alias."""
+    replaced: tuple[str, ...] = field(default=(), repr=False)
+    """The folders and archives under ``charts/`` that gave way to another version."""
 
     @property
     def file_name(self) -> str:

@@ -10,8 +10,10 @@ from functools import lru_cache
 
 from chartquilt.base import limits
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.git import SUBMODULE_MARK
 from chartquilt.base.text import decode
 from chartquilt.base.tree import LINK, File, Tree
+from chartquilt.charts.hollow import refuse_hollow
 from chartquilt.charts.ignore import excluded_by, read_rules
 from chartquilt.charts.read import BOM, Allowance, unpack
 
@@ -120,6 +122,7 @@ class _ChartWalk:
                 next="remove the line, and list only what is to be left out",
             )
         paths = dict(self.walk(self.folder, "", ()))
+        refuse_hollow(self.source.tree, paths.values(), self.source.label, self.label)
         files = Tree({path: self.content(path, real) for path, real in paths.items()})
         links = frozenset(self.links)
         return Collected(self.source.name, self.folder, self.label, files, paths, links)
@@ -133,6 +136,9 @@ class _ChartWalk:
                 continue
             if tree[real].mode == LINK:
                 yield from self.follow(real, path, via)
+            elif real.endswith(f"/{SUBMODULE_MARK}"):
+                # Only a rule for its folder leaves a submodule out; one for dot files does not.
+                yield path, real
             elif not excluded_by(self.rules, path, is_folder=False):
                 self.allowance.spend([tree[real]], self.label)
                 yield path, real

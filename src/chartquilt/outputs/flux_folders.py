@@ -63,5 +63,5 @@ def package_folder(project: Project, folder: str, files: Tree, download: Downloa
     """The chart in `folder` of `files`, as if it were a source that nothing changes."""
     sources = {"repository": Source(path=".", charts=(folder,))}
     alone = replace(project, config=structs.replace(project.config, sources=sources, tokens={}))
-    (chart,) = assemble(alone, {"repository": files}, download)
+    (chart,) = assemble(alone, {"repository": files}, download, as_flux=True)
     return package(chart)

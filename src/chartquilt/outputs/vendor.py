@@ -93,6 +93,8 @@ def chart_files(chart: Chart, trees: Mapping[str, Tree]) -> Tree:
         values, packaged = tree[chart.paths["values.yaml"]], chart.files["values.yaml"].data
         if values.data.removeprefix(BOM) != packaged:
             files["values.yaml"] = File(packaged, values.mode)
+    for path in chart.replaced:
+        files = {p: f for p, f in files.items() if not _overlap(Path(p), Path(path))}
     for path, part in _subcharts(chart, trees):
         # What lay in its place is dropped, and so is a link on the way there.
         files = {p: f for p, f in files.items() if not _overlap(Path(p), Path(path))}

@@ -17,7 +17,6 @@ from chartquilt.yaml.data import KeyPath, spell_path
 from chartquilt.yaml.nodes import Node
 
 
-
 @dataclass(frozen=True)
 class _Entry:
     """A key: the comments above it, its lines from index `start` of the file, and its value."""

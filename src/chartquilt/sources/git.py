@@ -10,7 +10,7 @@ from pathlib import Path
 
 from chartquilt.base import cache, disk, download, limits, process, progress, settings
 from chartquilt.base.errors import ChartquiltError, did_you_mean
-from chartquilt.base.git import MODES, batch_request, read_batch, run_git
+from chartquilt.base.git import MODES, SUBMODULE_MARK, batch_request, read_batch, run_git
 from chartquilt.base.tree import REGULAR, File, Tree, inside
 
 _SLOW_SERVER = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "120"}
@@ -38,9 +38,22 @@ def commit_of(address: str, ref: str, root: Path) -> str:
 
 
 def tree_of(address: str, commit: str, root: Path) -> Tree:
-    """The files of `commit`. Once they are in the cache, the repository is not needed."""
+    """The files of `commit`, without its submodules."""
+    tree = marked_tree_of(address, commit, root)
+    return tree.changed({}, removed=[p for p in tree if p.endswith(f"/{SUBMODULE_MARK}")])
+
+
+def marked_tree_of(address: str, commit: str, root: Path) -> Tree:
+    """The files of `commit`, with a `SUBMODULE_MARK` for each submodule.
+
+    Once they are in the cache, the repository is not needed.
+    """
 
     def read() -> Tree:
+        # An entry without marks still serves those who are offline, if it needs none.
+        unmarked = cache.recall(f"git-tree-1:{commit}", Tree)
+        if unmarked and ".gitmodules" not in unmarked:
+            return unmarked
         with _open(address, root, commit) as repository:
             if repository.is_copy:
                 repository.fetch_commit(commit)
@@ -53,7 +66,7 @@ def tree_of(address: str, commit: str, root: Path) -> Tree:
 
 def _entry(commit: str) -> str:
     # Not cache.key: a download must outlast an upgrade of chartquilt, for those who are offline.
-    return f"git-tree-1:{commit}"
+    return f"git-tree-2:{commit}"
 
 
 def _no_ref(address: str, ref: str, known: list[str]) -> ChartquiltError:
@@ -142,7 +155,6 @@ class _Repository:
 
     def read(self, commit: str) -> Tree:
         listing = self.git("ls-tree", "-r", "-z", "--long", "--full-tree", commit).stdout
-        # A submodule is no blob, and is left out, as `git archive` leaves it out.
         blobs = re.findall(rb"(\d+) blob (\w+) +(\w+)\t([^\0]*)\0", listing)
         if not all(size.isdigit() for _, _, size, _ in blobs):
             raise ChartquiltError(f"{self.folder} lacks files of commit {commit}")
@@ -155,6 +167,8 @@ class _Repository:
         files = {
             _path(name): File(data, MODES.get(mode, REGULAR)) for (mode, *_, name), data in rows
         }
+        for id, name in re.findall(rb"(?:^|(?<=\0))160000 commit (\w+) +-\t([^\0]*)", listing):
+            files[f"{_path(name)}/{SUBMODULE_MARK}"] = File(id + b"\n")
         return Tree(files)
 
 

@@ -137,7 +137,7 @@ class Sources:
                 allow_change(f"the commit of {ref}")
                 commit = git.commit_of(address, ref, root)
             self.pins.use(GitPin(name, shown, ref, commit))
-        return _Found(commit, partial(git.tree_of, address, commit, root))
+        return _Found(commit, partial(git.marked_tree_of, address, commit, root))
 
     def _archive(self, name: str, address: str, sha256: str) -> _Found:
         label = public(address)
