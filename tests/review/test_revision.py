@@ -1,5 +1,7 @@
 """A git revision against the working tree."""
 
+import hashlib
+
 import pytest
 
 from chartquilt.base import settings
@@ -45,6 +47,15 @@ def test_an_unchanged_project_diffs_empty_without_helm(project, diff, empty_cach
         result = diff(project, old="HEAD")
     assert not any(value for value in result.values() if isinstance(value, list))
     assert " template " not in capsys.readouterr().err
+
+
+def test_a_revisions_lfs_file_is_compared_by_its_content(project, diff):
+    digest = hashlib.sha256(template().encode()).hexdigest()
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{digest}\nsize 1\n"
+    commit_all(write(project, {"charts/web/templates/c.yaml": pointer}).parent)
+    write(project.parent, {f".git/lfs/objects/{digest[:2]}/{digest[2:4]}/{digest}": template()})
+    write(project, {"charts/web/templates/c.yaml": template(two="2")})
+    assert list(causes(diff(project, old="HEAD"))) == ["data.two"]
 
 
 def test_an_edited_patch_renders_only_its_release_and_the_checkout_stays(

@@ -3,17 +3,12 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from collections.abc import Iterable
 
+from chartquilt.base import lfs
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.git import SUBMODULE_MARK
 from chartquilt.base.tree import Tree
-
-_LFS_POINTER = re.compile(
-    rb"version https://git-lfs\.github\.com/spec/v1\r?\n(ext-.*\n)*"
-    rb"oid sha256:[0-9a-f]{64}\r?\nsize \d+\s*"
-)
 
 
 def refuse_hollow(tree: Tree, paths: Iterable[str], source: str, chart: str) -> None:
@@ -26,7 +21,7 @@ def refuse_hollow(tree: Tree, paths: Iterable[str], source: str, chart: str) -> 
         folder, name = posixpath.split(path)
         if name == SUBMODULE_MARK:
             hollow.append(f"{source}{folder} is a git submodule")
-        elif _LFS_POINTER.fullmatch(tree[path].data):
+        elif lfs.POINTER.fullmatch(tree[path].data):
             hollow.append(f"{source}{path} is a Git LFS pointer")
     if hollow:
         raise ChartquiltError(

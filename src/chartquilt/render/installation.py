@@ -10,7 +10,6 @@ from chartquilt.application import Application, Provenance
 from chartquilt.base import cache, mask, parallel, progress, tools
 from chartquilt.base.errors import UsageError
 from chartquilt.base.once import kept_with, lazy
-from chartquilt.base.once import lazy
 from chartquilt.charts.packaged import all_files
 from chartquilt.flux.kustomize import KustomizeError
 from chartquilt.flux.postrender.apply import changes_objects, post_render

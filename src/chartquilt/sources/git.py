@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from chartquilt.base import cache, disk, download, limits, process, progress, settings
+from chartquilt.base import cache, disk, download, lfs, limits, process, progress, settings
 from chartquilt.base.errors import ChartquiltError, did_you_mean
 from chartquilt.base.git import MODES, SUBMODULE_MARK, batch_request, read_batch, run_git
 from chartquilt.base.tree import REGULAR, File, Tree, inside
@@ -38,8 +38,8 @@ def commit_of(address: str, ref: str, root: Path) -> str:
 
 
 def tree_of(address: str, commit: str, root: Path) -> Tree:
-    """The files of `commit`, without its submodules."""
-    tree = marked_tree_of(address, commit, root)
+    """The files of `commit`, without its submodules, and with the LFS content that is at hand."""
+    tree = lfs.with_content(marked_tree_of(address, commit, root), root / address)
     return tree.changed({}, removed=[p for p in tree if p.endswith(f"/{SUBMODULE_MARK}")])
 
 

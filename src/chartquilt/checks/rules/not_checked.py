@@ -16,7 +16,8 @@ from chartquilt.flux.variables import stand_in
 from chartquilt.kube import apis
 from chartquilt.render.installation import Installation, Rendered
 
-# These judge a chart's own text. A render that a value could cure gives no `render` finding.
+# Where they name no object, these judge a chart's own text. A render that a value could cure gives
+# no `render` finding.
 _WHATEVER_THE_VALUES = ("render", "lint", "conflict-marker", "duplicate-key", "undefined-template")
 _UNKNOWN_FIELD = re.compile(r"([\w-]+) is an unknown field")
 
@@ -90,7 +91,7 @@ def _variable(finding: Finding, app: Installation) -> str | None:
 
 def _values(finding: Finding, app: Installation) -> str | None:
     """Hidden values may replace a chart's default, or reach a template's line that reads one."""
-    if finding.rule in _WHATEVER_THE_VALUES:
+    if finding.rule in _WHATEVER_THE_VALUES and not finding.object:
         return None
     unknown = _UNKNOWN_FIELD.search(finding.message)
     for release in app.releases:
