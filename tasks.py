@@ -5,11 +5,6 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from chartquilt.__main__ import defer_dataclass_methods, import_invoke
-
-import_invoke()
-defer_dataclass_methods()
-
 from chartquilt.base.errors import UsageError
 from chartquilt.tasks import ns
 from chartquilt.tasks.command import choice, command, emit

@@ -9,16 +9,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 from chartquilt.application import Application, Provenance
-from chartquilt.base import cache, parallel, progress, tools, workers
+from chartquilt.base import cache, parallel, progress, tools
 from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import PackagedChart, package
 from chartquilt.outputs.output import Options, output_type
-from chartquilt.patches.series import Entry, Series, read_series
+from chartquilt.patches.series import Series, read_series
 from chartquilt.project.project import Project
 from chartquilt.project.revisions import with_revisions
 from chartquilt.sources.arrange import Arranged, arrangement
@@ -77,26 +76,14 @@ class Pipeline:
         return cache.key(config, options, sources, files, more)
 
     @lazy
-    def is_new(self) -> bool:
-        """Whether it has many patches that this cache has not met, and so much work to share."""
-        return workers.are_worthwhile("patches", (entry.data for entry in self._entries))
-
-    @property
-    def _entries(self) -> list[Entry]:
-        return [entry for series in self.series.values() for entry in series.entries]
-
-    @lazy
     def patched(self) -> dict[str, Patched]:
-        from chartquilt.patches.apply import apply_series, sections_of
+        from chartquilt.patches.apply import apply_series
 
         def tree(name: str) -> Tree:
             return self.trees[name] if name in self.trees else self.sources.tree(name)
 
         with progress.stage("sources and patches"):
-            parse = [partial(sections_of, entry) for entry in self._entries] * self.is_new
-            with workers.ahead(parse, "reading patches") as wait:
-                trees = parallel.each(tree, self.series, "reading sources")
-                wait()
+            trees = parallel.in_threads(tree, self.series, "reading sources")
             done = [
                 apply_series(upstream, series, self.project.config.sources[name].fuzz)
                 for upstream, (name, series) in zip(trees, self.series.items(), strict=True)
@@ -120,7 +107,7 @@ class Pipeline:
     def packaged(self) -> list[PackagedChart]:
         kept = [chart for chart in self.charts if not self.options.ignores(chart)]
         with progress.stage("charts"):
-            done = parallel.each(package, kept, "packaging charts")
+            done = parallel.in_threads(package, kept, "packaging charts")
         return sorted(done, key=lambda chart: chart.member)
 
     @lazy

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from chartquilt.application import Application, Provenance
-from chartquilt.base import cache, disk, mask, progress, settings, tools, workers
+from chartquilt.base import cache, disk, mask, progress, settings, tools
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import lazy
 from chartquilt.base.text import count
@@ -212,9 +210,7 @@ class Workspace:
         return cache.key(self.application.digest, project and project.config, more)
 
     def _check(self, server: bool, explore: bool) -> Report:
-        with progress.stage("validation"), ExitStack() as stack:
-            wait_for_lint, wait_for_app = self._work_ahead(stack)
-            # These take a while to load, which the workers put to use.
+        with progress.stage("validation"):
             from chartquilt.checks.registry import rules_with
             from chartquilt.checks.run import run_checks
             from chartquilt.checks.series import series_findings
@@ -230,36 +226,8 @@ class Workspace:
             notes = None
             if self.build and provenance:
                 notes = series_findings(provenance, self.build.series)
-            wait_for_app()
             apps = self.installations(provenance, server=server, explore=explore)
-            return run_checks(apps, rules, self.project, notes, wait_for_lint)
-
-    def _work_ahead(self, stack: ExitStack) -> tuple[Callable[[], None] | None, Callable[[], None]]:
-        """In a large application, let workers lint the charts that are new, and read the releases.
-
-        Gives the wait for each; None for the lint where no chart is new.
-        """
-        build = self.build
-        if build and build.is_new:
-            from chartquilt.flux.crds import flux_crds
-
-            # The other cores are idle while the patches are applied.
-            crds = partial(flux_crds, build.project.config.target.flux.removeprefix("v"))
-            stack.enter_context(workers.ahead([crds], "reading Flux's schemas"))
-        application = self.application
-        new = workers.new_among("charts", application.charts, lambda chart: chart.digest)
-        if not new:
-            return None, lambda: None
-        chosen = self.project.config.checks.severity if self.project else {}
-        helm = self.target.helm
-        lint = None if chosen.get("lint") == "ignore" else self.output.early_lint(application, helm)
-        # Only a build runs the project's code, and only a build writes.
-        write = build.output.early_write(application) if build and build.options.run_code else None
-        early = [work for work in (lint, write) if work]
-        read = [self.app] if len(new) > len(application.charts) / 2 else []
-        _ = [chart.loaded for chart in new if not chart.error]  # Or each worker would do it again.
-        wait_for_app = stack.enter_context(workers.ahead(read, "reading manifests"))
-        return stack.enter_context(workers.ahead(early, "linting charts")), wait_for_app
+            return run_checks(apps, rules, self.project, notes)
 
 
 def _describes(project: Project, application: Application) -> bool:

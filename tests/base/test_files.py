@@ -6,7 +6,7 @@ import tarfile
 import pytest
 from hypothesis import given, strategies as st
 
-from chartquilt.base import cache, disk, limits, ustar
+from chartquilt.base import cache, disk, limits
 from chartquilt.base.archive import read_archive, write_archive
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import EXECUTABLE, LINK, File, Tree
@@ -91,37 +91,8 @@ def test_an_archive_beyond_the_limits_is_refused(monkeypatch):
         read_archive(write_archive([(f"f{n}", b"") for n in range(11)]), "f")
 
 
-NAMES = st.lists(st.text("ab-é.", min_size=1, max_size=60), min_size=1, max_size=4).map("/".join)
 
 
-@given(NAMES, st.integers(0, 8**11 + 1), st.integers(0, 8**11 + 1))
-def test_our_tar_headers_are_tarfiles(name, size, mtime):
-    info = tarfile.TarInfo(name)
-    info.size, info.mtime = size, mtime
-    assert ustar.header(name, size, mtime) == info.tobuf(tarfile.PAX_FORMAT, "utf-8")
-
-
-@given(
-    st.lists(st.tuples(NAMES, st.sampled_from([b"0", b"2", b"5"]), st.binary(max_size=600))),
-    st.sampled_from([tarfile.PAX_FORMAT, tarfile.GNU_FORMAT]),
-)
-def test_plain_members_are_read_as_tarfile_reads_them(members, format):
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w", format=format) as tar:
-        for name, kind, data in members:
-            info = tarfile.TarInfo(name)
-            info.type, info.linkname = kind, "target" * (kind == b"2")
-            info.size = len(data) * (kind == b"0")
-            tar.addfile(info, io.BytesIO(data))
-    ours = ustar.plain_members(packed.getvalue(), 1000)
-    if ours is None:
-        assert format == tarfile.GNU_FORMAT
-        return
-    with tarfile.open(fileobj=io.BytesIO(packed.getvalue())) as tar:
-        assert ours == [
-            (m.name, m.type, m.mode, m.linkname, tar.extractfile(m).read() if m.isreg() else b"")
-            for m in tar
-        ]
 
 
 def test_the_cache_evicts_the_least_recently_used_and_nothing_else(empty_cache, monkeypatch):

@@ -84,7 +84,8 @@ def test_a_program_and_its_children_do_not_outlive_a_kill(tmp_path):
 
 
 def test_while_a_run_is_stopping_its_work_ends_at_the_next_check():
-    with settings.override(), process.stopping():
+    with settings.override():
+        settings.current().run.stop()
         for work in (lambda: process.run(["true"]), lambda: cache.key("any")):
             with pytest.raises(settings.Interrupted):
                 work()

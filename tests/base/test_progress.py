@@ -8,7 +8,7 @@ from contextlib import suppress
 
 SCRIPT = """
 import sys, time
-from chartquilt.base import progress, settings, workers
+from chartquilt.base import progress, settings, parallel
 with settings.override(jobs=2):
     with progress.bar("brief"):
         pass
@@ -20,7 +20,7 @@ with settings.override(jobs=2):
         advance(2)
         progress.warn("odd")
         time.sleep(0.3)
-    print(workers.each(lambda _: progress.is_relayed(), "ab", ""))
+    print(parallel.in_processes(lambda _: progress.is_relayed(), "ab", ""))
 """
 
 

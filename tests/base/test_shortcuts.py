@@ -2,8 +2,6 @@
 
 import gzip
 import io
-import subprocess
-import sys
 
 import pytest
 from hypothesis import given, strategies as st
@@ -48,39 +46,3 @@ PLACES = "a: %s\n", "a: %s # b\n", "a:\n  %s", "- %s\r\n", "a: [b,%s]", "a: {b: 
 @pytest.mark.parametrize("place", PLACES)
 def test_what_starlingx_cannot_read_is_found_in_any_place(place, value):
     assert len(python_yaml.python_yaml_problems((place % value).encode())) == 1
-
-
-def test_invoke_keeps_what_it_was_imported_without():
-    script = (
-        "from chartquilt.__main__ import import_invoke; import_invoke()\n"
-        "import importlib.metadata, invoke, invoke.util, unittest.mock\n"
-        "assert invoke.__version__ == importlib.metadata.version('invoke')\n"
-        "assert invoke.MockContext(run='a').run('b').stdout == 'a' and unittest.mock.patch\n"
-        "print(invoke.util.yaml.safe_load('a: 1'))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script]) == b"{'a': 1}\n"
-
-
-DEFERRED = """
-from chartquilt.__main__ import defer_dataclass_methods; defer_dataclass_methods()
-import dataclasses, inspect, pickle, pytest
-from chartquilt.patches.place import Placed
-
-class Child(Placed):
-    pass
-
-child, one = Child("a", 1), Placed("a", index=1)
-assert one == Placed("a", 1, 0) == pickle.loads(pickle.dumps(one)) != child
-assert len({one, Placed("a", 1), dataclasses.replace(one, fuzz=2)}) == 2
-with pytest.raises(dataclasses.FrozenInstanceError):
-    one.index = 2
-with pytest.raises(TypeError, match="index"):
-    Placed("a")
-assert list(inspect.signature(dataclasses.make_dataclass("Other", ["b"])).parameters) == ["b"]
-print(one)
-"""
-
-
-def test_a_dataclass_with_deferred_methods_acts_as_any_other():
-    printed = subprocess.check_output([sys.executable, "-c", DEFERRED])
-    assert printed == b"Placed(hunk='a', index=1, fuzz=0)\n"

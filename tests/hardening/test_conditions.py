@@ -74,7 +74,7 @@ def test_aliases_to_long_text_are_refused(anchored):
 def test_a_cached_result_repeats_its_warnings_once(capsys, empty_cache):
     def inner():
         progress.warn("of the machine", cached=False)
-        return len(parallel.each(progress.warn, ["of the input"] * 2, "warning"))
+        return len(parallel.in_threads(progress.warn, ["of the input"] * 2, "warning"))
 
     def said(name, compute):
         with settings.override():

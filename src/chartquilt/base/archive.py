@@ -10,14 +10,14 @@ import re
 import stat
 import tarfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import deflate
 
-from chartquilt.base import limits, ustar
+from chartquilt.base import limits
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import EXECUTABLE, LINK, REGULAR, File, Tree, inside
 
@@ -41,23 +41,14 @@ class Archive:
 def read_archive(data: bytes, file: str) -> Archive:
     """Unpack a tar archive (plain, gzip, bzip2 or xz) in memory. `file` names it in errors."""
     try:
-        tar = _decompress(data, file)
-        return _unpack(
-            ustar.plain_members(tar, limits.ARCHIVE_MEMBERS) or _members(tar, file), file
-        )
+        with tarfile.open(fileobj=io.BytesIO(_decompress(data, file)), mode="r:") as archive:
+            return _unpack(archive, file)
     except (tarfile.TarError, EOFError, OSError, ValueError, zlib.error, lzma.LZMAError) as error:
         raise ChartquiltError(f"not a readable tar archive: {error}", file=file) from None
 
 
 def _decompress(data: bytes, file: str) -> bytes:
-    # A gzip file ends with the checksum and size of its last part. Most have only one, which
-    # libdeflate unpacks in a quarter of the time.
-    checksum, size = (int.from_bytes(field, "little") for field in (data[-8:-4], data[-4:]))
-    if data.startswith(b"\x1f\x8b") and 0 < size <= min(limits.ARCHIVE_BYTES, 100 * len(data)):
-        with suppress(deflate.DeflateError, ValueError):
-            whole = bytes(deflate.gzip_decompress(data))
-            if (deflate.crc32(whole), len(whole)) == (checksum, size):
-                return whole
+    """Return the plain tar. Unlike tarfile, this checks gzip's checksum and stops at the limit."""
     stream: Any = io.BytesIO(data)
     for magic, unpacker in _UNPACKERS.items():
         if data.startswith(magic):
@@ -75,24 +66,12 @@ def _too_large(file: str) -> ChartquiltError:
     return ChartquiltError(f"archive unpacks to more than the limit of {size} MiB", file=file)
 
 
-def _members(tar: bytes, file: str) -> Iterator[ustar.Member]:
-    with tarfile.open(fileobj=io.BytesIO(tar), mode="r:") as archive:
-        for member in archive:
-            # A sparse file is larger than the bytes that it takes.
-            if member.size > limits.ARCHIVE_BYTES:
-                raise _too_large(file)
-            stream = archive.extractfile(member) if member.isreg() else None
-            kind, data = (tarfile.REGTYPE, stream.read()) if stream else (member.type, b"")
-            yield ustar.Member(member.name, kind, member.mode, member.linkname, data)
-
-
-def _unpack(members: Iterable[ustar.Member], file: str) -> Archive:
+def _unpack(archive: tarfile.TarFile, file: str) -> Archive:
     files: dict[str, File] = {}
     names: list[str] = []
     size = 0
-    for member in members:
-        is_folder = member.type == tarfile.DIRTYPE
-        names.append(member.name + "/" * is_folder)
+    for member in archive:
+        names.append(f"{member.name}/" if member.isdir() else member.name)
         if len(names) > limits.ARCHIVE_MEMBERS:
             raise ChartquiltError(
                 f"archive has more than the limit of {limits.ARCHIVE_MEMBERS} members", file=file
@@ -100,23 +79,27 @@ def _unpack(members: Iterable[ustar.Member], file: str) -> Archive:
         path = inside(member.name)
         if path is None:
             raise ChartquiltError(f"member {member.name!r} leads outside the archive", file=file)
-        if is_folder:
+        if member.isdir():
             continue
         if not path or _UNUSABLE.search(path):
             raise ChartquiltError(f"member {member.name!r} has no usable name", file=file)
-        files[path] = _content(member, files, file)
+        if member.size > limits.ARCHIVE_BYTES:  # A sparse file is larger than the bytes it takes.
+            raise _too_large(file)
+        files[path] = _content(archive, member, files, file)
         size += len(files[path].data)
         if size > limits.ARCHIVE_BYTES:
             raise _too_large(file)
     return Archive(Tree(files), tuple(names))
 
 
-def _content(member: ustar.Member, earlier: Mapping[str, File], file: str) -> File:
-    if member.type == tarfile.REGTYPE:
-        return File(member.data, EXECUTABLE if member.mode & stat.S_IXUSR else REGULAR)
-    if member.type == tarfile.SYMTYPE:
-        return File(member.link.encode(errors="surrogateescape"), LINK)
-    if member.type == tarfile.LNKTYPE and (linked := earlier.get(inside(member.link) or "")):
+def _content(
+    archive: tarfile.TarFile, member: tarfile.TarInfo, earlier: Mapping[str, File], file: str
+) -> File:
+    if member.isreg() and (stream := archive.extractfile(member)):
+        return File(stream.read(), EXECUTABLE if member.mode & stat.S_IXUSR else REGULAR)
+    if member.issym():
+        return File(member.linkname.encode(errors="surrogateescape"), LINK)
+    if member.islnk() and (linked := earlier.get(inside(member.linkname) or "")):
         return linked
     raise ChartquiltError(
         f"member {member.name!r} is neither a file nor a link within the archive", file=file
@@ -129,9 +112,20 @@ def write_archive(
     """A gzipped tar of `members` in the order given; None is a folder. Root owns everything."""
     blocks: list[bytes] = []
     for name, data in members:
-        blocks.append(ustar.header(name, None if data is None else len(data), mtime))
+        blocks.append(_header(name, None if data is None else len(data), mtime))
         if data:
-            blocks += data, bytes(-len(data) % ustar.BLOCK)
-    blocks.append(bytes(1024))
+            blocks += data, bytes(-len(data) % tarfile.BLOCKSIZE)
+    # TarFile would pad the end to 10 KiB, and so change the bytes of every released archive.
+    blocks.append(bytes(2 * tarfile.BLOCKSIZE))
     # Python's zlib is the system's, and zlib-ng there gives other bytes. This is also faster.
     return bytes(deflate.gzip_compress(b"".join(blocks), level))
+
+
+# A library's files come again in every chart, and a chart's at every state of a series.
+@lru_cache(maxsize=4096)
+def _header(name: str, size: int | None, mtime: int) -> bytes:
+    """Return the header of a file of `size` bytes, or of a folder."""
+    info = tarfile.TarInfo(name)
+    info.type, info.mode = (tarfile.DIRTYPE, 0o755) if size is None else (tarfile.REGTYPE, 0o644)
+    info.size, info.mtime = size or 0, mtime
+    return info.tobuf(tarfile.PAX_FORMAT, "utf-8")

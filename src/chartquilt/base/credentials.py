@@ -6,67 +6,65 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from chartquilt.base.once import LazyPattern
-
 HIDDEN = "(masked)"
-CONFIG_FILE = LazyPattern(r"(?i)\.(conf|cfg|cnf|ini|ya?ml|json|toml|xml|properties|sh|py|env)$")
+CONFIG_FILE = re.compile(r"(?i)\.(conf|cfg|cnf|ini|ya?ml|json|toml|xml|properties|sh|py|env)$")
 GROUPS = ("passwords", "credentials", "tokens")
 """Every value in a map of such a name is a credential."""
 
 _REFERENCES = ("secretKeyRef", "configMapKeyRef", "secretRef", "items")
-_HARMLESS_WORDS = LazyPattern(
+_HARMLESS_WORDS = re.compile(
     r"(user|host|db)?name|user|region|domain|host|port|type|interface|namespace|database|project"
     r"|tenant|scheme|protocol|version|url|uri|endpoint"
 )
 # Only a short path of plain words is surely no token, as a webhook's is.
-_PLAIN_URL = LazyPattern(r"[a-z][a-z0-9+]*://[\w.-]+(:\d+)?(/([a-z_-]{1,16}|v[\d.]{1,5})){0,2}/?")
+_PLAIN_URL = re.compile(r"[a-z][a-z0-9+]*://[\w.-]+(:\d+)?(/([a-z_-]{1,16}|v[\d.]{1,5})){0,2}/?")
 
-_WORD = LazyPattern(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_PASSWORD = LazyPattern(r"passw(or)?ds?|passphrase|htpasswd|pgpass")
-_LAST_WORDS = LazyPattern(
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_PASSWORD = re.compile(r"passw(or)?ds?|passphrase|htpasswd|pgpass")
+_LAST_WORDS = re.compile(
     r"pass|pwd?|psk|salt|pepper|cookie|credentials?|creds|\w*secret|\w*token|authorization"
     r"|(api|access|secret|private|auth|master|license)key|(require|root|admin|db|bind|key|store)p(ass|w)"
     r"|masterauth|dockerconfigjson|dockercfg"
 )
 # A name that ends so says something about a credential, and holds none.
-_ABOUT = LazyPattern(
+_ABOUT = re.compile(
     r"file|path|dir|name|ref|length|regexp?|description|policy|ttl|days|age|count|attempts"
     r"|algorithm|rounds|enabled?|required|type|url|uri|timeout|expiration|authentication|plugin"
 )
-_PLAIN_KEYS = LazyPattern(
+_PLAIN_KEYS = re.compile(
     r"selector|topology|public|pub|label|routing|values|cache|sort|partition|primary|foreign"
     r"|annotation|taint|group|existing|password"
 )
-_NO_SECRET = LazyPattern(r"(?i)true|false|null|none|yes|no|~|\{\}|\[\]|[|>][-+\d]*|[\[{(]|")
-_VARIABLE = LazyPattern(
+_NO_SECRET = re.compile(r"(?i)true|false|null|none|yes|no|~|\{\}|\[\]|[|>][-+\d]*|[\[{(]|")
+_VARIABLE = re.compile(
     r"\$\{[A-Za-z_]\w*\}|\$\(?[A-Z_][A-Z_]+\)?|\$\([a-z]+( .*)?|%\(\w+\)s|%s|\{\{[^\"`]*\}\}"
 )
-_FILE = LazyPattern(r"(/[a-z0-9_.-]+){2,}/?")
+_FILE = re.compile(r"(/[a-z0-9_.-]+){2,}/?")
 
 _GLANCE = 200
 """So much of a bare value decides, or a long line of settings would take quadratic time."""
-_BARE = LazyPattern(r"""[^\s"']*""")
+_BARE = re.compile(r"""[^\s"']*""")
 _QUOTED = r"""(?:\\"(?:(?!\\").)*\\"|"(?:\\.|[^"\\])*"|'[^']*')"""
 _NAME = r"(?<![\w.-])(?P<name>[\w.-]{1,100}+)"
-_OWN_LINE = LazyPattern(
+_OWN_LINE = re.compile(
     rf"""^[\s#;>-]*(?:(?:export|set|local|readonly) )?["']?{_NAME}["']?\s*(?:=>|[:=](?!//))"""
     r"[ \t]*(?P<value>.*\S|)"
 )
-_SPACED = LazyPattern(rf"^\s*{_NAME}[ \t]+(?P<value>{_QUOTED}|[^\s=:]\S*);?\s*$")
-_WITHIN = LazyPattern(
+_SPACED = re.compile(rf"^\s*{_NAME}[ \t]+(?P<value>{_QUOTED}|[^\s=:]\S*);?\s*$")
+_WITHIN = re.compile(
     rf"""{_NAME}(?:\\?["'])?\]?\s*(?:=>|:=|[:=](?!//))[ \t]*"""
     rf"""(?=(?P<value>{_QUOTED}|\{{\{{.*?\}}\}}|\[[^\]]*\]|[^\s"']{{1,{_GLANCE}}}))"""
 )
-_FLAG = LazyPattern(
+_FLAG = re.compile(
     rf"""(?<![\w-])--(?P<name>[\w.-]+)["',]*[ \t]+(?P<value>{_QUOTED}|[^\s"'\\-]\S*)"""
 )
-_ENTRY_POINT = LazyPattern(r"[a-z_]+(\.[a-z_]+)+:[a-z_]+\s*$")
-_ELEMENT = LazyPattern(r"<(?P<name>[\w.:-]{1,100}+)[^<>]*>(?P<value>[^<]+)<")
-_PAIR = LazyPattern(
+_ENTRY_POINT = re.compile(r"[a-z_]+(\.[a-z_]+)+:[a-z_]+\s*$")
+_ELEMENT = re.compile(r"<(?P<name>[\w.:-]{1,100}+)[^<>]*>(?P<value>[^<]+)<")
+_PAIR = re.compile(
     rf"""\b(?:name|key)["']?\s*[:=]\s*["']?(?P<name>[\w.-]+)["']?[,\s]+["']?value["']?\s*[:=]\s*"""
     rf"(?P<value>{_QUOTED}|[^\s,}}]+)"
 )
-_BY_FORM = LazyPattern(
+_BY_FORM = re.compile(
     r"://[^\s:/@]*:(?P<url>(?!\d+[/,])(?:\{\{[^{}]*\}\}|[^\s,{]|\{(?!\{[^{}]*\}\})){1,2000})@"
     r"|://[^\s:/@]*:(?P<comma>(?!\d+[/,])[^\s@]+)@"
     r"|(?<=,)[\w.%-]+:(?P<host>[^\s,]{1,200})@"
@@ -83,12 +81,10 @@ _BY_FORM = LazyPattern(
 _FORMS_IN_PROSE = ("url", "comma", "dsn", "user", "header", "token", "pem")
 # YAML takes an unquoted password that starts with * or !! for an alias or a tag. Its parsers then
 # quote it, and nothing in their message tells it from any other text.
-_IN_YAML_ERROR = LazyPattern(
+_IN_YAML_ERROR = re.compile(
     r"(?<=anchor ')[^']+(?=')|(?<=cannot decode !!str `)[^`]+|(?<=cannot unmarshal !!str `)[^`]+"
 )
-_ASSIGNED = LazyPattern(
-    rf"""{_NAME}(?:\\?"\s*:\s*(?=\\?")|=)(?=(?P<value>{_QUOTED}|[^\s"'&,;]+))"""
-)
+_ASSIGNED = re.compile(rf"""{_NAME}(?:\\?"\s*:\s*(?=\\?")|=)(?=(?P<value>{_QUOTED}|[^\s"'&,;]+))""")
 # What stands before a password that a well-known program takes by a short flag or by place.
 _LEADS = (
     r"\b(?:mysql\w*|mariadb[\w-]*|sshpass|mongo\w*|rabbitmqadmin)\b.* -p *",
@@ -103,8 +99,8 @@ _LEADS = (
     r"^\s*user +\S+ +(?:on|off)\b.* >",
     r"^\s*stats +auth +[^\s:]+:",
 )
-_BY_PLACE = LazyPattern(rf"""(?:{"|".join(_LEADS)})(?P<value>{_QUOTED}|\S*[^\s"'])""")
-_MAY_HOLD = LazyPattern(
+_BY_PLACE = re.compile(rf"""(?:{"|".join(_LEADS)})(?P<value>{_QUOTED}|\S*[^\s"'])""")
+_MAY_HOLD = re.compile(
     r"(?i)pass|pw|psk|salt|pepper|cookie|cred|secret|token|auth|key|@|bearer|basic|identified"
     r"|mysql|mariadb|curl|gh._|github_|glpat|xox|sk_live|AKIA|eyJ|LS0t|\$|docker"
     r"|mongo|rabbitmq|login|-cli|ldap|ipmi|sqlcmd|user "

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from chartquilt.base.text import encoding_of
+from chartquilt.base.text import decode_leniently
 
 _SIGNS = "<", "|", "=", ">"
 _MARKER = re.compile(r"^(?:(<{7}|\|{7}|>{7})(?: .*)?|(={7})[ \t]*)\r?$", re.MULTILINE)
@@ -24,7 +24,7 @@ def conflicts_in(path: str, data: bytes) -> list[Conflict]:
     """The conflicts in a text file; none in a binary one."""
     if b"\0" not in data and not _has_signs(data):
         return []
-    text = data.decode(encoding_of(data), errors="replace").removeprefix("\ufeff")
+    text = decode_leniently(data)
     if "\0" in text:
         return []
     conflicts: list[Conflict] = []

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
 import threading
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
 T = TypeVar("T")
@@ -50,19 +49,3 @@ def kept_with(owner: Owner, make: Callable[[Owner], T]) -> T:
             vars(owner)[name] = make(owner)
     value: T = vars(owner)[name]
     return value
-
-
-if TYPE_CHECKING:
-    LazyPattern = re.compile
-else:
-
-    class LazyPattern:
-        """A regular expression that is compiled on first use, to keep start-up quick."""
-
-        def __init__(self, source):
-            self._source = source
-
-        def __getattr__(self, name):
-            value = getattr(re.compile(self._source), name)
-            setattr(self, name, value)
-            return value

@@ -43,10 +43,6 @@ def relay_to(send: Callable[[Callable[[], None]], None]) -> None:
     _relay = send
 
 
-def is_relayed() -> bool:
-    return _relay is not None
-
-
 def say(message: str) -> None:
     """Write a line, with credentials masked and control characters escaped."""
     if message.startswith("error: "):

@@ -7,15 +7,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from chartquilt.base.once import LazyPattern
-
 _WORDS = r"[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*"
-_VERSION = LazyPattern(
+_VERSION = re.compile(
     rf"(?a)v?(\d{{1,40}})(?:\.(\d{{1,40}}))?(?:\.(\d{{1,40}}))?(?:-({_WORDS}))?(?:\+({_WORDS}))?"
 )
 _PATTERN = rf"v?((?:\d+|[xX*])(?:\.(?:\d+|[xX*])){{0,2}})(-{_WORDS})?(?:\+{_WORDS})?"
-_RANGE = LazyPattern(rf"(?a)(?P<low>{_PATTERN})\s+-\s+(?P<high>{_PATTERN})")
-_TERM = LazyPattern(rf"(?a)\s*(!=|>=|=>|<=|=<|~>|[=><~^]|)\s*{_PATTERN}(?:\s*$|\s*,(?=\s*\S)|\s)")
+_RANGE = re.compile(rf"(?a)(?P<low>{_PATTERN})\s+-\s+(?P<high>{_PATTERN})")
+_TERM = re.compile(rf"(?a)\s*(!=|>=|=>|<=|=<|~>|[=><~^]|)\s*{_PATTERN}(?:\s*$|\s*,(?=\s*\S)|\s)")
 _SYNONYMS = {"": "=", "=>": ">=", "=<": "<=", "~>": "~"}
 
 _Rank = tuple[tuple[bool, int, str], ...]

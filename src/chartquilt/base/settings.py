@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -33,6 +34,14 @@ class RunState:
     runaway_charts: dict[str, str] = field(default_factory=dict)
     """By a chart's digest: the limit that Helm broke on it."""
     credentials: KnownCredentials = field(default_factory=KnownCredentials)
+
+    def stop(self) -> None:
+        """Kill the run's programs. Its threads get `Interrupted` at their next check."""
+        self.stopped.set()
+        for program in list(self.programs):
+            if program.returncode is None:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(program.pid, signal.SIGKILL)
 
 
 class Interrupted(BaseException):

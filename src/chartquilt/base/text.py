@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
+import json
 import re
 
 from chartquilt.base.errors import ChartquiltError
@@ -17,23 +17,24 @@ _IN_DATA = re.compile(r":(?=:[A-Za-z])|#(?=#\w*\[)|[\r\x7f-\x9f\u2028\u2029]")
 def decode(data: bytes, file: str) -> str:
     """Read UTF-8 or UTF-16, and drop a byte order mark. Line ends stay as they are."""
     try:
-        return data.decode(encoding_of(data)).removeprefix("\ufeff")
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         raise ChartquiltError(
-            f"byte 0x{data[error.start]:02x} is not valid {error.encoding.upper()}",
+            f"byte 0x{error.object[error.start]:02x} is not valid {error.encoding.upper()}",
             file=file,
-            line=data.count(b"\n", 0, error.start) + 1,
+            line=error.object.count(b"\n", 0, error.start) + 1,
             next="save the file as UTF-8",
         ) from None
 
 
-def encoding_of(data: bytes) -> str:
-    """A file's encoding. UTF-16 shows by a byte order mark, or by zeros between ASCII."""
-    if data.startswith(codecs.BOM_UTF16_LE) or re.match(rb"[^\0]\0[^\0]\0", data):
-        return "utf-16-le"
-    if data.startswith(codecs.BOM_UTF16_BE) or re.match(rb"\0[^\0]\0[^\0]", data):
-        return "utf-16-be"
-    return "utf-8"
+def decode_leniently(data: bytes) -> str:
+    """Read a file that is only searched, and may be binary: a bad byte becomes U+FFFD."""
+    return data.decode(json.detect_encoding(data), errors="replace")
+
+
+def is_utf8(data: bytes) -> bool:
+    """Return whether a text file is to be read as UTF-8, and not as UTF-16."""
+    return json.detect_encoding(data).startswith("utf-8")
 
 
 def printable(text: str) -> str:

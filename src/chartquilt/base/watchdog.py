@@ -43,7 +43,7 @@ def start_afresh() -> None:
     _groups.clear()
 
 
-def dismiss() -> None:
+def _dismiss() -> None:
     """End the shell, as the last thing that this process does."""
     if _shell.cache_info().currsize:
         # A forked copy of this process may hold the pipe open.
@@ -67,5 +67,5 @@ def _shell() -> subprocess.Popen[bytes]:
         ["/bin/sh", "-c", _SCRIPT], bufsize=0, cwd="/", env={}, start_new_session=True,
         stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
     )  # fmt: skip
-    atexit.register(dismiss)
+    atexit.register(_dismiss)
     return shell

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.text import decode, encoding_of
+from chartquilt.base.text import decode_leniently
 
 _CHARACTER = r"(?:\\.|[^\\\]-])"
 _SPAN = re.compile(rf"({_CHARACTER})(?:-({_CHARACTER}))?")
@@ -39,8 +39,7 @@ def excluded_by(rules: tuple[IgnoreRule, ...], path: str, *, is_folder: bool) ->
 @lru_cache(maxsize=256)
 def read_rules(data: bytes, file: str) -> tuple[IgnoreRule, ...]:
     """The file's rules, then Helm's own, which has line 0."""
-    is_utf8 = encoding_of(data) == "utf-8"
-    text = data.decode("utf-8-sig", "replace") if is_utf8 else decode(data, file)
+    text = decode_leniently(data)
     lines = [*enumerate(map(str.strip, re.split(r"\r\n?|\n", text)), 1), (0, "templates/.?*")]
     return tuple(_rule(line, number, file) for number, line in lines if line[:1] not in ("", "#"))
 

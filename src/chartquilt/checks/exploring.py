@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from chartquilt.base import workers
+from chartquilt.base import parallel
 from chartquilt.charts.packaged import all_files
 from chartquilt.checks.findings import Finding, Location
 from chartquilt.checks.helmtext import locations_in
@@ -49,7 +49,7 @@ def coverage_report(apps: Sequence[Installation], *, explore: bool = False) -> C
     if not explore or not measured.provenance:
         return CoverageReport(measured.coverage())
     project = measured.provenance.project
-    own = Rule("explore", "", lambda app: explored_findings(measured, app), False, False, None)
+    own = Rule("explore", "", lambda app: explored_findings(measured, app), False, False)
     # The project's severities name rules that do not run here.
     idle = [replace(own, id=id, check=lambda app: ()) for id in project.config.checks.severity]
     rules = {rule.id: rule for rule in (*idle, own, undefined_template)}
@@ -61,7 +61,9 @@ def coverage_report(apps: Sequence[Installation], *, explore: bool = False) -> C
 def explored_findings(measured: Measurement, app: Installation) -> list[Finding]:
     """The faults in what exploring rendered, on the target of `app`."""
     subjects = [subject for subject in measured.subjects if subject.explorations]
-    found = workers.if_many(lambda one: _Judge(one, app).findings(), subjects, "checking explored")
+    found = parallel.in_processes(
+        lambda one: _Judge(one, app).findings(), subjects, "checking"
+    )
     return [finding for findings in found for finding in findings]
 
 

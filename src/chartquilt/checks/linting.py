@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from chartquilt.base import cache, disk, parallel, settings, tools
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.helm import run_helm, without_schemas
-from chartquilt.base.once import turn
 from chartquilt.base.process import LimitError
 from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import PackagedChart, all_files, with_subcharts
@@ -70,25 +69,23 @@ def run_lint(jobs: Sequence[LintJob], helm: int) -> list[list[Complaint]]:
     """What Helm objects to in each job."""
     version = tools.helm(helm).version
     keys = [cache.key("lint", version, job.part.digest, job.settings) for job in jobs]
-    # A rule waits here for the same jobs that were started ahead of it.
-    with turn(tuple(keys)):
-        known = {key: cache.recall(key, list[str]) for key in keys}
-        todo = {key: job for key, job in zip(keys, jobs, strict=True) if known[key] is None}
+    known = {key: cache.recall(key, list[str]) for key in keys}
+    todo = {key: job for key, job in zip(keys, jobs, strict=True) if known[key] is None}
 
-        def run(batch: list[str]) -> None:
-            try:
-                results = _lint([todo[key] for key in batch], helm)
-            except LimitError as error:
-                # Linting each chart again to find which it was would take as long again.
-                others = [todo[key].chart.name for key in batch[1:]]
-                together = f" (linted together with {', '.join(others)})" if others else ""
-                known[batch[0]] = [f"[ERROR] {error.message}{together}"]
-                return
-            for key, messages in zip(batch, results, strict=True):
-                cache.remember(key, messages)
-                known[key] = messages
+    def run(batch: list[str]) -> None:
+        try:
+            results = _lint([todo[key] for key in batch], helm)
+        except LimitError as error:
+            # Linting each chart again to find which it was would take as long again.
+            others = [todo[key].chart.name for key in batch[1:]]
+            together = f" (linted together with {', '.join(others)})" if others else ""
+            known[batch[0]] = [f"[ERROR] {error.message}{together}"]
+            return
+        for key, messages in zip(batch, results, strict=True):
+            cache.remember(key, messages)
+            known[key] = messages
 
-        parallel.each(run, _batches(todo), "linting charts")
+    parallel.in_threads(run, _batches(todo), "linting charts")
     return [
         [
             Complaint(job.chart.member, job.part.prefix, m)

@@ -7,7 +7,7 @@ import inspect
 import pkgutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.checks.findings import Finding
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from chartquilt.render.installation import Installation
 
 Check = Callable[["Installation"], Iterable[Finding]]
-Turn = Literal["beside", "after lint", "alone"]
 
 
 @dataclass(frozen=True)
@@ -27,8 +26,6 @@ class Rule:
     check: Check
     renders: bool
     profiles_quiet: bool
-    prepare: Callable[[Installation], object] | None
-    turn: Turn = "beside"
 
 
 def rule(
@@ -36,21 +33,16 @@ def rule(
     *,
     renders: bool = True,
     profiles_quiet: bool = False,
-    prepare: Callable[[Installation], object] | None = None,
-    turn: Turn = "beside",
 ) -> Callable[[Check], Rule]:
     """Declare a rule. Its docstring's first line is its summary.
 
-    One that needs no `renders` runs once, while Helm works; the others run for each profile.
+    One that needs no `renders` runs once; the others run for each profile.
     With `profiles_quiet`, a finding under the plain values is dropped if some profile cures it.
-    `prepare` fills the cache, while Helm works, with what needs no render.
-    Of those that need none, one may have a later `turn`: after the lint that a worker has begun,
-    or alone, because it shares its work out by itself.
     """
 
     def declare(check: Check) -> Rule:
         summary = (inspect.getdoc(check) or "").partition("\n")[0]
-        return Rule(id, summary, check, renders, profiles_quiet, prepare, turn)
+        return Rule(id, summary, check, renders, profiles_quiet)
 
     return declare
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from chartquilt.base import mask, settings
@@ -23,12 +23,10 @@ def run_checks(
     rules: Sequence[Rule],
     project: Project | None = None,
     notes: Iterable[Finding] | None = None,
-    wait_for_lint: Callable[[], None] | None = None,
 ) -> Report:
     """Check one application. For each target, `apps` has it plain and then under each profile.
 
     `notes` are findings from the build, which the application no longer shows; None without one.
-    `wait_for_lint` is given where a worker has begun to lint the charts.
     """
     first = apps[0]
     chosen = severities(project, [rule.id for rule in rules])
@@ -38,7 +36,7 @@ def run_checks(
     found = _across_targets(
         {
             version: findings_on_target(
-                [app for app in apps if app.target.kubernetes == version], rules, wait_for_lint
+                [app for app in apps if app.target.kubernetes == version], rules
             )
             for version in versions
         }

@@ -1,12 +1,14 @@
 """Measure, and explore, the patched template lines of a whole application."""
 
 from __future__ import annotations
+import operator
+from functools import partial
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from chartquilt.base import cache, progress, tools, workers
+from chartquilt.base import cache, parallel, progress, tools
 from chartquilt.base.once import lazy
 from chartquilt.coverage.explore import Explorer, with_stand_ins
 from chartquilt.coverage.lines import PatchedFiles, PatchedTemplate
@@ -156,7 +158,7 @@ class Measurement:
                 assert release.chart is not None
                 subjects.append(Subject(app, release, self.charts[release.chart.member]))
                 failures[subjects[-1]] = errors.get(release.name)
-        probed = workers.if_many(lambda s: probe(s.app, s.release), subjects, "measuring")
+        probed = parallel.in_processes(lambda s: probe(s.app, s.release), subjects, "measuring")
         chosen: dict[tuple[str, str], Subject] = {}
         for subject, one in zip(subjects, probed, strict=True):
             subject.ran = one.arms
@@ -193,7 +195,9 @@ class Measurement:
         for _ in range(_WAVES):
             with progress.bar("finding values"):
                 assigned = list(self._assign(arms, tried, solve=True).items())
-            results = workers.if_many(lambda job: job[0].explore([*job[1]]), assigned, "exploring")
+            results = parallel.in_processes(
+                lambda job: job[0].explore([*job[1]]), assigned, "exploring"
+            )
             for (subject, ids), result in zip(assigned, results, strict=True):
                 subject.planner = None
                 subject.explorations.append(result)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import islice, product
 from typing import Any
 
+from chartquilt.base.once import lazy
 from chartquilt.coverage.follow import Region
 from chartquilt.coverage.scenario import PLACEHOLDER, Scenario, leaves
 from chartquilt.coverage.solve import SOMETHING
@@ -31,7 +31,7 @@ class Solution:
     is_incomplete: bool = False
     """Whether a condition reads a key that an invented map lacks."""
 
-    @cached_property
+    @lazy
     def scenario(self) -> Scenario:
         return scenario_of(self.world)
 

@@ -11,10 +11,11 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 from chartquilt.base import tools
+from chartquilt.base.once import lazy
 from chartquilt.charts.packaged import all_files
 from chartquilt.coverage.follow import Follower, Region
 from chartquilt.coverage.functions import UNKNOWN
@@ -105,7 +106,7 @@ class Trace:
                 world = world if is_default else world.set(place, UNKNOWN)
         self.world = World(world.data, world.steps)
 
-    @cached_property
+    @lazy
     def can_fail(self) -> bool:
         return any(region.fails for regions in self.regions.values() for region in regions)
 

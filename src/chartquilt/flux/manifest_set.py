@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import lazy
-from chartquilt.base.text import decode, encoding_of
+from chartquilt.base.text import decode, is_utf8
 from chartquilt.base.tokens import replace_tokens
 from chartquilt.base.tree import Tree
 from chartquilt.flux import generated
@@ -88,7 +88,7 @@ class ManifestSet:
             )
         self.origins[path] = origin
         label = self.label(path)
-        if path.endswith(YAML) and encoding_of(data) != "utf-8":
+        if path.endswith(YAML) and not is_utf8(data):
             data = decode(data, label).encode()
         data = replace_tokens(data, self.project.config.tokens, label)
         if path.endswith(YAML):

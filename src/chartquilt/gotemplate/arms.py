@@ -9,8 +9,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
+from chartquilt.base.once import lazy
 from chartquilt.gotemplate.lexer import TemplateAction, printed
 from chartquilt.gotemplate.parser import Body, Branch, Template, parse
 
@@ -66,7 +67,7 @@ class Arms:
         gaps = zip(edges[::2], edges[1::2], strict=True)
         return not any(printed(self.template.text, *gap).strip() for gap in gaps)
 
-    @cached_property
+    @lazy
     def by_line(self) -> dict[int, tuple[int, ...]]:
         """For each line, the arm that it begins in, then the arms that begin further along it."""
         text, starts = self.template.text, self.template.line_starts

@@ -6,8 +6,9 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
+from chartquilt.base.once import lazy
 from chartquilt.gotemplate.lexer import TemplateAction, scan, tokenize, unquote
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
@@ -92,7 +93,7 @@ class Template:
     defines: dict[str, Body]
     text: str = field(default="", repr=False)
 
-    @cached_property
+    @lazy
     def line_starts(self) -> list[int]:
         return [0, *(match.end() for match in re.finditer("\n", self.text))]
 

@@ -55,7 +55,7 @@ def fetch_charts(
     foreign = [found for found in releases if is_foreign(found, chart_source(found, stores))]
     fetch = partial(_fetch, project, sources, stores=stores, folders=folders)
     with progress.stage("fetch charts"):
-        return tuple(parallel.each(fetch, foreign, "fetching charts", extra=4))
+        return tuple(parallel.in_threads(fetch, foreign, "fetching charts", extra=4))
 
 
 def _fetch(

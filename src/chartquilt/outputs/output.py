@@ -99,11 +99,6 @@ class Output(ABC):
         return []
 
     @staticmethod
-    def early_lint(application: Application, helm: int) -> Callable[[], object] | None:
-        """What fills the cache for the rule ``lint``, if that needs no release."""
-        return None
-
-    @staticmethod
     def downloads(app: Installation) -> Callable[[str], bool] | None:
         """Whether the platform downloads an image before the install; None where nothing does."""
         return None
@@ -112,10 +107,6 @@ class Output(ABC):
     def fetch(cls, project: Project, sources: Sources, charts: Sequence[Chart]) -> list[str]:
         """Fetch and pin the charts that releases take from elsewhere; say why any is not had."""
         return []
-
-    def early_write(self, application: Application) -> Callable[[], object] | None:
-        """What fills the cache for `write`, if anything does."""
-        return None
 
     def require_settings(self) -> None:  # noqa: B027
         """Refuse to go on without a setting that only writing needs."""

@@ -122,7 +122,7 @@ def _to_registry(
     def pinned(name: str, digest: str) -> str:
         return digest and f"{registry.address.removeprefix('oci://')}/{name}@{digest}"
 
-    held = parallel.each(holding, charts, "comparing charts", extra=2)
+    held = parallel.in_threads(holding, charts, "comparing charts", extra=2)
     _refuse_changes(charts, [old.data if old else None for old in held], registry.address)
     known = _known_digest(artifact) if artifact else None
     for chart, old in zip(charts, held, strict=True):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -86,9 +85,6 @@ class StarlingXOutput(Output):
         with progress.stage("tarball"):
             return cache.memo(cache.key("tarball", application.digest, self.time), bytes, write)
 
-    def early_write(self, application: Application) -> Callable[[], object]:
-        return partial(self.pack, application)
-
     def write(self, application: Application, *, rejected: bool) -> Path:
         path = self.project.output(*["rejected"] * rejected, self.label)
         disk.write_atomic(path, self.pack(application))
@@ -102,12 +98,6 @@ class StarlingXOutput(Output):
         from chartquilt.checks.registry import rules_in
 
         return rules_in("chartquilt.starlingx.rules")
-
-    @staticmethod
-    def early_lint(application: Application, helm: int) -> Callable[[], object]:
-        from chartquilt.starlingx.rules.lint import lint_charts
-
-        return partial(lint_charts, application, helm)
 
     @staticmethod
     def downloads(app: Installation) -> Callable[[str], bool]:

@@ -101,6 +101,6 @@ def _has_diff(path: Path) -> bool:
         return False
     with open(path, "rb") as stream:
         data = stream.read(_SNIFFED_BYTES)
-    content = data.decode(text.encoding_of(data), errors="replace").removeprefix("\ufeff")
+    content = text.decode_leniently(data)
     found = _DIFF.search(content)
     return found is not None and content.count("```", 0, found.start()) % 2 == 0

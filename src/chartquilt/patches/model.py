@@ -6,10 +6,10 @@ import io
 import re
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from functools import cached_property
 from typing import NamedTuple
 
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.base.once import lazy
 
 NO_BREAK_SPACE = re.compile("\xc2\xa0|\xe2\x80[\x87\xaf]|(?<![\x80-\x9f\xa1-\xff])\xa0")
 """In UTF-8, or as the one byte of latin-1."""
@@ -30,20 +30,20 @@ class Hunk:
     new_start: int
     lines: tuple[Line, ...]
 
-    @cached_property
+    @lazy
     def old(self) -> list[str]:
         return [line.text for line in self.lines if line.sign != "+"]
 
-    @cached_property
+    @lazy
     def new(self) -> list[str]:
         return [line.text for line in self.lines if line.sign != "-"]
 
-    @cached_property
+    @lazy
     def leading(self) -> int:
         """The context lines before the first change."""
         return next(i for i, line in enumerate(self.lines) if line.sign != " ")
 
-    @cached_property
+    @lazy
     def trailing(self) -> int:
         return next(i for i, line in enumerate(reversed(self.lines)) if line.sign != " ")
 

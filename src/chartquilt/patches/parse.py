@@ -45,7 +45,7 @@ class Patch:
 
 def as_utf8(data: bytes) -> bytes:
     """The patch without a byte order mark, and converted if it is UTF-16. Other bytes stay."""
-    if text.encoding_of(data) != "utf-8":
+    if not text.is_utf8(data):
         return text.decode(data, "").encode()
     return data.removeprefix(codecs.BOM_UTF8)
 

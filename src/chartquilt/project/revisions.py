@@ -76,7 +76,7 @@ class RevisionCounter:
                 next="add revision: {commits: [{path: FOLDER}]}",
             )
         places = [((*at, "revision", "commits", n), one) for n, one in enumerate(revision.commits)]
-        counts = parallel.each(lambda place: self._folder(*place), places, "counting commits")
+        counts = parallel.in_threads(lambda place: self._folder(*place), places, "counting commits")
         total = revision.add + sum(map(sum, counts))
         if edits := sum(uncommitted for _, uncommitted in counts):
             changes = count(edits, "uncommitted change")

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import cast
 
 from chartquilt.application import Application, Provenance
 from chartquilt.base import cache, mask, parallel, progress, tools
@@ -22,7 +23,6 @@ from chartquilt.render.kustomize import FluxTree, build_manifests
 from chartquilt.render.lookup import kinds_looked_up, lookup_answers
 from chartquilt.render.release import Release, read_releases, require_releases
 from chartquilt.render.secrets import manifest_credentials
-from chartquilt.render.spread import each_release, new_releases
 from chartquilt.render.stores import existing_objects
 from chartquilt.render.target import Target
 from chartquilt.render.template import (
@@ -133,7 +133,7 @@ def render_app(
 
     def render(releases: Sequence[Release], known: Sequence[Rendered]) -> list[Rendered]:
         one = partial(render_release, app, known=known, fixed=fixed, fresh=fresh)
-        return each_release(one, releases, (app.target, fixed, bool(known)))
+        return _each_release(one, releases)
 
     with progress.stage("render"):
         renders = render(wanted, ())
@@ -152,9 +152,19 @@ def render_app(
     return replace(app, renders=tuple(renders))
 
 
-def unrendered(app: Installation) -> list[Release]:
-    """The releases of a large application that are likely to need Helm, for workers to take."""
-    return new_releases(app.releases, (app.target, False, False))
+def _each_release(
+    render: Callable[[Release], Rendered], releases: Sequence[Release]
+) -> list[Rendered]:
+    """Render on every core, the largest charts first so that no core is left with one."""
+
+    def without_release(index: int) -> Rendered:
+        # A release holds its whole chart, which need not travel back from a worker.
+        return replace(render(releases[index]), release=cast(Release, None))
+
+    order = sorted(range(len(releases)), key=lambda index: -releases[index].size)
+    done = parallel.in_processes(without_release, order, "rendering releases")
+    by_index = dict(zip(order, done, strict=True))
+    return [replace(by_index[index], release=one) for index, one in enumerate(releases)]
 
 
 def render_release(
@@ -188,7 +198,7 @@ def cluster_seen_by(app: Installation, release: Release) -> object:
 
 def _render_crd_releases(app: Installation) -> list[Rendered]:
     bringers = [release for release in app.releases if _may_bring_crds(release)]
-    return parallel.each(partial(render_release, app, fixed=True), bringers, "rendering CRDs")
+    return parallel.in_threads(partial(render_release, app, fixed=True), bringers, "rendering CRDs")
 
 
 def _is_partial(app: Installation) -> bool:

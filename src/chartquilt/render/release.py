@@ -74,6 +74,11 @@ class Release:
         return dig_map(self.manifest.body, "spec")
 
     @property
+    def size(self) -> int:
+        """The size of its chart's archive, as a measure of how long Helm will take."""
+        return len(self.chart.data) if self.chart else 0
+
+    @property
     def chart_name(self) -> str:
         return self.source.name
 

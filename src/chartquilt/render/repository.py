@@ -83,7 +83,7 @@ class _ClusterBuild:
             waits = sorted(todo.values(), key=lambda k: _depends_on_any(k, todo))
             wave = [*filter(self._has_source, has_variables)] or (has_variables or waits)[:1]
             done |= set(map(_key, wave))
-            for built in parallel.each(partial(self._follow, stores), wave, "kustomize"):
+            for built in parallel.in_threads(partial(self._follow, stores), wave, "kustomize"):
                 self.tree = self.tree.plus(built)
         objects, unapplied = _without_repeats(self.tree.objects), tuple(self._unapplied())
         templated = tuple(

@@ -107,7 +107,7 @@ def _views(track: Track, frames: Sequence[Frame]) -> Iterator[View]:
     yield track.view(frames[0])
     jobs = settings.current().jobs
     for start in range(1, len(frames), 2 * jobs):
-        yield from parallel.each(track.view, frames[start : start + 2 * jobs], "rendering")
+        yield from parallel.in_threads(track.view, frames[start : start + 2 * jobs], "rendering")
 
 
 def _emptied(frame: Frame, templates: Sequence[str]) -> Frame:

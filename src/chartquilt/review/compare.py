@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 
-from chartquilt.base import cache, parallel, workers
+from chartquilt.base import cache, parallel
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
 from chartquilt.base.once import lazy
 from chartquilt.charts.packaged import with_subcharts
@@ -26,7 +26,7 @@ from chartquilt.review.broken import Span, span_of
 from chartquilt.review.foresight import Foresight, upgrade_of
 from chartquilt.review.mask import Masker, credentials_in, credentials_of, mask_error
 from chartquilt.review.model import BOTH_SIDES, NOT_COMPARED, Change, Folded, Review, Unrendered
-from chartquilt.review.patch_reviews import PatchReviews, coverage_of
+from chartquilt.review.patch_reviews import PatchReviews
 from chartquilt.review.route import Cause, find_route
 from chartquilt.review.shape import plain
 from chartquilt.review.side import Side, open_workspaces, sides_around, sides_of
@@ -75,12 +75,7 @@ def _review(config: str | None, request: DiffRequest) -> Review:
                 old, new = sides_of(opened, request.old, request.new)
             else:
                 old, new = sides_around(opened[None], request.patch, request.source)
-            # With every patch on show, a worker measures them while the route is found.
-            is_whole = request.old is None and request.patch is None and not request.releases
-            charts = (chart.digest for chart in new.workspace.application.charts)
-            is_new = is_whole and workers.are_worthwhile("coverage", charts)
-            with workers.ahead([partial(coverage_of, new, None)] * is_new, "coverage") as wait:
-                return _Comparison(old, new, request).review(wait)
+            return _Comparison(old, new, request).review()
 
         # The server's verdicts have a cache of their own, which knows the server's version.
         projects = (one.project for one in opened.values() if one.project)
@@ -105,9 +100,8 @@ class _Comparison:
         self.tracks = self._tracks(self.profile)
         self.moved = [track for track in self.tracks if track.legs]
 
-    def review(self, wait_for_coverage: Callable[[], None]) -> Review:
+    def review(self) -> Review:
         render_states(self.moved)
-        wait_for_coverage()
         changes, folded = self._changes()
         future = Foresight(self.old, self.new, self.profile, self.tracks, self.upgrades)
         findings = future.findings(server=self.request.server, all=not self.request.releases)
@@ -145,7 +139,7 @@ class _Comparison:
 
     @lazy
     def spans(self) -> dict[str, Span]:
-        found = parallel.each(span_of, self.moved, "comparing releases", extra=1)
+        found = parallel.in_threads(span_of, self.moved, "comparing releases", extra=1)
         return {track.name: span for track, span in zip(self.moved, found, strict=True)}
 
     @lazy
@@ -209,7 +203,7 @@ class _Comparison:
             changes += changes_between(None, old, new, blame_on(()), self.masker)[0]
         compare = partial(self._changes_of, self.masker)
         pairs = zip(self.moved, self.upgrades, strict=True)
-        found = workers.if_many(compare, pairs, "comparing objects")
+        found = parallel.in_processes(compare, pairs, "comparing objects")
         for track, (own, counts) in zip(self.moved, found, strict=True):
             changes += own
             folded += [Folded(track.name, counts["version"], counts["checksum"])] if counts else []

@@ -70,7 +70,7 @@ def judge_all(
     for test in (_in_place, _left_out):
         for group in (tracks, *others):
             undecided = [cause for cause in causes if cause not in verdicts]
-            tried = parallel.each(partial(test, undecided), group, "patches", extra=1)
+            tried = parallel.in_threads(partial(test, undecided), group, "patches", extra=1)
             for track, found in zip(group, tried, strict=True):
                 for cause, verdict in found.items():
                     if verdict.effect == "none":

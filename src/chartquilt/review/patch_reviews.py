@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from chartquilt.base import workers
+from chartquilt.base import parallel
 from chartquilt.base.once import lazy
 from chartquilt.coverage.measure import measure
 from chartquilt.coverage.model import PatchCoverage
@@ -44,7 +44,7 @@ class PatchReviews:
         _ = self._coverage
         # To explain an idle patch takes renders, and no core should be left with one at the end.
         causes = sorted(self.verdicts, key=lambda cause: self.verdicts[cause].effect == "changes")
-        done = dict(zip(causes, workers.if_many(self._patch, causes, "patches"), strict=True))
+        done = dict(zip(causes, parallel.in_processes(self._patch, causes, "patches"), strict=True))
         return [done[cause] for cause in self.verdicts]
 
     def idle_sources(self) -> Iterator[PatchReview]:

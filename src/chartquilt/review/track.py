@@ -188,10 +188,10 @@ class Track:
 def render_states(tracks: Sequence[Track]) -> None:
     """Render every state of every track, the largest charts first so that no core idles."""
     # A track's first view renders its last state twice, and its other states would wait for that.
-    parallel.each(lambda track: track.view(track.end), tracks, "rendering", extra=1)
+    parallel.in_threads(lambda track: track.view(track.end), tracks, "rendering", extra=1)
     states = [(track, frame) for track in tracks for frame in track.frames]
     states.sort(key=lambda state: -state[1].size)
-    parallel.each(lambda state: state[0].view(state[1]), states, "rendering", extra=1)
+    parallel.in_threads(lambda state: state[0].view(state[1]), states, "rendering", extra=1)
 
 
 def _reaching(causes: list[Cause], *charts: object) -> tuple[Cause, ...]:

@@ -100,8 +100,7 @@ class Frame:
     @property
     def size(self) -> int:
         """A measure of how long Helm will take."""
-        own = self.release.chart if self.release else None
-        return len(own.data) if own else 0
+        return self.release.size if self.release else 0
 
     @lazy
     def _manifest(self) -> dict[str, Any]:

@@ -85,7 +85,7 @@ def idle_patches(trial: Trial, old: Patched, new: Tree, changes: Changes) -> lis
                 return _has_effect(trial, old.tree, *steps[name])
         return False
 
-    idle = parallel.each(is_idle, changes, "trying each patch")
+    idle = parallel.in_threads(is_idle, changes, "trying each patch")
     return [
         f"{name} has lost its effect: no object depends on its changes to "
         + some(differing(*changes[name]))

@@ -1,6 +1,7 @@
 """Rewrite a series file for a new list of patches. Its comments, options and line ends stay."""
 
 from __future__ import annotations
+import json
 
 from collections.abc import Sequence
 
@@ -43,6 +44,4 @@ def rename(data: bytes, moves: Sequence[tuple[Entry, Entry]]) -> bytes:
 
 def encode_like(original: bytes, content: str) -> bytes:
     """`content` in the encoding of `original`, with a byte order mark if that has one."""
-    encoding = text.encoding_of(original)
-    mark = "\ufeff".encode(encoding)
-    return (mark if original.startswith(mark) else b"") + content.encode(encoding)
+    return content.encode(json.detect_encoding(original))

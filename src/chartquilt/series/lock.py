@@ -55,7 +55,7 @@ def _all_pins(project: Project, sources: Sources) -> frozenset[Pin]:
         patched = apply_series(sources.tree(name), series, configured[name].fuzz)
         return arrangement(project, name).apply(patched.tree).tree
 
-    trees = parallel.each(prepare, configured, "fetching sources")
+    trees = parallel.in_threads(prepare, configured, "fetching sources")
     charts = assemble(project, dict(zip(configured, trees, strict=True)), sources.dependency)
     missing = output_type(project.config.output).fetch(project, sources, charts)
     for reason in missing:

@@ -82,7 +82,7 @@ class Sender:
             if self.create(Submission(marked, ""), dry_run=False).ok:
                 self._await_crd(marked, mark)
 
-        parallel.each(one, crds, "defining kinds", extra=2)
+        parallel.in_threads(one, crds, "defining kinds", extra=2)
 
     def wait_until(self, condition: Callable[[], object], what: str) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS

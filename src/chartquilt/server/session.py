@@ -60,13 +60,17 @@ class _Session:
         for one in self._surroundings.objects:
             if one.body.get("kind") not in (CRD, "Namespace", *POLICY_KINDS, *_NEVER_MADE):
                 self._sender.create(one, dry_run=False)
-        olds = parallel.each(self._make_old, self._submissions, "making the old objects", extra=1)
+        olds = parallel.in_threads(
+            self._make_old, self._submissions, "making the old objects", extra=1
+        )
         pairs = list(enumerate(zip(self._submissions, olds, strict=True)))
         verdicts = {n: self._judge(*pair) for n, pair in pairs if pair[0].body.get("kind") == CRD}
         self._sender.define(c for c in self._surroundings.updated_crds if defines(c) in used)
         self._enforce_policies()
         rest = [(n, pair) for n, pair in pairs if n not in verdicts]
-        found = parallel.each(lambda it: self._judge(*it[1]), rest, "asking the server", extra=1)
+        found = parallel.in_threads(
+            lambda it: self._judge(*it[1]), rest, "asking the server", extra=1
+        )
         verdicts |= {n: verdict for (n, _), verdict in zip(rest, found, strict=True)}
         return [verdicts[n] for n, _ in pairs]
 
@@ -79,7 +83,7 @@ class _Session:
                 if self._sender.create(Submission(body, ""), dry_run=False).ok:
                     return
 
-        parallel.each(make, sorted(used - {""}), "making namespaces", extra=1)
+        parallel.in_threads(make, sorted(used - {""}), "making namespaces", extra=1)
 
     def _enforce_policies(self) -> None:
         """The server takes policies up within a second. A last one of ours shows when it has."""

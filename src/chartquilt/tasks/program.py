@@ -13,7 +13,6 @@ from invoke.collection import Collection
 from invoke.exceptions import Exit, ParseError
 from invoke.parser.argument import Argument
 from invoke.parser.context import to_flag
-from invoke.parser.parser import Parser
 from invoke.program import Program
 
 from chartquilt import __version__
@@ -37,13 +36,6 @@ class _Program(Program):
         # Invoke reads these whether or not they are flags.
         for name, value in _UNLISTED.items():
             self.args[name] = Argument(name=name, kind=type(value), default=value)
-
-    def _make_parser(self) -> Parser:
-        # Invoke copies every task's flags to parse one line, which takes a tenth of a cached build.
-        line = " ".join([*self.core.unparsed, str(self.args.help.value)])
-        contexts = self.collection.to_contexts()
-        named = [context for context in contexts if str(context.name) in line]
-        return Parser(named or contexts, self.initial_context)
 
     def parse_tasks(self) -> None:
         # Invoke would take the flag for the positional argument of a task that has one.

@@ -29,15 +29,11 @@ _OF_RENDERING = re.compile(
 _HARMLESS = re.compile(r"\[WARNING\] (.*is not a valid SemVerV2|templates/: directory does not)")
 
 
-def _complaints(
-    app: Installation, *, unused: bool = False
-) -> list[tuple[LintJob, Release | None, list[Complaint]]]:
-    """With `unused`, a chart that no release installs is linted too, with its defaults."""
+def _complaints(app: Installation) -> list[tuple[LintJob, Release | None, list[Complaint]]]:
+    """Lint each chart for each release. One that no release installs gets its defaults."""
     jobs: list[tuple[LintJob, Release | None]] = []
     for chart in (chart for chart in app.application.all_charts if not chart.error):
         users = [release for release in app.releases if release.chart is chart]
-        if not (users or unused):
-            continue
         whole = parts_of(chart)[0]
         jobs += [] if users else [(LintJob(chart, whole), None)]
         for release in (release for release in users if not release.values.hidden):
@@ -51,13 +47,13 @@ def _complaints(
     return [(*pair, found) for pair, found in zip(jobs, results, strict=True)]
 
 
-@rule("lint", prepare=_complaints)
+@rule("lint")
 def lint_as_installed(app: Installation) -> Iterator[Finding]:
     """helm lint objects to a chart."""
     built = app.provenance.charts if app.provenance else ()
     own = {f"charts/{chart.file_name}" for chart in built}
     seen = set()
-    for job, release, complaints in _complaints(app, unused=True):
+    for job, release, complaints in _complaints(app):
         for one in complaints:
             if (release and _OF_RENDERING.match(one.message)) or one in seen:
                 continue

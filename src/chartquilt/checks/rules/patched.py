@@ -45,7 +45,7 @@ def undefined_value(app: Installation) -> Iterator[Finding]:
     return _findings(app, "nothing defines .Values.{}", releases)
 
 
-@rule("explore", renders=False, turn="alone")
+@rule("explore", renders=False)
 def explore(app: Installation) -> list[Finding]:
     """With --explore: lines that no render runs are reached, and their objects are checked."""
     if not app.explore:

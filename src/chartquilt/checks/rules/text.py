@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from chartquilt.application import METADATA
 from chartquilt.base import cache
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.text import encoding_of
+from chartquilt.base.text import decode_leniently
 from chartquilt.charts.packaged import PackagedChart, read_values, with_subcharts
 from chartquilt.charts.read import LoadedChart
 from chartquilt.checks import locator
@@ -161,7 +161,7 @@ def _chart_duplicates(chart: LoadedChart) -> list[_Fault]:
 
 def _tokens(data: bytes, pattern: str) -> Iterator[_Fault]:
     """The first place of each token outside comments."""
-    text = data.decode(encoding_of(data), errors="replace")
+    text = decode_leniently(data)
     token = re.compile(pattern)
     lines: dict[str, list[int]] = {}
     for number, line in enumerate(text.split("\n") if token.search(text) else (), 1):

@@ -21,14 +21,7 @@ from chartquilt.yaml.data import dig, dig_map, spell_path
 _ANCHOR = re.compile(rb"&\0?\w")
 
 
-def analyse_charts(app: Installation) -> None:
-    """Work out which values each chart reads, and leave the result in the cache."""
-    for release in app.releases:
-        if release.chart and release.values.data:
-            chart_reads(release.chart, release.values.data)
-
-
-@rule("unused-value", prepare=analyse_charts)
+@rule("unused-value")
 def unused_value(app: Installation) -> list[Finding]:
     """An override sets a key that the chart never reads."""
     return unused_values(app)

@@ -12,7 +12,7 @@ from chartquilt.render.installation import Installation
 
 
 def lint_charts(application: Application, helm: int) -> list[Complaint]:
-    """What Helm objects to. It needs no release, so it may begin before they are read."""
+    """Return what Helm objects to."""
     jobs = [
         LintJob(chart, part)
         for chart in application.charts
@@ -25,7 +25,7 @@ def lint_charts(application: Application, helm: int) -> list[Complaint]:
     return [one for found in run_lint(list(unique.values()), helm) for one in found]
 
 
-@rule("lint", renders=False, turn="after lint")
+@rule("lint", renders=False)
 def lint(app: Installation) -> Iterator[Finding]:
     """helm lint objects to a chart or subchart."""
     charts = {chart.member: chart for chart in app.application.charts}

@@ -14,7 +14,7 @@ from chartquilt.starlingx import images
 from chartquilt.starlingx.plugin_contents import plugins_in
 
 
-@rule("unused-value", prepare=common.analyse_charts)
+@rule("unused-value")
 def unused_value(app: Installation) -> Iterator[Finding]:
     """An override sets a key that the chart never reads."""
     plugins = plugins_in(app.application.plugins).values()

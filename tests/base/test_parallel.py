@@ -14,7 +14,7 @@ from support.cli import chartquilt
 
 PREAMBLE = """
 import os, sys, threading, time
-from chartquilt.base import cache, disk, process, progress, settings, workers
+from chartquilt.base import cache, disk, process, progress, settings, parallel
 from chartquilt.base.errors import ChartquiltError
 FIRST = os.getpid()
 with settings.override(jobs=3):
@@ -30,14 +30,17 @@ def run(script):
 
 
 def test_results_come_in_order_from_other_processes():
-    done = run("print(workers.each(lambda n: (n * n, os.getpid() == FIRST), range(5), ''))")
-    assert done.stdout == f"{[(n * n, False) for n in range(5)]}\n"
+    done = run(
+        "print(parallel.in_processes(lambda n: (n * n, os.getpid() == FIRST), range(9), ''))"
+    )
+    assert done.stdout == f"{[(n * n, False) for n in range(9)]}\n"
 
 
 def test_a_warning_is_printed_once_and_kept_with_the_cached_result():
     done = run(
         "with progress.recording() as seen:\n"
-        "    workers.each(lambda n: (progress.warn('odd'), progress.mark_transient()), 'abc', '')\n"
+        "    work = lambda n: (progress.warn('odd'), progress.mark_transient())\n"
+        "    parallel.in_processes(work, range(9), '')\n"
         "print(set(seen.warnings), seen.transient)"
     )
     assert (done.stdout, done.stderr) == ("{'odd'} True\n", "warning: odd\n")
@@ -48,35 +51,26 @@ def test_the_first_error_in_order_arises_here():
         "def work(n):\n"
         "    time.sleep(0.1 * (n == 1))\n"
         "    if n: raise ChartquiltError(f'item {n}', file='f')\n"
-        "try: workers.each(work, range(6), '')\n"
+        "try: parallel.in_processes(work, range(9), '')\n"
         "except ChartquiltError as error: print(error.message, error.file)"
     )
     assert (done.stdout, done.stderr) == ("item 1 f\n", "")
 
 
-def test_the_work_of_workers_that_are_killed_is_done_here():
+def test_a_worker_that_is_killed_is_an_error():
     done = run(
-        "def work(n):\n"
-        "    if os.getpid() != FIRST: os.kill(os.getpid(), 9)\n"
-        "    return n\n"
-        "print(workers.each(work, range(6), ''))"
+        "try: parallel.in_processes(lambda n: n or os.kill(os.getpid(), 9), range(9), '')\n"
+        "except ChartquiltError as error: print(error.message)"
     )
-    assert done.stdout == "[0, 1, 2, 3, 4, 5]\n"
+    assert done.stdout == "a worker process was killed\n"
 
 
 def test_nothing_is_forked_beside_another_thread():
     done = run(
         "threading.Thread(target=time.sleep, args=[60], daemon=True).start()\n"
-        "print(workers.each(lambda n: os.getpid() == FIRST, 'ab', ''))"
+        "print(parallel.in_processes(lambda n: os.getpid() == FIRST, range(9), ''))"
     )
-    assert done.stdout == "[True, True]\n"
-
-
-def test_only_much_new_work_is_worth_a_pool(tmp_path, monkeypatch):
-    monkeypatch.setenv("CHARTQUILT_CACHE", str(tmp_path))
-    sizes = "(3, 20, 20, 22, 40)"
-    done = run(f"print([workers.are_worthwhile('t', range(n)) for n in {sizes}])")
-    assert done.stdout == "[False, True, False, False, True]\n"
+    assert done.stdout == f"{[True] * 9}\n"
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
@@ -86,7 +80,7 @@ def test_no_worker_program_or_folder_outlives_the_run(tmp_path, ending):
         "    with disk.scratch() as folder:\n"
         "        shell = 'echo $$ $PPID > a; mv a ids; exec sleep 60'\n"
         "        process.run(['sh', '-c', shell], cwd=folder)\n"
-        "workers.each(work, range(9), '')"
+        "parallel.in_processes(work, range(9), '')"
     )
     env = os.environ | {"TMPDIR": str(tmp_path)}
     with subprocess.Popen(command(script), env=env, stderr=subprocess.DEVNULL) as first:
