@@ -4,7 +4,6 @@ import os
 import tarfile
 
 import pytest
-from hypothesis import given, strategies as st
 
 from chartquilt.base import cache, disk, limits
 from chartquilt.base.archive import read_archive, write_archive
@@ -89,10 +88,6 @@ def test_an_archive_beyond_the_limits_is_refused(monkeypatch):
         read_archive(gzip.compress(bytes(4 * limits.MIB)), "f")
     with pytest.raises(ChartquiltError, match="limit of 10 members"):
         read_archive(write_archive([(f"f{n}", b"") for n in range(11)]), "f")
-
-
-
-
 
 
 def test_the_cache_evicts_the_least_recently_used_and_nothing_else(empty_cache, monkeypatch):

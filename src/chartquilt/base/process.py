@@ -13,8 +13,8 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -176,19 +176,6 @@ def kill(child: Child) -> None:
     send_signal(child, signal.SIGKILL)
     watchdog.forget(child.pid)
     child.wait()
-
-
-@contextmanager
-def stopping() -> Iterator[None]:
-    """Kill this run's programs. While inside, its threads get `Interrupted` at their next check."""
-    state = settings.current().run
-    state.stopped.set()
-    try:
-        for child in list(state.programs):
-            send_signal(child, signal.SIGKILL)
-        yield
-    finally:
-        state.stopped.clear()
 
 
 def _communicate(

@@ -61,9 +61,7 @@ def coverage_report(apps: Sequence[Installation], *, explore: bool = False) -> C
 def explored_findings(measured: Measurement, app: Installation) -> list[Finding]:
     """The faults in what exploring rendered, on the target of `app`."""
     subjects = [subject for subject in measured.subjects if subject.explorations]
-    found = parallel.in_processes(
-        lambda one: _Judge(one, app).findings(), subjects, "checking"
-    )
+    found = parallel.in_processes(lambda one: _Judge(one, app).findings(), subjects, "checking")
     return [finding for findings in found for finding in findings]
 
 

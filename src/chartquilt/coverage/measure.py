@@ -1,8 +1,6 @@
 """Measure, and explore, the patched template lines of a whole application."""
 
 from __future__ import annotations
-import operator
-from functools import partial
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence

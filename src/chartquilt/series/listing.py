@@ -1,8 +1,8 @@
 """Rewrite a series file for a new list of patches. Its comments, options and line ends stay."""
 
 from __future__ import annotations
-import json
 
+import json
 from collections.abc import Sequence
 
 from chartquilt.base import text
