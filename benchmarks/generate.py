@@ -12,8 +12,8 @@ import textwrap
 from pathlib import Path
 
 from chartquilt.base import disk
-from chartquilt.base.git import run_git
 from chartquilt.base.tree import Tree
+from chartquilt.tools.git import run_git
 from chartquilt.yaml import read as yamlread, write as yamlwrite
 
 _LIBRARY = """\

@@ -13,9 +13,9 @@ import msgspec
 
 from benchmarks.measure import Measure, measure
 from chartquilt.base import disk
-from chartquilt.base.git import run_git
 from chartquilt.base.tree import Tree
 from chartquilt.pipeline import Pipeline
+from chartquilt.tools.git import run_git
 from chartquilt.yaml import read as yamlread, write as yamlwrite
 
 BUILD = ("build-helm-charts",)

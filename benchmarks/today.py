@@ -15,11 +15,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from chartquilt.base import disk, process, tools
+from chartquilt.base import disk
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.process import SHORT_LIVED
 from chartquilt.base.tree import Tree
 from chartquilt.charts.read import LoadedChart
+from chartquilt.tools import binaries, process
+from chartquilt.tools.process import SHORT_LIVED
 from chartquilt.workspace import Workspace
 from chartquilt.yaml import write as yamlwrite
 from chartquilt.yaml.data import dig_list
@@ -33,7 +34,7 @@ class Today:
             raise ChartquiltError("today's way needs quilt", next="install it, or pass --alone")
         assert workspace.build is not None
         self.build, self.application, self.folder = workspace.build, workspace.application, folder
-        self.helm_path = tools.helm(workspace.target.helm).path
+        self.helm_path = binaries.helm(workspace.target.helm).path
         self.releases = [release for release in workspace.app().releases if release.chart]
 
     def run(self, jobs: int) -> tuple[float, float]:

@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from chartquilt.base import tools
+from chartquilt.tools import binaries
 
 settings.register_profile(
     "seeded",
@@ -24,7 +24,7 @@ def pytest_make_parametrize_id(val, argname):
 def _own_cache(tmp_path_factory):
     """The run has a cache of its own, and shares only the installed tools with the user."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CHARTQUILT_TOOLS", str(tools.folder()))
+        patch.setenv("CHARTQUILT_TOOLS", str(binaries.folder()))
         patch.setenv("CHARTQUILT_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         for name in ("CHARTQUILT_HELM", "SOURCE_DATE_EPOCH", "KUBECONFIG", "FORCE_COLOR"):

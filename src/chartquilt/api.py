@@ -23,7 +23,7 @@ from chartquilt.running import RunFlags, running
 if TYPE_CHECKING:
     from chartquilt.checks.about import about_object
     from chartquilt.checks.exploring import CoverageReport
-    from chartquilt.order.plan import Plan
+    from chartquilt.install.plan import Plan
     from chartquilt.render.installation import Installation, Rendered
     from chartquilt.review.model import Review
     from chartquilt.workspace import Workspace
@@ -221,7 +221,7 @@ def plan(
 ) -> Plan:
     """The install order. Its `problems` say what could not be rendered, and so is not in it."""
     with running(flags):
-        from chartquilt.order.plan import make_plan, narrowed
+        from chartquilt.install.plan import make_plan, narrowed
         from chartquilt.render.installation import render_app
 
         app, names = render_app(_open(config, tarball).app(profile)), _several(release)

@@ -4,23 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from chartquilt.base import cache
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import lazy
 from chartquilt.base.tree import File, Tree
+from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import PackagedChart
-from chartquilt.flux.repository import FetchedChart, FluxRepository
+from chartquilt.flux.read.repository import FetchedChart, FluxRepository
+from chartquilt.flux.write.manifests import Manifests
+from chartquilt.patches.apply import Patched
+from chartquilt.project.project import Project
+from chartquilt.sources.arrange import Arranged
 from chartquilt.yaml import read as yamlread, scalars
 from chartquilt.yaml.data import dig_map
-
-if TYPE_CHECKING:
-    from chartquilt.charts.chart import Chart
-    from chartquilt.flux.manifests import Manifests
-    from chartquilt.patches.apply import Patched
-    from chartquilt.project.project import Project
-    from chartquilt.sources.arrange import Arranged
 
 METADATA = "metadata.yaml"
 MANIFESTS = "fluxcd-manifests"

@@ -9,24 +9,25 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from chartquilt.application import Application, Provenance
-from chartquilt.base import cache, parallel, progress, tools
+from chartquilt.base import cache, parallel, progress
 from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
+from chartquilt.charts.assemble import assemble
+from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import PackagedChart, package
+from chartquilt.flux.write.manifests import Manifests
 from chartquilt.outputs.output import Options, output_type
+from chartquilt.patches.apply import Patched, apply_series
 from chartquilt.patches.series import Series, read_series
+from chartquilt.project.objects import object_files
 from chartquilt.project.project import Project
 from chartquilt.project.revisions import with_revisions
+from chartquilt.render.hashes import config_hashes_of
 from chartquilt.sources.arrange import Arranged, arrangement
 from chartquilt.sources.load import Sources
-
-if TYPE_CHECKING:
-    from chartquilt.charts.chart import Chart
-    from chartquilt.flux.manifests import Manifests
-    from chartquilt.patches.apply import Patched
+from chartquilt.tools import binaries
 
 
 class Pipeline:
@@ -66,9 +67,7 @@ class Pipeline:
             for name, series in self.series.items()
         ]
         if any(release.config_hash for release in config.releases.values()):
-            from chartquilt.project.objects import object_files
-
-            used = tools.helm(config.target.helm).version, tools.kustomize().version
+            used = binaries.helm(config.target.helm).version, binaries.kustomize().version
             more += used, object_files(self.project)
         files = self.output.inputs, self.output.version, self.sources.digest_of_lock()
         # What these come to is among the output's inputs, so a build and a validation share a key.
@@ -77,8 +76,6 @@ class Pipeline:
 
     @lazy
     def patched(self) -> dict[str, Patched]:
-        from chartquilt.patches.apply import apply_series
-
         def tree(name: str) -> Tree:
             return self.trees[name] if name in self.trees else self.sources.tree(name)
 
@@ -97,8 +94,6 @@ class Pipeline:
     @lazy
     def charts(self) -> tuple[Chart, ...]:
         """Every chart, those that ``--ignore`` keeps out of the application included."""
-        from chartquilt.charts.assemble import assemble
-
         trees = {name: arranged.tree for name, arranged in self.arranged.items()}
         with progress.stage("charts"):
             return assemble(self.project, trees, self.sources.dependency)
@@ -118,8 +113,6 @@ class Pipeline:
         hashed = [name for name, release in config.releases.items() if release.config_hash]
         if not hashed:
             return plain
-        from chartquilt.render.hashes import config_hashes_of
-
         with progress.stage("config hashes"):
             unhashed = self.output.application(self.packaged, plain)
             hashes = config_hashes_of(unhashed, config.target, hashed, project=self.project)

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypedDict
 
-from chartquilt.base import mask, settings
+from chartquilt.base import cache, mask, settings
 from chartquilt.base.errors import ChartquiltError, UsageError, from_system
 
 
@@ -25,8 +25,6 @@ class RunFlags(TypedDict, total=False):
 @contextmanager
 def running(flags: Mapping[str, Any], *, quiet: bool = True) -> Iterator[None]:
     """Run with `flags`. A task that calls the interface stays one run, and goes on printing."""
-    from chartquilt.base import cache
-
     for name in flags.keys() - RunFlags.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {name!r}")
     changes = _checked(

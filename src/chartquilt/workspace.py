@@ -4,25 +4,33 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from chartquilt.application import Application, Provenance
-from chartquilt.base import cache, disk, mask, progress, settings, tools
+from chartquilt.base import cache, disk, mask, progress, settings
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import lazy
 from chartquilt.base.text import count
 from chartquilt.checks.findings import Report
+from chartquilt.checks.installed import has_installed_rules
+from chartquilt.checks.registry import rules_with
+from chartquilt.checks.run import run_checks
+from chartquilt.checks.series import series_findings
+from chartquilt.checks.since import without_known
 from chartquilt.outputs.output import Output, output_type
 from chartquilt.pipeline import Pipeline
 from chartquilt.project.config import ChecksSettings, TargetSettings
+from chartquilt.project.objects import object_files
 from chartquilt.project.profiles import profile_files
 from chartquilt.project.project import Gap, Project, find_config, load_project
-
-if TYPE_CHECKING:
-    from chartquilt.render.installation import Installation
-    from chartquilt.render.release import Release
-    from chartquilt.render.target import Target
-    from chartquilt.starlingx.tarball import Tarball
+from chartquilt.render.installation import Installation, read_app
+from chartquilt.render.profiles import with_profiles
+from chartquilt.render.release import Release, credentials_of
+from chartquilt.render.target import Target, project_targets
+from chartquilt.server.programs import server_note
+from chartquilt.sources.revision import project_at
+from chartquilt.starlingx.rules.archive import archive_rule
+from chartquilt.starlingx.tarball import Tarball, open_tarball
+from chartquilt.tools import binaries
 
 
 class Workspace:
@@ -44,8 +52,6 @@ class Workspace:
         """From a task's ``--config`` and ``--tarball``."""
         if tarball is None:
             return cls(Pipeline(load_project(config_file)))
-        from chartquilt.starlingx.tarball import open_tarball
-
         opened = open_tarball(tarball)
         project = load_project(config_file) if find_config(config_file) else None
         if project and not config_file and not _describes(project, opened.application):
@@ -67,8 +73,6 @@ class Workspace:
     @lazy
     def targets(self) -> tuple[Target, ...]:
         """One for each version of Kubernetes."""
-        from chartquilt.render.target import project_targets
-
         return project_targets(self.project, self.application.metadata)
 
     @property
@@ -84,10 +88,6 @@ class Workspace:
 
     def app(self, profile: str | None = None, target: Target | None = None) -> Installation:
         """The releases under `profile`; `render.installation.render_app` renders them."""
-        from chartquilt.render.installation import read_app
-        from chartquilt.render.profiles import with_profiles
-        from chartquilt.render.release import credentials_of
-
         config = self.project.config if self.project else None
         external = config.external if config else ()
         app = read_app(self.application, target or self.target, external=external)
@@ -130,8 +130,6 @@ class Workspace:
         self, *, strict: bool = False, server: bool = False, explore: bool = False
     ) -> Report:
         """Every finding, under the plain values and each profile."""
-        from chartquilt.checks.installed import has_installed_rules
-
         checks = self.project.config.checks if self.project else ChecksSettings()
         check = partial(self._check, server or checks.server, explore or checks.explore)
         notes = self._server_notes() if server or checks.server else []
@@ -146,9 +144,6 @@ class Workspace:
 
     def new_since(self, revision: str, report: Report, *, server: bool, explore: bool) -> Report:
         """`report` without the findings that the project had at a git `revision`."""
-        from chartquilt.checks.since import without_known
-        from chartquilt.sources.revision import project_at
-
         assert self.project is not None
         with disk.scratch() as folder:
             old = project_at(self.project.file, revision, folder, flag="--since")
@@ -189,17 +184,13 @@ class Workspace:
             return None
 
     def _server_notes(self) -> list[str]:
-        from chartquilt.server.programs import server_note
-
         return [*dict.fromkeys(server_note(one.kubernetes) for one in self.targets)]
 
     def key(self, *more: object) -> str:
         """The digest of `more` and of all that decides what is rendered, under any profile."""
-        from chartquilt.project.objects import object_files
-
         project = self.project
         target = project.config.target if project else TargetSettings()
-        used = tools.helm(target.helm), tools.kustomize(), tools.flux(target.flux)
+        used = binaries.helm(target.helm), binaries.kustomize(), binaries.flux(target.flux)
         more += ([tool.version for tool in used],)
         if project:
             profiles = [profile_files(project, name) for name in project.config.profiles]
@@ -211,16 +202,10 @@ class Workspace:
 
     def _check(self, server: bool, explore: bool) -> Report:
         with progress.stage("validation"):
-            from chartquilt.checks.registry import rules_with
-            from chartquilt.checks.run import run_checks
-            from chartquilt.checks.series import series_findings
-
             rules = rules_with(self.output.rules())
             if self.build:
                 rules = [self.build.output.adapt(one) for one in rules]
             if self._tarball:
-                from chartquilt.starlingx.rules.archive import archive_rule
-
                 rules.append(archive_rule(self._tarball))
             provenance = self.provenance()
             notes = None

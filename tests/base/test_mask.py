@@ -1,9 +1,9 @@
 import pytest
 
 from chartquilt.base import mask, settings
-from chartquilt.base.credentials import is_harmless
 from chartquilt.base.errors import ChartquiltError, together
 from chartquilt.base.text import one_line, printable
+from chartquilt.masking.credentials import is_harmless
 
 VALUES = {
     "db": {"password": 'Zq8x"W2 mK9', "user": "nova-user", "existingSecret": "db-login"},

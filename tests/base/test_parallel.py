@@ -14,7 +14,8 @@ from support.cli import chartquilt
 
 PREAMBLE = """
 import os, sys, threading, time
-from chartquilt.base import cache, disk, process, progress, settings, parallel
+from chartquilt.base import disk, parallel, progress, settings
+from chartquilt.tools import process
 from chartquilt.base.errors import ChartquiltError
 FIRST = os.getpid()
 with settings.override(jobs=3):

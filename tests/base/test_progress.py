@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 
 SCRIPT = """
-import sys, time
+import os, sys, time
 from chartquilt.base import progress, settings, parallel
 with settings.override(jobs=2):
     with progress.bar("brief"):
@@ -20,7 +20,8 @@ with settings.override(jobs=2):
         advance(2)
         progress.warn("odd")
         time.sleep(0.3)
-    print(parallel.in_processes(lambda _: progress.is_relayed(), "ab", ""))
+    first = os.getpid()
+    print(parallel.in_processes(lambda _: os.getpid() != first, range(8), "")[:2])
 """
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from chartquilt.base.proxies import is_exempt
+from chartquilt.tools.proxies import is_exempt
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from chartquilt.base import process, tools
 from chartquilt.base.semver import Version, best, is_constraint, satisfies
+from chartquilt.tools import binaries, process
 from support.cli import write
 
 VERSIONS = [
@@ -31,7 +31,7 @@ def in_helm(folder, major, expression, values):
         "templates/a.yaml": template,
     }
     write(folder, {**chart, "values.yaml": json.dumps(values)})
-    return process.run([tools.helm(major).path, "template", folder], check=False)
+    return process.run([binaries.helm(major).path, "template", folder], check=False)
 
 
 @pytest.mark.parametrize("major", [3, 4])

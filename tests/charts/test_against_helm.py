@@ -2,11 +2,12 @@
 
 import pytest
 
-from chartquilt.base import disk, process, tools
+from chartquilt.base import disk
 from chartquilt.base.archive import read_archive
 from chartquilt.charts.chart import archive
 from chartquilt.charts.packaged import all_files
 from chartquilt.charts.read import pack, read_chart
+from chartquilt.tools import binaries, process
 from support.charts import assembled, chart, link, tree
 
 UNTIDY = """\
@@ -110,7 +111,7 @@ def is_sub(name):
 @pytest.fixture(params=[3, 4])
 def helm(request, tmp_path):
     home = {f"HELM_{kind}_HOME": str(tmp_path / "home") for kind in ("CONFIG", "CACHE", "DATA")}
-    path = tools.helm(request.param).path
+    path = binaries.helm(request.param).path
     return lambda *arguments: process.run([path, *arguments], cwd=tmp_path, env=home).text
 
 

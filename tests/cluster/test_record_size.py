@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from chartquilt.base import tools
 from chartquilt.server import client
+from chartquilt.tools import binaries
 from support import apps
 
 SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\ndata:\n  a: {{ b64enc .Values.a }}\n"
@@ -30,6 +30,6 @@ def test_the_estimate_is_within_three_percent_of_helms_record(lab, tmp_path, cas
     namespace = f"{case}{helm}"
     where = ["--kubeconfig", lab.kubeconfig, "--namespace", namespace, "--create-namespace"]
     chart = tmp_path / "charts/web"
-    subprocess.run([tools.helm(helm).path, "install", "web", chart, *where], check=True)
+    subprocess.run([binaries.helm(helm).path, "install", "web", chart, *where], check=True)
     record = lab.get(client.SECRET, namespace, "sh.helm.release.v1.web.v1")["data"]["release"]
     assert estimate == pytest.approx(len(base64.b64decode(record)), rel=0.03)

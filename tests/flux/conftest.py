@@ -1,9 +1,10 @@
 import pytest
 
-from chartquilt.base import disk, process, tools
-from chartquilt.flux.image_records import parse_records
-from chartquilt.flux.inputs import read_inputs
+from chartquilt.base import disk
+from chartquilt.flux.write.image_records import parse_records
+from chartquilt.flux.write.inputs import read_inputs
 from chartquilt.starlingx.manifests import write_manifests
+from chartquilt.tools import binaries, process
 from chartquilt.yaml import read as yamlread, write as yamlwrite
 from support.small_project import project_in
 
@@ -33,7 +34,7 @@ def kustomize():
     def build(tree):
         with disk.scratch() as folder:
             disk.write_tree(tree, folder)
-            output = process.run([tools.kustomize().path, "build", folder]).stdout
+            output = process.run([binaries.kustomize().path, "build", folder]).stdout
         objects = [document.data for document in yamlread.load_all(output, "kustomize")]
         return {(obj["kind"], obj["metadata"]["name"]): obj for obj in objects}
 

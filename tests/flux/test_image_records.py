@@ -1,7 +1,7 @@
 import pytest
 
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.flux.image_records import parse_records, rewrite_images
+from chartquilt.flux.write.image_records import parse_records, rewrite_images
 
 RECORD = """\
 registry.example:5000/stx/nova:1.10

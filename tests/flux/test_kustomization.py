@@ -2,10 +2,10 @@
 
 import pytest
 
-from chartquilt.base import process
 from chartquilt.base.tree import Tree
 from chartquilt.flux import kustomize as running
 from chartquilt.render.kustomize import build_manifests
+from chartquilt.tools import process
 from support.servers import http_server
 
 OBJECT = "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}\n"

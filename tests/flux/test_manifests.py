@@ -4,8 +4,8 @@ import json
 import pytest
 
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.flux.manifests import ManifestOrigin
 from chartquilt.flux.postrender.confighash import ConfigHashes, WorkloadHash
+from chartquilt.flux.write.manifests import ManifestOrigin
 from chartquilt.yaml import scalars
 from chartquilt.yaml.data import dig
 from chartquilt.yaml.read import load, load_all

@@ -2,7 +2,7 @@
 
 import pytest
 
-from chartquilt.flux.image_records import parse_records
+from chartquilt.flux.write.image_records import parse_records
 from chartquilt.starlingx.tarball import read_tarball
 from chartquilt.yaml import read as yamlread, scalars
 from support import apps

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from chartquilt.base import cache, disk, settings, tools
+from chartquilt.base import cache, disk, settings
 from chartquilt.base.archive import write_archive
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.charts.read import read_chart
 from chartquilt.outputs.publish import destination, publish
 from chartquilt.starlingx.tarball import read_tarball
+from chartquilt.tools import binaries
 from support import apps
 from support.cli import chartquilt, write
 from support.servers import (
@@ -197,7 +198,7 @@ def test_flux_gets_the_charts_and_then_the_manifests(registry, tmp_path, major):
 
     (tmp_path / "pulled").mkdir()
     pull = "pull", "artifact", f"oci://{first.split()[-1]}", f"--creds={USER}:{PASSWORD}"
-    subprocess.run([tools.flux().path, *pull, "-o", tmp_path / "pulled"], check=True)
+    subprocess.run([binaries.flux().path, *pull, "-o", tmp_path / "pulled"], check=True)
     chartquilt(folder, "build-helm-charts")
     built = disk.read_folder(folder / "build/fluxcd-manifests")
     assert disk.read_folder(tmp_path / "pulled") == built

@@ -2,9 +2,9 @@
 
 import pytest
 
-from chartquilt.base import process, tools
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.render import setvalues
+from chartquilt.tools import binaries, process
 from chartquilt.yaml import read as yamlread
 from support import apps
 from support.cli import write
@@ -115,7 +115,7 @@ def test_a_target_path_reads_as_helms_set_does(tmp_path, path, content):
         "templates/a.yaml": "v: {{ toJson .Values }}",
     }
     output = process.run(
-        [tools.helm(4).path, "template", write(tmp_path, files), f"--set={path}={content}"]
+        [binaries.helm(4).path, "template", write(tmp_path, files), f"--set={path}={content}"]
     )
     assert (
         setvalues.assign({}, path, content, literal=False) == yamlread.load(output.stdout, "")["v"]

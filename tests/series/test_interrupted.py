@@ -10,12 +10,13 @@ from contextlib import suppress
 
 import pytest
 
-from chartquilt.base import disk, process
+from chartquilt.base import disk
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.project import journal
 from chartquilt.series import edit, rebase
 from chartquilt.series.trial import Trial
 from chartquilt.series.worktree import held_project
+from chartquilt.tools import process
 from support.cli import CHARTQUILT, chartquilt, write
 
 WRITING_GIT = {"read-tree", "update-ref", "update-index", "symbolic-ref"}

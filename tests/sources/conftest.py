@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from chartquilt.base import download
 from chartquilt.project.project import load_project
+from chartquilt.tools import download
 from support.servers import http_server, own_helm_home
 
 

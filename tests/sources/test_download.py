@@ -5,10 +5,11 @@ import threading
 
 import pytest
 
-from chartquilt.base import download as downloads, limits, settings
-from chartquilt.base.download import Tls, download, public
+from chartquilt.base import limits, settings
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.sources.repository import HelmRepository
+from chartquilt.tools import download as downloads
+from chartquilt.tools.download import Tls, download, public
 from support.programs import debian
 from support.servers import LOGIN, PASSWORD, USER, answer, http_server
 

@@ -5,13 +5,14 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from chartquilt.base import disk, tools
+from chartquilt.base import disk
+from chartquilt.tools import binaries
 
 
 def debian(program, package=None):
     """The path of `program`, after installing its Debian package where it is missing."""
     if not shutil.which(program):
-        with disk.exclusive(tools.folder() / ".apt.lock"):
+        with disk.exclusive(binaries.folder() / ".apt.lock"):
             _install(program, package or program)
     return Path(shutil.which(program))
 

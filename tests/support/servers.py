@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
-from chartquilt.base import tools
 from chartquilt.base.archive import write_archive
+from chartquilt.tools import binaries
 from support.programs import debian
 
 USER, PASSWORD = "packager", "s3cret-word"
@@ -98,7 +98,7 @@ def own_helm_home(folder, monkeypatch):
 
 
 def helm(*arguments, major=4):
-    result = subprocess.run([tools.helm(major).path, *arguments], capture_output=True, text=True)
+    result = subprocess.run([binaries.helm(major).path, *arguments], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return result.stdout
 

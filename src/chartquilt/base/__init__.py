@@ -1,1 +1,1 @@
-"""What every stage stands on: trees, the cache, processes, git, Helm, downloads and errors."""
+"""What every stage stands on: errors, trees, files, the cache, progress and parallel work."""

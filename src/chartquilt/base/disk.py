@@ -13,6 +13,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
+import platformdirs
+
 from chartquilt.base import limits
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.tree import EXECUTABLE, LINK, REGULAR, File, Tree, inside
@@ -242,8 +244,6 @@ def user_folder(named: str | None, variable: str, kind: Literal["cache", "data"]
     with suppress(RuntimeError):  # There is neither HOME nor an entry in /etc/passwd.
         if named:
             return Path(named).expanduser().absolute()
-        import platformdirs
-
         find = platformdirs.user_cache_path if kind == "cache" else platformdirs.user_data_path
         if (found := find("chartquilt")).is_absolute():
             return found

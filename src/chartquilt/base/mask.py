@@ -13,7 +13,8 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from chartquilt.base import settings
-from chartquilt.base.credentials import (
+from chartquilt.base.errors import ChartquiltError
+from chartquilt.masking.credentials import (
     CONFIG_FILE,
     GROUPS,
     HIDDEN,
@@ -24,7 +25,6 @@ from chartquilt.base.credentials import (
     mask_sentence,
     names_password,
 )
-from chartquilt.base.errors import ChartquiltError
 
 _ENTRY = re.compile(r"""(?P<lead>[\s-]*)["']?(?P<name>[\w./-]+)["']?\s*[:=][ \t]*(?P<value>.*)""")
 _QUOTED_LINES = re.compile(r"(?m)(?:^ *[-+] .*\n?)+")

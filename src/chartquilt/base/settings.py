@@ -13,7 +13,7 @@ from pathlib import Path
 from subprocess import Popen
 from typing import Any
 
-from chartquilt.base.known_credentials import KnownCredentials
+from chartquilt.masking.known import KnownCredentials
 
 
 def _cores() -> int:

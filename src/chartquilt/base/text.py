@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import json
 import re
 
@@ -30,6 +31,13 @@ def decode(data: bytes, file: str) -> str:
 def decode_leniently(data: bytes) -> str:
     """Read a file that is only searched, and may be binary: a bad byte becomes U+FFFD."""
     return data.decode(json.detect_encoding(data), errors="replace")
+
+
+def encode_like(original: bytes, text: str) -> bytes:
+    """Return `text` in the encoding of `original`, with a byte order mark if that has one."""
+    if original.startswith(codecs.BOM_UTF16_BE):  # Python's "utf-16" writes the machine's order.
+        return codecs.BOM_UTF16_BE + text.encode("utf-16-be")
+    return text.encode(json.detect_encoding(original), "surrogateescape")
 
 
 def is_utf8(data: bytes) -> bool:

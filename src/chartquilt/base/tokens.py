@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Mapping
 
-from chartquilt.base.text import decode, is_utf8
+from chartquilt.base.text import decode, encode_like, is_utf8
 
 
 def replace_tokens(data: bytes, tokens: Mapping[str, str], file: str) -> bytes:
@@ -21,4 +21,4 @@ def replace_tokens(data: bytes, tokens: Mapping[str, str], file: str) -> bytes:
         decode(data, file)  # Refuses broken UTF-16, where characters cannot be told apart.
     pattern = "|".join(map(re.escape, sorted(present, key=len, reverse=True)))
     replaced = re.sub(pattern, lambda match: tokens[match[0]], text)
-    return replaced.encode(encoding, "surrogateescape")
+    return encode_like(data, replaced)

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from chartquilt.base import progress, semver
-from chartquilt.base.download import is_loopback
 from chartquilt.base.errors import ChartquiltError, did_you_mean
 from chartquilt.base.tokens import replace_tokens
 from chartquilt.base.tree import File, Tree, inside
@@ -18,6 +17,7 @@ from chartquilt.charts.chart import Chart
 from chartquilt.charts.collect import Collected, SourceTree
 from chartquilt.charts.metadata import Dependency, Metadata
 from chartquilt.project.project import Project
+from chartquilt.tools.download import is_loopback
 
 Download = Callable[[str, str, str], bytes]
 """A dependency's name, constraint and repository to its archive."""

@@ -10,12 +10,12 @@ from functools import lru_cache
 
 from chartquilt.base import limits
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.git import SUBMODULE_MARK
 from chartquilt.base.text import decode
 from chartquilt.base.tree import LINK, File, Tree
 from chartquilt.charts.hollow import refuse_hollow
 from chartquilt.charts.ignore import excluded_by, read_rules
 from chartquilt.charts.read import BOM, Allowance, unpack
+from chartquilt.tools.git import SUBMODULE_MARK
 
 FILE_BYTES = 5 * limits.MIB
 """Helm loads no chart with a larger file."""

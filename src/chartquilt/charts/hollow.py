@@ -5,10 +5,10 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Iterable
 
-from chartquilt.base import lfs
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.git import SUBMODULE_MARK
 from chartquilt.base.tree import Tree
+from chartquilt.tools import lfs
+from chartquilt.tools.git import SUBMODULE_MARK
 
 
 def refuse_hollow(tree: Tree, paths: Iterable[str], source: str, chart: str) -> None:

@@ -5,19 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from chartquilt.base import cache
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
+from chartquilt.charts.chart import Chart, archive
+from chartquilt.charts.read import (
+    LoadedChart,
+    load_chart,
+    pack_for_helm,
+    read_chart,
+    subchart_folder,
+)
 from chartquilt.yaml import read as yamlread
 
 # A cached build opens no chart, and so does not load what that takes.
-if TYPE_CHECKING:
-    from chartquilt.charts.chart import Chart
-    from chartquilt.charts.read import LoadedChart
-
 T = TypeVar("T")
 
 
@@ -39,8 +43,6 @@ class PackagedChart:
 
     @lazy
     def _assembled(self) -> LoadedChart:
-        from chartquilt.charts.read import load_chart
-
         return load_chart(vars(self)["_files"], self.member)
 
     @property
@@ -70,8 +72,6 @@ class PackagedChart:
 
 def package(chart: Chart) -> PackagedChart:
     """A chart that we assembled. Its files are at hand, so its archive is never unpacked."""
-    from chartquilt.charts.chart import archive
-
     data, member = archive(chart), f"charts/{chart.file_name}"
     packaged = PackagedChart(member, cache.sha256(data), data, chart.name, chart.version, None)
     vars(packaged)["_files"] = chart.files
@@ -80,8 +80,6 @@ def package(chart: Chart) -> PackagedChart:
 
 def package_for_helm(chart: Chart) -> PackagedChart:
     """Package a chart that is only rendered, and so is not worth compressing."""
-    from chartquilt.charts.read import pack_for_helm
-
     data, member = pack_for_helm(chart.name, chart.files), f"charts/{chart.file_name}"
     packaged = PackagedChart(member, chart.files.digest, data, chart.name, chart.version, None)
     vars(packaged)["_files"] = chart.files
@@ -105,8 +103,6 @@ def describe_chart(member: str, data: bytes) -> PackagedChart:
 
 def with_subcharts(chart: LoadedChart, folder: str = "") -> Iterator[tuple[str, LoadedChart]]:
     """`chart` and every chart within it, each with the prefix of its paths."""
-    from chartquilt.charts.read import subchart_folder
-
     yield folder, chart
     names = [subchart.name for subchart in chart.subcharts]
     for subchart in chart.subcharts:
@@ -130,8 +126,6 @@ def all_files(chart: LoadedChart) -> Tree:
 
 @lru_cache(maxsize=512)
 def _load(data: bytes, member: str) -> LoadedChart:
-    from chartquilt.charts.read import read_chart
-
     return read_chart(data, member)
 
 

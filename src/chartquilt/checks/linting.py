@@ -6,10 +6,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from chartquilt.base import cache, disk, parallel, settings, tools
+from chartquilt.base import cache, disk, parallel, settings
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.helm import run_helm, without_schemas
-from chartquilt.base.process import LimitError
 from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import PackagedChart, all_files, with_subcharts
 from chartquilt.charts.read import LoadedChart, pack_for_helm
@@ -17,6 +15,9 @@ from chartquilt.checks.findings import Finding, Location
 from chartquilt.checks.helmtext import locations_in, setting_line
 from chartquilt.checks.lasting_apis import without_lasting_apis
 from chartquilt.render.template import with_values_files
+from chartquilt.tools import binaries
+from chartquilt.tools.helm import run_helm, without_schemas
+from chartquilt.tools.process import LimitError
 
 # Starting Helm costs as much as linting a small chart, so one process takes several.
 _BATCH = 16
@@ -67,7 +68,7 @@ def parts_of(chart: PackagedChart) -> list[Linted]:
 
 def run_lint(jobs: Sequence[LintJob], helm: int) -> list[list[Complaint]]:
     """What Helm objects to in each job."""
-    version = tools.helm(helm).version
+    version = binaries.helm(helm).version
     keys = [cache.key("lint", version, job.part.digest, job.settings) for job in jobs]
     known = {key: cache.recall(key, list[str]) for key in keys}
     todo = {key: job for key, job in zip(keys, jobs, strict=True) if known[key] is None}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from chartquilt.base import cache, progress, tools
+from chartquilt.base import cache, progress
 from chartquilt.base.errors import did_you_mean
 from chartquilt.checks import locator
 from chartquilt.checks.findings import Finding
@@ -14,6 +14,7 @@ from chartquilt.kube import apis, schemas
 from chartquilt.kube.admission.objects import metadata_refusals
 from chartquilt.render.installation import Installation
 from chartquilt.render.kustomize import FluxObject
+from chartquilt.tools import binaries
 from chartquilt.yaml.data import KeyPath, dig_text, spell_path
 
 _SERVED = {
@@ -36,7 +37,7 @@ _SERVED = {
 def schema_findings(app: Installation) -> Iterator[Finding]:
     if not app.flux.objects:
         return
-    target, version = app.target, tools.flux(app.target.flux).version
+    target, version = app.target, binaries.flux(app.target.flux).version
 
     def check() -> list[list[schemas.Violation]]:
         custom = dict(apis.defined_by([*flux_crds(target.flux), *app.crds]))
@@ -45,7 +46,7 @@ def schema_findings(app: Installation) -> Iterator[Finding]:
 
     key = cache.key("flux schemas", version, target.kubernetes, app.flux.objects, target.objects)
     results = cache.memo(key, list[list[schemas.Violation]], check)
-    minor, at_hand = tools.numbers(target.flux)[1], tools.numbers(version)[1]
+    minor, at_hand = binaries.numbers(target.flux)[1], binaries.numbers(version)[1]
     if minor != at_hand:
         progress.warn(
             f"there are no schemas for Flux {target.flux}; using those of {version}. "

@@ -10,13 +10,13 @@ from chartquilt.base import cache
 from chartquilt.charts.packaged import all_files
 from chartquilt.checks import locator
 from chartquilt.checks.findings import Location
+from chartquilt.install.faults import Deleted, Fault
+from chartquilt.install.messages import LoopSegment, legs
+from chartquilt.install.model import Model, Wait
+from chartquilt.install.needs import Need
+from chartquilt.install.parts import Part
 from chartquilt.kube.hooks import DELETE_POLICY, HOOK, WEIGHT
 from chartquilt.kube.workloads import pod_template_path
-from chartquilt.order.faults import Deleted, Fault
-from chartquilt.order.messages import LoopSegment, legs
-from chartquilt.order.model import Model, Wait
-from chartquilt.order.needs import Need
-from chartquilt.order.parts import Part
 from chartquilt.yaml.data import KeyPath, dig, dig_map, merge
 
 

@@ -10,10 +10,10 @@ from chartquilt.checks import order_locations
 from chartquilt.checks.about import about_manifest
 from chartquilt.checks.findings import Finding, Location, Severity
 from chartquilt.checks.repeats import fold_repeats, some_of
-from chartquilt.order.faults import find_faults
-from chartquilt.order.model import Model
-from chartquilt.order.parts import Part, PartFault
-from chartquilt.order.plan import explained
+from chartquilt.install.faults import find_faults
+from chartquilt.install.model import Model
+from chartquilt.install.parts import Part, PartFault
+from chartquilt.install.plan import explained
 
 
 def about_part(part: Part, message: str, severity: Severity, *locations: Location) -> Finding:

@@ -8,8 +8,10 @@ from dataclasses import replace
 from functools import lru_cache
 
 from chartquilt.application import MANIFESTS, METADATA, Application, Provenance
+from chartquilt.charts.packaged import all_files
 from chartquilt.checks.findings import Finding, Location, Place
 from chartquilt.checks.locator import roots_of
+from chartquilt.patches.blame import Blame, blame, touching
 from chartquilt.project.project import Project
 
 _STAMPS = {"version": "version", "appVersion": "appVersion", "name": "chartNames"}
@@ -47,8 +49,6 @@ def _home(
 def _in_chart(
     finding: Finding, location: Location, application: Application, known: Provenance | None
 ) -> Finding:
-    from chartquilt.charts.packaged import all_files
-
     assert location.path is not None
     packaged = next(c for c in application.all_charts if c.member == location.member)
     known = known if packaged in application.charts else None
@@ -96,8 +96,6 @@ def _in_chart_yaml(packaged: bytes, line: int | None, own: bytes) -> tuple[int |
 def _blamed(
     finding: Finding, known: Provenance, source: str, path: str, line: int | None
 ) -> Finding:
-    from chartquilt.patches.blame import Blame, blame, touching
-
     patched, project = known.patched[source], known.project
     writers: Sequence[Blame | None] = ()
     if line is not None:

@@ -7,14 +7,11 @@ import inspect
 import pkgutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.checks.findings import Finding
 from chartquilt.checks.installed import installed_rules
-
-if TYPE_CHECKING:
-    from chartquilt.render.installation import Installation
+from chartquilt.render.installation import Installation
 
 Check = Callable[["Installation"], Iterable[Finding]]
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from chartquilt.checks.findings import Finding
 from chartquilt.checks.part_findings import deadlock_findings, findings_of
-from chartquilt.order import upgrade
-from chartquilt.order.kinds import missing_kinds
+from chartquilt.install import upgrade
+from chartquilt.install.kinds import missing_kinds
 from chartquilt.render.installation import Installation
 
 

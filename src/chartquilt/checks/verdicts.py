@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from chartquilt.base import cache
 from chartquilt.checks.runs import is_applied
 from chartquilt.flux.crds import flux_crds
+from chartquilt.install.applying import applies_server_side
 from chartquilt.kube.apis import Object
 from chartquilt.kube.resource import Resource
-from chartquilt.order.applying import applies_server_side
 from chartquilt.render.installation import Installation, Rendered
 from chartquilt.render.release import Action
 from chartquilt.render.target import Target

@@ -10,7 +10,6 @@ import msgspec
 
 from chartquilt.base import cache
 from chartquilt.base.errors import ChartquiltError, together
-from chartquilt.base.helm import without_schemas
 from chartquilt.charts.packaged import all_files
 from chartquilt.charts.read import pack
 from chartquilt.cluster import flags, records
@@ -19,13 +18,14 @@ from chartquilt.cluster.dependencies import awaited_in_vain, awaited_releases, b
 from chartquilt.cluster.helm import Helm
 from chartquilt.cluster.schedule import Done, ReleaseOutcome, Stalls, side_by_side
 from chartquilt.flux.postrender.program import PostRenderJob
-from chartquilt.order.applying import applies_server_side
+from chartquilt.install.applying import applies_server_side
 from chartquilt.render.installation import Installation
 from chartquilt.render.kustomize import FluxObject
 from chartquilt.render.release import Action, Release
 from chartquilt.render.template import as_flux_loads, request_for
 from chartquilt.render.values import merge_values
 from chartquilt.server import client
+from chartquilt.tools.helm import without_schemas
 from chartquilt.yaml.data import dig, dig_text
 
 _STORES = {"Secret": client.SECRET, "ConfigMap": client.CONFIG_MAP}

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from chartquilt.base import progress
 from chartquilt.base.errors import ChartquiltError, together
-from chartquilt.order.applying import updates_crds
+from chartquilt.install.applying import updates_crds
 from chartquilt.render.installation import Installation, render_app
 from chartquilt.render.kustomize import FluxObject
 from chartquilt.render.release import Action, Release

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from chartquilt.base import tools
 from chartquilt.cluster.helm import Helm
-from chartquilt.order.applying import applies_server_side
+from chartquilt.install.applying import applies_server_side
 from chartquilt.render.release import Action, Release
 from chartquilt.render.target import Target
+from chartquilt.tools import binaries
 from chartquilt.yaml.data import dig, dig_map, dig_text
 
 _SWITCHES = {
@@ -40,7 +40,7 @@ def apply_flags(
         "--wait-for-jobs": release.waits_for_jobs(action),
         "--skip-crds": action == "install" and settings.get("crds") == "Skip",
         "--take-ownership": settings.get("disableTakeOwnership") is not True
-        and tools.numbers(helm.tool.version) >= (3, 17),
+        and binaries.numbers(helm.tool.version) >= (3, 17),
         "--force": settings.get("force") is True and helm.major == 3,
         # Helm 4 replaces objects only where it applies them on the client.
         "--force-replace": settings.get("force") is True and helm.major > 3 and not applies,

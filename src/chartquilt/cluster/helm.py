@@ -12,15 +12,16 @@ from pathlib import Path
 
 import msgspec
 
-from chartquilt.base import disk, tools
-from chartquilt.base.children import Children, tail
+from chartquilt.base import disk
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.helm import environment, error_message
 from chartquilt.base.text import shorten
 from chartquilt.cluster.records import HelmRecord
 from chartquilt.flux.postrender.plugin import plugin_manifest
 from chartquilt.flux.postrender.program import PostRenderJob
 from chartquilt.server.kubeconfig import Access
+from chartquilt.tools import binaries
+from chartquilt.tools.children import Children, tail
+from chartquilt.tools.helm import environment, error_message
 
 # Asked to stop, Helm marks its release as failed. Killed, it leaves it pending for ever.
 _GRACE_SECONDS = 15
@@ -31,8 +32,8 @@ class Helm:
     """Runs Helm commands, any number at once, with all their files in one scratch folder."""
 
     def __init__(self, access: Access, major: int, folder: Path, *, rehearsing: bool) -> None:
-        self.tool = tools.helm(major)
-        self.major = tools.numbers(self.tool.version)[0]
+        self.tool = binaries.helm(major)
+        self.major = binaries.numbers(self.tool.version)[0]
         self.logs: dict[str, Path] = {}
         """By release: where the Helm that now works on it writes."""
         self._folder = folder

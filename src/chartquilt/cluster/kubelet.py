@@ -14,9 +14,9 @@ from contextlib import contextmanager
 
 from chartquilt.cluster import needs, nodes
 from chartquilt.cluster.mirror import Mirror, Snapshot
+from chartquilt.install.missing import argument_words
 from chartquilt.kube.apis import Object
 from chartquilt.kube.hooks import hook_events
-from chartquilt.order.missing import argument_words
 from chartquilt.server import client
 from chartquilt.yaml.data import dig, dig_map, dig_text
 

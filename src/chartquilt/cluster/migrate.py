@@ -7,7 +7,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from chartquilt.base import progress, tools
+from chartquilt.base import progress
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
 from chartquilt.base.text import count
 from chartquilt.base.tree import File, Tree
@@ -26,6 +26,7 @@ from chartquilt.render.installation import Installation
 from chartquilt.render.release import Release
 from chartquilt.render.values import Values
 from chartquilt.server import client
+from chartquilt.tools import binaries
 from chartquilt.yaml import read as yamlread, write as yamlwrite
 from chartquilt.yaml.data import dig_list, dig_map, dig_text
 
@@ -163,7 +164,9 @@ def _through_helm(
     values = Values(dig_map(record.body, "config"), (), ()).file
     with helm_for(cluster.access, major) as helm:
         flags = ["--no-hooks", f"--timeout={move.seconds:g}s"]
-        flags += ["--skip-schema-validation"] if tools.numbers(helm.tool.version) >= (3, 16) else []
+        flags += (
+            ["--skip-schema-validation"] if binaries.numbers(helm.tool.version) >= (3, 16) else []
+        )
         flags += ["--atomic" if helm.major == 3 else "--rollback-on-failure"]
         flags += [f"--description=Moved to {move.labels}", *helm.conflict_flags(record)]
         # A new render would draw new random passwords, and lack the earlier post-renderers. So

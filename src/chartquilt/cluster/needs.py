@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from chartquilt.cluster.mirror import Snapshot
 from chartquilt.cluster.nodes import fits, has_labels
 from chartquilt.cluster.readiness import workload_of
+from chartquilt.install.needs import Need, PodDependency, declared
 from chartquilt.kube.apis import Object
 from chartquilt.kube.workloads import Use, uses
-from chartquilt.order.needs import Need, PodDependency, declared
 from chartquilt.server import client
 from chartquilt.yaml.data import dig, dig_list, dig_map
 

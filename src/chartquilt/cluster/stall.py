@@ -11,12 +11,12 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from chartquilt.base.children import tail
 from chartquilt.cluster import needs, readiness
 from chartquilt.cluster.mirror import Snapshot
 from chartquilt.kube.apis import Object
 from chartquilt.kube.workloads import pod_spec, uses
 from chartquilt.server import client
+from chartquilt.tools.children import tail
 from chartquilt.yaml.data import dig, dig_text
 
 WORKLOADS = ("Deployment", "StatefulSet", "DaemonSet", "Job", "Pod")

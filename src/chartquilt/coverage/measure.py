@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from chartquilt.base import cache, parallel, progress, tools
+from chartquilt.base import cache, parallel, progress
 from chartquilt.base.once import lazy
 from chartquilt.coverage.explore import Explorer, with_stand_ins
 from chartquilt.coverage.lines import PatchedFiles, PatchedTemplate
@@ -19,6 +19,7 @@ from chartquilt.coverage.trace import Trace, inputs_of
 from chartquilt.render.installation import Installation, render_app
 from chartquilt.render.release import Release
 from chartquilt.render.template import asks_for_apis
+from chartquilt.tools import binaries
 
 _WAVES = 3
 """In how many releases an arm of a library chart is tried."""
@@ -73,7 +74,7 @@ class Subject:
         assert release.chart is not None
         request = request_of(self.app, release)
         inputs = release.chart.digest, request, release.spec, sorted(self.ran)
-        return cache.key(tools.helm(target.helm).version, inputs, more)
+        return cache.key(binaries.helm(target.helm).version, inputs, more)
 
 
 def measure(

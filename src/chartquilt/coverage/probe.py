@@ -9,9 +9,8 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
-from chartquilt.base import cache, disk, tools
+from chartquilt.base import cache, disk
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.helm import run_helm, without_schemas
 from chartquilt.base.tree import File, Tree
 from chartquilt.charts.packaged import all_files
 from chartquilt.charts.read import pack_for_helm
@@ -33,6 +32,8 @@ from chartquilt.render.installation import Installation
 from chartquilt.render.lookup import with_lookups
 from chartquilt.render.release import Release
 from chartquilt.render.template import Request, with_values_files
+from chartquilt.tools import binaries
+from chartquilt.tools.helm import run_helm, without_schemas
 from chartquilt.yaml.data import dig, merge
 
 _PROBE = re.compile(r"cq-([0-9a-f]{10})-(\d+);")
@@ -81,7 +82,7 @@ def probe(
             asked = replace(request, values=merged.file)
         return _lint(chart.name, files, asked, given, first, only)
 
-    version = tools.helm(request.helm).version
+    version = binaries.helm(request.helm).version
     key = cache.key("probe", version, chart.digest, request, given, only and sorted(only))
     return cache.memo(key, Probed, run)
 

@@ -14,7 +14,6 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from chartquilt.base import tools
 from chartquilt.base.once import lazy
 from chartquilt.charts.packaged import all_files
 from chartquilt.coverage.follow import Follower, Region
@@ -35,6 +34,7 @@ from chartquilt.gotemplate.parser import (
 )
 from chartquilt.render.release import Release
 from chartquilt.render.template import reported_version
+from chartquilt.tools import binaries
 from chartquilt.yaml.data import KeyPath, dig, merge
 
 _MOST_STATEMENTS = 60_000
@@ -138,7 +138,9 @@ class Trace:
     def _context(self, use: ChartUse, name: str) -> Term:
         upgrade = get(Term("input", data=("Release",)), const("IsUpgrade"))
         assert self.release.chart is not None
-        major, minor, patch = tools.numbers(reported_version(self.release.chart, self.kubernetes))
+        major, minor, patch = binaries.numbers(
+            reported_version(self.release.chart, self.kubernetes)
+        )
         version = f"v{major}.{minor}.{patch}"
         kube = {"Major": str(major), "Minor": str(minor), "Version": version, "GitVersion": version}
         metadata = {key[:1].upper() + key[1:]: value for key, value in use.chart.metadata.items()}

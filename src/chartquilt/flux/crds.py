@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from chartquilt.base import cache, disk, process, tools
+from chartquilt.base import cache, disk
 from chartquilt.kube.apis import Object
+from chartquilt.tools import binaries, process
 from chartquilt.yaml import read as yamlread
 
 
 def flux_crds(flux: str) -> list[Object]:
     """Flux's CustomResourceDefinitions, which its program prints without a cluster."""
-    tool = tools.flux(flux)
+    tool = binaries.flux(flux)
 
     def export() -> list[Object]:
         components = "--components=source-controller,kustomize-controller,helm-controller"

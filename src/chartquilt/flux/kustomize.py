@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from chartquilt.base import disk, process, tools
+from chartquilt.base import disk
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import Tree
+from chartquilt.tools import binaries, process
 from chartquilt.yaml import read as yamlread, scalars
 
 
@@ -20,7 +21,7 @@ def kustomize_output(files: Tree, folder: str = ".", *flags: str) -> str:
     """What ``kustomize build`` prints for `folder` of `files`."""
     with disk.scratch() as root:
         disk.write_tree(files, root)
-        command = [str(tools.kustomize().path), "build", *flags, f"./{folder}"]
+        command = [str(binaries.kustomize().path), "build", *flags, f"./{folder}"]
         result = process.run(
             command, cwd=root, env=process.SHORT_LIVED, check=False, network=False, bounded=True
         )

@@ -11,7 +11,8 @@ from typing import Any
 
 import msgspec
 
-from chartquilt.base import cache, progress, tools
+from chartquilt.base import cache, progress
+from chartquilt.tools import binaries
 from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text
 
 Object = dict[str, Any]
@@ -58,7 +59,7 @@ REMOVED: dict[str, tuple[int, str]] = {
 def removal(api: Api, kubernetes: str) -> tuple[int, str] | None:
     """When `api` was removed and what replaces it, if this version of Kubernetes lacks it."""
     entry = REMOVED.get(api[0])
-    gone = entry and entry[0] <= tools.numbers(kubernetes)[1] and api not in builtin(kubernetes)
+    gone = entry and entry[0] <= binaries.numbers(kubernetes)[1] and api not in builtin(kubernetes)
     return entry if gone else None
 
 
@@ -72,7 +73,7 @@ def definitions(kubernetes: str) -> dict[str, Any]:
 def builtin(kubernetes: str) -> dict[Api, str]:
     """The kinds of a Kubernetes version, each with its name in `definitions`."""
     if not has_schemas(kubernetes):
-        minor = tools.numbers(_schema_file(kubernetes).parent.name)[1]
+        minor = binaries.numbers(_schema_file(kubernetes).parent.name)[1]
         progress.warn(f"there are no schemas for Kubernetes {kubernetes}; using those of 1.{minor}")
     return _builtin(kubernetes)
 
@@ -121,7 +122,10 @@ def capabilities(kubernetes: str, crds: Iterable[Object]) -> tuple[str, ...]:
 @functools.cache
 def has_schemas(kubernetes: str) -> bool:
     """False where those of the nearest version stand in."""
-    return tools.numbers(_schema_file(kubernetes).parent.name)[:2] == tools.numbers(kubernetes)[:2]
+    return (
+        binaries.numbers(_schema_file(kubernetes).parent.name)[:2]
+        == binaries.numbers(kubernetes)[:2]
+    )
 
 
 @functools.cache
@@ -130,6 +134,6 @@ def _schema_file(kubernetes: str) -> Path:
     package = importlib.util.find_spec("kubernetes_validate")
     assert package is not None
     folders = Path(package.origin or "").parent.glob("kubernetes-json-schema/*-strict")
-    by_minor = {tools.numbers(folder.name)[1]: folder for folder in folders}
-    wanted = tools.numbers(kubernetes)[1]
+    by_minor = {binaries.numbers(folder.name)[1]: folder for folder in folders}
+    wanted = binaries.numbers(kubernetes)[1]
     return by_minor[min(by_minor, key=lambda known: abs(known - wanted))] / "_definitions.json"

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import jsonschema_rs
 import msgspec
 
 from chartquilt.base.errors import did_you_mean
@@ -76,8 +77,6 @@ _Compiled = tuple[Any, dict[str, Any]]
 @functools.cache
 def _builtin(kubernetes: str, definition: str) -> _Compiled:
     """A validator over just the definitions that one kind reaches, which compiles far sooner."""
-    import jsonschema_rs
-
     everything = apis.definitions(kubernetes)
     reached: dict[str, Any] = {}
 
@@ -108,8 +107,6 @@ def _builtin(kubernetes: str, definition: str) -> _Compiled:
 
 @functools.lru_cache(maxsize=64)
 def _custom(encoded: bytes) -> _Compiled | None:
-    import jsonschema_rs
-
     given = dig_map(_without_references(msgspec.json.decode(encoded)))
     schema = _strict(given | {"x-kubernetes-embedded-resource": True})
     try:

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from chartquilt.base.errors import ChartquiltError
-
-if TYPE_CHECKING:
-    from chartquilt.charts.chart import Chart
-    from chartquilt.flux.manifests import Manifests
-    from chartquilt.outputs.output import Options
+from chartquilt.charts.chart import Chart
+from chartquilt.flux.write.manifests import Manifests
+from chartquilt.outputs.output import Options
 
 
 def write_with_versions(

@@ -10,28 +10,28 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from chartquilt.application import Application
 from chartquilt.base import progress
 from chartquilt.base.tokens import replace_tokens
 from chartquilt.base.tree import Tree
-from chartquilt.flux.manifests import ManifestOrigin, Manifests
+from chartquilt.charts.chart import Chart
+from chartquilt.charts.packaged import PackagedChart, with_subcharts
+from chartquilt.charts.read import metadata_of
+from chartquilt.checks.findings import Finding
+from chartquilt.checks.registry import Rule
+from chartquilt.flux.postrender.confighash import ConfigHashes
+from chartquilt.flux.postrender.patches import post_renderer
+from chartquilt.flux.write.manifests import ManifestOrigin, Manifests
 from chartquilt.outputs.folders import OutputFolder, archives_folder, replace_folders
 from chartquilt.outputs.output import Options, Output
 from chartquilt.project.config import ReleaseSettings
+from chartquilt.project.project import Project
+from chartquilt.render.installation import Installation
+from chartquilt.sources.load import Sources
 from chartquilt.yaml import write as yamlwrite
 from chartquilt.yaml.data import merge
-
-if TYPE_CHECKING:
-    from chartquilt.charts.chart import Chart
-    from chartquilt.charts.packaged import PackagedChart
-    from chartquilt.checks.findings import Finding
-    from chartquilt.checks.registry import Rule
-    from chartquilt.flux.postrender.confighash import ConfigHashes
-    from chartquilt.project.project import Project
-    from chartquilt.render.installation import Installation
-    from chartquilt.sources.load import Sources
 
 _REPOSITORY = {
     "apiVersion": "source.toolkit.fluxcd.io/v1",
@@ -95,8 +95,6 @@ class ChartsOutput(Output):
         return Manifests(Tree.of(files), origins)
 
     def _releases(self, charts: Sequence[Chart]) -> list[tuple[str, ReleaseSettings, Chart | None]]:
-        from chartquilt.charts.read import metadata_of
-
         found: list[tuple[str, ReleaseSettings, Chart | None]] = []
         for name, release in self.project.config.releases.items():
             named = [chart for chart in charts if chart.name == (release.chart or name)]
@@ -150,9 +148,6 @@ def with_unused_charts(rule: Rule) -> Rule:
     """Let ``not-checked`` also name each built chart that no release installs."""
 
     def check(app: Installation) -> Iterable[Finding]:
-        from chartquilt.charts.packaged import with_subcharts
-        from chartquilt.charts.read import metadata_of
-
         used = {release.chart_name for release in app.releases}
         for chart in (r.chart for r in app.releases if r.chart and not r.is_fetched):
             used |= set() if chart.error else {s.name for _, s in with_subcharts(chart.loaded)}
@@ -190,9 +185,6 @@ def _helm_release(
     chart: Chart | None,
     hashes: ConfigHashes | None,
 ) -> dict[str, Any]:
-    from chartquilt.flux.postrender.confighash import ConfigHashes
-    from chartquilt.flux.postrender.patches import post_renderer
-
     wanted = (
         {"chart": chart.name, "version": chart.version}
         if chart

@@ -11,32 +11,35 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from chartquilt.application import MANIFESTS, Application
-from chartquilt.base import progress, settings, tools
+from chartquilt.base import progress, settings
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
-from chartquilt.flux import generated
-from chartquilt.flux.inputs import read_inputs
-from chartquilt.flux.manifest_set import ManifestSet
-from chartquilt.flux.manifests import Manifests
+from chartquilt.charts.chart import Chart
+from chartquilt.charts.packaged import PackagedChart
+from chartquilt.checks.registry import Rule
 from chartquilt.flux.postrender.confighash import ConfigHashes
-from chartquilt.flux.repository import FetchedChart, FluxRepository
+from chartquilt.flux.read.files import ProjectFiles
+from chartquilt.flux.read.repository import FetchedChart, FluxRepository
+from chartquilt.flux.write import generated
+from chartquilt.flux.write.inputs import read_inputs
+from chartquilt.flux.write.manifest_set import ManifestSet
+from chartquilt.flux.write.manifests import Manifests
 from chartquilt.outputs.chart_versions import write_with_versions
 from chartquilt.outputs.charts import chart_folders, warn_of_unused_settings, with_unused_charts
+from chartquilt.outputs.flux_charts import fetch_charts
+from chartquilt.outputs.flux_folders import ChartFolders, read_chart_folders
 from chartquilt.outputs.folders import listed_folder, replace_folders
 from chartquilt.outputs.output import Options, Output
 from chartquilt.project.lock import Pin, other_clusters
+from chartquilt.project.objects import object_files
+from chartquilt.project.project import Project
+from chartquilt.render.repository import follow_kustomizations
+from chartquilt.render.target import project_targets
 from chartquilt.sources.load import Sources
-
-if TYPE_CHECKING:
-    from chartquilt.charts.chart import Chart
-    from chartquilt.charts.packaged import PackagedChart
-    from chartquilt.checks.registry import Rule
-    from chartquilt.outputs.flux_folders import ChartFolders
-    from chartquilt.project.project import Project
+from chartquilt.tools import binaries
 
 _TEMPLATES = Path(__file__).with_name("flux_templates")
 _UNSET = "https://repository.invalid"
@@ -69,8 +72,6 @@ class FluxOutput(Output):
 
     @property
     def inputs(self) -> object:
-        from chartquilt.project.objects import object_files
-
         # A key that holds what could not be fetched is never looked up, so each run tries again.
         read = self.repository, [*self._folders.values()], object_files(self.project)
         return self.manifest_inputs, read, self._missed
@@ -79,11 +80,6 @@ class FluxOutput(Output):
     def repository(self) -> FluxRepository | None:
         if self._cluster is None:
             return None
-        from chartquilt.flux.files import ProjectFiles
-        from chartquilt.outputs.flux_folders import read_chart_folders
-        from chartquilt.render.repository import follow_kustomizations
-        from chartquilt.render.target import project_targets
-
         files, prefix = ProjectFiles(self.project), _folder_in_git(self.project)
         with progress.stage("kustomize"):
             target = project_targets(self.project, {})[0]
@@ -110,7 +106,7 @@ class FluxOutput(Output):
             "namespace": config.namespace,
             "url": self._address,
             "oci": is_oci,
-            "oci_version": "v1" if tools.numbers(config.target.flux) >= (2, 6) else "v1beta2",
+            "oci_version": "v1" if binaries.numbers(config.target.flux) >= (2, 6) else "v1beta2",
         }
         draft.add_template(generated.ROOT, generated.ROOT_TEMPLATE, draft.setting("releases"))
         for path, template in generated.BASE.items():
@@ -191,8 +187,6 @@ class FluxOutput(Output):
     def _fetch(
         self, application: Application, built: Sequence[Chart | PackagedChart]
     ) -> tuple[FetchedChart, ...]:
-        from chartquilt.outputs.flux_charts import fetch_charts
-
         fetched = fetch_charts(
             self.project, self.sources, application, built, self._address, self._folders
         )

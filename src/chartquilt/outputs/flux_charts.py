@@ -8,11 +8,10 @@ from functools import partial
 
 from chartquilt.application import MANIFESTS, Application
 from chartquilt.base import parallel, progress, settings
-from chartquilt.base.download import public
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import PackagedChart, describe_chart
-from chartquilt.flux.repository import FetchedChart
+from chartquilt.flux.read.repository import FetchedChart
 from chartquilt.outputs.flux_folders import ChartFolders, package_folder
 from chartquilt.project import lock
 from chartquilt.project.project import Project
@@ -23,6 +22,7 @@ from chartquilt.render.stores import Stores, stores_of
 from chartquilt.render.target import project_targets
 from chartquilt.sources.load import Sources
 from chartquilt.sources.pulled import Absent
+from chartquilt.tools.download import public
 from chartquilt.yaml.data import dig_map
 
 _LOGINS = frozenset(("secretRef", "certSecretRef", "serviceAccountName", "provider"))

@@ -13,7 +13,7 @@ from chartquilt.base.tree import Tree
 from chartquilt.charts.assemble import Download, assemble
 from chartquilt.charts.packaged import PackagedChart, package
 from chartquilt.charts.read import metadata_of
-from chartquilt.flux.files import ProjectFiles
+from chartquilt.flux.read.files import ProjectFiles
 from chartquilt.project.config import Source
 from chartquilt.project.project import Project
 from chartquilt.render.chart_source import chart_source

@@ -12,24 +12,22 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
+from chartquilt.application import Application
 from chartquilt.base.disk import read_file
-from chartquilt.base.download import download, public
 from chartquilt.base.errors import UsageError
-from chartquilt.flux.image_records import ImageRecord, parse_records
+from chartquilt.charts.chart import Chart
+from chartquilt.charts.packaged import PackagedChart
+from chartquilt.checks.registry import Rule
+from chartquilt.flux.postrender.confighash import ConfigHashes
+from chartquilt.flux.write.image_records import ImageRecord, parse_records
+from chartquilt.flux.write.manifests import Manifests
+from chartquilt.project.project import Project
 from chartquilt.project.version import app_version
-
-if TYPE_CHECKING:
-    from chartquilt.application import Application
-    from chartquilt.charts.chart import Chart
-    from chartquilt.charts.packaged import PackagedChart
-    from chartquilt.checks.registry import Rule
-    from chartquilt.flux.manifests import Manifests
-    from chartquilt.flux.postrender.confighash import ConfigHashes
-    from chartquilt.project.project import Project
-    from chartquilt.render.installation import Installation
-    from chartquilt.sources.load import Sources
+from chartquilt.render.installation import Installation
+from chartquilt.sources.load import Sources
+from chartquilt.tools.download import download, public
 
 
 @dataclass(frozen=True)

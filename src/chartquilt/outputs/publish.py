@@ -10,7 +10,6 @@ from urllib.parse import unquote, urlsplit
 
 from chartquilt.application import Application
 from chartquilt.base import cache, parallel, progress, semver, settings
-from chartquilt.base.download import public
 from chartquilt.base.errors import ChartquiltError, UsageError, together
 from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import PackagedChart, all_files
@@ -23,6 +22,7 @@ from chartquilt.outputs.publish_folder import file_name
 from chartquilt.project.project import Project
 from chartquilt.sources.pulled import Pulled
 from chartquilt.sources.registry import Absent, Registry
+from chartquilt.tools.download import public
 
 
 @dataclass(frozen=True)

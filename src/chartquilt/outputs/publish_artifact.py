@@ -6,10 +6,11 @@ import json
 import re
 from pathlib import Path
 
-from chartquilt.base import disk, limits, process, tools
+from chartquilt.base import disk, limits
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.tree import Tree
 from chartquilt.sources.registry import DIGEST, Absent, Registry
+from chartquilt.tools import binaries, process
 
 
 class FluxArtifact:
@@ -31,7 +32,7 @@ class FluxArtifact:
             )
         self.address = f"{registry.address}/{self.name}:{self.tag}"
         self._registry = registry
-        self._flux = tools.flux(flux).path
+        self._flux = binaries.flux(flux).path
 
     def published(self) -> tuple[Tree, str] | None:
         """The files and the digest that the registry has under this tag."""

@@ -9,9 +9,9 @@ from typing import Any
 
 from chartquilt.base import disk, limits
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.helm import error_message, run_helm
 from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import PackagedChart
+from chartquilt.tools.helm import error_message, run_helm
 from chartquilt.yaml import read as yamlread, write as yamlwrite
 from chartquilt.yaml.data import dig_list, dig_map, dig_text
 

@@ -17,7 +17,6 @@ from urllib.parse import quote
 from chartquilt import __version__
 from chartquilt.application import Application, Provenance
 from chartquilt.base import cache
-from chartquilt.base.download import public
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import printable_json
 from chartquilt.base.tree import Tree
@@ -30,6 +29,7 @@ from chartquilt.patches.apply import Step
 from chartquilt.render.installation import Installation
 from chartquilt.sources.load import Sources
 from chartquilt.starlingx.plugin_contents import UNBUILT, plugins_in
+from chartquilt.tools.download import public
 
 Component = dict[str, Any]
 

@@ -4,26 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from chartquilt.application import Application
 from chartquilt.base import cache, disk, progress
-from chartquilt.flux.inputs import read_inputs
-from chartquilt.flux.manifests import Manifests
+from chartquilt.charts.chart import Chart
+from chartquilt.charts.packaged import PackagedChart
+from chartquilt.checks.registry import Rule, rules_in
+from chartquilt.flux.postrender.confighash import ConfigHashes
+from chartquilt.flux.write.inputs import read_inputs
+from chartquilt.flux.write.manifests import Manifests
 from chartquilt.outputs.chart_versions import write_with_versions
 from chartquilt.outputs.output import Options, Output
+from chartquilt.project.project import Project
 from chartquilt.project.version import build_time
+from chartquilt.render.installation import Installation
+from chartquilt.sources.load import Sources
 from chartquilt.starlingx import metadata, tarball
+from chartquilt.starlingx.images import downloads
+from chartquilt.starlingx.manifests import write_manifests
 from chartquilt.starlingx.plugins import read_plugins, unlisted_plugins
-
-if TYPE_CHECKING:
-    from chartquilt.application import Application
-    from chartquilt.charts.chart import Chart
-    from chartquilt.charts.packaged import PackagedChart
-    from chartquilt.checks.registry import Rule
-    from chartquilt.flux.postrender.confighash import ConfigHashes
-    from chartquilt.project.project import Project
-    from chartquilt.render.installation import Installation
-    from chartquilt.sources.load import Sources
 
 
 class StarlingXOutput(Output):
@@ -43,8 +42,6 @@ class StarlingXOutput(Output):
         return self.manifest_inputs, self.own_metadata, plugins, self.time
 
     def manifests(self, charts: Sequence[Chart], hashes: Mapping[str, ConfigHashes]) -> Manifests:
-        from chartquilt.starlingx.manifests import write_manifests
-
         def write(versions: Mapping[str, str]) -> Manifests:
             return write_manifests(
                 self.project,
@@ -95,14 +92,10 @@ class StarlingXOutput(Output):
 
     @staticmethod
     def rules() -> list[Rule]:
-        from chartquilt.checks.registry import rules_in
-
         return rules_in("chartquilt.starlingx.rules")
 
     @staticmethod
     def downloads(app: Installation) -> Callable[[str], bool]:
-        from chartquilt.starlingx.images import downloads
-
         return downloads(app)
 
 

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from chartquilt.patches.apply import Patched
-    from chartquilt.patches.files import AppliedSection
-    from chartquilt.patches.series import Entry
+from chartquilt.patches.apply import Patched
+from chartquilt.patches.files import AppliedSection
+from chartquilt.patches.series import Entry
 
 
 @dataclass(frozen=True)

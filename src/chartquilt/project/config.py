@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
-from chartquilt.base.tools import numbers
+from chartquilt.tools.binaries import numbers
 
 
 def _says(description: str, pattern: str | None = None) -> Meta:

@@ -8,8 +8,8 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
-from chartquilt.base.git import run_git
 from chartquilt.base.tree import File, Tree
+from chartquilt.tools.git import run_git
 
 _ROW = re.compile(rb"i/lf +w/(?:crlf|mixed) +attr/([^\t]*)\t([^\0]*)\0")
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from chartquilt.base import disk, progress
 from chartquilt.base.errors import UsageError
-from chartquilt.base.git import run_git
 from chartquilt.base.text import decode
 from chartquilt.project.project import Project
+from chartquilt.tools.git import run_git
 
 _ASSIGNMENT = re.compile(r"\s*(?:(?:export|readonly)\s+)?(VERSION|RELEASE)=(.*)")
 _YEAR_10000 = 253402300800

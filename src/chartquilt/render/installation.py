@@ -8,13 +8,13 @@ from functools import partial
 from typing import cast
 
 from chartquilt.application import Application, Provenance
-from chartquilt.base import cache, mask, parallel, progress, tools
+from chartquilt.base import cache, mask, parallel, progress
 from chartquilt.base.errors import UsageError
 from chartquilt.base.once import kept_with, lazy
 from chartquilt.charts.packaged import all_files
 from chartquilt.flux.kustomize import KustomizeError
 from chartquilt.flux.postrender.apply import changes_objects, post_render
-from chartquilt.flux.variables import PostBuildVariables
+from chartquilt.flux.read.variables import PostBuildVariables
 from chartquilt.kube import apis
 from chartquilt.kube.resource import Resource
 from chartquilt.render.capabilities import apis_named, apis_of_external
@@ -22,6 +22,7 @@ from chartquilt.render.curable import values_could_cure
 from chartquilt.render.kustomize import FluxTree, build_manifests
 from chartquilt.render.lookup import kinds_looked_up, lookup_answers
 from chartquilt.render.release import Release, read_releases, require_releases
+from chartquilt.render.repository import build_repository
 from chartquilt.render.secrets import manifest_credentials
 from chartquilt.render.stores import existing_objects
 from chartquilt.render.target import Target
@@ -34,6 +35,7 @@ from chartquilt.render.template import (
     request_for,
     template,
 )
+from chartquilt.tools import binaries
 
 
 @dataclass(frozen=True)
@@ -104,8 +106,6 @@ def read_manifests(application: Application, target: Target, external: Collectio
     given = PostBuildVariables(target.variables, is_complete=False, keep_unknown=True)
     flux = build_manifests(application.manifests, given if given.known else None, target.flux)
     if application.repository:
-        from chartquilt.render.repository import build_repository
-
         flux = flux.plus(build_repository(application.repository, target))
     flux = replace(flux, existing=existing_objects(target), external=frozenset(external))
     mask.learn(partial(manifest_credentials, flux, target))
@@ -305,6 +305,6 @@ def _rendered(release: Release, request: Request, fresh: bool) -> Rendered:
             return HelmOutput(changed, output.dropped)
 
         changes = [release.spec.get(name) for name in ("postRenderers", "commonMetadata")]
-        key = cache.key("post-render", key, tools.kustomize().version, changes)
+        key = cache.key("post-render", key, binaries.kustomize().version, changes)
         output = change() if fresh else cache.memo(key, HelmOutput, change)
     return Rendered(release, output.resources, output.dropped, output.error, key, is_fixed=is_fixed)

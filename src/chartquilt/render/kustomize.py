@@ -9,18 +9,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from chartquilt.application import MANIFESTS
-from chartquilt.base import cache, tools
+from chartquilt.base import cache
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import Tree
-from chartquilt.flux.files import Files, TreeFiles
-from chartquilt.flux.kustomization import (
+from chartquilt.flux.kustomize import KustomizeError, kustomize_output
+from chartquilt.flux.read.files import Files, TreeFiles
+from chartquilt.flux.read.kustomization import (
     KUSTOMIZATIONS as KUSTOMIZATIONS,
     Failure as Failure,
     KustomizeInputs,
     kustomization_in,
 )
-from chartquilt.flux.kustomize import KustomizeError, kustomize_output
-from chartquilt.flux.variables import PostBuildVariables, substitute
+from chartquilt.flux.read.variables import PostBuildVariables, substitute
+from chartquilt.tools import binaries
 from chartquilt.yaml import read as yamlread, scalars, write as yamlwrite
 from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, dig_text
 
@@ -119,12 +120,12 @@ class FluxTree:
 
 
 def build_manifests(
-    manifests: Tree, variables: PostBuildVariables | None = None, flux: str = tools.FLUX_VERSION
+    manifests: Tree, variables: PostBuildVariables | None = None, flux: str = binaries.FLUX_VERSION
 ) -> FluxTree:
     """The objects of the root kustomization; where that fails, of those entries that build."""
     if not any(name in manifests for name in KUSTOMIZATIONS):
         return FluxTree()
-    key = cache.key("kustomize", tools.kustomize().version, manifests, variables, flux)
+    key = cache.key("kustomize", binaries.kustomize().version, manifests, variables, flux)
     return cache.memo(key, FluxTree, lambda: _build_all(manifests, variables, flux))
 
 
@@ -162,7 +163,7 @@ def build_folder(
         except KustomizeError as refusal:
             return "", refusal.message or "it gives no reason"
 
-    key = cache.key("kustomize build", tools.kustomize().version, files, folder, flags)
+    key = cache.key("kustomize build", binaries.kustomize().version, files, folder, flags)
     output, error = cache.memo(key, tuple[str, str], run)
     if error:
         return FluxTree(failures=(_failure(error, folder, inputs),))

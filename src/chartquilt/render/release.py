@@ -10,15 +10,16 @@ from functools import partial
 from typing import Any, Literal
 
 from chartquilt.application import Application
-from chartquilt.base import cache, tools
+from chartquilt.base import cache
 from chartquilt.base.errors import UsageError, did_you_mean
-from chartquilt.base.known_credentials import Credential, Found, credentials_in
 from chartquilt.charts.packaged import PackagedChart
+from chartquilt.masking.known import Credential, Found, credentials_in
 from chartquilt.render.chart_source import ChartSource, chart_source
 from chartquilt.render.kustomize import FluxObject, FluxTree
 from chartquilt.render.stores import secrets_made, stores_of
 from chartquilt.render.target import Target
 from chartquilt.render.values import Layer, Values, merge_values
+from chartquilt.tools import binaries
 from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text
 
 Action = Literal["install", "upgrade"]
@@ -135,7 +136,7 @@ class Release:
         """``poller`` waits for every kind's status, ``legacy`` for those that Helm 3 knows."""
         if not self.waits(action):
             return "hookOnly"
-        if target.helm == 3 or tools.numbers(target.flux) < (2, 8):
+        if target.helm == 3 or binaries.numbers(target.flux) < (2, 8):
             return "legacy"
         return dig_text(self.spec, "waitStrategy", "name") or "poller"
 

@@ -13,15 +13,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from chartquilt.base import cache, parallel, tools
-from chartquilt.base.download import public
+from chartquilt.base import cache, parallel
 from chartquilt.base.text import decode
-from chartquilt.flux.artifacts import aliases_used, generated_artifact, manifests_below
-from chartquilt.flux.files import Files, TreeFiles
-from chartquilt.flux.flux_settings import with_flux_settings
-from chartquilt.flux.kustomization import KUSTOMIZATIONS, Failure, KustomizeInputs, kustomization_in
-from chartquilt.flux.repository import FluxRepository
-from chartquilt.flux.variables import PostBuildVariables
+from chartquilt.flux.read.artifacts import aliases_used, generated_artifact, manifests_below
+from chartquilt.flux.read.files import Files, TreeFiles
+from chartquilt.flux.read.flux_settings import with_flux_settings
+from chartquilt.flux.read.kustomization import (
+    KUSTOMIZATIONS,
+    Failure,
+    KustomizeInputs,
+    kustomization_in,
+)
+from chartquilt.flux.read.repository import FluxRepository
+from chartquilt.flux.read.variables import PostBuildVariables
 from chartquilt.render.kustomize import FluxObject, FluxTree, build_folder, documents_of
 from chartquilt.render.stores import (
     ObjectReference,
@@ -33,6 +37,8 @@ from chartquilt.render.stores import (
     stores_of,
 )
 from chartquilt.render.target import Target
+from chartquilt.tools import binaries
+from chartquilt.tools.download import public
 from chartquilt.yaml import nodes as yamlnodes, write as yamlwrite
 from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text, merge
 
@@ -43,7 +49,7 @@ _RELEASE = re.compile(rb"(?m)^kind: ['\"]?HelmRelease\b")
 def build_repository(repository: FluxRepository, target: Target) -> FluxTree:
     """All that Flux applies, from files that `follow_kustomizations` has shown to be needed."""
     given = target.variables, target.objects, target.flux
-    key = cache.key("repository", tools.kustomize().version, repository, given)
+    key = cache.key("repository", binaries.kustomize().version, repository, given)
     files, cluster, prefix = TreeFiles(repository.files), repository.cluster, repository.prefix
     return cache.memo(key, FluxTree, lambda: follow_kustomizations(files, cluster, prefix, target))
 

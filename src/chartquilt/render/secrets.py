@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import re
 
-from chartquilt.base.credentials import is_secret_word, looks_random, named_credentials
-from chartquilt.base.known_credentials import Found
+from chartquilt.masking.credentials import is_secret_word, looks_random, named_credentials
+from chartquilt.masking.known import Found
 from chartquilt.render.kustomize import FluxTree
 from chartquilt.render.stores import entries_of
 from chartquilt.render.target import Target

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from chartquilt.base import tools
 from chartquilt.base.errors import UsageError
 from chartquilt.kube.apis import DEFAULT_KUBERNETES
 from chartquilt.kube.resource import is_list
@@ -14,6 +13,7 @@ from chartquilt.project import config
 from chartquilt.project.objects import object_files
 from chartquilt.project.project import Project
 from chartquilt.render.known_kinds import Placed, check_kinds
+from chartquilt.tools import binaries
 from chartquilt.yaml import read as yamlread
 from chartquilt.yaml.data import dig_list, dig_text
 
@@ -35,7 +35,7 @@ class Target:
 
     def post_renders_hooks(self, spec: dict[str, Any]) -> bool:
         """Whether Flux passes hooks through the post-renderers of a HelmRelease with `spec`."""
-        version = tools.numbers(self.flux)
+        version = binaries.numbers(self.flux)
         if version >= (2, 9):
             return spec.get("postRenderStrategy") != "nohooks"
         # helm-controller 1.5.0 to 1.5.3 did so; 1.5.4 went back to Helm 3's way.
@@ -47,7 +47,7 @@ class Target:
 
 
 def resolve_target(given: config.TargetSettings, metadata: dict[str, Any]) -> Target:
-    minimum = tools.numbers(dig_text(metadata, "supported_k8s_version", "minimum"))
+    minimum = binaries.numbers(dig_text(metadata, "supported_k8s_version", "minimum"))
     fallback = ".".join(map(str, minimum[:3])) if len(minimum) > 1 else DEFAULT_KUBERNETES
     kubernetes = (given.versions or [fallback])[0].removeprefix("v")
     return Target(

@@ -6,10 +6,8 @@ import re
 from dataclasses import dataclass, replace
 from functools import partial
 
-from chartquilt.base import cache, disk, mask, semver, tools
+from chartquilt.base import cache, disk, mask, semver
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.helm import error_message, run_helm, without_schemas
-from chartquilt.base.process import LimitError, Result
 from chartquilt.base.tree import File, Tree
 from chartquilt.charts.packaged import PackagedChart, all_files
 from chartquilt.charts.read import LoadedChart, pack_for_helm
@@ -20,6 +18,9 @@ from chartquilt.render.lookup import with_lookups
 from chartquilt.render.release import Release
 from chartquilt.render.target import Target
 from chartquilt.render.values import parse_layer
+from chartquilt.tools import binaries
+from chartquilt.tools.helm import error_message, run_helm, without_schemas
+from chartquilt.tools.process import LimitError, Result
 from chartquilt.yaml import read as yamlread, scalars, write as yamlwrite
 from chartquilt.yaml.data import dig, dig_map, merge
 from chartquilt.yaml.edit import with_value
@@ -122,7 +123,7 @@ def _flux_changes(release: Release) -> tuple[tuple[str, ...], str]:
 
 
 def output_key(chart: PackagedChart, request: Request) -> str:
-    return cache.key("template", tools.helm(request.helm).version, chart.digest, request)
+    return cache.key("template", binaries.helm(request.helm).version, chart.digest, request)
 
 
 def template(chart: PackagedChart, request: Request, *, fresh: bool = False) -> HelmOutput:

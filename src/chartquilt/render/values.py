@@ -14,7 +14,7 @@ from chartquilt.base.errors import ChartquiltError, did_you_mean
 from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import read_values
-from chartquilt.flux.variables import stand_in
+from chartquilt.flux.read.variables import stand_in
 from chartquilt.render import setvalues
 from chartquilt.render.kustomize import FluxObject, documents_of
 from chartquilt.render.stores import Stores as Stores, entries_of, find_store, is_encrypted

@@ -48,11 +48,6 @@ def seen_in(track: Track, steps: Sequence[Transition]) -> dict[Cause, Effect]:
     return seen
 
 
-def judge(cause: Cause, tracks: Sequence[Track], others: Sequence[Sequence[Track]]) -> Verdict:
-    """The verdict on one patch. `judge_all` needs fewer renders for several."""
-    return judge_all([cause], tracks, others)[cause]
-
-
 def judge_all(
     causes: Sequence[Cause],
     tracks: Sequence[Track],

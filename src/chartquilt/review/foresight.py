@@ -10,7 +10,8 @@ from chartquilt.checks.findings import Finding
 from chartquilt.checks.provenance import trace_to_source
 from chartquilt.checks.registry import rules_with
 from chartquilt.checks.severity import adjusted, severities
-from chartquilt.order.plan import Plan, make_plan
+from chartquilt.checks.upgrade_order import upgrade_findings as order_findings
+from chartquilt.install.plan import Plan, make_plan
 from chartquilt.render.installation import Installation, Rendered
 from chartquilt.review import upgrade, versions
 from chartquilt.review.attribute import Attribution, blame_on, patches_of
@@ -21,6 +22,7 @@ from chartquilt.review.shape import Key
 from chartquilt.review.side import Side
 from chartquilt.review.track import Track
 from chartquilt.review.upgrade import Upgrade
+from chartquilt.review.upgrade_findings import upgrade_findings
 from chartquilt.review.view import Frame
 
 
@@ -59,9 +61,6 @@ class Foresight:
 
     def findings(self, *, server: bool, all: bool) -> list[Finding]:
         """`all` adds those about charts that no compared release uses."""
-        from chartquilt.checks.upgrade_order import upgrade_findings as order_findings
-        from chartquilt.review.upgrade_findings import upgrade_findings
-
         workspace = self.new.workspace
         server = server or bool(workspace.project and workspace.project.config.checks.server)
         apps = self.old.app(self.profile), self.new.app(self.profile)

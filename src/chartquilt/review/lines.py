@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
 
-from chartquilt.base.credentials import HIDDEN
+from chartquilt.masking.credentials import HIDDEN
 from chartquilt.review.mask import CHANGED
 from chartquilt.review.model import DiffHunk, DiffLine
 from chartquilt.yaml import write as yamlwrite

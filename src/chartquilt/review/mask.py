@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from chartquilt.base.credentials import (
+from chartquilt.base.mask import file_text, mask_error as mask_error
+from chartquilt.masking.credentials import (
     CONFIG_FILE,
     HIDDEN,
     is_credential,
@@ -16,8 +17,7 @@ from chartquilt.base.credentials import (
     mask_words,
     named_credentials,
 )
-from chartquilt.base.known_credentials import spellings
-from chartquilt.base.mask import file_text, mask_error as mask_error
+from chartquilt.masking.known import spellings
 from chartquilt.review.shape import FieldPath, Keyed, Pick, Truth, plain
 from chartquilt.yaml.data import dig_map
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from chartquilt.checks.findings import Finding
-from chartquilt.order.plan import Link, PlannedRelease
+from chartquilt.install.plan import Link, PlannedRelease
 
 Origin = Literal["patch", "upstream", "values", "manifest"]
 ChangeKind = Literal["added", "removed", "changed"]

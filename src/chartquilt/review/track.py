@@ -96,13 +96,6 @@ class Track:
         return ""
 
     @property
-    def steps(self) -> list[Transition]:
-        """The transitions between the states that render."""
-        from chartquilt.review.broken import span_of
-
-        return list(span_of(self).steps)
-
-    @property
     def disabled(self) -> bool:
         release = self.end.release or self.start.release
         return release is not None and release.disabled

@@ -30,7 +30,7 @@ def rewrite(data: bytes, old: Sequence[Entry], names: Sequence[str]) -> bytes:
     for name in names:
         at = next(places) if name in blocks else at
         lines[at] += blocks.get(name, name + newline)
-    return encode_like(data, "".join(lines))
+    return text.encode_like(data, "".join(lines))
 
 
 def rename(data: bytes, moves: Sequence[tuple[Entry, Entry]]) -> bytes:
@@ -39,9 +39,4 @@ def rename(data: bytes, moves: Sequence[tuple[Entry, Entry]]) -> bytes:
     for old, new in moves:
         at = (old.line or 0) - 1
         lines[at] = lines[at].replace(old.name, new.name, 1)
-    return encode_like(data, "".join(lines))
-
-
-def encode_like(original: bytes, content: str) -> bytes:
-    """`content` in the encoding of `original`, with a byte order mark if that has one."""
-    return content.encode(json.detect_encoding(original))
+    return text.encode_like(data, "".join(lines))

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from msgspec.structs import replace as changed
 
 from chartquilt.base import progress
-from chartquilt.base.download import public
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.tree import Tree
 from chartquilt.patches.apply import apply_series
@@ -38,6 +37,7 @@ from chartquilt.series.session import (
 )
 from chartquilt.series.trial import Trial
 from chartquilt.series.worktree import WorkTree
+from chartquilt.tools.download import public
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from chartquilt.base import disk, process
+from chartquilt.base import disk
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.git import MODES, batch_request, read_batch, run_git
 from chartquilt.base.tree import File, Tree
 from chartquilt.series.mail import Message, as_text
+from chartquilt.tools import process
+from chartquilt.tools.git import MODES, batch_request, read_batch, run_git
 
 # These also go into the repository, so that the user's own git leaves every byte alone.
 _SETTINGS = {

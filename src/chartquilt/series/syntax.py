@@ -6,10 +6,11 @@ import json
 import re
 from collections.abc import Sequence
 
-from chartquilt.base import disk, helm, progress
+from chartquilt.base import disk, progress
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import Tree
 from chartquilt.series import keys
+from chartquilt.tools import helm
 
 # Helm parses a file whose name starts with an underscore, and does not run it.
 _TEMPLATE = "templates/_resolved.tpl"

@@ -18,10 +18,10 @@ from lightkube.core.resource_registry import resource_registry
 from lightkube.generic_resource import GenericGlobalResource, GenericNamespacedResource
 from lightkube.types import PatchType
 
-from chartquilt.base.download import is_loopback
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.kube.apis import Object
 from chartquilt.server.kubeconfig import Access
+from chartquilt.tools.download import is_loopback
 from chartquilt.yaml.data import dig_list, dig_map, dig_text
 
 _SECONDS = 30

@@ -7,7 +7,9 @@ from itertools import islice
 
 from chartquilt.base import cache, progress
 from chartquilt.base.once import turn
+from chartquilt.server.plane import control_plane
 from chartquilt.server.programs import server_version
+from chartquilt.server.session import judge_on
 from chartquilt.server.submission import Submission
 from chartquilt.server.surroundings import Surroundings
 from chartquilt.server.verdict import ServerVerdict
@@ -41,8 +43,5 @@ def _ask_server(
     kubernetes: str, surroundings: Surroundings, submissions: Sequence[Submission]
 ) -> ServerVerdicts:
     # The client's libraries take long to import, and a cached run needs none of them.
-    from chartquilt.server.plane import control_plane
-    from chartquilt.server.session import judge_on
-
     with progress.stage("API server"), control_plane(kubernetes, controllers=False) as plane:
         return judge_on(plane, surroundings, submissions)

@@ -16,12 +16,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from chartquilt.base import disk, progress
-from chartquilt.base.children import Child, Children, tail
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.server import client as api, keys
 from chartquilt.server.connection import Connections
 from chartquilt.server.kubeconfig import find_access
 from chartquilt.server.programs import KUBERNETES_VERSION, program, server_version
+from chartquilt.tools.children import Child, Children, tail
 
 SERVICE_RANGES = "10.96.0.0/16", "fd00:10:96::/112"
 

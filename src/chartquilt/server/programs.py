@@ -9,8 +9,9 @@ from collections.abc import Iterable
 from functools import cache as remembered
 from pathlib import Path
 
-from chartquilt.base import cache, process, progress, settings, tools
+from chartquilt.base import cache, progress, settings
 from chartquilt.base.errors import ChartquiltError
+from chartquilt.tools import binaries, process
 
 ETCD_VERSION = "3.4.16"
 KUBERNETES_VERSION = "1.34.3"
@@ -33,7 +34,7 @@ def server_version(kubernetes: str) -> str:
     if os.environ.get(_VARIABLE):
         return _own_version(program("kube-apiserver", ""))
     wanted = _nearest(KUBERNETES_VERSIONS, kubernetes)
-    return _obtainable(wanted, kubernetes, tools.folder(), settings.current().offline)
+    return _obtainable(wanted, kubernetes, binaries.folder(), settings.current().offline)
 
 
 def server_note(kubernetes: str) -> str:
@@ -46,7 +47,7 @@ def server_note(kubernetes: str) -> str:
 
 def is_same_release(one: str, other: str) -> bool:
     """Whether two versions of Kubernetes have the same major and minor number."""
-    return tools.numbers(one)[:2] == tools.numbers(other)[:2]
+    return binaries.numbers(one)[:2] == binaries.numbers(other)[:2]
 
 
 def program(name: str, version: str) -> Path:
@@ -56,13 +57,15 @@ def program(name: str, version: str) -> Path:
             return Path(found).absolute()
         raise ChartquiltError(f"{_VARIABLE} names {folder}, which holds no program {name}")
     package = ("etcd", ETCD_VERSION) if name == "etcd" else (_PACKAGE, version)
-    return tools.install(*package, _OFFLINE_HINT) / name
+    return binaries.install(*package, _OFFLINE_HINT) / name
 
 
 def _nearest(versions: Iterable[str], kubernetes: str) -> str:
     """Of two that are equally near, the newer knows all the fields of the target's."""
-    minor = tools.numbers(kubernetes)[1]
-    return min(sorted(versions, reverse=True), key=lambda one: abs(tools.numbers(one)[1] - minor))
+    minor = binaries.numbers(kubernetes)[1]
+    return min(
+        sorted(versions, reverse=True), key=lambda one: abs(binaries.numbers(one)[1] - minor)
+    )
 
 
 @remembered

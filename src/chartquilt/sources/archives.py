@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from chartquilt.base import cache, disk, progress, settings
+from chartquilt.base.archive import read_archive
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import Tree
 
@@ -59,8 +60,6 @@ def unpack(sha256: str, label: str, read: Callable[[], bytes]) -> Tree:
     """The archive's files, without its top folder if it has just one, as dpkg-source has it."""
 
     def compute() -> Tree:
-        from chartquilt.base.archive import read_archive
-
         tree = read_archive(read(), label).tree
         tops = {path.partition("/")[0] for path in tree}
         return tree.under(*tops) if len(tops) == 1 and tops.isdisjoint(tree) else tree

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from chartquilt.base import cache, disk, download, lfs, limits, process, progress, settings
+from chartquilt.base import cache, disk, limits, progress, settings
 from chartquilt.base.errors import ChartquiltError, did_you_mean
-from chartquilt.base.git import MODES, SUBMODULE_MARK, batch_request, read_batch, run_git
 from chartquilt.base.tree import REGULAR, File, Tree, inside
+from chartquilt.tools import download, lfs, process
+from chartquilt.tools.git import MODES, SUBMODULE_MARK, batch_request, read_batch, run_git
 
 _SLOW_SERVER = {"http.lowSpeedLimit": "1", "http.lowSpeedTime": "120"}
 _BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")

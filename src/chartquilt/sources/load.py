@@ -12,15 +12,16 @@ from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
 from chartquilt.base import cache, settings
-from chartquilt.base.download import download, public
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import turn
 from chartquilt.base.tree import Tree
 from chartquilt.project import lock
 from chartquilt.project.lock import ArchivePin, ChartPin, GitPin, Pin
 from chartquilt.project.project import Project
-from chartquilt.sources import archives
+from chartquilt.sources import archives, git
 from chartquilt.sources.pins import Pins, allow_change
+from chartquilt.sources.remote import connect
+from chartquilt.tools.download import download, public
 
 T = TypeVar("T")
 
@@ -121,8 +122,6 @@ class Sources:
             self.pins.use(pin)
 
     def _git(self, name: str, address: str, ref: str) -> _Found:
-        from chartquilt.sources import git
-
         if not ref.isprintable():
             raise self.project.error(("sources", name, "ref"), f"cannot be {ref!r}")
         root, shown = self.project.root, public(address)
@@ -185,8 +184,6 @@ class Sources:
         return archives.obtain(pin.sha256, f"{pin.chart} {pin.version}", fetch)
 
     def _pull(self, chart: str, constraint: str, repository: str) -> tuple[str, bytes]:
-        from chartquilt.sources.remote import connect
-
         helm = self.project.config.target.helm
         remote = self._once(("remote", repository), lambda: connect(repository, helm))
         pulled = remote.pull(chart, constraint)

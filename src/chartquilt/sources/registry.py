@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from chartquilt.base import disk, download, progress
+from chartquilt.base import disk, progress
 from chartquilt.base.errors import ChartquiltError, UsageError
-from chartquilt.base.helm import run_with_logins
 from chartquilt.sources.pulled import Absent as Absent, Pulled, version_of
+from chartquilt.tools import download
+from chartquilt.tools.helm import run_with_logins
 
 DIGEST = r"sha256:[0-9a-f]{64}"
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from chartquilt.base import settings
-from chartquilt.base.download import public
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.sources.registry import Registry
 from chartquilt.sources.repository import HelmRepository
+from chartquilt.tools.download import public
 
 
 def connect(address: str, helm: int) -> HelmRepository | Registry:

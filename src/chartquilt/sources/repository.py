@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from chartquilt.base import download, limits, semver
-from chartquilt.base.download import Tls, public
+from chartquilt.base import limits, semver
 from chartquilt.base.errors import ChartquiltError, did_you_mean
 from chartquilt.sources.pulled import Absent, Pulled
 from chartquilt.sources.registry import Registry
+from chartquilt.tools import download
+from chartquilt.tools.download import Tls, public
 from chartquilt.yaml import read as yamlread, scalars
 from chartquilt.yaml.data import dig_list, dig_map, dig_text
 

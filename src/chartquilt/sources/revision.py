@@ -13,12 +13,12 @@ from msgspec import structs
 
 from chartquilt.base import disk, progress
 from chartquilt.base.errors import ChartquiltError, UsageError
-from chartquilt.base.git import run_git
 from chartquilt.base.tree import Tree
 from chartquilt.project.config import Config, Plugin
 from chartquilt.project.project import Gap, Project, parse_project
 from chartquilt.sources import git
 from chartquilt.sources.submodules import with_submodules
+from chartquilt.tools.git import run_git
 
 
 def project_at(file: Path, revision: str, scratch: Path, *, flag: str | None = None) -> Project:

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.git import run_git
 from chartquilt.base.tree import Tree
 from chartquilt.sources import git
+from chartquilt.tools.git import run_git
 
 
 def with_submodules(

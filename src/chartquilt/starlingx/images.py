@@ -10,17 +10,15 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from chartquilt.base import cache
+from chartquilt.charts.packaged import PackagedChart
 from chartquilt.kube.images import canonical_image, split_image
+from chartquilt.render.installation import Installation
+from chartquilt.render.release import Release
+from chartquilt.render.values import Layer
 from chartquilt.yaml.data import KeyPath, merge
-
-if TYPE_CHECKING:
-    from chartquilt.charts.packaged import PackagedChart
-    from chartquilt.render.installation import Installation
-    from chartquilt.render.release import Release
-    from chartquilt.render.values import Layer
 
 LOCAL_REGISTRY = "registry.local:9001"
 TAG_KEYS = ("tag", "imageTag", "imagetag")

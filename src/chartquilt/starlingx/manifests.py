@@ -9,12 +9,12 @@ from types import MappingProxyType
 
 from chartquilt.base import cache
 from chartquilt.base.tokens import replace_tokens
-from chartquilt.flux import generated
-from chartquilt.flux.image_records import ImageRecord
-from chartquilt.flux.inputs import ManifestInputs
-from chartquilt.flux.manifest_set import ManifestSet
-from chartquilt.flux.manifests import ManifestOrigin, Manifests
 from chartquilt.flux.postrender.confighash import ConfigHashes
+from chartquilt.flux.write import generated
+from chartquilt.flux.write.image_records import ImageRecord
+from chartquilt.flux.write.inputs import ManifestInputs
+from chartquilt.flux.write.manifest_set import ManifestSet
+from chartquilt.flux.write.manifests import ManifestOrigin, Manifests
 from chartquilt.project.project import Project
 from chartquilt.starlingx import named_tokens
 from chartquilt.yaml import read as yamlread, scalars

@@ -12,7 +12,7 @@ from chartquilt.application import Application, Provenance
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import decode
 from chartquilt.base.tokens import replace_tokens
-from chartquilt.flux.manifests import REPOSITORY
+from chartquilt.flux.write.manifests import REPOSITORY
 from chartquilt.kube.apis import DEFAULT_KUBERNETES
 from chartquilt.project.project import Project
 from chartquilt.starlingx import named_tokens

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Mapping
 
-from chartquilt.flux.manifests import NO_VERSION
+from chartquilt.flux.write.manifests import NO_VERSION
 from chartquilt.yaml import nodes as yamlnodes, write as yamlwrite
 from chartquilt.yaml.nodes import Node
 

@@ -9,12 +9,16 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from packaging.version import InvalidVersion, Version
+
 from chartquilt.base import disk
 from chartquilt.base.tree import LINK, File, Tree
 from chartquilt.project.config import Plugin
 from chartquilt.project.line_ends import tree_as_committed
 from chartquilt.project.project import Project
 from chartquilt.project.revisions import PLACEHOLDER, RevisionCounter
+from chartquilt.starlingx.plugin_contents import UNBUILT, describe_folder
+from chartquilt.starlingx.wheels import build_wheel
 from chartquilt.yaml.data import KeyPath
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py")
@@ -35,14 +39,10 @@ def read_plugins(project: Project, *, build: bool = False, app_version: str = ""
             if not (project.root / path).is_dir():
                 name, data = posixpath.basename(path), project.read(path, keys)
             elif build:
-                from chartquilt.starlingx.wheels import build_wheel
-
                 version = _version(project, plugin, keys, counter, app_version)
                 files = _read_project(project, path, keys)
                 name, data = build_wheel(files, path, version, stamp=bool(plugin.version))
             else:
-                from chartquilt.starlingx.plugin_contents import UNBUILT, describe_folder
-
                 folder = project.path(path, keys).name
                 data = describe_folder(_read_project(project, path, keys), folder)
                 name = f"{index}-{folder}{UNBUILT}"
@@ -135,8 +135,6 @@ def _version(
     # Importing packaging takes longer than the rest of a cached build's work on plugins.
     if re.fullmatch(r"\d+(\.\d+)*", given, re.ASCII):
         return ".".join(str(int(part)) for part in given.split("."))
-    from packaging.version import InvalidVersion, Version
-
     try:
         return str(Version(given))
     except InvalidVersion:

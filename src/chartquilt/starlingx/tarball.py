@@ -10,6 +10,7 @@ from pathlib import Path
 
 from chartquilt.application import MANIFESTS, METADATA, PLUGINS, Application, parse_metadata
 from chartquilt.base import disk
+from chartquilt.base.archive import read_archive, write_archive
 from chartquilt.base.errors import UsageError
 from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
@@ -51,8 +52,6 @@ def application_of(
 
 
 def read_tarball(data: bytes, name: str) -> Tarball:
-    from chartquilt.base.archive import read_archive
-
     archive = read_archive(data, name)
     return Tarball(name, archive.tree, archive.members)
 
@@ -93,8 +92,6 @@ def write_tarball(
     build_time: int | None,
 ) -> bytes:
     """The tarball. `charts` holds the chart archives by file name."""
-    from chartquilt.base.archive import write_archive
-
     files = {
         "metadata.yaml": metadata,
         **{f"charts/{name}": data for name, data in charts.items()},

@@ -18,10 +18,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from chartquilt.base import cache, disk, process, progress, settings
+import build
+from chartquilt.base import cache, disk, progress, settings
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.git import OTHER_REPOSITORY
 from chartquilt.base.tree import Tree
+from chartquilt.tools import process
+from chartquilt.tools.git import OTHER_REPOSITORY
 
 _OUTPUT_LINES = 40
 _ZIP_EPOCH = 315532800
@@ -72,8 +74,6 @@ class _WheelBuild:
 
     def run(self) -> Path:
         """Build with the packages at hand if they suffice, else in an environment of its own."""
-        import build
-
         try:
             builder = build.ProjectBuilder(self.source, runner=self.call)
             missing = [

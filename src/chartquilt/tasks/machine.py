@@ -16,19 +16,20 @@ def doctor(config: str | None = None) -> int:
     import shutil
 
     from chartquilt import __version__
-    from chartquilt.base import cache, process, tools
+    from chartquilt.base import cache
     from chartquilt.project.config import TargetSettings
     from chartquilt.project.project import find_config, load_project
+    from chartquilt.tools import binaries, process
 
     file = find_config(config)
     target = load_project(config).config.target if file else TargetSettings()
     rows = [("chartquilt", f"{__version__} on Python {platform.python_version()}")]
     rows += [("project", str(file or "none")), ("cache", str(cache.folder()))]
-    rows += [("tools", str(tools.folder()))]
-    finders: dict[str, Callable[[], tools.Tool]] = {
-        "helm": lambda: tools.helm(target.helm),
-        "kustomize": tools.kustomize,
-        "flux": lambda: tools.flux(target.flux),
+    rows += [("tools", str(binaries.folder()))]
+    finders: dict[str, Callable[[], binaries.Tool]] = {
+        "helm": lambda: binaries.helm(target.helm),
+        "kustomize": binaries.kustomize,
+        "flux": lambda: binaries.flux(target.flux),
     }
     status = 0
     for name, find in finders.items():

@@ -27,7 +27,7 @@ def plan(
 ) -> int:
     """Show the install order: releases, hooks, and what waits for what."""
     from chartquilt import api
-    from chartquilt.order.views import FORMATS
+    from chartquilt.install.views import FORMATS
 
     choice("--format", format, FORMATS)
     result = api.plan(config, release=release, profile=profile, tarball=tarball)

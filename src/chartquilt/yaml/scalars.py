@@ -11,6 +11,8 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
+import yaml
+
 Scalar = str | int | float | bool | None
 Dialect = Callable[[str], Scalar]
 
@@ -70,8 +72,6 @@ def python(text: str) -> Scalar:
         return _YAML_1_1[text]
     if text[0] not in _NUMBER_START or len(text) > 100:
         return text
-    import yaml
-
     try:
         value = yaml.safe_load(text)
     except (yaml.YAMLError, ValueError):

@@ -1,8 +1,8 @@
 import pytest
 
-from chartquilt.base import process, tools
 from chartquilt.checks.rules.post_render import post_render
 from chartquilt.flux.postrender.plugin import plugin_manifest
+from chartquilt.tools import binaries, process
 from support import apps
 from support.apps import obj, workload
 
@@ -132,13 +132,13 @@ def test_real_helm_4_and_kustomize_refuse_the_same(tmp_path, template, refusal):
     script = "#!/bin/sh\ncd $HELM_PLUGIN_DIR; cat > all.yaml; exec %s build . 2>../../log\n"
     files = {
         "plugins/p/plugin.yaml": plugin_manifest("${HELM_PLUGIN_DIR}/run"),
-        "plugins/p/run": script % tools.kustomize().path,
+        "plugins/p/run": script % binaries.kustomize().path,
         "plugins/p/kustomization.yaml": "resources: [all.yaml]",
     }
     apps.project(tmp_path, {"web": {"templates/a.yaml": template}}, files)
     (tmp_path / "plugins/p/run").chmod(0o755)
     command = [
-        tools.helm(4).path,
+        binaries.helm(4).path,
         "template",
         tmp_path / "charts/web",
         "--post-renderer=chartquilt",

@@ -3,10 +3,10 @@ import subprocess
 
 import pytest
 
-from chartquilt.base import tools
 from chartquilt.flux.postrender.confighash import ANNOTATION, config_hashes
 from chartquilt.flux.postrender.filter import Additions, post_render
 from chartquilt.flux.postrender.plugin import plugin_folder
+from chartquilt.tools import binaries
 from chartquilt.yaml import write as yamlwrite
 from chartquilt.yaml.data import dig
 from chartquilt.yaml.read import load, load_all
@@ -123,7 +123,7 @@ def test_bad_input_gives_a_message_and_no_output(tmp_path, arguments, text, stat
 @pytest.fixture
 def helm(tmp_path, monkeypatch):
     """Run real Helm on a small chart. Its plugins and ours lie in folders of the test."""
-    binaries = {major: tools.helm(major).path for major in (3, 4)}
+    binaries = {major: binaries.helm(major).path for major in (3, 4)}
     monkeypatch.setenv("CHARTQUILT_TOOLS", str(tmp_path / "our tools é"))
     monkeypatch.setenv("HELM_DATA_HOME", str(tmp_path / "helm data"))
     monkeypatch.delenv("HELM_PLUGINS", raising=False)

@@ -8,6 +8,7 @@ from pathlib import Path
 from chartquilt.base.errors import place
 from chartquilt.base.text import one_line
 from chartquilt.checks.findings import Finding, Place, Report
+from chartquilt.yaml.write import dump
 
 
 def in_repository(report: Report, edit: Place | None) -> Place | None:
@@ -33,8 +34,6 @@ def values_lines(finding: Finding) -> list[str]:
     """The values that bring out an explored finding, as YAML to paste into a profile's file."""
     if not finding.values:
         return []
-    from chartquilt.yaml.write import dump
-
     lines = dump(finding.values).removesuffix("\n").split("\n")
     return ["with these values:", *(f"  {line}" for line in lines)]
 

@@ -15,12 +15,12 @@ from chartquilt.checks.part_findings import findings_of
 from chartquilt.checks.registry import rule
 from chartquilt.checks.repeats import some_of
 from chartquilt.checks.runs import is_applied
+from chartquilt.install.conflicts import conflicts
+from chartquilt.install.model import model_of
+from chartquilt.install.placement import host_port_conflicts
 from chartquilt.kube.hooks import delete_policies
 from chartquilt.kube.resource import Resource
 from chartquilt.kube.workloads import pod_spec
-from chartquilt.order.conflicts import conflicts
-from chartquilt.order.model import model_of
-from chartquilt.order.placement import host_port_conflicts
 from chartquilt.render.installation import Installation, Rendered
 
 _Made = tuple[Rendered, Resource]

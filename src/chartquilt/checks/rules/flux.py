@@ -10,7 +10,6 @@ from contextlib import suppress
 from dataclasses import replace
 from operator import attrgetter
 
-from chartquilt.base.download import public
 from chartquilt.base.errors import ChartquiltError, did_you_mean
 from chartquilt.charts.packaged import read_values
 from chartquilt.checks import locator
@@ -22,6 +21,7 @@ from chartquilt.render.installation import Installation
 from chartquilt.render.kustomize import Failure, FluxObject
 from chartquilt.render.release import Release
 from chartquilt.render.stores import find_store, secrets_made, stores_of
+from chartquilt.tools.download import public
 from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_text
 
 _CHART = "spec", "chart", "spec"

@@ -12,7 +12,7 @@ from chartquilt.charts.packaged import all_files
 from chartquilt.checks.about import about_manifest
 from chartquilt.checks.findings import Finding, Location
 from chartquilt.checks.registry import rule
-from chartquilt.flux.variables import stand_in
+from chartquilt.flux.read.variables import stand_in
 from chartquilt.kube import apis
 from chartquilt.render.installation import Installation, Rendered
 

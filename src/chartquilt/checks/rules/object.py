@@ -12,12 +12,12 @@ from chartquilt.checks.registry import rule
 from chartquilt.checks.repeats import fold_repeats
 from chartquilt.checks.runs import is_applied
 from chartquilt.checks.verdicts import InstallVerdicts, install_verdicts
+from chartquilt.install.applying import applies_server_side
 from chartquilt.kube import apis
 from chartquilt.kube.admission import lists
 from chartquilt.kube.admission.forms import Invalid
 from chartquilt.kube.admission.objects import refusals
 from chartquilt.kube.resource import Resource
-from chartquilt.order.applying import applies_server_side
 from chartquilt.render.installation import Installation, Rendered
 from chartquilt.yaml.data import spell_path
 

@@ -15,12 +15,12 @@ from chartquilt.checks.part_findings import (
 )
 from chartquilt.checks.registry import rule
 from chartquilt.checks.repeats import some_of
-from chartquilt.order import messages
-from chartquilt.order.kinds import early_manifests, missing_kinds
-from chartquilt.order.missing import find_missing, later_hooks, why_missing
-from chartquilt.order.model import Model, Wait, model_of
-from chartquilt.order.namespaces import NamespaceGap, missing_namespaces
-from chartquilt.order.webhooks import blocking_webhooks
+from chartquilt.install import messages
+from chartquilt.install.kinds import early_manifests, missing_kinds
+from chartquilt.install.missing import find_missing, later_hooks, why_missing
+from chartquilt.install.model import Model, Wait, model_of
+from chartquilt.install.namespaces import NamespaceGap, missing_namespaces
+from chartquilt.install.webhooks import blocking_webhooks
 from chartquilt.render.installation import Installation
 
 

@@ -8,12 +8,12 @@ from chartquilt.checks.findings import Finding
 from chartquilt.checks.part_findings import findings_of
 from chartquilt.checks.registry import rule
 from chartquilt.checks.runs import is_applied
-from chartquilt.order.model import Model, model_of
-from chartquilt.order.parts import PartFault
-from chartquilt.order.placement import placement_faults
-from chartquilt.order.policies import NamespacePolicies
-from chartquilt.order.startup import startup_faults
-from chartquilt.order.volumes import unbound_claims, volume_faults
+from chartquilt.install.model import Model, model_of
+from chartquilt.install.parts import PartFault
+from chartquilt.install.placement import placement_faults
+from chartquilt.install.policies import NamespacePolicies
+from chartquilt.install.startup import startup_faults
+from chartquilt.install.volumes import unbound_claims, volume_faults
 from chartquilt.render.installation import Installation
 
 

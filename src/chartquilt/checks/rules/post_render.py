@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from chartquilt.base import tools
 from chartquilt.checks.about import about_manifest, about_object, each_release
 from chartquilt.checks.findings import Finding
 from chartquilt.checks.registry import rule
@@ -21,6 +20,7 @@ from chartquilt.kube.resource import Resource
 from chartquilt.kube.workloads import pod_spec
 from chartquilt.render.installation import Installation, Rendered
 from chartquilt.render.target import Target
+from chartquilt.tools import binaries
 from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text
 
 
@@ -54,7 +54,10 @@ def post_render(app: Installation) -> list[Finding]:
 
 def _refused(rendered: Rendered, target: Target) -> Iterator[Finding]:
     spec, flux = rendered.release.spec, f"Flux {target.flux}"
-    with_hooks, has_helm_4 = target.post_renders_hooks(spec), tools.numbers(target.flux) >= (2, 8)
+    with_hooks, has_helm_4 = (
+        target.post_renders_hooks(spec),
+        binaries.numbers(target.flux) >= (2, 8),
+    )
     seen: dict[object, Resource] = {}
     for resource in rendered.resources:
         is_hook = resource.hooks is not None
@@ -81,7 +84,7 @@ def _refused(rendered: Rendered, target: Target) -> Iterator[Finding]:
         # Two ordinary objects are a collision, with or without Flux.
         if first is not resource and (is_hook or first.hooks is not None):
             cure = "rename one of the two"
-            if tools.numbers(target.flux) >= (2, 9):
+            if binaries.numbers(target.flux) >= (2, 9):
                 cure += ", or set postRenderStrategy: nohooks"
             message = (
                 f"{first.template} makes it too, and {flux} post-renders both in one stream, "

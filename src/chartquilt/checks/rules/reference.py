@@ -6,10 +6,10 @@ from chartquilt.checks.findings import Finding
 from chartquilt.checks.part_findings import findings_of, unchecked_finding
 from chartquilt.checks.registry import rule
 from chartquilt.checks.runs import is_applied
-from chartquilt.order.model import model_of
-from chartquilt.order.references import ReferenceCheck
-from chartquilt.order.runtime import Runtime
-from chartquilt.order.selections import SelectorCheck
+from chartquilt.install.model import model_of
+from chartquilt.install.references import ReferenceCheck
+from chartquilt.install.runtime import Runtime
+from chartquilt.install.selections import SelectorCheck
 from chartquilt.render.installation import Installation
 
 

@@ -11,9 +11,9 @@ from chartquilt.checks.about import about_object, each_release
 from chartquilt.checks.findings import Finding
 from chartquilt.checks.registry import rule
 from chartquilt.checks.verdicts import install_verdicts
+from chartquilt.install.applying import applies_server_side
 from chartquilt.kube import apis, schemas
 from chartquilt.kube.resource import Resource
-from chartquilt.order.applying import applies_server_side
 from chartquilt.render.installation import Installation, Rendered
 
 

@@ -14,10 +14,10 @@ from chartquilt.checks.rules import flux
 from chartquilt.checks.rules.object import invalid_fields
 from chartquilt.checks.rules.schema import violations
 from chartquilt.checks.verdicts import InstallVerdicts, install_verdicts
+from chartquilt.install.applying import applies_server_side
 from chartquilt.kube import apis
 from chartquilt.kube.admission.objects import refusals
 from chartquilt.kube.resource import Resource
-from chartquilt.order.applying import applies_server_side
 from chartquilt.render.installation import Installation, Rendered
 from chartquilt.render.target import Target
 from chartquilt.server.surroundings import POLICY_KINDS, SURROUNDING_KINDS

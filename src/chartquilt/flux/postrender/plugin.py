@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from chartquilt import __version__
-from chartquilt.base import disk, tools
+from chartquilt.base import disk
 from chartquilt.base.cache import sha256
 from chartquilt.base.tree import EXECUTABLE, File, Tree
+from chartquilt.tools import binaries
 from chartquilt.yaml import write as yamlwrite
 
 NAME = "chartquilt"
@@ -21,7 +22,7 @@ _SCRIPT = "post-render"
 def plugin_folder() -> Path:
     """A Helm 4 plugin that runs this very installation. Its script also serves Helm 3."""
     # Helm links to a plugin's folder, so it lies with the tools and not in the cache.
-    parent = tools.folder() / f"helm-plugin-{sha256(sys.executable.encode())[:12]}"
+    parent = binaries.folder() / f"helm-plugin-{sha256(sys.executable.encode())[:12]}"
     folder, files = parent / NAME, _files()
     with disk.changing(parent):
         if not folder.is_dir() or disk.read_folder(folder).digest != files.digest:
@@ -35,7 +36,7 @@ def plugin_manifest(command: str) -> dict[str, Any]:
         "apiVersion": "v1",
         "type": "postrenderer/v1",
         "name": NAME,
-        "version": ".".join(map(str, (*tools.numbers(__version__), 0, 0)[:3])),
+        "version": ".".join(map(str, (*binaries.numbers(__version__), 0, 0)[:3])),
         "runtime": "subprocess",
         "runtimeConfig": {"platformCommand": [{"command": command}]},
     }

@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from chartquilt.base import tools
 from chartquilt.kube import apis
 from chartquilt.kube.admission import forms
 from chartquilt.kube.admission.forms import Invalid, Invalids, items
@@ -14,6 +13,7 @@ from chartquilt.kube.admission.pods import pod_refusals
 from chartquilt.kube.apis import Object
 from chartquilt.kube.selectors import selects
 from chartquilt.kube.workloads import pod_labels, pod_template_path
+from chartquilt.tools import binaries
 from chartquilt.yaml.data import KeyPath, dig, dig_map, dig_text
 
 _POD_LABELS = "spec", "template", "metadata", "labels"
@@ -71,7 +71,7 @@ def metadata_refusals(body: Object, kubernetes: str) -> Invalids:
 
 
 def _name(body: Object, form: forms.Form, kubernetes: str) -> Invalids:
-    if body["kind"] == "Service" and tools.numbers(kubernetes) < (1, 36):
+    if body["kind"] == "Service" and binaries.numbers(kubernetes) < (1, 36):
         form = forms.LETTER_FIRST
     if dig(body, "metadata", "name") not in (None, ""):
         as_label = _POD_LABELS if body["kind"] == "Job" else ()

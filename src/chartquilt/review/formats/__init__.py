@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from chartquilt.base import cache
+from chartquilt.review.formats import html, json, markdown, text
 from chartquilt.review.model import Review
 
 FORMATS = ("text", "markdown", "json", "html")
@@ -10,8 +11,6 @@ FORMATS = ("text", "markdown", "json", "html")
 
 def write(review: Review, format: str, *, colour: bool = False) -> str:
     """The review in one of `FORMATS`. Only text takes `colour`."""
-    from chartquilt.review.formats import json, markdown, text
-
     if format == "html":
         return cache.memo(cache.key("report", review), str, lambda: _html(review))
     if format == "text":
@@ -20,6 +19,4 @@ def write(review: Review, format: str, *, colour: bool = False) -> str:
 
 
 def _html(review: Review) -> str:
-    from chartquilt.review.formats import html
-
     return html.write(review)

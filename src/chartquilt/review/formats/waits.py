@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from itertools import pairwise
 
-from chartquilt.order.plan import PlannedRelease
+from chartquilt.install.plan import PlannedRelease
 from chartquilt.review.formats.graph import Drawing, lay_out
 from chartquilt.review.model import OrderNode, Review
 

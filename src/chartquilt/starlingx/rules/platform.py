@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from chartquilt.application import METADATA
 from chartquilt.base import cache
-from chartquilt.base.tools import numbers
 from chartquilt.checks import locator
 from chartquilt.checks.about import about_object, each_release
 from chartquilt.checks.findings import Finding
@@ -18,6 +17,7 @@ from chartquilt.kube.images import container_images, image_problem
 from chartquilt.render.installation import Installation, Rendered, render_app
 from chartquilt.starlingx import images
 from chartquilt.starlingx.rules.image_values import has_downloads
+from chartquilt.tools.binaries import numbers
 from chartquilt.yaml.data import dig, dig_text
 
 

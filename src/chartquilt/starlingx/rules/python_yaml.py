@@ -10,10 +10,10 @@ from datetime import date
 from yaml import events
 
 from chartquilt.base import cache
-from chartquilt.base.credentials import mask_line
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import decode
 from chartquilt.checks.findings import Severity
+from chartquilt.masking.credentials import mask_line
 from chartquilt.yaml import read as yamlread
 
 YamlProblem = tuple[int, str, Severity]

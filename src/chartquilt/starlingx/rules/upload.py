@@ -15,7 +15,7 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.checks import locator
 from chartquilt.checks.about import about_manifest
 from chartquilt.checks.findings import Finding, Location, Severity
-from chartquilt.flux.manifests import REPOSITORY
+from chartquilt.flux.write.manifests import REPOSITORY
 from chartquilt.render.installation import Installation
 from chartquilt.render.release import Release
 from chartquilt.starlingx.rules.image_values import image_value_findings

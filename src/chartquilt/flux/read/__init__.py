@@ -1,0 +1,1 @@
+"""A Flux repository, as Flux's controllers see it."""

@@ -1,0 +1,1 @@
+"""The manifests that an output writes: generated from `releases`, or written by hand."""

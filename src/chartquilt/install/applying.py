@@ -1,0 +1,25 @@
+"""How the target's Flux sends a release's objects to the API server."""
+
+from __future__ import annotations
+
+from chartquilt.render.release import Action, Release
+from chartquilt.render.target import Target
+from chartquilt.tools import binaries
+from chartquilt.yaml.data import dig
+
+
+def applies_server_side(release: Release, target: Target, action: Action = "install") -> bool:
+    """Server-side apply came with Helm 4 and Flux 2.8. An upgrade keeps its install's method."""
+    if target.helm < 4 or binaries.numbers(target.flux) < (2, 8):
+        return False
+    chosen = dig(release.spec, "upgrade", "serverSideApply")
+    if action == "upgrade" and chosen in ("enabled", "disabled"):
+        return bool(chosen == "enabled")
+    return dig(release.spec, "install", "serverSideApply") is not False
+
+
+def updates_crds(release: Release, target: Target) -> bool:
+    """Whether an upgrade changes a CRD of ``crds/`` that exists. To create by apply does so."""
+    policy = release.crds_policy("upgrade")
+    is_applied = policy == "Create" and applies_server_side(release, target, "upgrade")
+    return is_applied or policy == "CreateReplace"
