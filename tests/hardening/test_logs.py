@@ -111,7 +111,7 @@ def test_a_diff_as_json_holds_a_command_only_as_data(tmp_path):
 
 
 def test_a_secret_among_the_manifests_is_hidden_however_it_arrives(tmp_path):
-    words = {"DB_PASSWORD": "first-word", "password": "second-word", "other": "Third!word"}
+    words = {"DB_PASSWORD": "first-word", "password": "second-word", "other": "Third word!"}
     secret = flux.placed(apps.obj("Secret", "db", stringData=words), "flux-system")
     release = flux.release(
         valuesFrom=[{"kind": "Secret", "name": "db", "valuesKey": "password", "targetPath": "b"}],

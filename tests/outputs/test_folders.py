@@ -56,6 +56,7 @@ def test_a_file_that_only_a_kustomization_names_stays(tmp_path):
     ("task", "file"),
     [
         (BUILD, "build/charts/mine/Chart.yaml"),
+        (BUILD, "build/charts/mine-1.0.0.tgz"),
         ("manifests", "build/fluxcd-manifests/mine.yaml"),
         ("patch.apply", "build/patched/upstream/mine.txt"),
     ],
@@ -103,7 +104,8 @@ def test_runs_at_once_all_succeed(project):
     path = project.output("charts")
 
     def replace(number):
-        replace_folders(project, [archives_folder(path, Tree.of({f"{number}.tgz": ""}))])
+        files = Tree.of({f"{number}.tgz": ""})
+        replace_folders(project, [archives_folder(project, ["charts"], files, ["web"])])
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(replace, range(100)))

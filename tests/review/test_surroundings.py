@@ -94,3 +94,11 @@ def test_a_submodule_commit_that_cannot_be_had_leaves_its_releases_not_compared(
     printed = chartquilt(clone, "diff", "--old=HEAD~1", "--exit-code", status=1).stdout
     assert "web is not compared" in printed
     assert "dta" in chartquilt(clone, "validate", "--since=HEAD~1", status=1).stdout
+
+
+def test_a_chart_is_not_built_without_a_submodule_that_is_not_checked_out(tmp_path):
+    commit_all(apps.project(tmp_path, {"web": {}}, {".gitmodules": ""}))
+    (tmp_path / "charts/web/crds").mkdir()
+    git(tmp_path, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},charts/web/crds")
+    said = chartquilt(tmp_path, "build-helm-charts", status=1).stderr
+    assert "charts/web/crds is a git submodule" in said

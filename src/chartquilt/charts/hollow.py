@@ -28,5 +28,5 @@ def refuse_hollow(tree: Tree, paths: Iterable[str], source: str, chart: str) -> 
             "the chart would be packaged without content that git keeps elsewhere",
             file=chart.rstrip("/:") or ".",
             details=hollow,
-            next="take the source from a full checkout with path, or leave these out with exclude",
+            next="give path a checkout that has their content, or leave them out with exclude",
         )

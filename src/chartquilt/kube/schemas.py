@@ -35,6 +35,7 @@ _OPTIONAL = {
     "TokenRequest": {"audience"},
 }
 _TYPE_NAMES = {"object": "a map", "array": "a list", "integer": "an integer"}
+_NO_BREAK = "; it has a no-break space, so type a plain one"
 
 
 @dataclass(frozen=True)
@@ -184,9 +185,8 @@ def _violations(compiled: _Compiled, data: Any, start: KeyPath = ()) -> Iterator
         if keyword == "additionalProperties" and isinstance(error.instance, dict):
             known = dig_map(schema, "properties")
             for key in (key for key in error.instance if key not in known):
-                message = (
-                    f"{spell_path((*path, key))} is an unknown field{did_you_mean(key, known)}"
-                )
+                hint = _NO_BREAK if "\xa0" in key else did_you_mean(key, known)
+                message = f"{spell_path((*path, key))} is an unknown field{hint}"
                 yield Violation((*path, key), message, False, is_unknown=True)
         elif keyword == "required":
             key = error.kind.property

@@ -162,14 +162,17 @@ def with_unused_charts(rule: Rule) -> Rule:
 
 
 def chart_folders(
-    project: Project, charts: Iterable[PackagedChart], *, rejected: bool
+    project: Project, charts: Sequence[PackagedChart], *, rejected: bool
 ) -> list[OutputFolder]:
     """Return the folder for these archives and then, for a sound build, the one that must go."""
     files = Tree.of({chart.member.removeprefix("charts/"): chart.data for chart in charts})
-    aside = project.output("rejected", "charts")
+    names = [chart.name for chart in charts]
     if rejected:
-        return [archives_folder(aside, files)]
-    return [archives_folder(project.output("charts"), files), archives_folder(aside, None)]
+        return [archives_folder(project, ["rejected", "charts"], files, names)]
+    return [
+        archives_folder(project, ["charts"], files, names),
+        archives_folder(project, ["rejected", "charts"], None, names),
+    ]
 
 
 def _release_name(chart: Chart, taken: Sequence[str]) -> str:

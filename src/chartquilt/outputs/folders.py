@@ -1,13 +1,14 @@
 """Replace output folders, and lose nothing by it. Every task that replaces one does it here.
 
 A folder is replaced only if the project reads nothing in it, and it is the task's earlier output.
-Chart archives and a vendored chart show that by what they are. A patched source and manifests can
-hold any file, so the paths that were written are listed in ``build/.written/``.
+A vendored chart shows that by its name. What a task writes below ``build/`` is listed in
+``build/.written/``.
 """
 
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -36,16 +37,25 @@ class OutputFolder:
     """The file that lists what was written."""
 
 
-def archives_folder(path: Path, files: Tree | None) -> OutputFolder:
-    """Describe a folder of chart archives, beside which a user may have put their signatures."""
+def archives_folder(
+    project: Project, parts: Sequence[str], files: Tree | None, charts: Collection[str]
+) -> OutputFolder:
+    """Describe a folder of chart archives, beside which a user may have put their signatures.
+
+    `charts` are the names of the project's charts. A build wrote some version of each.
+    """
+    listing = project.output(".written", "-".join(parts))
+    own = re.compile(rf"({'|'.join(map(re.escape, charts))})-v?\d[^/]*\.tgz")
 
     def why_foreign(present: set[str]) -> str | None:
+        written = _listed(listing)
         for name in sorted(present):
-            if "/" in name or not name.endswith((".tgz", ".tgz.prov")):
+            archive = name.removesuffix(".prov")
+            if archive not in written and not own.fullmatch(archive):
                 return f"the folder holds {name}, which no build wrote"
         return None
 
-    return OutputFolder(path, files, why_foreign)
+    return OutputFolder(project.output(*parts), files, why_foreign, listing)
 
 
 def listed_folder(project: Project, parts: Sequence[str], files: Tree | None) -> OutputFolder:
@@ -54,15 +64,19 @@ def listed_folder(project: Project, parts: Sequence[str], files: Tree | None) ->
 
     def why_foreign(present: set[str]) -> str | None:
         # Without a listing, earlier output is taken to have been much like this one.
-        written = set(files or ())
-        if listing.is_file():
-            written = set(listing.read_bytes().decode(errors="replace").split("\0"))
+        written = _listed(listing) or set(files or ())
         others = present - written - set(files or ())
         if (written and written <= present) or 2 * len(others) < len(present):
             return None
         return f"the folder holds {min(others)}, and is no earlier output of chartquilt"
 
     return OutputFolder(project.output(*parts), files, why_foreign, listing)
+
+
+def _listed(listing: Path) -> set[str]:
+    if not listing.is_file():
+        return set()
+    return set(listing.read_bytes().decode(errors="replace").split("\0"))
 
 
 def replace_folders(

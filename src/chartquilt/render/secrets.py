@@ -30,6 +30,7 @@ def manifest_credentials(flux: FluxTree, target: Target) -> Found:
             text = (data or b"").decode(errors="replace").strip()
             found += named_credentials({key: text})
             is_unusual = looks_random(text) or not _ORDINARY.fullmatch(text)
-            if store.kind == "Secret" and is_secret_word(key, text) and is_unusual:
+            is_one_line = is_secret_word(key, text.replace(" ", ""))
+            if store.kind == "Secret" and is_one_line and is_unusual:
                 found.append((key, text))
     return found

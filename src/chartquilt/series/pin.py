@@ -12,11 +12,11 @@ from msgspec.structs import replace
 
 from chartquilt.base import cache, disk, progress, text
 from chartquilt.base.errors import UsageError
+from chartquilt.base.text import encode_like
 from chartquilt.base.tree import Tree
 from chartquilt.project import lock
 from chartquilt.project.project import Project, parse_project
 from chartquilt.series import address
-from chartquilt.base.text import encode_like
 from chartquilt.sources import archives
 from chartquilt.sources.load import Sources
 from chartquilt.sources.revision import project_at

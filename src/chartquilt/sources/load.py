@@ -21,6 +21,7 @@ from chartquilt.project.project import Project
 from chartquilt.sources import archives, git
 from chartquilt.sources.pins import Pins, allow_change
 from chartquilt.sources.remote import connect
+from chartquilt.sources.submodules import with_empty_marked
 from chartquilt.tools.download import download, public
 
 T = TypeVar("T")
@@ -111,6 +112,7 @@ class Sources:
             label = f"{pin.chart}-{pin.version}.tgz"
             return _Found(pin.sha256, partial(archives.unpack, pin.sha256, label, read))
         tree = self.project.read_folder(source.path or "", ("sources", name, "path"))
+        tree = with_empty_marked(tree, self.project.root / (source.path or ""))
         return _Found(tree.digest, lambda: tree)
 
     def _pinned_by_config(self, pin: Pin) -> None:

@@ -1,4 +1,4 @@
-"""The files of a revision's submodules, at the commits that the revision names."""
+"""A revision's submodules, at the commits that it names, and empty submodules."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.tree import Tree
+from chartquilt.base.tree import File, Tree
 from chartquilt.sources import git
-from chartquilt.tools.git import run_git
+from chartquilt.tools.git import SUBMODULE_MARK, run_git
 
 
 def with_submodules(
@@ -33,6 +33,22 @@ def with_submodules(
         files |= inner.prefixed(path)
         missing |= lacking
     return Tree(files), missing
+
+
+def with_empty_marked(tree: Tree, folder: Path) -> Tree:
+    """Return the files of `folder`, with a `SUBMODULE_MARK` in each submodule that is empty.
+
+    A clone without ``--recursive`` leaves them so, and a chart must not ship without their files.
+    """
+    if not any((parent / ".gitmodules").is_file() for parent in (folder, *folder.parents)):
+        return tree
+    listing = run_git(folder, "ls-files", "-z", "--stage", check=False).stdout
+    marks = {}
+    for pinned, name in re.findall(rb"160000 (\w+) \d\t([^\0]*)\0", listing):
+        path = os.fsdecode(name)
+        if path != "./" and (folder / path).is_dir() and not any((folder / path).iterdir()):
+            marks[f"{path}/{SUBMODULE_MARK}"] = File(pinned + b"\n")
+    return tree.changed(marks) if marks else tree
 
 
 def _submodules(repository: Path, commit: str) -> Iterator[tuple[str, str]]:
