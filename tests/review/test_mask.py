@@ -2,9 +2,9 @@ import base64
 
 import pytest
 
+from chartquilt.history.shape import shape_object
 from chartquilt.review.lines import mark_changed
 from chartquilt.review.mask import Masker, credentials_in
-from chartquilt.review.shape import shape_object
 from support import apps
 
 KEY = "-----BEGIN RSA PRIVATE KEY-----\nhunter\nhunter=\n-----END RSA PRIVATE KEY-----\n"

@@ -1,9 +1,9 @@
 import pytest
 
+from chartquilt.history.blame import blame_on
+from chartquilt.history.shape import Key, shape_object
 from chartquilt.review import upgrade
-from chartquilt.review.attribute import blame_on
 from chartquilt.review.model import Restart
-from chartquilt.review.shape import Key, shape_object
 from chartquilt.review.upgrade_deletions import deletions
 from support import apps
 from support.apps import obj, workload

@@ -7,11 +7,11 @@ import pytest
 
 from chartquilt.checks.rules.object import invalid_fields
 from chartquilt.checks.rules.schema import violations
+from chartquilt.history.blame import blame_on
+from chartquilt.history.shape import Key, shape_object
 from chartquilt.kube import apis
 from chartquilt.kube.resource import Resource
 from chartquilt.review import upgrade
-from chartquilt.review.attribute import blame_on
-from chartquilt.review.shape import Key, shape_object
 from chartquilt.server.session import judge_on
 from chartquilt.server.submission import Submission
 from chartquilt.server.surroundings import Surroundings

@@ -12,27 +12,25 @@ from chartquilt.base import cache, parallel
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
 from chartquilt.base.once import lazy
 from chartquilt.charts.packaged import with_subcharts
+from chartquilt.history import effects
+from chartquilt.history.blame import blame_along, blame_on, patches_of
+from chartquilt.history.broken import ComparedStates, compared_states
+from chartquilt.history.causes import Cause, series_steps
+from chartquilt.history.project_state import ProjectState
+from chartquilt.history.release_history import ReleaseHistory, RenderedStep, render_states
+from chartquilt.history.release_state import ReleaseState
+from chartquilt.history.shape import plain
 from chartquilt.kube import workloads
 from chartquilt.render.release import require_releases
 from chartquilt.render.secrets import manifest_credentials
-from chartquilt.review import effects, inventory
-from chartquilt.review.attribute import (
-    blame_along,
-    blame_on,
-    changes_between,
-    patches_of,
-)
-from chartquilt.review.broken import Span, span_of
+from chartquilt.review import inventory
+from chartquilt.review.changes import changes_between
 from chartquilt.review.foresight import Foresight, upgrade_of
 from chartquilt.review.mask import Masker, credentials_in, credentials_of, mask_error
 from chartquilt.review.model import BOTH_SIDES, NOT_COMPARED, Change, Folded, Review, Unrendered
 from chartquilt.review.patch_reviews import PatchReviews
-from chartquilt.review.route import Cause, find_route
-from chartquilt.review.shape import plain
-from chartquilt.review.side import Side, open_workspaces, sides_around, sides_of
-from chartquilt.review.track import Track, Transition, render_states
+from chartquilt.review.side import open_workspaces, sides_around, sides_of
 from chartquilt.review.upgrade import Upgrade
-from chartquilt.review.view import Frame
 from chartquilt.yaml.data import dig_text
 
 
@@ -87,7 +85,7 @@ def _review(config: str | None, request: DiffRequest) -> Review:
 
 
 class _Comparison:
-    def __init__(self, old: Side, new: Side, request: DiffRequest) -> None:
+    def __init__(self, old: ProjectState, new: ProjectState, request: DiffRequest) -> None:
         self.old, self.new, self.request = old, new, request
         self.profile = request.profile
         self.profiles = tuple(dict.fromkeys((*old.workspace.profiles, *new.workspace.profiles)))
@@ -96,14 +94,14 @@ class _Comparison:
             raise UsageError(f"there is no profile {self.profile!r}{hint}")
         self.names = list(new.releases(self.profile) | old.releases(self.profile))
         require_releases(request.releases, self.names)
-        self.route = find_route(old, new)
-        self.tracks = self._tracks(self.profile)
-        self.moved = [track for track in self.tracks if track.legs]
+        self.route = series_steps(old, new)
+        self.histories = self._histories(self.profile)
+        self.moved = [history for history in self.histories if history.steps]
 
     def review(self) -> Review:
         render_states(self.moved)
         changes, folded = self._changes()
-        future = Foresight(self.old, self.new, self.profile, self.tracks, self.upgrades)
+        future = Foresight(self.old, self.new, self.profile, self.histories, self.upgrades)
         findings = future.findings(server=self.request.server, all=not self.request.releases)
         pairs = self._chart_pairs()
         causes = [stop.cause for stop in self.route]
@@ -120,7 +118,9 @@ class _Comparison:
             changes=tuple(changes),
             findings=tuple(replace(f, message=self.masker.text(f.message)) for f in findings),
             restarts=future.restarts,
-            unrendered=tuple(one for track in self.tracks for one in self._unrendered(track)),
+            unrendered=tuple(
+                one for history in self.histories for one in self._unrendered(history)
+            ),
             folded=tuple(folded),
             charts=tuple(inventory.chart_bumps(pairs)),
             images=tuple(inventory.image_bumps(self.upgrades)),
@@ -133,21 +133,25 @@ class _Comparison:
             idle_sources=tuple(by_patch.idle_sources()),
         )
 
-    def _tracks(self, profile: str | None) -> list[Track]:
+    def _histories(self, profile: str | None) -> list[ReleaseHistory]:
         names = [name for name in self.names if name in (self.request.releases or self.names)]
-        return [Track(name, self.old, self.new, self.route, profile) for name in names]
+        return [ReleaseHistory(name, self.old, self.new, self.route, profile) for name in names]
 
     @lazy
-    def spans(self) -> dict[str, Span]:
-        found = parallel.in_threads(span_of, self.moved, "comparing releases", extra=1)
-        return {track.name: span for track, span in zip(self.moved, found, strict=True)}
+    def spans(self) -> dict[str, ComparedStates]:
+        found = parallel.in_threads(compared_states, self.moved, "comparing releases", extra=1)
+        return {history.name: span for history, span in zip(self.moved, found, strict=True)}
 
     @lazy
     def verdicts(self) -> dict[Cause, effects.Verdict]:
         causes = [stop.cause for stop in self.route if stop.cause.patch]
         causes = [c for c in causes if not self.request.releases or effects.reached(c, self.moved)]
         others = [
-            [t for t, own in zip(self._tracks(name), self.tracks, strict=True) if _differ(t, own)]
+            [
+                t
+                for t, own in zip(self._histories(name), self.histories, strict=True)
+                if _differ(t, own)
+            ]
             for name in (None, *self.profiles)
             if causes and name != self.profile
         ]
@@ -155,21 +159,21 @@ class _Comparison:
         return effects.judge_all(causes, self.moved, others, seen)
 
     @lazy
-    def steps(self) -> dict[str, list[Transition]]:
+    def steps(self) -> dict[str, list[RenderedStep]]:
         """By release: its steps, and what patches do to it that shows only at the series' end."""
         late = [cause for cause, verdict in self.verdicts.items() if verdict.indirect]
         found = {}
-        for track in self.moved:
-            span = self.spans[track.name]
-            own = [cause for cause in late if track.index_of(cause) and not span.note]
-            more = (step for cause in own for step in effects.steps_left_out(cause, track))
+        for history in self.moved:
+            span = self.spans[history.name]
+            own = [cause for cause in late if history.index_of(cause) and not span.note]
+            more = (step for cause in own for step in effects.steps_left_out(cause, history))
             steps = [*map(self._narrowed, span.steps), *(s for s in more if not s.before.error)]
-            found[track.name] = sorted(
+            found[history.name] = sorted(
                 steps, key=lambda step: step.causes[-1].position or len(self.route)
             )
         return found
 
-    def _narrowed(self, step: Transition) -> Transition:
+    def _narrowed(self, step: RenderedStep) -> RenderedStep:
         """A run of patches, less those that have no effect anywhere."""
         idle = [c for c in step.causes if c in self.verdicts and self.verdicts[c].effect == "none"]
         causes = tuple(cause for cause in step.causes if cause not in idle)
@@ -179,8 +183,10 @@ class _Comparison:
     def upgrades(self) -> list[Upgrade]:
         """Each release that differs, from the first state that renders."""
         return [
-            upgrade_of(track, self.spans[track.name], blame_along(track, self.steps[track.name]))
-            for track in self.moved
+            upgrade_of(
+                history, self.spans[history.name], blame_along(history, self.steps[history.name])
+            )
+            for history in self.moved
         ]
 
     @lazy
@@ -189,7 +195,7 @@ class _Comparison:
             return Masker(active=False)
         apps = [side.app(self.profile) for side in (self.old, self.new)]
         given = [str(one) for app in apps for _, one in manifest_credentials(app.flux, app.target)]
-        return Masker(_known_credentials(self.tracks, self.upgrades, given))
+        return Masker(_known_credentials(self.histories, self.upgrades, given))
 
     def _changes(self) -> tuple[list[Change], list[Folded]]:
         changes: list[Change] = []
@@ -204,20 +210,24 @@ class _Comparison:
         compare = partial(self._changes_of, self.masker)
         pairs = zip(self.moved, self.upgrades, strict=True)
         found = parallel.in_processes(compare, pairs, "comparing objects")
-        for track, (own, counts) in zip(self.moved, found, strict=True):
+        for history, (own, counts) in zip(self.moved, found, strict=True):
             changes += own
-            folded += [Folded(track.name, counts["version"], counts["checksum"])] if counts else []
+            folded += (
+                [Folded(history.name, counts["version"], counts["checksum"])] if counts else []
+            )
         return changes, folded
 
     def _changes_of(
-        self, masker: Masker, release: tuple[Track, Upgrade]
+        self, masker: Masker, release: tuple[ReleaseHistory, Upgrade]
     ) -> tuple[list[Change], Counter[str]]:
-        track, upgrade = release
-        views = [track.view(frame) for frame in track.frames]
-        steps = [Transition(leg.causes, views[i], views[i + 1]) for i, leg in enumerate(track.legs)]
-        manifests = views[0].manifests, views[-1].manifests, blame_along(track, steps)
-        written = filter(self._is_written, changes_between(track.name, *manifests, masker)[0])
-        own, counts = changes_between(track.name, upgrade.old, upgrade.new, upgrade.blame, masker)
+        history, upgrade = release
+        views = [history.rendered(state) for state in history.states]
+        steps = [
+            RenderedStep(leg.causes, views[i], views[i + 1]) for i, leg in enumerate(history.steps)
+        ]
+        manifests = views[0].manifests, views[-1].manifests, blame_along(history, steps)
+        written = filter(self._is_written, changes_between(history.name, *manifests, masker)[0])
+        own, counts = changes_between(history.name, upgrade.old, upgrade.new, upgrade.blame, masker)
         return [*written, *own], counts
 
     def _is_written(self, change: Change) -> bool:
@@ -225,36 +235,46 @@ class _Comparison:
         is_release = change.object.startswith("HelmRelease/")
         return self.new.workspace.output.writes_manifests or not is_release
 
-    def _unrendered(self, track: Track) -> Iterator[Unrendered]:
+    def _unrendered(self, history: ReleaseHistory) -> Iterator[Unrendered]:
         # Nothing is known of a chart that is not at hand, so it is not known to be the same.
-        if isinstance(missing := track.end.chart, str) and track.start.chart == missing:
+        if isinstance(missing := history.end.chart, str) and history.start.chart == missing:
             yield Unrendered(
-                track.name,
-                "old" if track.gap else "new",
+                history.name,
+                "old" if history.gap else "new",
                 self.masker.text(missing),
                 (),
                 False,
-                NOT_COMPARED if track.gap else BOTH_SIDES,
-                _lacks_chart(track.end),
+                NOT_COMPARED if history.gap else BOTH_SIDES,
+                _lacks_chart(history.end),
             )
             return
-        if not track.legs:
+        if not history.steps:
             return
-        first, last, span = track.view(track.start), track.view(track.end), self.spans[track.name]
-        good = [i for i, leg in enumerate(track.legs) if not track.view(leg.frame).error]
+        first, last, span = (
+            history.rendered(history.start),
+            history.rendered(history.end),
+            self.spans[history.name],
+        )
+        good = [i for i, leg in enumerate(history.steps) if not history.rendered(leg.state).error]
         compared = bool(span.note or (span.steps and not last.error))
         if first.error:
-            patches = patches_of(track.legs[good[0]].causes if good else ())
+            patches = patches_of(history.steps[good[0]].causes if good else ())
             reason = self.masker.text(first.error)
             yield Unrendered(
-                track.name, "old", reason, patches, compared, span.note, _lacks_chart(track.start)
+                history.name,
+                "old",
+                reason,
+                patches,
+                compared,
+                span.note,
+                _lacks_chart(history.start),
             )
         if last.error:
-            causes = track.legs[good[-1] + 1 if good else 0].causes
+            causes = history.steps[good[-1] + 1 if good else 0].causes
             patches = patches_of(causes) if good or not first.error else ()
             reason = self.masker.text(last.error)
             yield Unrendered(
-                track.name, "new", reason, patches, compared, span.note, _lacks_chart(track.end)
+                history.name, "new", reason, patches, compared, span.note, _lacks_chart(history.end)
             )
 
     def _chart_pairs(self) -> list[inventory.ChartPair]:
@@ -265,34 +285,36 @@ class _Comparison:
         pairs = [pair for pair in pairs if (pair.old and pair.new) or pair.name not in absent]
         if not self.request.releases:
             return pairs
-        used = (frame.packaged for track in self.tracks for frame in (track.start, track.end))
+        used = (
+            state.packaged for history in self.histories for state in (history.start, history.end)
+        )
         loaded = (chart.loaded for chart in used if chart and not chart.error)
         names = {part.name for chart in loaded for _, part in with_subcharts(chart)}
         return [pair for pair in pairs if pair.name in names]
 
 
-def _lacks_chart(frame: Frame) -> bool:
-    return frame.release is not None and bool(frame.release.unavailable)
+def _lacks_chart(state: ReleaseState) -> bool:
+    return state.release is not None and bool(state.release.unavailable)
 
 
-def _differ(one: Track, other: Track) -> bool:
+def _differ(one: ReleaseHistory, other: ReleaseHistory) -> bool:
     return (one.start.key, one.end.key) != (other.start.key, other.end.key)
 
 
 def _known_credentials(
-    tracks: Sequence[Track], upgrades: Sequence[Upgrade], given: Sequence[str]
+    histories: Sequence[ReleaseHistory], upgrades: Sequence[Upgrade], given: Sequence[str]
 ) -> set[str]:
     """The credentials in the values and the Secrets. An object's name is never one."""
     known = set(given)
     names: set[str] = set()
-    for frame in (frame for track in tracks for frame in (track.start, track.end)):
-        known.update(credentials_in(frame.release and frame.release.values.data))
-        if frame.packaged and not frame.packaged.error:
-            known.update(credentials_in(frame.packaged.defaults))
+    for state in (state for history in histories for state in (history.start, history.end)):
+        known.update(credentials_in(state.release and state.release.values.data))
+        if state.packaged and not state.packaged.error:
+            known.update(credentials_in(state.packaged.defaults))
     for one in upgrades:
         for key, body in (*one.old.items(), *one.new.items()):
             known.update(credentials_of(body) if key.kind == "Secret" else ())
             spec = plain(workloads.pod_spec(body))
             names.update([key.name], (use.name for use in workloads.uses(spec)))
-    all_names = " ".join([*names, *(track.name for track in tracks)])
+    all_names = " ".join([*names, *(history.name for history in histories)])
     return {secret for secret in known if secret not in all_names}

@@ -11,41 +11,41 @@ from chartquilt.checks.provenance import trace_to_source
 from chartquilt.checks.registry import rules_with
 from chartquilt.checks.severity import adjusted, severities
 from chartquilt.checks.upgrade_order import upgrade_findings as order_findings
+from chartquilt.history.blame import Attribution, blame_on, patches_of
+from chartquilt.history.broken import ComparedStates
+from chartquilt.history.fields import changed_fields
+from chartquilt.history.project_state import ProjectState
+from chartquilt.history.release_history import ReleaseHistory
+from chartquilt.history.release_state import ReleaseState
+from chartquilt.history.shape import Key
 from chartquilt.install.plan import Plan, make_plan
 from chartquilt.render.installation import Installation, Rendered
 from chartquilt.review import upgrade, versions
-from chartquilt.review.attribute import Attribution, blame_on, patches_of
-from chartquilt.review.broken import Span
-from chartquilt.review.fields import changed_fields
 from chartquilt.review.model import Restart
-from chartquilt.review.shape import Key
-from chartquilt.review.side import Side
-from chartquilt.review.track import Track
 from chartquilt.review.upgrade import Upgrade
 from chartquilt.review.upgrade_findings import upgrade_findings
-from chartquilt.review.view import Frame
 
 
-def upgrade_of(track: Track, span: Span, blame: Attribution) -> Upgrade:
-    """One release's objects at the two ends of `span`."""
-    old, new = track.view(span.first).objects, track.view(span.last).objects
+def upgrade_of(history: ReleaseHistory, compared: ComparedStates, blame: Attribution) -> Upgrade:
+    """One release's objects at the two ends of `compared`."""
+    old, new = history.rendered(compared.first).objects, history.rendered(compared.last).objects
 
-    def rendered(frame: Frame) -> Rendered | None:
-        return frame.render() if frame.packaged and not track.view(frame).error else None
+    def rendered(state: ReleaseState) -> Rendered | None:
+        return state.render() if state.packaged and not history.rendered(state).error else None
 
-    numbered = track.end.names_by_revision()
-    ends = rendered(span.first), rendered(span.last)
-    return Upgrade(track.name, old, new, blame, track.disabled, numbered, *ends)
+    numbered = history.end.names_by_revision()
+    ends = rendered(compared.first), rendered(compared.last)
+    return Upgrade(history.name, old, new, blame, history.disabled, numbered, *ends)
 
 
 @dataclass(frozen=True)
 class Foresight:
-    """`tracks` are all the releases that are compared, and `upgrades` those that differ."""
+    """`histories` are all the releases that are compared, and `upgrades` those that differ."""
 
-    old: Side
-    new: Side
+    old: ProjectState
+    new: ProjectState
     profile: str | None
-    tracks: Sequence[Track]
+    histories: Sequence[ReleaseHistory]
     upgrades: Sequence[Upgrade]
 
     @property
@@ -71,7 +71,7 @@ class Foresight:
             new = _with_renders(apps[1], [one.after for one in self.upgrades])
             found += map(self._attributed, order_findings(old, new))
         chosen = severities(workspace.project, [r.id for r in rules_with(workspace.output.rules())])
-        disabled = [track.name for track in self.tracks if track.disabled]
+        disabled = [history.name for history in self.histories if history.disabled]
         found = adjusted(map(self._located, found), chosen, disabled)
         found += adjusted(self._reused_versions(all=all), chosen, ())
         return [replace(finding, profile=self.profile) for finding in found]
@@ -89,10 +89,10 @@ class Foresight:
     def _bystanders(self, configuration: list[Key]) -> Iterator[Upgrade]:
         """Releases that are as they were, but name a ConfigMap or Secret that another changes."""
         names = {key.name for key in configuration}
-        for track in self.tracks if names else ():
-            if not track.legs and track.end.refers_to(names):
-                objects = track.view(track.end).objects
-                yield Upgrade(track.name, objects, objects, blame_on(()), track.disabled)
+        for history in self.histories if names else ():
+            if not history.steps and history.end.refers_to(names):
+                objects = history.rendered(history.end).objects
+                yield Upgrade(history.name, objects, objects, blame_on(()), history.disabled)
 
     def _attributed(self, finding: Finding) -> Finding:
         """The finding with the patches that changed its object."""
@@ -128,7 +128,9 @@ class Foresight:
         else:
             return
         for chart, finding in reused:
-            users = [t.name for t in self.tracks if t.end.release and t.end.release.chart == chart]
+            users = [
+                t.name for t in self.histories if t.end.release and t.end.release.chart == chart
+            ]
             if users or all:
                 yield replace(finding, release=users[0] if users else None)
 

@@ -10,15 +10,15 @@ from chartquilt.base.cache import sha256
 from chartquilt.base.tree import Tree
 from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import PackagedChart, all_files
+from chartquilt.history.blame import patches_of
+from chartquilt.history.causes import Cause, ChangeKind
+from chartquilt.history.project_state import ProjectState
+from chartquilt.history.shape import Key, Objects, as_text, plain, shape_object, shape_values
 from chartquilt.kube import workloads
 from chartquilt.kube.images import container_images, split_image
 from chartquilt.review import lines
-from chartquilt.review.attribute import patches_of
 from chartquilt.review.mask import Masker
-from chartquilt.review.model import Bump, ChangeKind, FileChange, OrderNode
-from chartquilt.review.route import Cause
-from chartquilt.review.shape import Key, Objects, as_text, plain, shape_object, shape_values
-from chartquilt.review.side import Side
+from chartquilt.review.model import Bump, FileChange, OrderNode
 from chartquilt.review.upgrade import Upgrade
 
 AnyChart = Chart | PackagedChart
@@ -37,7 +37,7 @@ class ChartPair:
         return chart.name if chart else ""
 
 
-def pair_charts(old: Side, new: Side) -> list[ChartPair]:
+def pair_charts(old: ProjectState, new: ProjectState) -> list[ChartPair]:
     """Match the charts of two sides: by source folder where both have one, else by name."""
     before, after = _charts(old), _charts(new)
     pairs = []
@@ -106,7 +106,7 @@ def file_changes(
             yield FileChange(f"{pair.name}/{path}", kind, patches_of(writers), hunks)
 
 
-def application_objects(side: Side, profile: str | None, *, plugins: bool) -> Objects:
+def application_objects(side: ProjectState, profile: str | None, *, plugins: bool) -> Objects:
     """The metadata, and the manifests that are neither a HelmRelease nor one's values."""
     app = side.app(profile)
     values = {one for release in app.releases for one in release.values_from}
@@ -131,7 +131,7 @@ def application_objects(side: Side, profile: str | None, *, plugins: bool) -> Ob
 
 
 def install_order(
-    old: Side, new: Side, profile: str | None, changed: Collection[str]
+    old: ProjectState, new: ProjectState, profile: str | None, changed: Collection[str]
 ) -> list[OrderNode]:
     before, after = old.releases(profile), new.releases(profile)
     names = {(r.namespace, r.name): name for name, r in (*before.items(), *after.items())}
@@ -147,7 +147,7 @@ def install_order(
     return nodes
 
 
-def _charts(side: Side) -> list[AnyChart]:
+def _charts(side: ProjectState) -> list[AnyChart]:
     application = side.workspace.application
     if side.states is None:
         return [chart for chart in application.all_charts if not chart.error]

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
 
+from chartquilt.history.fields import lines_of_value
 from chartquilt.masking.credentials import HIDDEN
 from chartquilt.review.mask import CHANGED
 from chartquilt.review.model import DiffHunk, DiffLine
-from chartquilt.yaml import write as yamlwrite
 
 _CONTEXT = 2
 _NO_NEWLINE = " (no newline at the end)"
@@ -27,7 +26,7 @@ class MaskedText:
 
 def text_of(true: Any, shown: Any) -> MaskedText:
     """The lines of a text, or of any other value as YAML."""
-    lines, masked = _lines(true), _lines(shown)
+    lines, masked = lines_of_value(true), lines_of_value(shown)
     return MaskedText(lines if len(lines) == len(masked) else masked, masked)
 
 
@@ -82,13 +81,6 @@ def texts_of(old: Any, new: Any, old_shown: Any, new_shown: Any) -> tuple[Masked
     return before, after
 
 
-def line_balance(old: Any, new: Any) -> Mapping[tuple[str, str], int]:
-    """The lines that come and go between two values, wherever they stand."""
-    before, after = Counter(_lines(old)), Counter(_lines(new))
-    gone = {("-", line): number for line, number in (before - after).items()}
-    return gone | {("+", line): number for line, number in (after - before).items()}
-
-
 def _context(old: MaskedText, new: MaskedText, olds: range, news: range) -> Iterator[DiffLine]:
     for i, j in zip(olds, news, strict=True):
         # One side alone may show a line to be a credential.
@@ -99,17 +91,6 @@ def _context(old: MaskedText, new: MaskedText, olds: range, news: range) -> Iter
 def _matcher(old: MaskedText, new: MaskedText) -> SequenceMatcher[str]:
     # Without its shortcut for frequent lines, difflib takes minutes over very long texts.
     return SequenceMatcher(None, old.true, new.true, autojunk=len(new.true) > 3000)
-
-
-def _lines(value: Any) -> list[str]:
-    if value is None:
-        return []
-    if isinstance(value, str) and "\n" in value:
-        return value.removesuffix("\n").split("\n")
-    if isinstance(value, str):
-        unclear = value != value.strip() or not value or yamlwrite.is_ambiguous(value)
-        return [yamlwrite.quote(value, '"') if unclear else value]
-    return yamlwrite.dump(value).removesuffix("\n").split("\n")
 
 
 def _marked(shown: Any) -> Any:

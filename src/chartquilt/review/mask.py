@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from chartquilt.base.mask import file_text, mask_error as mask_error
+from chartquilt.history.shape import FieldPath, Keyed, Pick, Truth, plain
 from chartquilt.masking.credentials import (
     CONFIG_FILE,
     HIDDEN,
@@ -18,7 +19,6 @@ from chartquilt.masking.credentials import (
     named_credentials,
 )
 from chartquilt.masking.known import spellings
-from chartquilt.review.shape import FieldPath, Keyed, Pick, Truth, plain
 from chartquilt.yaml.data import dig_map
 
 CHANGED = "(masked, changed)"

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from chartquilt.checks.findings import Finding
+from chartquilt.history.causes import ChangeKind, Origin
+from chartquilt.history.effects import Effect
 from chartquilt.install.plan import Link, PlannedRelease
 
-Origin = Literal["patch", "upstream", "values", "manifest"]
-ChangeKind = Literal["added", "removed", "changed"]
-Effect = Literal["changes", "none", "unknown"]
 ReasonKind = Literal["condition", "override", "same", "unused"]
 
 BOTH_SIDES = "neither side has its chart"

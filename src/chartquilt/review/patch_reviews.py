@@ -9,18 +9,20 @@ from chartquilt.base import parallel
 from chartquilt.base.once import lazy
 from chartquilt.coverage.measure import measure
 from chartquilt.coverage.model import PatchCoverage
-from chartquilt.review import effects
-from chartquilt.review.attribute import changes_of
-from chartquilt.review.fields import changed_fields
+from chartquilt.history import effects
+from chartquilt.history.causes import Cause
+from chartquilt.history.fields import changed_fields
+from chartquilt.history.project_state import ProjectState
+from chartquilt.history.release_history import ReleaseHistory, RenderedStep
+from chartquilt.review.changes import changes_of
 from chartquilt.review.mask import Masker
 from chartquilt.review.model import LinesRun, PatchReview, Reason
 from chartquilt.review.reasons import explain
-from chartquilt.review.route import Cause
-from chartquilt.review.side import Side
-from chartquilt.review.track import Track, Transition
 
 
-def coverage_of(side: Side, releases: set[str] | None) -> dict[tuple[str, str], PatchCoverage]:
+def coverage_of(
+    side: ProjectState, releases: set[str] | None
+) -> dict[tuple[str, str], PatchCoverage]:
     """By source and patch: the lines that run in `releases`, or in all."""
     workspace = side.workspace
     if workspace.build is None:
@@ -32,11 +34,11 @@ def coverage_of(side: Side, releases: set[str] | None) -> dict[tuple[str, str], 
 
 @dataclass(frozen=True)
 class PatchReviews:
-    """`tracks` are the releases that differ, and `steps` has the steps of each by its name."""
+    """`histories` are the releases that differ, and `steps` has the steps of each by its name."""
 
-    new: Side
-    tracks: Sequence[Track]
-    steps: Mapping[str, Sequence[Transition]]
+    new: ProjectState
+    histories: Sequence[ReleaseHistory]
+    steps: Mapping[str, Sequence[RenderedStep]]
     verdicts: Mapping[Cause, effects.Verdict]
     masker: Masker
 
@@ -49,12 +51,12 @@ class PatchReviews:
 
     def idle_sources(self) -> Iterator[PatchReview]:
         """Each source whose own files change, and change no object."""
-        causes = (leg.causes for track in self.tracks for leg in track.legs)
+        causes = (leg.causes for history in self.histories for leg in history.steps)
         for cause in dict.fromkeys(one[0] for one in causes if not one[1:]):
             if cause.origin == "upstream" and cause.source and self._is_idle(cause):
-                tracks = effects.reached(cause, self.tracks)
-                reasons, previews = explain(cause, tracks, self.masker)
-                names, name = tuple(track.name for track in tracks), f"source {cause.source}"
+                histories = effects.reached(cause, self.histories)
+                reasons, previews = explain(cause, histories, self.masker)
+                names, name = tuple(history.name for history in histories), f"source {cause.source}"
                 bare = PatchReview(cause.source, name, "changed", "", "none", "", names, ())
                 yield from [replace(bare, reasons=reasons, previews=previews)] if reasons else []
 
@@ -66,19 +68,19 @@ class PatchReviews:
     def _coverage(self) -> dict[tuple[str, str], PatchCoverage]:
         """That of the new side's finished series, in the releases that the patches reach."""
         reached = {
-            t.name: t for c in self.verdicts if c.new for t in effects.reached(c, self.tracks)
+            t.name: t for c in self.verdicts if c.new for t in effects.reached(c, self.histories)
         }
-        names = {track.end.release.name for track in reached.values() if track.end.release}
+        names = {history.end.release.name for history in reached.values() if history.end.release}
         return coverage_of(self.new, names) if names else {}
 
     def _patch(self, cause: Cause) -> PatchReview:
-        tracks, verdict = effects.reached(cause, self.tracks), self.verdicts[cause]
+        histories, verdict = effects.reached(cause, self.histories), self.verdicts[cause]
         changes = [
             change
-            for track in tracks
-            for step in self.steps[track.name]
+            for history in histories
+            for step in self.steps[history.name]
             if cause in step.causes
-            for change in changes_of(cause, track, step, self.masker)
+            for change in changes_of(cause, history, step, self.masker)
         ]
         covered = self._coverage.get((cause.source or "", cause.patch or "")) if cause.new else None
         review = PatchReview(
@@ -88,13 +90,13 @@ class PatchReviews:
             subject=self.masker.text(cause.subject),
             effect=verdict.effect,
             note=verdict.note,
-            releases=tuple(track.name for track in tracks),
+            releases=tuple(history.name for history in histories),
             changes=tuple(changes),
             coverage=LinesRun(covered.lines, covered.run) if covered else None,
         )
         if verdict.effect == "changes":
             return replace(review, reasons=self._gates(covered) if covered else ())
-        reasons, previews = explain(cause, tracks, self.masker)
+        reasons, previews = explain(cause, histories, self.masker)
         return replace(review, reasons=reasons, previews=previews)
 
     def _gates(self, covered: PatchCoverage) -> tuple[Reason, ...]:

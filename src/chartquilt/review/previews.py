@@ -10,13 +10,14 @@ from typing import Any
 from chartquilt.coverage.explore import Explorer
 from chartquilt.coverage.scenario import Scenario
 from chartquilt.coverage.solution import scenario_of
-from chartquilt.review.attribute import blame_on, changes_between
+from chartquilt.history.blame import blame_on
+from chartquilt.history.causes import Cause
+from chartquilt.history.release_history import ReleaseHistory
+from chartquilt.history.release_state import VALUES, ReleaseState
+from chartquilt.history.unrun import Probing
+from chartquilt.review.changes import changes_between
 from chartquilt.review.mask import Masker
 from chartquilt.review.model import Preview
-from chartquilt.review.route import Cause
-from chartquilt.review.track import Track
-from chartquilt.review.unrun import Probing
-from chartquilt.review.view import VALUES, Frame
 from chartquilt.yaml.data import merge
 
 _SCENARIOS = 2
@@ -24,20 +25,24 @@ _SCENARIOS = 2
 
 
 def previews(
-    cause: Cause, track: Track, frames: tuple[Frame, Frame], probing: Probing, masker: Masker
+    cause: Cause,
+    history: ReleaseHistory,
+    states: tuple[ReleaseState, ReleaseState],
+    probing: Probing,
+    masker: Masker,
 ) -> Iterator[Preview]:
-    """`frames` are the release without the edit and with it, and `probing` has the edit's lines."""
+    """`states` are the release without the edit and with it, and `probing` has the edit's lines."""
 
     def under(scenario: Scenario) -> Preview | None:
-        old, new = (track.view(replace(frame, scenario=scenario)) for frame in frames)
+        old, new = (history.rendered(replace(state, scenario=scenario)) for state in states)
         values = masker.value(VALUES, ("values",), scenario.values)
-        shown = Preview(track.name, replace(scenario, values=values).describe(), values, ())
+        shown = Preview(history.name, replace(scenario, values=values).describe(), values, ())
         if new.error:
             return None if old.error else replace(shown, error=masker.text(new.error))
         if old.error:
             return replace(shown, repairs=True)
         blame = blame_on((cause,))
-        changes = changes_between(track.name, old.objects, new.objects, blame, masker)[0]
+        changes = changes_between(history.name, old.objects, new.objects, blame, masker)[0]
         return replace(shown, changes=tuple(changes))
 
     found = [one for scenario in _first_guesses(probing) if (one := under(scenario))]
@@ -70,7 +75,7 @@ def _switched_on(probing: Probing) -> list[Scenario]:
 
 
 def _explored(probing: Probing) -> Sequence[Scenario]:
-    explorer = Explorer(probing.frame.app, probing.release, probing.planner, probing.lines)
+    explorer = Explorer(probing.state.app, probing.release, probing.planner, probing.lines)
     result = explorer.explore(probing.unrun)
     broken = [one.scenario for one in result.breakages if one.severity == "error"]
     return [*broken, *(batch.scenario for batch in result.batches)][:_SCENARIOS]

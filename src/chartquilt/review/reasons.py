@@ -23,16 +23,16 @@ from chartquilt.coverage.plan import Obstacle
 from chartquilt.coverage.scenario import leaves
 from chartquilt.flux.postrender.apply import changes_objects
 from chartquilt.gotemplate.lexer import is_template
+from chartquilt.history.causes import Cause
+from chartquilt.history.fields import differences
+from chartquilt.history.release_history import ReleaseHistory
+from chartquilt.history.release_state import ReleaseState
+from chartquilt.history.revert import ChartEdit, line_edits, lines_of, moved_lines
+from chartquilt.history.unrun import Probing, TemplateLines, values_in
 from chartquilt.render.values import Layer, parse_layer
-from chartquilt.review.fields import differences
 from chartquilt.review.mask import Masker
 from chartquilt.review.model import Preview, Reason, ReasonKind
 from chartquilt.review.previews import previews
-from chartquilt.review.revert import ChartEdit, line_edits, lines_of, moved_lines
-from chartquilt.review.route import Cause
-from chartquilt.review.track import Track
-from chartquilt.review.unrun import Probing, TemplateLines, values_in
-from chartquilt.review.view import Frame
 from chartquilt.yaml.data import KeyPath, dig, merge, spell_path
 
 _RELEASES = 3
@@ -43,18 +43,18 @@ _COMMENT = re.compile(rb"\s*(#.*|\{\{-?\s*/\*.*\*/\s*-?\}\}\s*)?")
 
 
 def explain(
-    cause: Cause, tracks: Sequence[Track], masker: Masker
+    cause: Cause, histories: Sequence[ReleaseHistory], masker: Masker
 ) -> tuple[tuple[Reason, ...], tuple[Preview, ...]]:
-    """The reasons and previews for a cause that changes no object in any of `tracks`."""
-    edits = [edit for track in tracks if (edit := _HiddenEdit.of(cause, track))]
+    """The reasons and previews for a cause that changes no object in any of `histories`."""
+    edits = [edit for history in histories if (edit := _HiddenEdit.of(cause, history))]
     # A library's helper matters only to the charts that call it.
-    edits.sort(key=lambda edit: (edit.track.disabled, not edit.is_entered))
+    edits.sort(key=lambda edit: (edit.history.disabled, not edit.is_entered))
     chosen = [edit for edit in edits if edit.is_entered][:_RELEASES] or edits[:1]
     found: dict[tuple[str, str | None, str], list[tuple[Reason, str]]] = {}
     for edit in chosen:
         for reason in edit.reasons():
             same = found.setdefault((reason.kind, reason.file, reason.message.split("; ")[0]), [])
-            same.append((reason, edit.track.name))
+            same.append((reason, edit.history.name))
     order = "condition", "override", "same", "unused"
     reasons = sorted(
         (_merged(same, masker) for same in found.values()), key=lambda r: order.index(r.kind)
@@ -67,7 +67,7 @@ def explain(
                 preview
                 for probing in edit.probings
                 for preview in previews(
-                    cause, edit.track, (edit.before, edit.after), probing, masker
+                    cause, edit.history, (edit.before, edit.after), probing, masker
                 )
             )
             shown += list({preview.settings: preview for preview in own}.values())
@@ -89,24 +89,24 @@ def _merged(same: Sequence[tuple[Reason, str]], masker: Masker) -> Reason:
 class _HiddenEdit:
     """An edit, and a release without it and with it: the finished series, where that can be had."""
 
-    track: Track
+    history: ReleaseHistory
     edit: ChartEdit
-    before: Frame
-    after: Frame
+    before: ReleaseState
+    after: ReleaseState
 
     @classmethod
-    def of(cls, cause: Cause, track: Track) -> _HiddenEdit | None:
-        index = track.index_of(cause)
-        edit, after = track.edit(index) if index else None, track.finished
+    def of(cls, cause: Cause, history: ReleaseHistory) -> _HiddenEdit | None:
+        index = history.index_of(cause)
+        edit, after = history.edit(index) if index else None, history.finished
         if edit is None:
             return None
-        before = track.without([cause], after)
-        if before is None or track.view(after).error:
-            before, after = track.frames[index - 1 : index + 1]
-        if track.view(after).error:
+        before = history.without([cause], after)
+        if before is None or history.rendered(after).error:
+            before, after = history.states[index - 1 : index + 1]
+        if history.rendered(after).error:
             # No state without it can be had, so there are reasons but no previews.
-            before = after = track.finished
-        return None if track.view(after).error else cls(track, edit, before, after)
+            before = after = history.finished
+        return None if history.rendered(after).error else cls(history, edit, before, after)
 
     @lazy
     def probings(self) -> list[Probing]:
@@ -115,7 +115,7 @@ class _HiddenEdit:
         for path, line in self._readers(self._effective_keys):
             come.setdefault(path, set()).add(line)
         found = (self.after, come), (self.before, gone)
-        return [Probing(frame, lines) for frame, lines in found if lines]
+        return [Probing(state, lines) for state, lines in found if lines]
 
     @lazy
     def is_entered(self) -> bool:
@@ -126,10 +126,10 @@ class _HiddenEdit:
 
     def reasons(self) -> Iterator[Reason]:
         for probing in self.probings:
-            yield from (self._condition(probing.frame, one) for one in probing.obstacles)
+            yield from (self._condition(probing.state, one) for one in probing.obstacles)
             for path in probing.never_entered:
                 yield self._about(
-                    probing.frame, "unused", "no template that runs includes it", path
+                    probing.state, "unused", "no template that runs includes it", path
                 )
         for layer in self.after.release.values.layers if self.after.release else ():
             if keys := [key for key in self._keys if self._overriding(key) is layer]:
@@ -145,7 +145,7 @@ class _HiddenEdit:
                 yield self._about(self.after, "unused", what, path)
 
     def _for_running_lines(self) -> Iterator[Reason]:
-        running = [(p.frame, *place) for p in self.probings for place in p.running]
+        running = [(p.state, *place) for p in self.probings for place in p.running]
         if not running:
             return
         release = self.after.release
@@ -156,9 +156,9 @@ class _HiddenEdit:
             yield self._at("override", f"{keys[1]} overwrites what the patch changes", where)
             return
         first: dict[str, Reason] = {}
-        for frame, path, line in running:
-            assert isinstance(frame.chart, Chart)
-            text = lines_of(frame.chart, path)[line - 1]
+        for state, path, line in running:
+            assert isinstance(state.chart, Chart)
+            text = lines_of(state.chart, path)[line - 1]
             for key in values_in(text) if b"default" in text else ():
                 if (layer := self._overriding(key)) and not isinstance(dig(layer.data, *key), dict):
                     message = f"sets {spell_path(key)}, so the template's default is not used"
@@ -166,35 +166,35 @@ class _HiddenEdit:
             leads_on = _CONTROL.fullmatch(text) and any(p.unrun for p in self.probings)
             if not (_COMMENT.fullmatch(text) or leads_on):
                 message = f"this runs, and changes nothing with these values: {_quoted(text)}"
-                first.setdefault(path, self._about(frame, "same", message, path, line))
+                first.setdefault(path, self._about(state, "same", message, path, line))
         yield from list(first.values())[:1]
         if not first and not any(p.obstacles or p.never_entered for p in self.probings):
-            frame, path, line = running[0]
-            yield self._about(frame, "same", "only comments and blank lines change", path, line)
+            state, path, line = running[0]
+            yield self._about(state, "same", "only comments and blank lines change", path, line)
 
     def _is_post_rendered_away(self) -> bool:
-        def bare(frame: Frame) -> Frame:
-            assert frame.release is not None
-            manifest = frame.release.manifest
-            spec = {**frame.release.spec, "postRenderers": None, "commonMetadata": None}
+        def bare(state: ReleaseState) -> ReleaseState:
+            assert state.release is not None
+            manifest = state.release.manifest
+            spec = {**state.release.spec, "postRenderers": None, "commonMetadata": None}
             body = {**manifest.body, "spec": {k: v for k, v in spec.items() if v is not None}}
             return replace(
-                frame, release=replace(frame.release, manifest=replace(manifest, body=body))
+                state, release=replace(state.release, manifest=replace(manifest, body=body))
             )
 
-        before, after = (self.track.view(bare(frame)) for frame in (self.before, self.after))
+        before, after = (self.history.rendered(bare(state)) for state in (self.before, self.after))
         return not before.error and any(differences(before.objects, after.objects))
 
-    def _condition(self, frame: Frame, obstacle: Obstacle) -> Reason:
+    def _condition(self, state: ReleaseState, obstacle: Obstacle) -> Reason:
         loop = obstacle.condition.startswith("range ")
         message = (
             f"`{obstacle.condition}` has no items"
             if loop
             else f"the condition `{obstacle.condition}` does not hold"
         )
-        release = frame.release
+        release = state.release
         assert release is not None
-        values = merge(frame.packaged.defaults if frame.packaged else {}, release.values.data)
+        values = merge(state.packaged.defaults if state.packaged else {}, release.values.data)
         # Of several values, those that are off are the likely ones.
         keys = [key for key in obstacle.reads if not dig(values, *key)] or obstacle.reads
         for key in keys[:2]:
@@ -203,9 +203,9 @@ class _HiddenEdit:
                 message += f"; {where.file}{f':{where.line}' if where.line else ''} sets"
                 message += f" {spell_path(key)}"
             else:
-                state = "is not set" if dig(values, *key) is None else "has the chart's default"
-                message += f"; {spell_path(key)} {state}"
-        return self._about(frame, "condition", message, obstacle.path, obstacle.line)
+                how = "is not set" if dig(values, *key) is None else "has the chart's default"
+                message += f"; {spell_path(key)} {how}"
+        return self._about(state, "condition", message, obstacle.path, obstacle.line)
 
     def _changed_lines(self) -> tuple[TemplateLines, TemplateLines]:
         """By template, its lines in `after` that came, and in `before` those that only went."""
@@ -217,9 +217,9 @@ class _HiddenEdit:
             added = [index for edit in edits for index in edit.new]
             removed = [index for edit in edits if not edit.new for index in edit.old]
             sides = (come, self.after, new, added), (gone, self.before, old, removed)
-            for found, frame, lines, indexes in sides:
-                if indexes and isinstance(frame.chart, Chart):
-                    moved = moved_lines(lines, lines_of(frame.chart, path))
+            for found, state, lines, indexes in sides:
+                if indexes and isinstance(state.chart, Chart):
+                    moved = moved_lines(lines, lines_of(state.chart, path))
                     if own := {moved[i] + 1 for i in indexes if i in moved and lines[i].strip()}:
                         found[path] = own
         return come, gone
@@ -269,7 +269,7 @@ class _HiddenEdit:
 
     def _at(self, kind: ReasonKind, message: str, location: Location) -> Reason:
         """A reason at a place in the manifests or values, by its file in the project."""
-        workspace = self.track.new.workspace
+        workspace = self.history.new.workspace
         provenance = workspace.build.provenance if workspace.build else None
         found = trace_to_source(
             Finding("", locations=(location,)), workspace.application, provenance
@@ -278,10 +278,15 @@ class _HiddenEdit:
         return Reason(kind, message, place.file, place.line)
 
     def _about(
-        self, frame: Frame, kind: ReasonKind, message: str, path: str, line: int | None = None
+        self,
+        state: ReleaseState,
+        kind: ReasonKind,
+        message: str,
+        path: str,
+        line: int | None = None,
     ) -> Reason:
         """A reason at a file of the chart, by its path in the source."""
-        charts = (c for c in (frame.chart, self.edit.before) if isinstance(c, Chart))
+        charts = (c for c in (state.chart, self.edit.before) if isinstance(c, Chart))
         origin = next(filter(None, (chart.origin(path) for chart in charts)), None)
         return Reason(kind, message, origin[1] if origin else path, line)
 

@@ -10,17 +10,17 @@ from typing import Any
 from chartquilt.base.once import lazy
 from chartquilt.checks.findings import Finding, Severity
 from chartquilt.flux.postrender.confighash import ANNOTATION
+from chartquilt.history.blame import Attribution, patches_of
+from chartquilt.history.causes import Cause
+from chartquilt.history.fields import differences, field_at, folds, reordered
+from chartquilt.history.noise import is_fresh
+from chartquilt.history.shape import FieldPath, Key, Objects, plain, spell, value_at
 from chartquilt.kube import workloads
 from chartquilt.kube.apis import DEFAULT_KUBERNETES
 from chartquilt.kube.hooks import hook_events
 from chartquilt.kube.resource import Resource
 from chartquilt.render.installation import Rendered
-from chartquilt.review.attribute import Attribution, patches_of
-from chartquilt.review.fields import differences, field_at, folds, reordered
 from chartquilt.review.model import Restart
-from chartquilt.review.noise import is_fresh
-from chartquilt.review.route import Cause
-from chartquilt.review.shape import FieldPath, Key, Objects, plain, spell, value_at
 from chartquilt.review.upgrade_immutable import changed_fixed_fields
 from chartquilt.server.submission import is_kept, reinstall_cause
 from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, dig_text
@@ -89,7 +89,7 @@ class Upgrade:
         )
 
     def causes(self, key: Key, paths: list[FieldPath]) -> list[Cause]:
-        return [c for path in paths for suspect in self.blame(key, path) for c in suspect.causes]
+        return [c for path in paths for step in self.blame(key, path) for c in step.causes]
 
 
 def key_of(resource: Resource) -> Key:

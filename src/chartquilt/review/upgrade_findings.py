@@ -11,13 +11,13 @@ from chartquilt.checks.findings import Finding, Severity
 from chartquilt.checks.rules.server import about_objection
 from chartquilt.checks.runs import is_applied
 from chartquilt.checks.verdicts import is_conclusive, other_version, submission, surroundings
+from chartquilt.history.fields import differences, reordered
+from chartquilt.history.shape import FieldPath, Key
 from chartquilt.install.applying import updates_crds
 from chartquilt.kube.resource import Resource
 from chartquilt.render.installation import Installation, Rendered, render_app
 from chartquilt.render.target import Target
 from chartquilt.render.template import mentions_crds
-from chartquilt.review.fields import differences, reordered
-from chartquilt.review.shape import FieldPath, Key
 from chartquilt.review.upgrade import Upgrade, immutable_changes, key_of
 from chartquilt.review.upgrade_deletions import deletions
 from chartquilt.server.judge import judge

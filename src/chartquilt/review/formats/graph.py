@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from chartquilt.review.model import ChangeKind, OrderNode
+from chartquilt.history.causes import ChangeKind
+from chartquilt.review.model import OrderNode
 
 HEIGHT = 32
 _ROW, _GAP, _LANE, _CHARACTER = 76, 14, 12, 7.3

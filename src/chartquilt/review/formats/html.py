@@ -19,8 +19,9 @@ import jinja2
 from markupsafe import Markup, escape
 
 from chartquilt.base.text import count, printable
+from chartquilt.history.causes import ChangeKind
 from chartquilt.review.formats import graph, waits, words
-from chartquilt.review.model import ChangeKind, DiffHunk, DiffLine, Review
+from chartquilt.review.model import DiffHunk, DiffLine, Review
 
 _ROWS = 150
 

@@ -8,13 +8,16 @@ import email.policy
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
+from typing import Literal
 
 from chartquilt.charts.chart import Chart
+from chartquilt.history.project_state import ProjectState
+from chartquilt.history.states import Charts, SourceState
 from chartquilt.patches.parse import parse_patch
 from chartquilt.patches.series import Entry
-from chartquilt.review.model import ChangeKind, Origin
-from chartquilt.review.side import Side
-from chartquilt.review.states import Charts, Stack
+
+Origin = Literal["patch", "upstream", "values", "manifest"]
+ChangeKind = Literal["added", "removed", "changed"]
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Cause:
 
 
 @dataclass(frozen=True)
-class Waypoint:
+class SeriesStep:
     """A cause, and all the charts once it has been applied."""
 
     cause: Cause
@@ -67,14 +70,14 @@ class Waypoint:
     """None where the old patches that are left do not fit the new ones so far."""
 
 
-def find_route(old: Side, new: Side) -> list[Waypoint]:
+def series_steps(old: ProjectState, new: ProjectState) -> list[SeriesStep]:
     """The causes in the order of the series. Empty where a side is a tarball, which has none."""
     if old.states is None or new.states is None:
         return []
     state = {name: old.state.get(name, stack) for name, stack in new.state.items()}
     tokens = [side.build.project.config.tokens for side in (old.states, new.states)]
     settings = Cause("upstream" if tokens[0] == tokens[1] else "values")
-    stops = [Waypoint(settings, new.states.charts(state))]
+    stops = [SeriesStep(settings, new.states.charts(state))]
     for name, goal in new.state.items():
         touched = _touched(old, name), _touched(new, name)
         for cause, stack in _moves(name, state[name], goal):
@@ -82,26 +85,28 @@ def find_route(old: Side, new: Side) -> list[Waypoint]:
                 paths = touched[0].get(cause.old, ()) + touched[1].get(cause.new, ())
                 cause = replace(cause, touched=frozenset(paths))
             state[name] = stack
-            stops.append(Waypoint(replace(cause, position=len(stops)), new.states.charts(state)))
+            stops.append(SeriesStep(replace(cause, position=len(stops)), new.states.charts(state)))
     return stops
 
 
-def _touched(side: Side, source: str) -> dict[Entry | None, tuple[str, ...]]:
+def _touched(side: ProjectState, source: str) -> dict[Entry | None, tuple[str, ...]]:
     stack = side.state.get(source)
     steps = side.states.steps(source, stack) if side.states and stack else None
     return {step.entry: step.touched for step in steps or ()}
 
 
-def _moves(source: str, start: Stack, goal: Stack) -> Iterator[tuple[Cause, Stack]]:
+def _moves(
+    source: str, start: SourceState, goal: SourceState
+) -> Iterator[tuple[Cause, SourceState]]:
     pairs = list(_paired(start.entries, goal.entries))
     causes = [Cause("patch", source, *pair) for pair in pairs]
     moved = start.upstream is not goal.upstream and start.upstream.digest != goal.upstream.digest
     # A patch that was only fitted to the new upstream is part of that move.
     done = [_same(*pair) or (moved and c.is_refresh) for pair, c in zip(pairs, causes, strict=True)]
 
-    def stack() -> Stack:
+    def stack() -> SourceState:
         entries = (pair[is_done] for pair, is_done in zip(pairs, done, strict=True))
-        return Stack(goal.upstream, tuple(entry for entry in entries if entry))
+        return SourceState(goal.upstream, tuple(entry for entry in entries if entry))
 
     if moved:
         yield Cause("upstream", source), stack()

@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 from chartquilt.base import parallel
 from chartquilt.base.text import count
 from chartquilt.gotemplate.lexer import is_template
-from chartquilt.review.attribute import blame_along
-from chartquilt.review.fields import changed_fields, differences
-from chartquilt.review.model import Effect
-from chartquilt.review.route import Cause
-from chartquilt.review.track import Track, Transition
-from chartquilt.review.unrun import Probing
-from chartquilt.review.view import View
+from chartquilt.history.blame import blame_along
+from chartquilt.history.causes import Cause
+from chartquilt.history.fields import changed_fields, differences
+from chartquilt.history.release_history import ReleaseHistory, RenderedStep
+from chartquilt.history.release_state import RenderedState
+from chartquilt.history.unrun import Probing
+
+Effect = Literal["changes", "none", "unknown"]
 
 _Tried = dict[Cause, set[str]]
 """For each patch, the releases in which it was seen to change nothing."""
@@ -29,65 +31,65 @@ class Verdict:
     """Whether the effect shows only at the end of the series."""
 
 
-def reached(cause: Cause, tracks: Sequence[Track]) -> list[Track]:
-    """The tracks whose chart the cause changes."""
-    return [track for track in tracks if track.index_of(cause)]
+def reached(cause: Cause, histories: Sequence[ReleaseHistory]) -> list[ReleaseHistory]:
+    """The histories whose chart the cause changes."""
+    return [history for history in histories if history.index_of(cause)]
 
 
-def seen_in(track: Track, steps: Sequence[Transition]) -> dict[Cause, Effect]:
+def seen_in(history: ReleaseHistory, steps: Sequence[RenderedStep]) -> dict[Cause, Effect]:
     """What a release's steps show of each cause, also where its own states do not render."""
     seen: dict[Cause, Effect] = {}
     for step in (step for step in steps if len(step.causes) == 1):
         seen[step.causes[0]] = "changes" if _differ(step.before, step.after) else "none"
     for step in (step for step in steps if step.left_out is not None):
-        blame = blame_along(track, [step])
+        blame = blame_along(history, [step])
         for field in changed_fields(step.before.everything, step.after.everything):
-            for suspect in blame(*field):
-                for cause in (c for c in suspect.causes if seen.get(c) != "changes"):
-                    seen[cause] = "unknown" if suspect.uncertain else "changes"
+            for change in blame(*field):
+                for cause in (c for c in change.causes if seen.get(c) != "changes"):
+                    seen[cause] = "unknown" if change.uncertain else "changes"
     return seen
 
 
 def judge_all(
     causes: Sequence[Cause],
-    tracks: Sequence[Track],
-    others: Sequence[Sequence[Track]],
+    histories: Sequence[ReleaseHistory],
+    others: Sequence[Sequence[ReleaseHistory]],
     seen: Mapping[str, Mapping[Cause, Effect]] | None = None,
 ) -> dict[Cause, Verdict]:
-    """`tracks` are those of the profile on show, and `others` those of each further one.
+    """`histories` are those of the profile on show, and `others` those of each further one.
 
-    `seen` has what `seen_in` gives for each of `tracks`, by its name.
+    `seen` has what `seen_in` gives for each of `histories`, by its name.
     """
     verdicts: dict[Cause, Verdict] = {}
     known = (seen or {}).items()
     idle: _Tried = {c: {name for name, own in known if own.get(c) == "none"} for c in causes}
     evident = [c for c in causes if any(own.get(c) == "changes" for _, own in known)]
     for test in (_in_place, _left_out):
-        for group in (tracks, *others):
+        for group in (histories, *others):
             undecided = [cause for cause in causes if cause not in verdicts]
             tried = parallel.in_threads(partial(test, undecided), group, "patches", extra=1)
-            for track, found in zip(group, tried, strict=True):
+            for history, found in zip(group, tried, strict=True):
                 for cause, verdict in found.items():
                     if verdict.effect == "none":
-                        idle[cause].add(track.name)
+                        idle[cause].add(history.name)
                     elif verdict.effect == "changes":
-                        shown = verdict if group is tracks else _only_under(track.profile)
+                        shown = verdict if group is histories else _only_under(history.profile)
                         verdicts.setdefault(cause, shown)
             verdicts = dict.fromkeys(evident, Verdict("changes")) | verdicts
     return {
-        cause: verdicts.get(cause) or _no_effect(cause, tracks, idle[cause]) for cause in causes
+        cause: verdicts.get(cause) or _no_effect(cause, histories, idle[cause]) for cause in causes
     }
 
 
-def _no_effect(cause: Cause, tracks: Sequence[Track], idle: set[str]) -> Verdict:
-    own = reached(cause, tracks)
+def _no_effect(cause: Cause, histories: Sequence[ReleaseHistory], idle: set[str]) -> Verdict:
+    own = reached(cause, histories)
     if not own and cause.change == "changed":
         return Verdict("none", "it was edited, and the charts' files come out as before")
     if not own:
         return Verdict("none", "it changes no file of a release's chart")
-    failing = [track for track in own if track.name not in idle]
+    failing = [history for history in own if history.name not in idle]
     names, verb = ", ".join(t.name for t in failing), "does" if len(failing) == 1 else "do"
-    if failing and idle and all(track.disabled for track in failing):
+    if failing and idle and all(history.disabled for history in failing):
         return Verdict("none", f"not judged in {names}, disabled and not rendering")
     if failing:
         rest = f", and it has none in the other {count(len(idle), 'release')}" if idle else ""
@@ -101,55 +103,64 @@ def _only_under(profile: str | None) -> Verdict:
     return Verdict("changes", f"only under profile {profile}" if profile else "without the profile")
 
 
-def _in_place(causes: Sequence[Cause], track: Track) -> dict[Cause, Verdict]:
-    return {cause: _across(track, index) for cause in causes if (index := track.index_of(cause))}
+def _in_place(causes: Sequence[Cause], history: ReleaseHistory) -> dict[Cause, Verdict]:
+    return {
+        cause: _across(history, index) for cause in causes if (index := history.index_of(cause))
+    }
 
 
-def _across(track: Track, index: int) -> Verdict:
-    before, after = (track.view(frame) for frame in track.frames[index - 1 : index + 1])
+def _across(history: ReleaseHistory, index: int) -> Verdict:
+    before, after = (history.rendered(state) for state in history.states[index - 1 : index + 1])
     if before.error and not after.error:
-        return Verdict("changes", f"{track.name} does not render without it")
-    if after.error and not before.error and track.view(track.end).error:
-        return Verdict("changes", f"{track.name} stops rendering with it")
+        return Verdict("changes", f"{history.name} does not render without it")
+    if after.error and not before.error and history.rendered(history.end).error:
+        return Verdict("changes", f"{history.name} stops rendering with it")
     if before.error or after.error:
         return Verdict("unknown")
     return Verdict("changes" if _differ(before, after) else "none")
 
 
-def _left_out(causes: Sequence[Cause], track: Track) -> dict[Cause, Verdict]:
+def _left_out(causes: Sequence[Cause], history: ReleaseHistory) -> dict[Cause, Verdict]:
     """A value or helper that a patch adds may be used only by a later patch, or by new values.
 
     Mostly none is, so all are first left out together. Lines that never run need no render.
     """
-    own = [c for c in causes if track.index_of(c) and track.without([c], track.finished)]
-    if not own or (finished := track.view(track.finished)).error:
+    own = [c for c in causes if history.index_of(c) and history.without([c], history.finished)]
+    if not own or (finished := history.rendered(history.finished)).error:
         return {}
-    silent = [cause for cause in own if _is_never_run(cause, track)]
+    silent = [cause for cause in own if _is_never_run(cause, history)]
     verdicts = dict.fromkeys(silent, Verdict("none"))
-    for group in _apart([cause for cause in own if cause not in silent], track):
-        together = track.without(group, track.finished)
-        if together and not (view := track.view(together)).error and not _differ(view, finished):
+    for group in _apart([cause for cause in own if cause not in silent], history):
+        together = history.without(group, history.finished)
+        if (
+            together
+            and not (view := history.rendered(together)).error
+            and not _differ(view, finished)
+        ):
             verdicts |= dict.fromkeys(group, Verdict("none"))
         else:
-            steps = ((cause, step) for cause in group for step in steps_left_out(cause, track))
-            verdicts |= {cause: _at_the_end(step, track) for cause, step in steps}
+            steps = ((cause, step) for cause in group for step in steps_left_out(cause, history))
+            verdicts |= {cause: _at_the_end(step, history) for cause, step in steps}
     return verdicts
 
 
-def _is_never_run(cause: Cause, track: Track) -> bool:
-    edit, without = track.edit(track.index_of(cause)), track.without([cause], track.finished)
+def _is_never_run(cause: Cause, history: ReleaseHistory) -> bool:
+    edit, without = (
+        history.edit(history.index_of(cause)),
+        history.without([cause], history.finished),
+    )
     if edit is None or without is None or not all(map(is_template, edit.paths)):
         return False
-    probing = Probing(track.finished, {})
+    probing = Probing(history.finished, {})
     return all(probing.differs_only_unrun(without, path) for path in edit.paths)
 
 
-def _apart(causes: Sequence[Cause], track: Track) -> Iterator[list[Cause]]:
+def _apart(causes: Sequence[Cause], history: ReleaseHistory) -> Iterator[list[Cause]]:
     """Groups of patches that share no file, and so cannot cancel each other."""
     while causes:
         group, taken = [], set[str]()
         for cause in causes:
-            edit = track.edit(track.index_of(cause))
+            edit = history.edit(history.index_of(cause))
             if edit and taken.isdisjoint(edit.paths):
                 group.append(cause)
                 taken.update(edit.paths)
@@ -157,20 +168,20 @@ def _apart(causes: Sequence[Cause], track: Track) -> Iterator[list[Cause]]:
         causes = [cause for cause in causes if cause not in group]
 
 
-def _at_the_end(step: Transition, track: Track) -> Verdict:
+def _at_the_end(step: RenderedStep, history: ReleaseHistory) -> Verdict:
     if step.before.error:
-        return Verdict("changes", f"{track.name} does not render without it")
+        return Verdict("changes", f"{history.name} does not render without it")
     if _differ(step.before, step.after):
         return Verdict("changes", "it shows only at the end of the series", indirect=True)
     return Verdict("none")
 
 
-def steps_left_out(cause: Cause, track: Track) -> Iterator[Transition]:
+def steps_left_out(cause: Cause, history: ReleaseHistory) -> Iterator[RenderedStep]:
     """The step to the finished series from the same with only this patch as it was before."""
-    without = track.without([cause], track.finished)
-    if without and not (after := track.view(track.finished)).error:
-        yield Transition((cause,), track.view(without), after)
+    without = history.without([cause], history.finished)
+    if without and not (after := history.rendered(history.finished)).error:
+        yield RenderedStep((cause,), history.rendered(without), after)
 
 
-def _differ(before: View, after: View) -> bool:
+def _differ(before: RenderedState, after: RenderedState) -> bool:
     return any(differences(before.everything, after.everything))

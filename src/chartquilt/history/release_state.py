@@ -18,12 +18,12 @@ from chartquilt.coverage.scenario import Scenario, render_with
 from chartquilt.flux.postrender.confighash import ANNOTATION
 from chartquilt.gotemplate import rewrite
 from chartquilt.gotemplate.lexer import is_template
+from chartquilt.history.noise import steady_objects
+from chartquilt.history.shape import Key, Objects, shape_object, shape_values
 from chartquilt.kube.resource import Resource
 from chartquilt.render.installation import Installation, Rendered, cluster_seen_by, render_app
 from chartquilt.render.release import Release
 from chartquilt.render.values import Values
-from chartquilt.review.noise import steady_objects
-from chartquilt.review.shape import Key, Objects, shape_object, shape_values
 from chartquilt.yaml.data import dig_list, dig_text, merge
 
 VALUES = "Values"
@@ -40,7 +40,7 @@ _REFERENCE = re.compile(
 
 
 @dataclass(frozen=True)
-class View:
+class RenderedState:
     """A release's HelmRelease and values, and the objects that they give or why there are none."""
 
     manifests: Objects = field(default_factory=dict)
@@ -57,15 +57,15 @@ class View:
         match = _TEMPLATE.search(self.error or "")
         return match[1] if match else None
 
-    def where(self, wanted: Callable[[Key], bool]) -> View:
+    def where(self, wanted: Callable[[Key], bool]) -> RenderedState:
         """The same view with only some of its objects."""
         parts = self.manifests, self.objects
         manifests, objects = ({k: body for k, body in p.items() if wanted(k)} for p in parts)
-        return View(manifests, objects)
+        return RenderedState(manifests, objects)
 
 
 @dataclass(frozen=True)
-class Frame:
+class ReleaseState:
     """One state of a release, not yet rendered."""
 
     app: Installation
@@ -104,7 +104,7 @@ class Frame:
 
     @lazy
     def _manifest(self) -> dict[str, Any]:
-        """The HelmRelease, naming this frame's chart where it named its own exactly."""
+        """The HelmRelease, naming this state's chart where it named its own exactly."""
         assert self.release is not None
         own, chart = self.release.chart, self.chart
         if (
@@ -118,20 +118,22 @@ class Frame:
         named |= {"version": chart.version} if self.release.chart_version == own.version else {}
         return merge(self.release.manifest.body, {"spec": {"chart": {"spec": named}}})
 
-    def view(self, shapes: Shapes, *, twice: bool = False) -> View:
+    def rendered(self, shapes: Shapes, *, twice: bool = False) -> RenderedState:
         """Render it. `twice` renders again, to blank out what the fixed functions let vary."""
         if self.release is None:
-            return View()
+            return RenderedState()
         manifests = self.manifests
         if self.packaged is None:
-            return View(manifests, error=self.chart if isinstance(self.chart, str) else None)
+            return RenderedState(
+                manifests, error=self.chart if isinstance(self.chart, str) else None
+            )
         rendered = self.render()
         objects = _shaped(rendered.resources, shapes)
         if twice and not self.scenario and not rendered.error and self._may_vary(rendered):
             key = cache.key("second render", rendered.key)
             again = cache.memo(key, tuple[Resource, ...], lambda: self.render(fresh=True).resources)
             objects = steady_objects(objects, _shaped(again, shapes))
-        return View(manifests, objects, rendered.error)
+        return RenderedState(manifests, objects, rendered.error)
 
     def refers_to(self, names: Collection[str]) -> bool:
         """Whether a template or a value spells out one of these ConfigMaps or Secrets."""

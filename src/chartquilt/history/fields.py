@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
-from chartquilt.review.shape import FieldPath, Key, Keyed, Objects, Pick, value_at
+from chartquilt.history.shape import FieldPath, Key, Keyed, Objects, Pick, plain, value_at
+from chartquilt.yaml import write as yamlwrite
 
 ORDER = "(order)"
 """The last step of a path that stands for the order of a keyed list."""
@@ -82,6 +84,24 @@ def folds(path: FieldPath, old: Any, new: Any) -> Literal["version", "checksum"]
     digests = all(_CHECKSUM.fullmatch(str(value)) for value in (old, new))
     named = path[-2] == "annotations" and _CHECKSUM_KEY.search(str(path[-1]))
     return "checksum" if named and digests else None
+
+
+def line_balance(old: Any, new: Any) -> Mapping[tuple[str, str], int]:
+    """The lines that come and go between two values, wherever they stand."""
+    before, after = Counter(lines_of_value(plain(old))), Counter(lines_of_value(plain(new)))
+    gone = {("-", line): number for line, number in (before - after).items()}
+    return gone | {("+", line): number for line, number in (after - before).items()}
+
+
+def lines_of_value(value: Any) -> list[str]:
+    if value is None:
+        return []
+    if isinstance(value, str) and "\n" in value:
+        return value.removesuffix("\n").split("\n")
+    if isinstance(value, str):
+        unclear = value != value.strip() or not value or yamlwrite.is_ambiguous(value)
+        return [yamlwrite.quote(value, '"') if unclear else value]
+    return yamlwrite.dump(value).removesuffix("\n").split("\n")
 
 
 def _moved(old: Keyed, new: dict[Any, Any]) -> bool:

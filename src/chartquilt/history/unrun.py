@@ -15,8 +15,8 @@ from chartquilt.coverage.trace import Trace, inputs_of
 from chartquilt.gotemplate.arms import Arm, Arms, arms_of
 from chartquilt.gotemplate.lexer import text_of
 from chartquilt.gotemplate.parser import Unknowable
+from chartquilt.history.release_state import ReleaseState
 from chartquilt.render.release import Release
-from chartquilt.review.view import Frame
 from chartquilt.yaml.data import KeyPath
 
 _VALUE = re.compile(rb"\.Values((?:\.\w+)+)")
@@ -27,22 +27,22 @@ TemplateLines = dict[str, set[int]]
 
 @dataclass(frozen=True)
 class Probing:
-    """`lines` of the chart of `frame`, which must render."""
+    """`lines` of the chart of `state`, which must render."""
 
-    frame: Frame
+    state: ReleaseState
     lines: TemplateLines
 
     @lazy
     def release(self) -> Release:
-        """The frame's release. The project's own chart is kept, as coverage has probed that."""
-        release = self.frame.release
+        """The state's release. The project's own chart is kept, as coverage has probed that."""
+        release = self.state.release
         assert release is not None
-        own = release.chart and self.frame.key == replace(self.frame, chart=release.chart).key
-        return release if own else replace(release, chart=self.frame.packaged)
+        own = release.chart and self.state.key == replace(self.state, chart=release.chart).key
+        return release if own else replace(release, chart=self.state.packaged)
 
     @lazy
     def ran(self) -> frozenset[ArmId]:
-        return probe(self.frame.app, self.release).arms
+        return probe(self.state.app, self.release).arms
 
     @property
     def running(self) -> list[tuple[str, int]]:
@@ -56,7 +56,7 @@ class Probing:
 
     @lazy
     def planner(self) -> Planner:
-        app, release = self.frame.app, self.release
+        app, release = self.state.app, self.release
         world = inputs_of(release, request_of(app, release).apis)
         return Planner(Trace(release, app.target.kubernetes, world, self.unrun, True), self.ran)
 
@@ -70,10 +70,10 @@ class Probing:
         """The templates with lines in a block or file to which nothing leads."""
         return list(dict.fromkeys(path for (path, _), one in self._obstacles.items() if not one))
 
-    def differs_only_unrun(self, other: Frame, path: str) -> bool:
+    def differs_only_unrun(self, other: ReleaseState, path: str) -> bool:
         """Whether a template differs in `other` only within one block that never runs here."""
-        ours, theirs = _arms_in(self.frame, path), _arms_in(other, path)
-        if ours is None or theirs is None or probe(self.frame.app, self.release).error:
+        ours, theirs = _arms_in(self.state, path), _arms_in(other, path)
+        if ours is None or theirs is None or probe(self.state.app, self.release).error:
             return False
         return any(
             _around(ours, arm) == _around(theirs, twin)
@@ -97,7 +97,7 @@ class Probing:
     def _own(self, arm: ArmId) -> Obstacle | None:
         """The condition in the arm's own file, where the way to that file cannot be followed."""
         path, number = arm
-        arms = _arms_in(self.frame, path)
+        arms = _arms_in(self.state, path)
         assert arms is not None
         ran = [number for own, number in self.ran if own == path]
         closed = next(one for one in arms.around(number) if one.number not in ran)
@@ -110,7 +110,7 @@ class Probing:
         """The arms on each line. What stands between the blocks of a helper never runs."""
         found: dict[tuple[str, int], list[ArmId]] = {}
         for path, lines in sorted(self.lines.items()):
-            arms = _arms_in(self.frame, path)
+            arms = _arms_in(self.state, path)
             for line in sorted(lines) if arms else ():
                 assert arms is not None
                 own = [arms.all[number] for number in arms.by_line.get(line, (0,))]
@@ -124,12 +124,12 @@ def values_in(code: bytes) -> list[KeyPath]:
     return [tuple(match.decode().split(".")[1:]) for match in _VALUE.findall(code)]
 
 
-def _arms_in(frame: Frame, path: str) -> Arms | None:
+def _arms_in(state: ReleaseState, path: str) -> Arms | None:
     """None where the chart has no such template, or it does not parse."""
-    if not isinstance(frame.chart, Chart) or path not in frame.chart.files:
+    if not isinstance(state.chart, Chart) or path not in state.chart.files:
         return None
     try:
-        return arms_of(text_of(frame.chart.files[path].data))
+        return arms_of(text_of(state.chart.files[path].data))
     except Unknowable:
         return None
 

@@ -18,22 +18,22 @@ from chartquilt.patches.apply import Step, apply_patch
 from chartquilt.patches.series import Entry
 from chartquilt.pipeline import Pipeline
 
-Slot = tuple[str, str]
+ChartFolder = tuple[str, str]
 """A source's name and a chart's folder in it. A patch may rename the chart, but not this."""
 
-Charts = Mapping[Slot, Chart | str]
+Charts = Mapping[ChartFolder, Chart | str]
 """Each chart, or a text that says why it cannot be assembled."""
 
 
 @dataclass(frozen=True)
-class Stack:
+class SourceState:
     """One source: a tree, and the patches on top."""
 
     upstream: Tree
     entries: tuple[Entry, ...]
 
 
-SeriesState = Mapping[str, Stack]
+SeriesState = Mapping[str, SourceState]
 
 
 class States:
@@ -56,11 +56,11 @@ class States:
     def whole(self) -> SeriesState:
         """The state with every patch applied."""
         return {
-            name: Stack(patched.upstream, self.build.series[name].entries)
+            name: SourceState(patched.upstream, self.build.series[name].entries)
             for name, patched in self.build.patched.items()
         }
 
-    def steps(self, source: str, stack: Stack) -> list[Step] | None:
+    def steps(self, source: str, stack: SourceState) -> list[Step] | None:
         """Each patch of `stack` applied in turn; None where one does not apply."""
         steps: list[Step] = []
         with self._guard:
@@ -99,7 +99,7 @@ class States:
         }
 
     def _assemble(self, patched: Mapping[str, Tree]) -> Charts:
-        trees, failed = {}, dict[Slot, str]()
+        trees, failed = {}, dict[ChartFolder, str]()
         for name, tree in patched.items():
             try:
                 trees[name] = self.build.arrangements[name].apply(tree).tree
@@ -119,7 +119,9 @@ class States:
             final = (chart.folder for chart in self.build.charts if chart.source == source)
             return tuple(f for f in final if posixpath.join(f, "Chart.yaml") in tree)
 
-    def _alone(self, slot: Slot, slots: list[Slot], trees: Mapping[str, Tree]) -> Chart | str:
+    def _alone(
+        self, slot: ChartFolder, slots: list[ChartFolder], trees: Mapping[str, Tree]
+    ) -> Chart | str:
         """One chart with those that it depends on, so that another's fault does not stop it."""
         todo = [chart for chart in self.build.charts if (chart.source, chart.folder) == slot]
         needed = {slot}
@@ -132,7 +134,9 @@ class States:
         except ChartquiltError as error:
             return f"{error.file}: {error.message}" if error.file else error.message
 
-    def _only(self, slots: Collection[Slot], trees: Mapping[str, Tree]) -> dict[Slot, Chart]:
+    def _only(
+        self, slots: Collection[ChartFolder], trees: Mapping[str, Tree]
+    ) -> dict[ChartFolder, Chart]:
         project = self.build.project
         sources = {
             name: structs.replace(source, charts=tuple(f or "." for s, f in slots if s == name))

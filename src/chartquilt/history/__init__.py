@@ -1,0 +1,1 @@
+"""The states of a series, a release rendered at each, and the effect of a patch."""
