@@ -180,8 +180,7 @@ def _from_tree(value: object) -> object:
 
 
 def _to_tree(_kind: type, rows: Any) -> Tree:
-    new = tuple.__new__  # A third of the time of the class's own constructor.
-    return Tree({path: new(File, (data, mode)) for path, data, mode in rows})
+    return Tree({path: File(data, mode) for path, data, mode in rows})
 
 
 @cache

@@ -5,9 +5,10 @@ from __future__ import annotations
 import posixpath
 from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import TYPE_CHECKING
+from typing import Any, Protocol
 
 from chartquilt.coverage.functions import UNKNOWN
+from chartquilt.coverage.model import ArmId
 from chartquilt.coverage.terms import Guard, Term, choice, const, get
 from chartquilt.coverage.translate import translate
 from chartquilt.gotemplate.arms import Arms, arms_of
@@ -24,9 +25,7 @@ from chartquilt.gotemplate.parser import (
     FieldAccess,
     Unknowable,
 )
-
-if TYPE_CHECKING:
-    from chartquilt.coverage.trace import Trace
+from chartquilt.yaml.data import KeyPath
 
 _DEEPEST = 8
 _INDEXES = ("$_", "$i", "$j", "$n", "$idx", "$index")
@@ -67,6 +66,27 @@ class Region:
         return any(statement.term.function == "fail" for statement in self.statements)
 
 
+class Tracing(Protocol):
+    """What a `Follower` reads of the chart, and where it notes what it finds."""
+
+    texts: dict[str, str]
+    """Each template by its path."""
+    homes: dict[str, str]
+    """For each name that can be included, the path of the template that defines it."""
+    followed: set[str]
+    """The paths of the templates whose includes may lead to an arm that is sought."""
+    regions: dict[ArmId, list[Region]]
+    writes: list[tuple[KeyPath, Region]]
+    ranges: list[Guard]
+    statements_left: int
+
+    def add_region(
+        self, parent: Region, path: str, number: int | None, *guards: Guard
+    ) -> Region: ...
+
+    def known(self, term: Term) -> Any: ...
+
+
 @dataclass(slots=True)
 class _Variable:
     term: Term
@@ -81,7 +101,7 @@ _Variables = dict[str, _Variable]
 class Follower:
     """Follows one file or one ``define``."""
 
-    trace: Trace
+    trace: Tracing
     values: Term
     path: str
     arms: Arms

@@ -34,8 +34,7 @@ class TemplateAction(NamedTuple):
 @lru_cache(maxsize=2048)
 def scan(template: str) -> list[TemplateAction]:
     """Every action, comments included."""
-    new = tuple.__new__  # A third of the time of the class's own constructor.
-    return [new(TemplateAction, (*m.span(), m[1] or "")) for m in _ACTION.finditer(template)]
+    return [TemplateAction(*match.span(), match[1] or "") for match in _ACTION.finditer(template)]
 
 
 def tokenize(code: str) -> list[str]:

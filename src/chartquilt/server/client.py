@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 import httpx2
 import lightkube
+import msgspec
 from lightkube.core import resource
 from lightkube.core.resource_registry import resource_registry
 from lightkube.generic_resource import GenericGlobalResource, GenericNamespacedResource
@@ -24,7 +25,10 @@ from chartquilt.server.kubeconfig import Access
 from chartquilt.tools.download import is_loopback
 from chartquilt.yaml.data import dig_list, dig_map, dig_text
 
+JSON = "application/json"
+
 _SECONDS = 30
+_VERDICT_SECONDS = 120
 _VERBS = ["delete", "get", "global_list", "global_watch", "list", "patch", "post", "watch"]
 # The server reports an unknown field, or a value that it cannot decode, as an internal error.
 _UNREADABLE = re.compile("typed patch object|unable to convert unstructured object")
@@ -70,6 +74,27 @@ class Refused(ChartquiltError):
     def __init__(self, message: str, *, code: int = 0) -> None:
         super().__init__(message)
         self.code = code
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The server's answer to one request, whether it says yes or no."""
+
+    code: int
+    content: bytes
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return self.code < 300
+
+    @property
+    def body(self) -> Object:
+        """Empty where the answer is not JSON."""
+        try:
+            return dig_map(msgspec.json.decode(self.content))
+        except msgspec.DecodeError:
+            return {}
 
 
 def name_of(obj: Object) -> str:
@@ -125,6 +150,22 @@ class Cluster:
 
     def __exit__(self, *_: object) -> None:
         self._client.close()
+
+    def send(
+        self, method: str, path: str, body: Object | None = None, content_type: str = JSON
+    ) -> Reply:
+        """Make one plain request, for a caller that reads refusals and warnings."""
+        # lightkube offers no such call, but its HTTP client has the address and the credentials.
+        http: httpx2.Client = self._client._client._client
+        with self._answer():
+            reply = http.request(
+                method,
+                path,
+                content=None if body is None else msgspec.json.encode(body),
+                headers={"Content-Type": content_type},
+                timeout=_VERDICT_SECONDS,
+            )
+        return Reply(reply.status_code, reply.content, tuple(reply.headers.get_list("Warning")))
 
     def get(self, kind: Kind, name: str) -> Object:
         """An object of a kind without namespaces; empty if there is none."""

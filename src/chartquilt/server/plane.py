@@ -11,14 +11,13 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from chartquilt.base import disk, progress
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.server import client as api, keys
-from chartquilt.server.connection import Connections
 from chartquilt.server.kubeconfig import find_access
 from chartquilt.server.programs import KUBERNETES_VERSION, program, server_version
 from chartquilt.tools.children import Child, Children, tail
@@ -46,12 +45,11 @@ _NEED_A_CLUSTER = (
 
 @dataclass(frozen=True)
 class Plane:
-    """A running control plane, with clients for its API server."""
+    """A running control plane, with a client for its API server."""
 
     cluster: api.Cluster
     servers: dict[Path, Child]
     """Each server by its log."""
-    connections: Connections | None = None
 
     def check(self) -> None:
         """Fail if a server has ended."""
@@ -106,10 +104,9 @@ def _start(programs: dict[str, Path], stack: ExitStack) -> Plane:
         reaper: list[str | Path] = [sys.executable, "-IS", Path(__file__).with_name("reaper.py")]
         reapers.start([*reaper, folder], folder / "reaper.log", stdin=reader)
     client, peer, port = _free_ports(3)
-    token = _write_credentials(folder, port)
+    _write_credentials(folder, port)
     cluster = stack.enter_context(api.Cluster(find_access(str(folder / "config"), None)))
-    connections = stack.enter_context(closing(Connections(_HOST, port, folder / "cert.pem", token)))
-    plane = Plane(cluster, {}, connections)
+    plane = Plane(cluster, {})
 
     def start(name: str, flags: list[str]) -> None:
         log = folder / f"{name}.log"
@@ -119,7 +116,7 @@ def _start(programs: dict[str, Path], stack: ExitStack) -> Plane:
     start("etcd", _etcd_flags(client, peer))
     controllers = "kube-controller-manager" in programs
     start("kube-apiserver", _server_flags(client, port, controllers))
-    _await(plane, lambda: connections.send("GET", "/readyz").ok)
+    _await(plane, lambda: cluster.send("GET", "/readyz").ok)
     if controllers:
         start("kube-controller-manager", _manager_flags())
         _await(plane, lambda: plane.cluster.find(api.SERVICE_ACCOUNT, "default"))
@@ -146,8 +143,8 @@ def _free_ports(number: int) -> list[int]:
         return [one.getsockname()[1] for one in sockets]
 
 
-def _write_credentials(folder: Path, port: int) -> str:
-    """Write the servers' key, a kubeconfig and their settings, and give the one user's token."""
+def _write_credentials(folder: Path, port: int) -> None:
+    """Write the servers' key and settings, and a kubeconfig for the one user."""
     token = secrets.token_hex(24)
     key, certificate = keys.self_signed(_HOST)
     server = {"server": f"https://{_HOST}:{port}", "certificate-authority": "cert.pem"}
@@ -174,7 +171,6 @@ def _write_credentials(folder: Path, port: int) -> str:
     (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
     (folder / "config").write_text(json.dumps(config))
     (folder / "egress.json").write_text(json.dumps(egress))
-    return token
 
 
 def _etcd_flags(client: int, peer: int) -> list[str]:

@@ -15,8 +15,7 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import turn
 from chartquilt.kube.apis import Object
 from chartquilt.server import client
-from chartquilt.server.client import Kind
-from chartquilt.server.connection import JSON, Reply
+from chartquilt.server.client import JSON, Kind, Reply
 from chartquilt.server.plane import SERVICE_RANGES, Plane
 from chartquilt.server.submission import Submission, client_side_patch
 from chartquilt.server.surroundings import defines
@@ -36,9 +35,7 @@ class Sender:
     """Knows the address of each kind that the server has, the CRDs that it defines included."""
 
     def __init__(self, plane: Plane) -> None:
-        assert plane.connections is not None
         self._plane = plane
-        self._connections = plane.connections
         self._builtin: dict[str, dict[str, Kind]] = {}
         self._custom: dict[tuple[str, str], dict[str, Kind]] = {}
 
@@ -173,7 +170,7 @@ class Sender:
             if settings.current().run.stopped.is_set():
                 raise ChartquiltError("stopped")
             try:
-                reply = self._connections.send(method, address, body, content_type)
+                reply = self._plane.cluster.send(method, address, body, content_type)
             except client.Unreachable:
                 self._plane.check()
                 if pause:

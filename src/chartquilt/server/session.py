@@ -8,7 +8,7 @@ from dataclasses import replace
 from chartquilt.base import parallel
 from chartquilt.kube.apis import Object
 from chartquilt.kube.workloads import pod_template_path
-from chartquilt.server.connection import Reply
+from chartquilt.server.client import Reply
 from chartquilt.server.plane import Plane
 from chartquilt.server.sender import Sender
 from chartquilt.server.submission import Submission

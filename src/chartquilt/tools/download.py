@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import base64
 import ipaddress
+import os
 import re
+import ssl
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from email.utils import parsedate_to_datetime
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urljoin, urlsplit
 
 from chartquilt import __version__
@@ -17,7 +20,7 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.tools import proxies
 
 if TYPE_CHECKING:
-    import urllib3
+    import httpx2
 
 SILENCE_SECONDS = 20.0
 TOTAL_SECONDS = 1800.0
@@ -123,13 +126,13 @@ def _wait(seconds: float) -> None:
     settings.check_interrupted()
 
 
-def _retry_after(response: urllib3.BaseHTTPResponse) -> float:
-    """The seconds that the header asks for, as a number or a date; 0 if it is missing or wrong."""
-    import urllib3
-
+def _retry_after(header: str) -> float:
+    """Return the seconds that the header asks for, as a number or a date; 0 if it is neither."""
+    if header.strip().isdecimal():
+        return float(header)
     try:
-        return urllib3.Retry().get_retry_after(response) or 0
-    except (urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
+        return max(parsedate_to_datetime(header).timestamp() - time.time(), 0)
+    except (ValueError, OverflowError):
         return 0
 
 
@@ -148,92 +151,76 @@ def _origin(url: str) -> tuple[str, str, int]:
 
 
 def _follow(url: str, headers: Mapping[str, str], tls: Tls, limit: int) -> bytes:
-    from urllib3 import exceptions
+    import httpx2  # It takes a tenth of a second to load, and most runs download nothing.
 
     place = url
     for _ in range(_REDIRECTS):
-        sent = headers if same_origin(url, place) else {}
+        sent = {"User-Agent": f"chartquilt/{__version__}", "Accept-Encoding": "identity"}
+        sent |= headers if same_origin(url, place) else {}
+        parts = urlsplit(place)
+        without_login = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         try:
-            with _pool(place, tls) as pool, _get(pool, place, sent) as response:
-                if not (location := response.get_redirect_location()):
-                    return _body(response, url, limit)
-                place = urljoin(place, location)
-        except exceptions.SSLError as error:
-            raise _failed(url, str(error), "name the server's CA in SSL_CERT_FILE") from None
-        except ValueError:
+            with (
+                httpx2.Client(
+                    verify=_tls_context(tls), proxy=_proxy_for(place), trust_env=False
+                ) as client,
+                client.stream("GET", without_login, headers=sent, timeout=SILENCE_SECONDS) as reply,
+            ):
+                if not reply.has_redirect_location:
+                    return _body(reply, url, limit)
+                place = urljoin(place, reply.headers["Location"])
+        except httpx2.ProxyError:
+            raise _Temporary("the proxy does not let us through") from None
+        except httpx2.TimeoutException:
+            raise _Temporary(f"timed out after {SILENCE_SECONDS:g} s without an answer") from None
+        except (ValueError, httpx2.InvalidURL, httpx2.LocalProtocolError):
             raise _failed(url, "an address, a proxy or a header is not valid") from None
-        except exceptions.HTTPError as error:
-            raise _Temporary(_cause(error)) from None
+        except httpx2.ConnectError as error:
+            if "[SSL" in str(error):
+                raise _failed(url, str(error), "name the server's CA in SSL_CERT_FILE") from None
+            raise _Temporary(str(error).rpartition("] ")[2]) from None
+        except httpx2.HTTPError:
+            raise _Temporary("the connection broke") from None
+        except OSError as error:
+            raise _failed(url, f"a certificate or key cannot be read: {error}") from None
     raise _failed(url, f"it redirects more than {_REDIRECTS} times")
 
 
-def _cause(error: Exception) -> str:
-    # urllib3's own words can quote the query.
-    from urllib3 import exceptions
-
-    if isinstance(error, exceptions.ProxyError):
-        return "the proxy does not let us through"
-    if isinstance(error.__cause__, OSError) and error.__cause__.strerror:
-        return error.__cause__.strerror
-    if isinstance(error, exceptions.TimeoutError):
-        return f"timed out after {SILENCE_SECONDS:g} s without an answer"
-    return "the connection broke"
-
-
-def _pool(url: str, tls: Tls) -> urllib3.PoolManager:
-    from urllib.request import getproxies_environment
-
-    import urllib3
-
-    options: dict[str, Any] = {
-        "ca_certs": tls.ca_file,
-        "cert_file": tls.cert_file,
-        "key_file": tls.key_file,
-        "cert_reqs": "CERT_REQUIRED" if tls.verify else "CERT_NONE",
-    }
+def _tls_context(tls: Tls) -> ssl.SSLContext:
+    context = ssl.create_default_context(cafile=tls.ca_file)
+    if tls.cert_file:
+        context.load_cert_chain(tls.cert_file, tls.key_file)
     if not tls.verify:
-        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
+
+
+def _proxy_for(url: str) -> str | None:
+    """Return the environment's proxy for `url`. Like Helm, we reach loopback without one."""
     scheme, host, port = _origin(url)
-    proxy = getproxies_environment().get(scheme)
+    proxy = os.environ.get(f"{scheme}_proxy") or os.environ.get(f"{scheme.upper()}_PROXY")
     if not proxy or is_loopback(host) or proxies.is_exempt(host, port):
-        return urllib3.PoolManager(**options)
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
-    login = login_of(proxy)
-    headers = {"Proxy-Authorization": login} if login else None
-    return urllib3.ProxyManager(public(proxy), proxy_headers=headers, **options)
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
-def _get(
-    pool: urllib3.PoolManager, url: str, headers: Mapping[str, str]
-) -> urllib3.BaseHTTPResponse:
-    parts = urlsplit(url)
-    return pool.request(
-        "GET",
-        parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl(),
-        headers={"User-Agent": f"chartquilt/{__version__}", **headers},
-        timeout=SILENCE_SECONDS,
-        retries=False,
-        redirect=False,
-        preload_content=False,
-        # Some servers label a .tar.gz as gzip-encoded, and its digest is that of the packed bytes.
-        decode_content=False,
-    )
-
-
-def _body(response: urllib3.BaseHTTPResponse, url: str, limit: int) -> bytes:
-    answer = f"HTTP {response.status} {response.reason or ''}".strip()
-    if response.status in _TEMPORARY_STATUSES:
-        raise _Temporary(answer, _retry_after(response))
-    if response.status in (401, 403):
+def _body(response: httpx2.Response, url: str, limit: int) -> bytes:
+    status = response.status_code
+    answer = f"HTTP {status} {response.reason_phrase}".strip()
+    if status in _TEMPORARY_STATUSES:
+        raise _Temporary(answer, _retry_after(response.headers.get("Retry-After", "")))
+    if status in (401, 403):
         raise Unauthorized(f"cannot download {public(url)}: {answer}", next="check the credentials")
-    if response.status != 200:
+    if status != 200:
         raise _failed(url, answer, "check the address")
-    total = response.length_remaining
+    total = int(response.headers.get("Content-Length", 0)) or None
+    # Some servers label a .tar.gz as gzip-encoded, and its digest is that of the packed bytes.
+    chunks = response.iter_raw()
     body = bytearray()
     deadline = time.monotonic() + TOTAL_SECONDS
     with progress.bar(public(url).rpartition("/")[2], total) as advance:
         while max(total or 0, len(body)) <= limit:
-            if not (chunk := response.read1(limits.MIB)):
+            if not (chunk := next(chunks, b"")):
                 return bytes(body)
             body += chunk
             settings.check_interrupted()

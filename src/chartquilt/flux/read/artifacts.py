@@ -5,8 +5,14 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
+from pathspec import PathSpec
+from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
+from chartquilt.base.text import decode_leniently
 from chartquilt.flux.read.files import ArtifactFiles, Files, glob_matches
 from chartquilt.flux.read.kustomization import kustomization_in
 from chartquilt.yaml.data import dig_list, dig_text
@@ -34,15 +40,22 @@ def _is_ignored(files: Files, path: str) -> bool:
     """By the ``.sourceignore`` files above `path`. The last pattern that matches decides."""
     parts, ignored = path.split("/"), False
     for depth in range(len(parts)):
-        text = files.read("/".join([*parts[:depth], ".sourceignore"])) or b""
-        lines = [*(() if depth else _IGNORED), *text.decode(errors="replace").splitlines()]
-        for line in (line.strip() for line in lines if not line.startswith("#")):
-            pattern = line.removeprefix("!").rstrip("/")
-            pattern = pattern.lstrip("/") if "/" in pattern else f"**/{pattern}"
-            ends = range(depth + 1, len(parts) + (not line.endswith("/")))
-            if line and any(glob_matches(pattern, "/".join(parts[depth:end])) for end in ends):
-                ignored = not line.startswith("!")
+        text = decode_leniently(files.read("/".join([*parts[:depth], ".sourceignore"])) or b"")
+        lines = (*(() if depth else _IGNORED), *text.splitlines())
+        verdict = _patterns(lines).check_file("/".join(parts[depth:])).include
+        if verdict is not None:
+            ignored = verdict
     return ignored
+
+
+@lru_cache(maxsize=256)
+def _patterns(lines: tuple[str, ...]) -> PathSpec[GitIgnoreSpecPattern]:
+    """Like Flux, leave out a line that is no pattern."""
+    patterns = []
+    for line in lines:
+        with suppress(ValueError):
+            patterns.append(GitIgnoreSpecPattern(line))
+    return PathSpec(patterns)
 
 
 def generated_artifact(files: Files, artifact: Any, prefix: str) -> Files:

@@ -107,7 +107,7 @@ class ArtifactFiles(Files):
 
 
 def glob_matches(pattern: str, path: str) -> bool:
-    """Match as git and Flux do: ``*`` stays within a folder, and ``**`` does not."""
+    """Match as an ArtifactGenerator does: ``*`` stays within a folder, and ``**`` does not."""
     return _glob_regex(pattern).fullmatch(path) is not None
 
 
