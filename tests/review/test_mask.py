@@ -2,7 +2,7 @@ import base64
 
 import pytest
 
-from chartquilt.history.shape import shape_object
+from chartquilt.kube.shape import shape_object
 from chartquilt.review.lines import mark_changed
 from chartquilt.review.mask import Masker, credentials_in
 from support import apps

@@ -1,7 +1,7 @@
 import pytest
 
 from chartquilt.history.blame import blame_on
-from chartquilt.history.shape import Key, shape_object
+from chartquilt.kube.shape import Key, shape_object
 from chartquilt.review import upgrade
 from chartquilt.review.model import Restart
 from chartquilt.review.upgrade_deletions import deletions

@@ -8,9 +8,9 @@ import pytest
 from chartquilt.checks.rules.object import invalid_fields
 from chartquilt.checks.rules.schema import violations
 from chartquilt.history.blame import blame_on
-from chartquilt.history.shape import Key, shape_object
 from chartquilt.kube import apis
 from chartquilt.kube.resource import Resource
+from chartquilt.kube.shape import Key, shape_object
 from chartquilt.review import upgrade
 from chartquilt.server.session import judge_on
 from chartquilt.server.submission import Submission

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from chartquilt.history.causes import Cause
-from chartquilt.history.fields import field_at, line_balance
 from chartquilt.history.release_history import ReleaseHistory, RenderedStep
 from chartquilt.history.release_state import RenderedState
-from chartquilt.history.shape import FieldPath, Key
+from chartquilt.kube.fields import field_at, line_balance
+from chartquilt.kube.shape import FieldPath, Key
 
 
 @dataclass(frozen=True)

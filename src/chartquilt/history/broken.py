@@ -16,10 +16,10 @@ from chartquilt.base.tree import File
 from chartquilt.charts.chart import Chart
 from chartquilt.gotemplate.outline import passages
 from chartquilt.history.causes import Cause
-from chartquilt.history.fields import changed_fields, field_at
 from chartquilt.history.release_history import ReleaseHistory, RenderedStep
 from chartquilt.history.release_state import ReleaseState, RenderedState
-from chartquilt.history.shape import Key
+from chartquilt.kube.fields import changed_fields, field_at
+from chartquilt.kube.shape import Key
 
 _MOST_TEMPLATES = 8
 """Where more templates than this fail, the fault lies in something that they share."""

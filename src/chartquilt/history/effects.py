@@ -12,10 +12,10 @@ from chartquilt.base.text import count
 from chartquilt.gotemplate.lexer import is_template
 from chartquilt.history.blame import blame_along
 from chartquilt.history.causes import Cause
-from chartquilt.history.fields import changed_fields, differences
 from chartquilt.history.release_history import ReleaseHistory, RenderedStep
 from chartquilt.history.release_state import RenderedState
 from chartquilt.history.unrun import Probing
+from chartquilt.kube.fields import changed_fields, differences
 
 Effect = Literal["changes", "none", "unknown"]
 

@@ -18,10 +18,10 @@ from chartquilt.coverage.scenario import Scenario, render_with
 from chartquilt.flux.postrender.confighash import ANNOTATION
 from chartquilt.gotemplate import rewrite
 from chartquilt.gotemplate.lexer import is_template
-from chartquilt.history.noise import steady_objects
-from chartquilt.history.shape import Key, Objects, shape_object, shape_values
 from chartquilt.kube.resource import Resource
+from chartquilt.kube.shape import Key, Objects, shape_object, shape_values
 from chartquilt.render.installation import Installation, Rendered, cluster_seen_by, render_app
+from chartquilt.render.noise import steady_objects
 from chartquilt.render.release import Release
 from chartquilt.render.values import Values
 from chartquilt.yaml.data import dig_list, dig_text, merge

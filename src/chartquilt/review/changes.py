@@ -9,10 +9,10 @@ from typing import Any
 
 from chartquilt.history.blame import Attribution, FieldStep, blame_along, patches_of
 from chartquilt.history.causes import Cause, ChangeKind, Origin
-from chartquilt.history.fields import differences, field_at, folds, line_balance
 from chartquilt.history.release_history import ReleaseHistory, RenderedStep
 from chartquilt.history.release_state import VALUES
-from chartquilt.history.shape import FieldPath, Key, Objects, plain, spell
+from chartquilt.kube.fields import differences, field_at, folds, line_balance
+from chartquilt.kube.shape import FieldPath, Key, Objects, plain, spell
 from chartquilt.review import lines
 from chartquilt.review.mask import Masker
 from chartquilt.review.model import Change, Field

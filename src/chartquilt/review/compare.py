@@ -19,8 +19,8 @@ from chartquilt.history.causes import Cause, series_steps
 from chartquilt.history.project_state import ProjectState
 from chartquilt.history.release_history import ReleaseHistory, RenderedStep, render_states
 from chartquilt.history.release_state import ReleaseState
-from chartquilt.history.shape import plain
 from chartquilt.kube import workloads
+from chartquilt.kube.shape import plain
 from chartquilt.render.release import require_releases
 from chartquilt.render.secrets import manifest_credentials
 from chartquilt.review import inventory

@@ -13,12 +13,12 @@ from chartquilt.checks.severity import adjusted, severities
 from chartquilt.checks.upgrade_order import upgrade_findings as order_findings
 from chartquilt.history.blame import Attribution, blame_on, patches_of
 from chartquilt.history.broken import ComparedStates
-from chartquilt.history.fields import changed_fields
 from chartquilt.history.project_state import ProjectState
 from chartquilt.history.release_history import ReleaseHistory
 from chartquilt.history.release_state import ReleaseState
-from chartquilt.history.shape import Key
 from chartquilt.install.plan import Plan, make_plan
+from chartquilt.kube.fields import changed_fields
+from chartquilt.kube.shape import Key
 from chartquilt.render.installation import Installation, Rendered
 from chartquilt.review import upgrade, versions
 from chartquilt.review.model import Restart

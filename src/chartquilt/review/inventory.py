@@ -13,9 +13,9 @@ from chartquilt.charts.packaged import PackagedChart, all_files
 from chartquilt.history.blame import patches_of
 from chartquilt.history.causes import Cause, ChangeKind
 from chartquilt.history.project_state import ProjectState
-from chartquilt.history.shape import Key, Objects, as_text, plain, shape_object, shape_values
 from chartquilt.kube import workloads
 from chartquilt.kube.images import container_images, split_image
+from chartquilt.kube.shape import Key, Objects, as_text, plain, shape_object, shape_values
 from chartquilt.review import lines
 from chartquilt.review.mask import Masker
 from chartquilt.review.model import Bump, FileChange, OrderNode

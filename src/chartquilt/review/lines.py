@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
 
-from chartquilt.history.fields import lines_of_value
+from chartquilt.kube.fields import lines_of_value
 from chartquilt.masking.credentials import HIDDEN
 from chartquilt.review.mask import CHANGED
 from chartquilt.review.model import DiffHunk, DiffLine

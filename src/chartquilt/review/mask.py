@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from chartquilt.base.mask import file_text, mask_error as mask_error
-from chartquilt.history.shape import FieldPath, Keyed, Pick, Truth, plain
+from chartquilt.kube.shape import FieldPath, Keyed, Pick, Truth, plain
 from chartquilt.masking.credentials import (
     CONFIG_FILE,
     HIDDEN,

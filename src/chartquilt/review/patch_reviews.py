@@ -11,9 +11,9 @@ from chartquilt.coverage.measure import measure
 from chartquilt.coverage.model import PatchCoverage
 from chartquilt.history import effects
 from chartquilt.history.causes import Cause
-from chartquilt.history.fields import changed_fields
 from chartquilt.history.project_state import ProjectState
 from chartquilt.history.release_history import ReleaseHistory, RenderedStep
+from chartquilt.kube.fields import changed_fields
 from chartquilt.review.changes import changes_of
 from chartquilt.review.mask import Masker
 from chartquilt.review.model import LinesRun, PatchReview, Reason

@@ -24,11 +24,11 @@ from chartquilt.coverage.scenario import leaves
 from chartquilt.flux.postrender.apply import changes_objects
 from chartquilt.gotemplate.lexer import is_template
 from chartquilt.history.causes import Cause
-from chartquilt.history.fields import differences
 from chartquilt.history.release_history import ReleaseHistory
 from chartquilt.history.release_state import ReleaseState
 from chartquilt.history.revert import ChartEdit, line_edits, lines_of, moved_lines
 from chartquilt.history.unrun import Probing, TemplateLines, values_in
+from chartquilt.kube.fields import differences
 from chartquilt.render.values import Layer, parse_layer
 from chartquilt.review.mask import Masker
 from chartquilt.review.model import Preview, Reason, ReasonKind

@@ -12,14 +12,14 @@ from chartquilt.checks.findings import Finding, Severity
 from chartquilt.flux.postrender.confighash import ANNOTATION
 from chartquilt.history.blame import Attribution, patches_of
 from chartquilt.history.causes import Cause
-from chartquilt.history.fields import differences, field_at, folds, reordered
-from chartquilt.history.noise import is_fresh
-from chartquilt.history.shape import FieldPath, Key, Objects, plain, spell, value_at
 from chartquilt.kube import workloads
 from chartquilt.kube.apis import DEFAULT_KUBERNETES
+from chartquilt.kube.fields import differences, field_at, folds, reordered
 from chartquilt.kube.hooks import hook_events
 from chartquilt.kube.resource import Resource
+from chartquilt.kube.shape import FieldPath, Key, Objects, plain, spell, value_at
 from chartquilt.render.installation import Rendered
+from chartquilt.render.noise import is_fresh
 from chartquilt.review.model import Restart
 from chartquilt.review.upgrade_immutable import changed_fixed_fields
 from chartquilt.server.submission import is_kept, reinstall_cause

@@ -12,8 +12,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from chartquilt.checks.findings import Finding, Severity
-from chartquilt.history.shape import Key, plain
 from chartquilt.kube.hooks import delete_policies, hook_events
+from chartquilt.kube.shape import Key, plain
 from chartquilt.review.upgrade import Upgrade
 from chartquilt.server.submission import is_kept
 from chartquilt.yaml.data import dig, dig_text

@@ -11,10 +11,10 @@ from chartquilt.checks.findings import Finding, Severity
 from chartquilt.checks.rules.server import about_objection
 from chartquilt.checks.runs import is_applied
 from chartquilt.checks.verdicts import is_conclusive, other_version, submission, surroundings
-from chartquilt.history.fields import differences, reordered
-from chartquilt.history.shape import FieldPath, Key
 from chartquilt.install.applying import updates_crds
+from chartquilt.kube.fields import differences, reordered
 from chartquilt.kube.resource import Resource
+from chartquilt.kube.shape import FieldPath, Key
 from chartquilt.render.installation import Installation, Rendered, render_app
 from chartquilt.render.target import Target
 from chartquilt.render.template import mentions_crds

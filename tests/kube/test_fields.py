@@ -1,8 +1,8 @@
 import pytest
 
-from chartquilt.history.fields import differences
-from chartquilt.history.noise import steady, steady_objects
-from chartquilt.history.shape import Key, shape_object, spell
+from chartquilt.kube.fields import differences
+from chartquilt.kube.shape import Key, shape_object, spell
+from chartquilt.render.noise import steady, steady_objects
 from support import apps
 
 A, B = {"name": "A", "value": "1"}, {"name": "B", "value": "2"}

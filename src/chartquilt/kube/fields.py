@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
-from chartquilt.history.shape import FieldPath, Key, Keyed, Objects, Pick, plain, value_at
+from chartquilt.kube.shape import FieldPath, Key, Keyed, Objects, Pick, plain, value_at
 from chartquilt.yaml import write as yamlwrite
 
 ORDER = "(order)"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
-from chartquilt.history.shape import Key, Objects
+from chartquilt.kube.shape import Key, Objects
 
 VARIES = "(varies)"
 
