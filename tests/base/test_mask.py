@@ -4,6 +4,7 @@ from chartquilt.base import mask, settings
 from chartquilt.base.errors import ChartquiltError, together
 from chartquilt.base.text import one_line, printable
 from chartquilt.masking.credentials import is_harmless
+from chartquilt.masking.known import credentials_in
 
 VALUES = {
     "db": {"password": 'Zq8x"W2 mK9', "user": "nova-user", "existingSecret": "db-login"},
@@ -38,13 +39,13 @@ SECRET = {"kind": "Secret", "stringData": {"other": "a1B2c3D4e5F6", "host": "db.
 )
 def test_a_message_loses_credentials_and_nothing_else(text, shown):
     with settings.override():
-        mask.learn(lambda: [VALUES, SECRET])
+        mask.learn(lambda: credentials_in([VALUES, SECRET]))
         assert mask.message(text) == (shown or text)
 
 
 def test_one_run_does_not_know_what_another_saw():
     with settings.override():
-        mask.learn(lambda: VALUES)
+        mask.learn(lambda: credentials_in(VALUES))
     with settings.override():
         assert mask.message("tok-en-of-ours") == "tok-en-of-ours"
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from subprocess import Popen
 from typing import Any
 
-from chartquilt.masking.known import KnownCredentials
+from chartquilt.masking.masker import Masker
 
 
 def _cores() -> int:
@@ -33,7 +33,7 @@ class RunState:
     """Those that were printed, so that none is printed twice."""
     runaway_charts: dict[str, str] = field(default_factory=dict)
     """By a chart's digest: the limit that Helm broke on it."""
-    credentials: KnownCredentials = field(default_factory=KnownCredentials)
+    masker: Masker = field(default_factory=Masker)
 
     def stop(self) -> None:
         """Kill the run's programs. Its threads get `Interrupted` at their next check."""

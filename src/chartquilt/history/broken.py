@@ -1,13 +1,13 @@
-"""Attribution across states that do not render.
+"""The rendered steps of a release, also across states that do not render.
 
 One broken template hides a whole release. With that template emptied, the other objects can be
-followed patch by patch as usual. For the objects of the template itself, each patch of the broken
-run is left out of the state that ends it.
+followed patch by patch as usual. For the objects of the template itself, each patch in between is
+left out of the next state that renders.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -33,128 +33,155 @@ class ComparedStates:
     last: ReleaseState
     steps: tuple[RenderedStep, ...] = ()
     note: str = ""
-    """What is compared in place of the two sides, where one of them does not render."""
+    """What is compared in place of the history's two ends, where one of them does not render."""
+
+
+@dataclass(frozen=True)
+class _Emptied:
+    """Some states that all render once `templates` are emptied, with those emptied."""
+
+    states: list[ReleaseState]
+    templates: list[str]
 
 
 def compared_states(history: ReleaseHistory) -> ComparedStates:
-    """From the first state that renders to the new side. Both ends are the same if none can be."""
-    good = [i for i, state in enumerate(history.states) if not history.rendered(state).error]
+    """Return the first state that renders and the history's end, with the steps between.
+
+    If the end does not render there is nothing to compare, and both states are the last one.
+    """
+    good = [index for index, state in enumerate(history.states) if history.renders(state)]
+    steps: list[RenderedStep] = []
+    for start, end in pairwise(good):
+        steps += _steps_between(history, start, end)
     last = len(history.steps)
-    steps = tuple(step for pair in pairwise(good) for step in _steps(history, *pair))
-    if len(good) <= last == 1 and (substitute := _substitute(history)):
+    if last == 1 and not steps and (substitute := _substitute_for_one_patch(history)):
         return substitute
-    return ComparedStates(history.states[good[0] if last in good else last], history.end, steps)
+    first = good[0] if last in good else last
+    return ComparedStates(history.states[first], history.end, tuple(steps))
 
 
-def _substitute(history: ReleaseHistory) -> ComparedStates | None:
-    """For one patch whose place in the series does not render, though the finished series does."""
+def _substitute_for_one_patch(history: ReleaseHistory) -> ComparedStates | None:
+    """Return other states that show a single patch, whose own place does not render."""
     cause, finished = history.steps[0].patch, history.finished
-    if cause is None or finished.key == history.end.key or history.rendered(finished).error:
+    if cause is None or finished.key == history.end.key or not history.renders(finished):
         return None
     without = history.without([cause], finished)
-    if without and not history.rendered(without).error:
-        states, note = (
-            [without, finished],
-            "the finished series is compared, without it and with it",
-        )
-    elif found := _without_failing(history, history.states):
-        states, note = found[0], f"compared without {', '.join(found[1])}"
+    if without and history.renders(without):
+        first, last = without, finished
+        note = "the finished series is compared, without it and with it"
+    elif emptied := _empty_failing_templates(history, history.states):
+        first, last = emptied.states
+        note = f"compared without {', '.join(emptied.templates)}"
     else:
         return None
-    first, last = states
-    return ComparedStates(
-        first,
-        last,
-        (RenderedStep((cause,), history.rendered(first), history.rendered(last)),),
-        note,
-    )
+    step = RenderedStep((cause,), history.rendered(first), history.rendered(last))
+    return ComparedStates(first, last, (step,), note)
 
 
-def _steps(history: ReleaseHistory, start: int, end: int) -> Iterator[RenderedStep]:
-    """From one state that renders to the next."""
+def _steps_between(history: ReleaseHistory, start: int, end: int) -> Iterator[RenderedStep]:
+    """Yield the steps from the state `start` to the next one that renders, which is `end`."""
     states, steps = history.states[start : end + 1], history.steps[start:end]
     before, after = history.rendered(states[0]), history.rendered(states[-1])
-    causes = tuple(cause for leg in steps for cause in leg.causes)
+    causes = tuple(cause for step in steps for cause in step.causes)
     if len(steps) == 1:
         yield RenderedStep(causes, before, after)
         return
-    hidden: Collection[Key] = {*before.everything, *after.everything}
-    partial, templates = _without_failing(history, states) or ([], [])
-    if partial:
-        views = [history.rendered(state) for state in partial]
-        ends = (before, views[0]), (after, views[-1])
-        hidden = {key for a, b in ends for key, _ in changed_fields(a.everything, b.everything)}
-        shown = [view.where(lambda key: key not in hidden) for view in views]
-        yield from (RenderedStep(leg.causes, shown[i], shown[i + 1]) for i, leg in enumerate(steps))
-    before, after = before.where(hidden.__contains__), after.where(hidden.__contains__)
-    left_out = _left_out(history, start, end, (before, after), templates)
+    emptied = _empty_failing_templates(history, states)
+    if emptied:
+        partial = [history.rendered(state) for state in emptied.states]
+        # The objects that the emptied templates make, or have a part in.
+        hidden = _changed_objects(before, partial[0]) | _changed_objects(after, partial[-1])
+        shown = [one.where(lambda key: key not in hidden) for one in partial]
+        for step, (old, new) in zip(steps, pairwise(shown), strict=True):
+            yield RenderedStep(step.causes, old, new)
+    else:
+        hidden = {*before.everything, *after.everything}
+    before = before.where(lambda key: key in hidden)
+    after = after.where(lambda key: key in hidden)
+    templates = emptied.templates if emptied else []
+    left_out = _leave_out_each(history, start, end, before, after, templates)
     yield RenderedStep(causes, before, after, left_out)
 
 
-def _without_failing(
+def _changed_objects(one: RenderedState, other: RenderedState) -> set[Key]:
+    return {key for key, _ in changed_fields(one.everything, other.everything)}
+
+
+def _empty_failing_templates(
     history: ReleaseHistory, states: Sequence[ReleaseState]
-) -> tuple[list[ReleaseState], list[str]] | None:
-    """The states with the templates emptied that fail in any of them, and those templates."""
+) -> _Emptied | None:
+    """Empty one failing template after another until all `states` render; None if they never do."""
     templates: list[str] = []
-    views: Iterator[RenderedState] = map(history.rendered, states)
-    partial = list(states)
-    while failed := next((view for view in views if view.error), None):
+    emptied = list(states)
+    results: Iterator[RenderedState] = map(history.rendered, states)
+    while failed := next((result for result in results if result.error), None):
         template = failed.failing_template
         if template is None or template in templates or len(templates) == _MOST_TEMPLATES:
             return None
         templates.append(template)
-        partial = [_emptied(state, templates) for state in states]
-        # The ends of a run are the states least likely to fail.
-        views = _views(history, [*partial[1:], partial[0]])
-    return (
-        (partial, templates) if any(history.rendered(state).objects for state in partial) else None
-    )
+        emptied = [_with_empty_files(state, templates) for state in states]
+        # The first state is the least likely to fail, so it is tried last.
+        results = _render_in_batches(history, [*emptied[1:], emptied[0]])
+    if not any(history.rendered(state).objects for state in emptied):
+        return None
+    return _Emptied(emptied, templates)
 
 
-def _views(history: ReleaseHistory, states: Sequence[ReleaseState]) -> Iterator[RenderedState]:
-    """In turn, but rendered side by side once the first has shown that it is worth it."""
+def _render_in_batches(
+    history: ReleaseHistory, states: Sequence[ReleaseState]
+) -> Iterator[RenderedState]:
+    """Render the first state alone and then a few at a time, as the caller stops at a failure."""
     yield history.rendered(states[0])
-    jobs = settings.current().jobs
-    for start in range(1, len(states), 2 * jobs):
-        yield from parallel.in_threads(
-            history.rendered, states[start : start + 2 * jobs], "rendering"
-        )
+    size = 2 * settings.current().jobs
+    for start in range(1, len(states), size):
+        yield from parallel.in_threads(history.rendered, states[start : start + size], "rendering")
 
 
-def _emptied(state: ReleaseState, templates: Sequence[str]) -> ReleaseState:
-    if not isinstance(chart := state.chart, Chart):
+def _with_empty_files(state: ReleaseState, paths: Sequence[str]) -> ReleaseState:
+    chart = state.chart
+    if not isinstance(chart, Chart):
         return state
-    files = chart.files.changed({path: File(b"") for path in templates if path in chart.files})
+    files = chart.files.changed({path: File(b"") for path in paths if path in chart.files})
     return replace(state, chart=replace(chart, files=files))
 
 
-def _left_out(
+def _leave_out_each(
     history: ReleaseHistory,
     start: int,
     end: int,
-    ends: tuple[RenderedState, RenderedState],
+    before: RenderedState,
+    after: RenderedState,
     templates: Sequence[str],
 ) -> dict[Cause, RenderedState]:
-    """The state at `end` without each patch, until every changed field has been seen undone."""
-    before, after = (view.everything for view in ends)
-    open_fields = list(changed_fields(before, after))
-    chart = history.states[end].chart
-    files = chart.files if isinstance(chart, Chart) else None
-    read = {one.path for name in templates if files for one in passages(files, name)}
+    """Render the state `end` without each patch since `start`, where that can be done.
 
-    def is_remote(index: int) -> bool:
-        edit = history.edit(index)
-        return edit is None or read.isdisjoint(edit.paths)
+    It stops once every field that differs between `before` and `after` has been seen undone.
+    Patches to the failing `templates`, and to what those include, are tried first.
+    """
+    last = history.states[end]
+    included: set[str] = set()
+    if isinstance(last.chart, Chart):
+        for template in templates:
+            included.update(passage.path for passage in passages(last.chart.files, template))
 
+    def is_unrelated(number: int) -> bool:
+        edit = history.edit(number)
+        return edit is None or included.isdisjoint(edit.paths)
+
+    unexplained = list(changed_fields(before.everything, after.everything))
     found = {}
-    for index in sorted(range(start + 1, end + 1), key=is_remote):
-        cause = history.steps[index - 1].patch
-        state = history.without([cause], history.states[end]) if cause and open_fields else None
-        if cause and state and not (view := history.rendered(state)).error:
-            found[cause] = view
-            open_fields = [
-                (key, path)
-                for key, path in open_fields
-                if field_at(view.everything.get(key), path) != field_at(before.get(key), path)
-            ]
+    for number in sorted(range(start + 1, end + 1), key=is_unrelated):
+        cause = history.steps[number - 1].patch
+        if cause is None or not unexplained:
+            continue
+        state = history.without([cause], last)
+        if state is None or not history.renders(state):
+            continue
+        without = found[cause] = history.rendered(state)
+        unexplained = [
+            (key, path)
+            for key, path in unexplained
+            if field_at(without.everything.get(key), path)
+            != field_at(before.everything.get(key), path)
+        ]
     return found

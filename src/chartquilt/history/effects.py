@@ -1,4 +1,11 @@
-"""Whether a patch changes any object, under the plain values or any profile."""
+"""Whether a patch has an effect: whether some release has other objects without it.
+
+Objects are compared by their meaning, so a patch that only reorders labels has no effect. A
+release that renders only with the patch counts as changed by it.
+
+`judge_patches` answers for the steps of a diff. `has_effect` answers for two builds of a project,
+as a rebase has them.
+"""
 
 from __future__ import annotations
 
@@ -13,154 +20,195 @@ from chartquilt.gotemplate.lexer import is_template
 from chartquilt.history.blame import blame_along
 from chartquilt.history.causes import Cause
 from chartquilt.history.release_history import ReleaseHistory, RenderedStep
-from chartquilt.history.release_state import RenderedState
+from chartquilt.history.release_state import ReleaseState, RenderedState, Renderer
 from chartquilt.history.unrun import Probing
 from chartquilt.kube.fields import changed_fields, differences
+from chartquilt.render.installation import Installation
 
 Effect = Literal["changes", "none", "unknown"]
 
-_Tried = dict[Cause, set[str]]
-"""For each patch, the releases in which it was seen to change nothing."""
+EffectsSeen = Mapping[Cause, Effect]
+"""What the steps of one release show of each cause."""
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """The effect of a patch, with a note for the reader where it needs one."""
+
     effect: Effect
     note: str = ""
     indirect: bool = False
     """Whether the effect shows only at the end of the series."""
 
 
+def has_effect(whole: Installation, without: Installation) -> bool:
+    """Return whether the patch that `whole` has and `without` lacks may change any release.
+
+    Where a release does not render with the patch, nothing shows the patch to be idle.
+    """
+    patched = {(release.namespace, release.name): release for release in whole.releases}
+    for release in sorted(without.releases, key=lambda release: release.size):
+        twin = patched.get((release.namespace, release.name))
+        if release.chart is None or (twin and twin.chart == release.chart):
+            continue
+        if twin is None or twin.chart is None:
+            return True
+        state = ReleaseState(whole, twin, twin.chart)
+        renderer = Renderer(state)
+        after = renderer.rendered(state)
+        if after.error:
+            return True
+        before = renderer.rendered(ReleaseState(without, release, release.chart))
+        if _judge_left_out(release.name, before, after).effect == "changes":
+            return True
+    return False
+
+
+def judge_patches(
+    causes: Sequence[Cause],
+    histories: Sequence[ReleaseHistory],
+    other_profiles: Sequence[Sequence[ReleaseHistory]],
+    seen: Mapping[str, EffectsSeen],
+) -> dict[Cause, Verdict]:
+    """Return the verdict on each patch: first at its place, and then left out of the series.
+
+    `histories` are those of the profile on show, and `other_profiles` has those of each further
+    one. `seen` has what `effects_seen` gives for each of `histories`, by its name.
+    """
+    idle_in: dict[Cause, set[str]] = {}
+    evident = []
+    for cause in causes:
+        idle_in[cause] = {name for name in seen if seen[name].get(cause) == "none"}
+        if any(effects.get(cause) == "changes" for effects in seen.values()):
+            evident.append(cause)
+    effective: dict[Cause, Verdict] = {}
+    for judge in (_judge_in_place, _judge_in_finished_series):
+        for group in (histories, *other_profiles):
+            undecided = [cause for cause in causes if cause not in effective]
+            results = parallel.in_threads(partial(judge, undecided), group, "patches", extra=1)
+            for history, verdicts in zip(group, results, strict=True):
+                for cause, verdict in verdicts.items():
+                    if verdict.effect == "none":
+                        idle_in[cause].add(history.name)
+                    elif verdict.effect == "changes":
+                        shown = verdict if group is histories else _only_under(history.profile)
+                        effective.setdefault(cause, shown)
+            # These come second, since a verdict at the patch's place may have a note.
+            for cause in evident:
+                effective.setdefault(cause, Verdict("changes"))
+    return {
+        cause: effective.get(cause) or _judge_idle(cause, histories, idle_in[cause])
+        for cause in causes
+    }
+
+
 def reached(cause: Cause, histories: Sequence[ReleaseHistory]) -> list[ReleaseHistory]:
-    """The histories whose chart the cause changes."""
-    return [history for history in histories if history.index_of(cause)]
+    """Return the histories in which `cause` has a step."""
+    return [history for history in histories if history.number_of(cause)]
 
 
-def seen_in(history: ReleaseHistory, steps: Sequence[RenderedStep]) -> dict[Cause, Effect]:
-    """What a release's steps show of each cause, also where its own states do not render."""
+def effects_seen(history: ReleaseHistory, steps: Sequence[RenderedStep]) -> EffectsSeen:
+    """Return what `steps` show of each cause, also where the cause's own states do not render."""
     seen: dict[Cause, Effect] = {}
-    for step in (step for step in steps if len(step.causes) == 1):
-        seen[step.causes[0]] = "changes" if _differ(step.before, step.after) else "none"
-    for step in (step for step in steps if step.left_out is not None):
+    for step in steps:
+        if len(step.causes) == 1:
+            seen[step.causes[0]] = "changes" if _differ(step.before, step.after) else "none"
+    for step in steps:
+        if step.left_out is None:
+            continue
         blame = blame_along(history, [step])
-        for field in changed_fields(step.before.everything, step.after.everything):
-            for change in blame(*field):
-                for cause in (c for c in change.causes if seen.get(c) != "changes"):
-                    seen[cause] = "unknown" if change.uncertain else "changes"
+        for key, path in changed_fields(step.before.everything, step.after.everything):
+            for change in blame(key, path):
+                for cause in change.causes:
+                    if seen.get(cause) != "changes":
+                        seen[cause] = "unknown" if change.uncertain else "changes"
     return seen
 
 
-def judge_all(
-    causes: Sequence[Cause],
-    histories: Sequence[ReleaseHistory],
-    others: Sequence[Sequence[ReleaseHistory]],
-    seen: Mapping[str, Mapping[Cause, Effect]] | None = None,
-) -> dict[Cause, Verdict]:
-    """`histories` are those of the profile on show, and `others` those of each further one.
-
-    `seen` has what `seen_in` gives for each of `histories`, by its name.
-    """
-    verdicts: dict[Cause, Verdict] = {}
-    known = (seen or {}).items()
-    idle: _Tried = {c: {name for name, own in known if own.get(c) == "none"} for c in causes}
-    evident = [c for c in causes if any(own.get(c) == "changes" for _, own in known)]
-    for test in (_in_place, _left_out):
-        for group in (histories, *others):
-            undecided = [cause for cause in causes if cause not in verdicts]
-            tried = parallel.in_threads(partial(test, undecided), group, "patches", extra=1)
-            for history, found in zip(group, tried, strict=True):
-                for cause, verdict in found.items():
-                    if verdict.effect == "none":
-                        idle[cause].add(history.name)
-                    elif verdict.effect == "changes":
-                        shown = verdict if group is histories else _only_under(history.profile)
-                        verdicts.setdefault(cause, shown)
-            verdicts = dict.fromkeys(evident, Verdict("changes")) | verdicts
-    return {
-        cause: verdicts.get(cause) or _no_effect(cause, histories, idle[cause]) for cause in causes
-    }
+def step_to_finished(cause: Cause, history: ReleaseHistory) -> RenderedStep | None:
+    """Return the step to the finished series from the same without one patch, if there is one."""
+    without = history.without([cause], history.finished)
+    if without is None or not history.renders(history.finished):
+        return None
+    return RenderedStep((cause,), history.rendered(without), history.rendered(history.finished))
 
 
-def _no_effect(cause: Cause, histories: Sequence[ReleaseHistory], idle: set[str]) -> Verdict:
-    own = reached(cause, histories)
-    if not own and cause.change == "changed":
-        return Verdict("none", "it was edited, and the charts' files come out as before")
-    if not own:
-        return Verdict("none", "it changes no file of a release's chart")
-    failing = [history for history in own if history.name not in idle]
-    names, verb = ", ".join(t.name for t in failing), "does" if len(failing) == 1 else "do"
-    if failing and idle and all(history.disabled for history in failing):
-        return Verdict("none", f"not judged in {names}, disabled and not rendering")
-    if failing:
-        rest = f", and it has none in the other {count(len(idle), 'release')}" if idle else ""
-        return Verdict("unknown", f"{names} {verb} not render around it{rest}")
-    if cause.change == "added" and not any(t.without([cause], t.finished) for t in own):
-        return Verdict("none", "judged at its place, as later patches change its lines")
-    return Verdict("none")
+def _judge_in_place(causes: Sequence[Cause], history: ReleaseHistory) -> dict[Cause, Verdict]:
+    """Judge each patch by the states just before and after it."""
+    verdicts = {}
+    for cause in causes:
+        if number := history.number_of(cause):
+            verdicts[cause] = _judge_step(history, number)
+    return verdicts
 
 
-def _only_under(profile: str | None) -> Verdict:
-    return Verdict("changes", f"only under profile {profile}" if profile else "without the profile")
-
-
-def _in_place(causes: Sequence[Cause], history: ReleaseHistory) -> dict[Cause, Verdict]:
-    return {
-        cause: _across(history, index) for cause in causes if (index := history.index_of(cause))
-    }
-
-
-def _across(history: ReleaseHistory, index: int) -> Verdict:
-    before, after = (history.rendered(state) for state in history.states[index - 1 : index + 1])
+def _judge_step(history: ReleaseHistory, number: int) -> Verdict:
+    before = history.rendered(history.states[number - 1])
+    after = history.rendered(history.states[number])
     if before.error and not after.error:
         return Verdict("changes", f"{history.name} does not render without it")
-    if after.error and not before.error and history.rendered(history.end).error:
+    if after.error and not before.error and not history.renders(history.end):
         return Verdict("changes", f"{history.name} stops rendering with it")
     if before.error or after.error:
         return Verdict("unknown")
     return Verdict("changes" if _differ(before, after) else "none")
 
 
-def _left_out(causes: Sequence[Cause], history: ReleaseHistory) -> dict[Cause, Verdict]:
-    """A value or helper that a patch adds may be used only by a later patch, or by new values.
+def _judge_in_finished_series(
+    causes: Sequence[Cause], history: ReleaseHistory
+) -> dict[Cause, Verdict]:
+    """Judge each patch by leaving it out, as only a later patch may use what it adds.
 
-    Mostly none is, so all are first left out together. Lines that never run need no render.
+    Mostly none does, so patches are first left out together. Lines that never run need no render.
     """
-    own = [c for c in causes if history.index_of(c) and history.without([c], history.finished)]
-    if not own or (finished := history.rendered(history.finished)).error:
+    finished = history.finished
+    removable = [c for c in causes if history.number_of(c) and history.without([c], finished)]
+    if not removable or not history.renders(finished):
         return {}
-    silent = [cause for cause in own if _is_never_run(cause, history)]
-    verdicts = dict.fromkeys(silent, Verdict("none"))
-    for group in _apart([cause for cause in own if cause not in silent], history):
-        together = history.without(group, history.finished)
-        if (
-            together
-            and not (view := history.rendered(together)).error
-            and not _differ(view, finished)
-        ):
+    verdicts = {cause: Verdict("none") for cause in removable if _never_runs(cause, history)}
+    for group in _independent_groups([c for c in removable if c not in verdicts], history):
+        if _are_idle_together(group, history):
             verdicts |= dict.fromkeys(group, Verdict("none"))
-        else:
-            steps = ((cause, step) for cause in group for step in steps_left_out(cause, history))
-            verdicts |= {cause: _at_the_end(step, history) for cause, step in steps}
+            continue
+        for cause in group:
+            if step := step_to_finished(cause, history):
+                verdicts[cause] = _judge_left_out(history.name, step.before, step.after)
     return verdicts
 
 
-def _is_never_run(cause: Cause, history: ReleaseHistory) -> bool:
-    edit, without = (
-        history.edit(history.index_of(cause)),
-        history.without([cause], history.finished),
-    )
+def _judge_left_out(release: str, without: RenderedState, finished: RenderedState) -> Verdict:
+    """Judge a patch by a release without it, and with the finished series, which renders."""
+    if without.error:
+        return Verdict("changes", f"{release} does not render without it")
+    if _differ(without, finished):
+        return Verdict("changes", "it shows only at the end of the series", indirect=True)
+    return Verdict("none")
+
+
+def _are_idle_together(causes: Sequence[Cause], history: ReleaseHistory) -> bool:
+    without = history.without(causes, history.finished)
+    if without is None or not history.renders(without):
+        return False
+    return not _differ(history.rendered(without), history.rendered(history.finished))
+
+
+def _never_runs(cause: Cause, history: ReleaseHistory) -> bool:
+    """Return whether the patch changes only template lines that the finished series never runs."""
+    edit = history.edit(history.number_of(cause))
+    without = history.without([cause], history.finished)
     if edit is None or without is None or not all(map(is_template, edit.paths)):
         return False
     probing = Probing(history.finished, {})
     return all(probing.differs_only_unrun(without, path) for path in edit.paths)
 
 
-def _apart(causes: Sequence[Cause], history: ReleaseHistory) -> Iterator[list[Cause]]:
-    """Groups of patches that share no file, and so cannot cancel each other."""
+def _independent_groups(causes: Sequence[Cause], history: ReleaseHistory) -> Iterator[list[Cause]]:
+    """Divide patches into groups whose members share no file, and so cannot cancel each other."""
     while causes:
-        group, taken = [], set[str]()
+        group = []
+        taken: set[str] = set()
         for cause in causes:
-            edit = history.edit(history.index_of(cause))
+            edit = history.edit(history.number_of(cause))
             if edit and taken.isdisjoint(edit.paths):
                 group.append(cause)
                 taken.update(edit.paths)
@@ -168,19 +216,28 @@ def _apart(causes: Sequence[Cause], history: ReleaseHistory) -> Iterator[list[Ca
         causes = [cause for cause in causes if cause not in group]
 
 
-def _at_the_end(step: RenderedStep, history: ReleaseHistory) -> Verdict:
-    if step.before.error:
-        return Verdict("changes", f"{history.name} does not render without it")
-    if _differ(step.before, step.after):
-        return Verdict("changes", "it shows only at the end of the series", indirect=True)
+def _judge_idle(cause: Cause, histories: Sequence[ReleaseHistory], idle_in: set[str]) -> Verdict:
+    """Judge a patch that was seen to change nothing in `idle_in`, and nowhere to change a thing."""
+    own = reached(cause, histories)
+    if not own and cause.change == "changed":
+        return Verdict("none", "it was edited, and the charts' files come out as before")
+    if not own:
+        return Verdict("none", "it changes no file of a release's chart")
+    if failing := [history for history in own if history.name not in idle_in]:
+        names = ", ".join(history.name for history in failing)
+        if idle_in and all(history.disabled for history in failing):
+            return Verdict("none", f"not judged in {names}, disabled and not rendering")
+        note = f"{names} {'does' if len(failing) == 1 else 'do'} not render around it"
+        if idle_in:
+            note += f", and it has none in the other {count(len(idle_in), 'release')}"
+        return Verdict("unknown", note)
+    if cause.change == "added" and not any(one.without([cause], one.finished) for one in own):
+        return Verdict("none", "judged at its place, as later patches change its lines")
     return Verdict("none")
 
 
-def steps_left_out(cause: Cause, history: ReleaseHistory) -> Iterator[RenderedStep]:
-    """The step to the finished series from the same with only this patch as it was before."""
-    without = history.without([cause], history.finished)
-    if without and not (after := history.rendered(history.finished)).error:
-        yield RenderedStep((cause,), history.rendered(without), after)
+def _only_under(profile: str | None) -> Verdict:
+    return Verdict("changes", f"only under profile {profile}" if profile else "without the profile")
 
 
 def _differ(before: RenderedState, after: RenderedState) -> bool:

@@ -19,7 +19,10 @@ from chartquilt.workspace import Workspace
 
 @dataclass(frozen=True)
 class ProjectState:
-    """One side: the manifests and values of `workspace`, with the charts of `state`."""
+    """The manifests and values of `workspace`, with the charts that `state` gives.
+
+    Each side of a diff is one of these. A tarball is one too: it has its own charts, and no series.
+    """
 
     label: str
     workspace: Workspace
@@ -31,7 +34,10 @@ class ProjectState:
 
     @lazy
     def charts(self) -> Charts:
-        return (self.states.charts(self.state) if self.states else None) or {}
+        """The charts of its sources. A tarball has none."""
+        if self.states is None:
+            return {}
+        return self.states.charts(self.state) or {}
 
     @property
     def is_whole(self) -> bool:
@@ -39,11 +45,13 @@ class ProjectState:
         return self.states is None or self.state == self.states.whole
 
     def app(self, profile: str | None) -> Installation:
-        """Its releases under `profile`. One that this side does not have yet adds nothing."""
-        profile = profile if profile in self.workspace.profiles else None
+        """Return its releases under `profile`. A profile that it does not have adds nothing."""
+        if profile not in self.workspace.profiles:
+            profile = None
         if profile not in self._apps:
             app = self._apps[profile] = self.workspace.app(profile)
-            for failure in app.flux.failures:
+            if app.flux.failures:
+                failure = app.flux.failures[0]
                 raise ChartquiltError(f"{self.label}: {failure.message}", file=failure.member)
         return self._apps[profile]
 
@@ -64,10 +72,11 @@ class ProjectState:
         return self._apps_with[key]
 
     def _with_crds_of(self, charts: Charts, release: Release) -> Release:
-        slot = self.slot(release)
-        if slot is None or release.chart is None:
+        """Return `release` with its chart from `charts`, if that may change the CRDs it brings."""
+        folder = self.folder_of(release)
+        if folder is None or release.chart is None:
             return release
-        chart = charts.get(slot)
+        chart = charts.get(folder)
         if isinstance(chart, Chart) and chart.files == release.chart.files:
             return release
         other = kept_with(chart, package_for_helm) if isinstance(chart, Chart) else None
@@ -76,23 +85,24 @@ class ProjectState:
         return release
 
     def releases(self, profile: str | None) -> dict[str, Release]:
-        """Its releases by name; by ``namespace/name`` where two share one."""
+        """Return its releases by name, or by ``namespace/name`` where two share a name."""
         found = self.app(profile).releases
         names = Counter(release.name for release in found)
         return {r.name if names[r.name] == 1 else f"{r.namespace}/{r.name}": r for r in found}
 
-    def slot(self, release: Release) -> ChartFolder | None:
-        """Where the release's chart lies in the sources; None if it comes from elsewhere."""
-        member = release.chart.member if release.chart and not release.is_fetched else None
-        charts = self.states.build.charts if self.states else ()
-        return next(
-            ((c.source, c.folder) for c in charts if member == f"charts/{c.file_name}"), None
-        )
+    def folder_of(self, release: Release) -> ChartFolder | None:
+        """Return where the release's chart lies in the sources; None if it is from elsewhere."""
+        if self.states is None or release.chart is None or release.is_fetched:
+            return None
+        for chart in self.states.build.charts:
+            if release.chart.member == f"charts/{chart.file_name}":
+                return chart.source, chart.folder
+        return None
 
     def up_to(self, label: str, counts: dict[str, int]) -> ProjectState:
-        """The same side with only the first patches of the sources in `counts`."""
+        """Return the project with only the first patches of some sources, as many as `counts`."""
         state = {
-            name: replace(stack, entries=stack.entries[: counts.get(name)])
-            for name, stack in self.state.items()
+            name: replace(source, entries=source.entries[: counts.get(name)])
+            for name, source in self.state.items()
         }
         return replace(self, label=label, state=state)

@@ -1,4 +1,4 @@
-"""One release along the route: rendered wherever a cause changes its chart, values or manifest."""
+"""One release from an old state to a new one, with a state after each cause that reaches it."""
 
 from __future__ import annotations
 
@@ -11,11 +11,12 @@ from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import PackagedChart
 from chartquilt.history.causes import Cause, SeriesStep
 from chartquilt.history.project_state import ProjectState
-from chartquilt.history.release_state import ReleaseState, RenderedState, Shapes
+from chartquilt.history.release_state import ReleaseState, RenderedState, Renderer
 from chartquilt.history.revert import ChartEdit
-from chartquilt.history.states import Charts, SeriesState, same_chart
+from chartquilt.history.states import Charts, same_chart
 
-_VALUES, _MANIFEST = Cause("values"), Cause("manifest")
+_VALUES = Cause("values")
+_MANIFEST = Cause("manifest")
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Step:
     """One step of a release: its causes, and the state after them."""
 
     causes: tuple[Cause, ...]
-    """Several where the patches do not apply to the states between them."""
+    """It has several where the patches do not apply to the states between them."""
     state: ReleaseState
 
     @property
@@ -34,7 +35,7 @@ class Step:
 
 @dataclass(frozen=True)
 class RenderedStep:
-    """Two views of a release, and the causes of all that differs between them."""
+    """Two rendered states of a release, and the causes of all that differs between them."""
 
     causes: tuple[Cause, ...]
     before: RenderedState
@@ -45,152 +46,185 @@ class RenderedStep:
 
 @dataclass(frozen=True)
 class ReleaseHistory:
-    """The states of one release from the old side to the new, and their views."""
+    """The states that one release goes through from `old` to `new`, under one profile.
+
+    Steps are numbered from 1: step n leads from ``states[n - 1]`` to ``states[n]``.
+    """
 
     name: str
     old: ProjectState
     new: ProjectState
-    route: Sequence[SeriesStep]
+    series_steps: Sequence[SeriesStep]
     profile: str | None
-    _views: dict[str, RenderedState] = field(default_factory=dict, repr=False)
-    _shapes: Shapes = field(default_factory=dict, repr=False)
     _edits: dict[int, ChartEdit | None] = field(default_factory=dict, repr=False)
 
     @lazy
     def start(self) -> ReleaseState:
-        return self.state_in(self.old, self.old.charts)
+        """The release as `old` has it."""
+        return self._state_in(self.old, self.old.charts)
 
     @lazy
     def end(self) -> ReleaseState:
-        return self.state_in(self.new, self.new.charts)
+        """The release as `new` has it."""
+        return self._state_in(self.new, self.new.charts)
+
+    @lazy
+    def finished(self) -> ReleaseState:
+        """The release with all patches. It is `end`, unless `new` stops in mid-series."""
+        states = self.new.states
+        if states is None or self.new.is_whole:
+            return self.end
+        return self._state_in(self.new, states.charts(states.whole) or {})
 
     @lazy
     def steps(self) -> list[Step]:
-        """The steps that change its chart, values or manifest, found without running Helm."""
-        steps: list[Step] = []
-        for leg in self._steps():
-            if leg.state.key != (steps[-1].state if steps else self.start).key:
-                steps.append(leg)
+        """The steps that change its chart, values or manifest, found without rendering it."""
+        steps = []
+        state = self.start
+        for step in self._possible_steps():
+            if step.state.key != state.key:
+                steps.append(step)
+                state = step.state
         return steps
 
     @lazy
     def states(self) -> list[ReleaseState]:
-        """Every state. The leg with the index n, counted from 1, leads to the state n."""
-        return [self.start, *(leg.state for leg in self.steps)]
-
-    @lazy
-    def finished(self) -> ReleaseState:
-        """The new side with its whole series, where it stops at one patch."""
-        states = self.new.states
-        if states is None or self.new.is_whole:
-            return self.end
-        return self.state_in(self.new, states.charts(states.whole) or {})
+        """The start, and the state after each step."""
+        return [self.start, *(step.state for step in self.steps)]
 
     @lazy
     def gap(self) -> str:
-        """Why the release cannot be compared, if it needs files that a side's revision lacks."""
-        for side in (self.old, self.new):
-            release = side.releases(self.profile).get(self.name)
-            if release and (reason := side.workspace.gap_of(release)):
+        """Why the release cannot be compared, if it needs files that a git revision lacks."""
+        for project in (self.old, self.new):
+            release = project.releases(self.profile).get(self.name)
+            if release and (reason := project.workspace.gap_of(release)):
                 return reason
         return ""
 
     @property
     def disabled(self) -> bool:
+        """Whether the release is disabled in the last state that has it."""
         release = self.end.release or self.start.release
         return release is not None and release.disabled
 
-    def index_of(self, cause: Cause) -> int:
-        """The index of the leg that has `cause`; 0 where it does not reach this release."""
-        return next((i for i, leg in enumerate(self.steps, 1) if cause in leg.causes), 0)
+    def number_of(self, cause: Cause) -> int:
+        """Return the number of the step that has `cause`; 0 if it does not reach this release."""
+        for number, step in enumerate(self.steps, 1):
+            if cause in step.causes:
+                return number
+        return 0
 
-    def edit(self, index: int) -> ChartEdit | None:
-        """What a leg does to the chart's files; None where a side has no chart of a source."""
-        if index not in self._edits:
-            before, after = (state.chart for state in self.states[index - 1 : index + 1])
-            both = isinstance(before, Chart) and isinstance(after, Chart)
-            self._edits[index] = ChartEdit(before, after) if both else None  # type: ignore[arg-type]
-        return self._edits[index]
+    def edit(self, number: int) -> ChartEdit | None:
+        """Return what a step does to the chart's files; None unless a source has both charts."""
+        if number not in self._edits:
+            before, after = self.states[number - 1].chart, self.states[number].chart
+            if isinstance(before, Chart) and isinstance(after, Chart):
+                self._edits[number] = ChartEdit(before, after)
+            else:
+                self._edits[number] = None
+        return self._edits[number]
 
     def without(self, causes: Sequence[Cause], state: ReleaseState) -> ReleaseState | None:
-        """A later state with these patches as they were before; None where that cannot be had."""
+        """Return a later `state` with these patches undone; None if one cannot be undone."""
         chart = state.chart
-        for index in sorted(map(self.index_of, causes), reverse=True):
-            edit = self.edit(index) if self.steps[index - 1].patch else None
-            chart = edit.undo(chart) if edit and isinstance(chart, Chart) else None
+        for number in sorted(map(self.number_of, causes), reverse=True):
+            edit = self.edit(number) if self.steps[number - 1].patch else None
+            if edit is None or not isinstance(chart, Chart):
+                return None
+            chart = edit.undo(chart)
         return replace(state, chart=chart) if chart else None
 
-    def state_in(self, side: ProjectState, charts: Charts) -> ReleaseState:
-        """The release as one side has it, with its chart taken from `charts`."""
-        release = side.releases(self.profile).get(self.name)
+    def rendered(self, state: ReleaseState) -> RenderedState:
+        """Return the objects of `state`. Each state is rendered only once."""
+        return self._renderer.rendered(state)
+
+    def renders(self, state: ReleaseState) -> bool:
+        """Return whether `state` renders without an error."""
+        return not self.rendered(state).error
+
+    def rendered_after(
+        self, project: ProjectState, source: str, patches: int
+    ) -> RenderedState | None:
+        """Render the release of `project` with only the first `patches` of one source.
+
+        Return None if that state does not apply or does not render.
+        """
+        if project.states is None:
+            return None
+        charts = project.states.charts(project.up_to("", {source: patches}).state)
+        if charts is None:
+            return None
+        rendered = self.rendered(self._state_in(project, charts))
+        return None if rendered.error else rendered
+
+    @lazy
+    def _renderer(self) -> Renderer:
+        # A release without steps is compared with nothing, so what varies in it does no harm.
+        return Renderer(self.end if self.steps else None)
+
+    def _state_in(self, project: ProjectState, charts: Charts) -> ReleaseState:
+        """Return the release as `project` has it, with its chart taken from `charts`."""
+        release = project.releases(self.profile).get(self.name)
         if release is None:
-            return ReleaseState(side.app(self.profile), None, None)
-        app = side.app_with(self.profile, charts)
+            return ReleaseState(project.app(self.profile), None, None)
+        app = project.app_with(self.profile, charts)
         if self.gap:
             return ReleaseState(app, replace(release, unavailable=self.gap), self.gap)
-        if slot := side.slot(release):
-            return ReleaseState(app, release, charts.get(slot))
+        if folder := project.folder_of(release):
+            return ReleaseState(app, release, charts.get(folder))
         missing = f"there is no chart {release.chart_name} {release.chart_version}"
         return ReleaseState(app, release, release.chart or release.unavailable or missing)
 
-    def rendered_at(self, side: ProjectState, state: SeriesState) -> RenderedState | None:
-        """The release at another state of one side's series; None where that does not apply."""
-        charts = side.states.charts(state) if side.states else None
-        return None if charts is None else self.rendered(self.state_in(side, charts))
+    def _possible_steps(self) -> Iterator[Step]:
+        """Yield the steps of the series, then to the new chart, the new values and the manifest.
 
-    def rendered(self, state: ReleaseState) -> RenderedState:
-        """The state's objects, rendered once."""
-        if state.key not in self._views:
-            self._views[state.key] = state.rendered(self._shapes, twice=self._varies)
-        return self._views[state.key]
-
-    @lazy
-    def _varies(self) -> bool:
-        """Whether two renders differ despite the fixed functions; each is then made twice."""
-        end, shapes = self.end, self._shapes
-        return bool(self.steps) and end.rendered(shapes) != end.rendered(shapes, twice=True)
-
-    def _steps(self) -> Iterator[Step]:
+        Some of them may change nothing.
+        """
         start, end = self.start, self.end
         if start.release is None or end.release is None:
             yield Step((_MANIFEST,), end)
             return
-        slot = self.new.slot(end.release)
-        same = slot == self.old.slot(start.release)
-        state, causes = start, list[Cause]()
-        for stop in () if self.gap else self.route:
-            causes.append(stop.cause)
-            if stop.charts is None or (slot and not same and slot not in stop.charts):
-                continue
-            chart = stop.charts.get(slot) if slot else start.chart
+        folder = self.new.folder_of(end.release)
+        same_folder = folder == self.old.folder_of(start.release)
+        state = start
+        causes: list[Cause] = []
+        # Without all its files, a revision's series says nothing about this release.
+        series_steps = [] if self.gap else self.series_steps
+        for step in series_steps:
+            causes.append(step.cause)
+            if step.charts is None or (folder and not same_folder and folder not in step.charts):
+                continue  # There is no state here, so the cause joins the next step.
+            chart = step.charts.get(folder) if folder else start.chart
             # A cause may leave this chart alone, and change the CRDs that another release brings.
-            app = self.old.app_with(self.profile, stop.charts)
+            app = self.old.app_with(self.profile, step.charts)
             if app is not state.app or not same_chart(state.chart, chart):
                 before, state = state, replace(start, app=app, chart=chart)
-                if not (slot and isinstance(before.chart, PackagedChart)):
-                    yield Step(_reaching(causes, before.chart, chart), state)
+                # Where a downloaded chart gives way to a source's, no cause so far is the reason.
+                if not (folder and isinstance(before.chart, PackagedChart)):
+                    yield Step(_causes_reaching(causes, before.chart, chart), state)
             causes = []
-        upstream = Cause("upstream", slot[0] if slot else None)
-        switched = start.release.chart_name != end.release.chart_name and not same
-        yield Step((_MANIFEST if switched else upstream,), replace(state, chart=end.chart))
-        release = replace(start.release, values=end.release.values)
-        yield Step((_VALUES,), ReleaseState(state.app, release, end.chart))
+        if start.release.chart_name != end.release.chart_name and not same_folder:
+            chart_cause = _MANIFEST
+        else:
+            chart_cause = Cause("upstream", folder[0] if folder else None)
+        yield Step((chart_cause,), replace(state, chart=end.chart))
+        with_new_values = replace(start.release, values=end.release.values)
+        yield Step((_VALUES,), ReleaseState(state.app, with_new_values, end.chart))
         yield Step((_MANIFEST,), end)
 
 
 def render_states(histories: Sequence[ReleaseHistory]) -> None:
     """Render every state of every history, the largest charts first so that no core idles."""
-    # A history's first view renders its last state twice, and its other states would wait for that.
-    parallel.in_threads(
-        lambda history: history.rendered(history.end), histories, "rendering", extra=1
-    )
-    states = [(history, state) for history in histories for state in history.states]
-    states.sort(key=lambda state: -state[1].size)
-    parallel.in_threads(lambda state: state[0].rendered(state[1]), states, "rendering", extra=1)
+    # All states of a history wait until its end has shown whether its renders vary.
+    parallel.in_threads(lambda one: one.rendered(one.end), histories, "rendering", extra=1)
+    pairs = [(history, state) for history in histories for state in history.states]
+    pairs.sort(key=lambda pair: -pair[1].size)
+    parallel.in_threads(lambda pair: pair[0].rendered(pair[1]), pairs, "rendering", extra=1)
 
 
-def _reaching(causes: list[Cause], *charts: object) -> tuple[Cause, ...]:
-    """Of the causes between two states, those that can have changed this chart."""
+def _causes_reaching(causes: list[Cause], *charts: object) -> tuple[Cause, ...]:
+    """Narrow the causes between two states to those that can have changed these charts."""
     known = [chart for chart in charts if isinstance(chart, Chart)]
     reaching = [cause for cause in causes if any(map(cause.reaches, known))] or causes
-    return tuple([cause for cause in reaching if not cause.is_refresh] or reaching)
+    edited = [cause for cause in reaching if not cause.is_refresh]
+    return tuple(edited or reaching)

@@ -49,6 +49,7 @@ class RenderedState:
 
     @lazy
     def everything(self) -> Objects:
+        """The manifests and the objects together."""
         return self.manifests | self.objects
 
     @property
@@ -58,15 +59,15 @@ class RenderedState:
         return match[1] if match else None
 
     def where(self, wanted: Callable[[Key], bool]) -> RenderedState:
-        """The same view with only some of its objects."""
-        parts = self.manifests, self.objects
-        manifests, objects = ({k: body for k, body in p.items() if wanted(k)} for p in parts)
+        """Return the same state with only some of its objects."""
+        manifests = {key: body for key, body in self.manifests.items() if wanted(key)}
+        objects = {key: body for key, body in self.objects.items() if wanted(key)}
         return RenderedState(manifests, objects)
 
 
 @dataclass(frozen=True)
 class ReleaseState:
-    """One state of a release, not yet rendered."""
+    """One release with one chart and one set of values, not yet rendered."""
 
     app: Installation
     release: Release | None
@@ -77,13 +78,14 @@ class ReleaseState:
 
     @lazy
     def packaged(self) -> PackagedChart | None:
+        """The chart as Helm is given it; None where there is none."""
         if isinstance(self.chart, Chart):
             return kept_with(self.chart, package_for_helm)
         return self.chart if isinstance(self.chart, PackagedChart) else None
 
     @lazy
     def key(self) -> str:
-        """Frames with one key have the same objects."""
+        """A digest of all that decides the objects, found without rendering the release."""
         if self.release is None:
             return ""
         chart = self.chart
@@ -104,7 +106,7 @@ class ReleaseState:
 
     @lazy
     def _manifest(self) -> dict[str, Any]:
-        """The HelmRelease, naming this state's chart where it named its own exactly."""
+        """The HelmRelease, made to ask for this state's chart by name and exact version."""
         assert self.release is not None
         own, chart = self.release.chart, self.chart
         if (
@@ -115,11 +117,16 @@ class ReleaseState:
         ):
             return self.release.manifest.body
         named = {"chart": chart.name}
-        named |= {"version": chart.version} if self.release.chart_version == own.version else {}
+        if self.release.chart_version == own.version:
+            named["version"] = chart.version
         return merge(self.release.manifest.body, {"spec": {"chart": {"spec": named}}})
 
     def rendered(self, shapes: Shapes, *, twice: bool = False) -> RenderedState:
-        """Render it. `twice` renders again, to blank out what the fixed functions let vary."""
+        """Render the release, and shape its objects for comparison.
+
+        `twice` renders it again, and blanks out what varies although the random and clock functions
+        are fixed.
+        """
         if self.release is None:
             return RenderedState()
         manifests = self.manifests
@@ -136,7 +143,7 @@ class ReleaseState:
         return RenderedState(manifests, objects, rendered.error)
 
     def refers_to(self, names: Collection[str]) -> bool:
-        """Whether a template or a value spells out one of these ConfigMaps or Secrets."""
+        """Return whether a template or a value names one of these ConfigMaps or Secrets."""
         if self.release is None or self.packaged is None or self.packaged.error:
             return False
         values = _texts([self.release.values.data, self.packaged.defaults])
@@ -144,7 +151,7 @@ class ReleaseState:
         return not found.isdisjoint(names)
 
     def names_by_revision(self) -> bool:
-        """Whether a template puts the release's revision in a name."""
+        """Return whether a template puts the release's revision in a name."""
         chart = self.packaged
         return chart is not None and not chart.error and chart.cached(_names_by_revision, bool)
 
@@ -156,6 +163,7 @@ class ReleaseState:
         )
 
     def render(self, *, fresh: bool = False) -> Rendered:
+        """Return Helm's objects, with fixed random and clock functions. `fresh` skips the cache."""
         assert self.release is not None
         release = replace(self.release, chart=self.packaged, unavailable="")
         if self.scenario:
@@ -177,8 +185,33 @@ class ReleaseState:
         return found | {Key(VALUES, release.namespace, release.name): values}
 
 
+class Renderer:
+    """Renders states of one release, each only once.
+
+    If two renders of `sample` differ, every state is rendered twice to blank out what varies.
+    """
+
+    def __init__(self, sample: ReleaseState | None) -> None:
+        self._sample = sample
+        self._rendered: dict[str, RenderedState] = {}
+        self._shapes: Shapes = {}
+
+    def rendered(self, state: ReleaseState) -> RenderedState:
+        """Return the objects of `state`."""
+        if state.key not in self._rendered:
+            self._rendered[state.key] = state.rendered(self._shapes, twice=self._varies)
+        return self._rendered[state.key]
+
+    @lazy
+    def _varies(self) -> bool:
+        if self._sample is None:
+            return False
+        once = self._sample.rendered(self._shapes)
+        return once != self._sample.rendered(self._shapes, twice=True)
+
+
 def _shaped_values(values: Values) -> dict[str, Any]:
-    """The states of a release share them, and so need not compare them."""
+    """Return the merged values as an object. States that share it need not compare it."""
     return {"values": shape_values(values.data) or None}
 
 
@@ -191,7 +224,10 @@ def _may_vary(chart: LoadedChart) -> bool:
 
 
 def _may_vary_through_tpl(chart: LoadedChart) -> bool:
-    """The fixed functions miss only calls in text that becomes a template while Helm runs."""
+    """Return whether text that may be given to ``tpl`` calls a random or clock function.
+
+    Those are the only calls that cannot be fixed before Helm runs.
+    """
     return any(
         (not is_template(path) or _NESTED_ACTION.search(file.data)) and rewrite.may_vary(file.data)
         for path, file in all_files(chart).items()
@@ -205,6 +241,7 @@ def _names_by_revision(chart: LoadedChart) -> bool:
 
 
 def _references(chart: LoadedChart) -> list[str]:
+    """Return the names of the ConfigMaps and Secrets that the chart's files spell out."""
     found = (_REFERENCE.findall(file.data) for file in all_files(chart).values())
     return sorted({name.decode() for names in found for name in names})
 
@@ -218,7 +255,7 @@ def _texts(value: Any) -> Iterator[str]:
 
 
 def _without_hashes(value: Any) -> Any:
-    """A config hash shows on the pod that gets it."""
+    """Return post-renderers without their config hashes, as those show on the pods."""
     if isinstance(value, dict):
         return {key: _without_hashes(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -228,6 +265,7 @@ def _without_hashes(value: Any) -> Any:
 
 
 def _shaped(resources: tuple[Resource, ...], shapes: Shapes) -> Objects:
+    """Return the shaped objects. Where several have one name, the second is ``name #2``."""
     objects: Objects = {}
     for resource in resources:
         name = resource.name or dig_text(resource.body, "metadata", "generateName")

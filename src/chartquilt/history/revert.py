@@ -21,7 +21,7 @@ class LineEdit(NamedTuple):
 
 @dataclass(frozen=True)
 class ChartEdit:
-    """The step from one state of a chart to the next."""
+    """What one step does to the files of a chart."""
 
     before: Chart
     after: Chart
@@ -38,32 +38,36 @@ class ChartEdit:
         return all(path.startswith("charts/") for path in self.paths)
 
     def lines(self, path: str) -> tuple[list[bytes], list[bytes]]:
-        """A file's lines before and after; none on a side that lacks it."""
+        """Return a file's lines before and after. A chart that lacks the file has none."""
         return lines_of(self.before, path), lines_of(self.after, path)
 
     def undo(self, chart: Chart) -> Chart | None:
-        """`chart` without this edit; None where later edits have changed the same lines."""
+        """Return `chart` without this edit; None if later edits have changed the same lines."""
         files, removed = {}, []
         for path in self.paths:
-            old, new, now = (one.files.get(path) for one in (self.before, self.after, chart))
-            if now != new:
-                data = _undo(*self.lines(path), lines_of(chart, path)) if old and new else None
-                if data is None or now is None:
-                    return None
-                old = File(data, now.mode)
-            if old is None:
+            old, new = self.before.files.get(path), self.after.files.get(path)
+            now = chart.files.get(path)
+            if now == new and old is None:
                 removed.append(path)
-            else:
+            elif now == new and old is not None:
                 files[path] = old
+            elif old is None or new is None or now is None:
+                return None
+            else:
+                data = _undo(*self.lines(path), lines_of(chart, path))
+                if data is None:
+                    return None
+                files[path] = File(data, now.mode)
         return replace(chart, files=chart.files.changed(files, removed=removed))
 
 
 def lines_of(chart: Chart, path: str) -> list[bytes]:
+    """Return the lines of a chart's file, or none if it lacks the file."""
     return chart.files[path].data.split(b"\n") if path in chart.files else []
 
 
 def line_edits(old: list[bytes], new: list[bytes]) -> Iterator[LineEdit]:
-    """The runs of lines in which two files differ."""
+    """Yield the runs of lines in which two files differ."""
     head = _common(old, new)
     tail = _common(old[head:][::-1], new[head:][::-1])
     matcher = SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail])
@@ -73,22 +77,28 @@ def line_edits(old: list[bytes], new: list[bytes]) -> Iterator[LineEdit]:
 
 
 def moved_lines(old: list[bytes], new: list[bytes]) -> dict[int, int]:
-    """For the index of each old line that stays, its index in `new`."""
+    """Return, for the index of each old line that stays, its index in `new`."""
     moved: dict[int, int] = {}
-    index = at = 0
-    for edit in (*line_edits(old, new), LineEdit(range(len(old), 0), range(len(new), 0))):
-        moved |= {index + n: at + n for n in range(edit.old.start - index)}
-        index, at = edit.old.stop, edit.new.stop
+    start = shift = 0
+    for edit in line_edits(old, new):
+        moved.update((index, index + shift) for index in range(start, edit.old.start))
+        start, shift = edit.old.stop, edit.new.stop - edit.old.stop
+    moved.update((index, index + shift) for index in range(start, len(old)))
     return moved
 
 
 def _common(one: list[bytes], other: list[bytes]) -> int:
+    """Return how many lines the two lists share at their start."""
     pairs = enumerate(zip(one, other, strict=False))
     return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
 def _undo(old: list[bytes], new: list[bytes], now: list[bytes]) -> bytes | None:
-    """Each run of new lines must still stand in `now`, between the same two neighbours."""
+    """Take the change from `old` to `new` out of `now`; None if its lines were touched since.
+
+    Each run of new lines must still stand in `now`, between the same two neighbours.
+    """
+    # The start and the end of the file count as neighbours too.
     moved = moved_lines(new, now) | {-1: -1, len(new): len(now)}
     result = list(now)
     for edit in reversed(list(line_edits(old, new))):

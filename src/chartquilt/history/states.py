@@ -27,30 +27,35 @@ Charts = Mapping[ChartFolder, Chart | str]
 
 @dataclass(frozen=True)
 class SourceState:
-    """One source: a tree, and the patches on top."""
+    """One source at one point of its series: upstream's files, and the patches on top."""
 
     upstream: Tree
     entries: tuple[Entry, ...]
 
 
 SeriesState = Mapping[str, SourceState]
+"""The state of each source, by its name."""
 
 
 class States:
-    """The charts that the settings of `build` give, for whatever its sources hold."""
+    """The charts that the settings of `build` give at any state of its sources.
+
+    Each state is assembled once. Threads may share one instance.
+    """
 
     def __init__(self, build: Pipeline) -> None:
         self.build = build
         self._guard = threading.RLock()
-        self._steps = {
-            (id(step.before), step.entry): step
-            for patched in build.patched.values()
-            for step in patched.steps
-        }
-        self._charts: dict[tuple[int, ...], Charts] = {}
+        # Trees are known by their ids here, as a digest would have to read every file.
+        self._applied: dict[tuple[int, Entry], Step] = {}
+        for patched in build.patched.values():
+            for step in patched.steps:
+                self._applied[id(step.before), step.entry] = step
         self._trees: list[Tree] = []
-        self._last: Charts = {(chart.source, chart.folder): chart for chart in build.charts}
-        self._charts[tuple(id(patched.tree) for patched in build.patched.values())] = self._last
+        """Keeps the trees alive whose ids are keys, since a dead object's id is used again."""
+        self._latest: Charts = {(chart.source, chart.folder): chart for chart in build.charts}
+        finished = tuple(id(patched.tree) for patched in build.patched.values())
+        self._charts: dict[tuple[int, ...], Charts] = {finished: self._latest}
 
     @lazy
     def whole(self) -> SeriesState:
@@ -60,94 +65,109 @@ class States:
             for name, patched in self.build.patched.items()
         }
 
-    def steps(self, source: str, stack: SourceState) -> list[Step] | None:
-        """Each patch of `stack` applied in turn; None where one does not apply."""
+    def apply(self, source: str, state: SourceState) -> list[Step] | None:
+        """Apply each patch of `state` in turn. Return None if one does not apply."""
         steps: list[Step] = []
+        tree = state.upstream
         with self._guard:
-            for entry in stack.entries:
-                tree = steps[-1].after if steps else stack.upstream
-                if (id(tree), entry) not in self._steps:
+            for entry in state.entries:
+                key = id(tree), entry
+                if key not in self._applied:
+                    fuzz = self.build.project.config.sources[source].fuzz
                     try:
-                        fuzz = self.build.project.config.sources[source].fuzz
-                        self._steps[id(tree), entry] = apply_patch(tree, entry, fuzz)
+                        self._applied[key] = apply_patch(tree, entry, fuzz)
                     except ChartquiltError:
                         return None
-                steps.append(self._steps[id(tree), entry])
+                steps.append(self._applied[key])
+                tree = steps[-1].after
         return steps
 
     def charts(self, state: SeriesState) -> Charts | None:
-        """The charts at `state`, or None if it does not apply. A source that it lacks is whole."""
+        """Return the charts at `state`, or None if one of its patches does not apply.
+
+        A source that `state` does not name has all its patches.
+        """
         trees = {}
-        for name, own in self.whole.items():
-            stack = state.get(name, own)
-            steps = self.steps(name, stack)
+        for name, whole in self.whole.items():
+            source_state = state.get(name, whole)
+            steps = self.apply(name, source_state)
             if steps is None:
                 return None
-            trees[name] = steps[-1].after if steps else stack.upstream
+            trees[name] = steps[-1].after if steps else source_state.upstream
+        key = tuple(id(tree) for tree in trees.values())
         with self._guard:
-            key = tuple(map(id, trees.values()))
             if key not in self._charts:
-                self._trees += trees.values()  # An id is unique only while its owner lives.
-                self._last = self._charts[key] = self._shared(self._assemble(trees))
+                self._trees += trees.values()
+                self._latest = self._reusing_latest(self._assemble(trees))
+                self._charts[key] = self._latest
             return self._charts[key]
 
-    def _shared(self, charts: Charts) -> Charts:
-        """`charts`, reusing those of the last state that are the same."""
-        return {
-            slot: self._last[slot] if same_chart(self._last.get(slot), chart) else chart
-            for slot, chart in charts.items()
-        }
+    def _reusing_latest(self, charts: Charts) -> Charts:
+        """Put in the latest state's charts where they are the same, so each is packaged once."""
+        result = dict(charts)
+        for folder, chart in charts.items():
+            if same_chart(self._latest.get(folder), chart):
+                result[folder] = self._latest[folder]
+        return result
 
     def _assemble(self, patched: Mapping[str, Tree]) -> Charts:
-        trees, failed = {}, dict[ChartFolder, str]()
+        """Return the charts of the patched sources, with a reason for each that cannot be had."""
+        trees = {}
+        charts: dict[ChartFolder, Chart | str] = {}
         for name, tree in patched.items():
             try:
                 trees[name] = self.build.arrangements[name].apply(tree).tree
             except ChartquiltError as error:
-                own = (chart for chart in self.build.charts if chart.source == name)
-                failed |= {(name, chart.folder): error.message for chart in own}
-        slots = [(name, folder) for name in trees for folder in self._folders(name, trees[name])]
+                for chart in self.build.charts:
+                    if chart.source == name:
+                        charts[name, chart.folder] = error.message
+        folders = [(name, path) for name in trees for path in self._chart_paths(name, trees[name])]
         try:
-            return {**failed, **self._only(slots, trees)}
+            charts.update(self._assemble_together(folders, trees))
         except ChartquiltError:
-            return {**failed, **{slot: self._alone(slot, slots, trees) for slot in slots}}
+            for folder in folders:
+                charts[folder] = self._assemble_alone(folder, folders, trees)
+        return charts
 
-    def _folders(self, source: str, tree: Tree) -> tuple[str, ...]:
+    def _chart_paths(self, source: str, tree: Tree) -> tuple[str, ...]:
+        """Return the folders of a source's charts, less those that only a later patch adds."""
         try:
             return chart_folders(self.build.project, source, tree)
         except ChartquiltError:
             final = (chart.folder for chart in self.build.charts if chart.source == source)
-            return tuple(f for f in final if posixpath.join(f, "Chart.yaml") in tree)
+            return tuple(path for path in final if posixpath.join(path, "Chart.yaml") in tree)
 
-    def _alone(
-        self, slot: ChartFolder, slots: list[ChartFolder], trees: Mapping[str, Tree]
+    def _assemble_alone(
+        self, folder: ChartFolder, folders: list[ChartFolder], trees: Mapping[str, Tree]
     ) -> Chart | str:
-        """One chart with those that it depends on, so that another's fault does not stop it."""
-        todo = [chart for chart in self.build.charts if (chart.source, chart.folder) == slot]
-        needed = {slot}
+        """Assemble one chart with its dependencies, so that another's fault does not stop it."""
+        todo = [chart for chart in self.build.charts if (chart.source, chart.folder) == folder]
+        needed = {folder}
         while todo:
             chart = todo.pop()
             needed.add((chart.source, chart.folder))
             todo += chart.subcharts.values()
         try:
-            return self._only([one for one in slots if one in needed], trees)[slot]
+            return self._assemble_together([one for one in folders if one in needed], trees)[folder]
         except ChartquiltError as error:
             return f"{error.file}: {error.message}" if error.file else error.message
 
-    def _only(
-        self, slots: Collection[ChartFolder], trees: Mapping[str, Tree]
+    def _assemble_together(
+        self, folders: Collection[ChartFolder], trees: Mapping[str, Tree]
     ) -> dict[ChartFolder, Chart]:
+        """Assemble as a build would if its configuration named just these charts."""
         project = self.build.project
-        sources = {
-            name: structs.replace(source, charts=tuple(f or "." for s, f in slots if s == name))
-            for name, source in project.config.sources.items()
-        }
+        sources = {}
+        for name, source in project.config.sources.items():
+            paths = tuple(path or "." for owner, path in folders if owner == name)
+            sources[name] = structs.replace(source, charts=paths)
         project = replace(project, config=structs.replace(project.config, sources=sources))
         charts = assemble(project, trees, self.build.sources.dependency)
         return {(chart.source, chart.folder): chart for chart in charts}
 
 
 def same_chart(one: object, other: object) -> bool:
+    """Return whether two charts have the same files, or the same reason to be missing."""
     if isinstance(one, Chart) and isinstance(other, Chart):
         return one is other or one.files == other.files
     return one == other

@@ -27,7 +27,11 @@ TemplateLines = dict[str, set[int]]
 
 @dataclass(frozen=True)
 class Probing:
-    """`lines` of the chart of `state`, which must render."""
+    """Tells which of `lines` run in `state`, which must render, and why the others do not.
+
+    An *arm* is a part of a template that runs as a whole or not at all, such as one branch of an
+    ``if``.
+    """
 
     state: ReleaseState
     lines: TemplateLines
@@ -42,6 +46,7 @@ class Probing:
 
     @lazy
     def ran(self) -> frozenset[ArmId]:
+        """The arms that run, in all templates of the chart."""
         return probe(self.state.app, self.release).arms
 
     @property
@@ -51,11 +56,13 @@ class Probing:
 
     @lazy
     def unrun(self) -> list[ArmId]:
+        """The arms on `lines` that do not run."""
         arms = (arm for arms in self._arms.values() for arm in arms)
         return list(dict.fromkeys(arm for arm in arms if arm not in self.ran))
 
     @lazy
     def planner(self) -> Planner:
+        """Finds the values under which the arms in `unrun` would run."""
         app, release = self.state.app, self.release
         world = inputs_of(release, request_of(app, release).apis)
         return Planner(Trace(release, app.target.kubernetes, world, self.unrun, True), self.ran)
@@ -71,12 +78,12 @@ class Probing:
         return list(dict.fromkeys(path for (path, _), one in self._obstacles.items() if not one))
 
     def differs_only_unrun(self, other: ReleaseState, path: str) -> bool:
-        """Whether a template differs in `other` only within one block that never runs here."""
+        """Return whether a template differs in `other` only within one arm that never runs here."""
         ours, theirs = _arms_in(self.state, path), _arms_in(other, path)
         if ours is None or theirs is None or probe(self.state.app, self.release).error:
             return False
         return any(
-            _around(ours, arm) == _around(theirs, twin)
+            _text_around(ours, arm) == _text_around(theirs, twin)
             for arm in ours.all
             if (path, arm.number) not in self.ran and not ours.is_empty(arm)
             if arm.number or not (ours.template.defines or theirs.template.defines)
@@ -86,16 +93,20 @@ class Probing:
 
     @lazy
     def _obstacles(self) -> dict[ArmId, Obstacle | None]:
-        found = {
-            arm: self.planner.obstacle(arm, solve=False) or self._own(arm) for arm in self.unrun
-        }
-        return {
-            arm: one and replace(one, reads=one.reads or tuple(values_in(one.condition.encode())))
-            for arm, one in found.items()
-        }
+        """For each arm that does not run: the condition in its way, with the values it reads."""
+        found = {}
+        for arm in self.unrun:
+            obstacle = self.planner.obstacle(arm, solve=False) or self._obstacle_in_file(arm)
+            if obstacle and not obstacle.reads:
+                obstacle = replace(obstacle, reads=tuple(values_in(obstacle.condition.encode())))
+            found[arm] = obstacle
+        return found
 
-    def _own(self, arm: ArmId) -> Obstacle | None:
-        """The condition in the arm's own file, where the way to that file cannot be followed."""
+    def _obstacle_in_file(self, arm: ArmId) -> Obstacle | None:
+        """Return the condition in the arm's own file that keeps it from running.
+
+        This serves where the way to that file cannot be followed.
+        """
         path, number = arm
         arms = _arms_in(self.state, path)
         assert arms is not None
@@ -111,11 +122,13 @@ class Probing:
         found: dict[tuple[str, int], list[ArmId]] = {}
         for path, lines in sorted(self.lines.items()):
             arms = _arms_in(self.state, path)
-            for line in sorted(lines) if arms else ():
-                assert arms is not None
+            if arms is None:
+                continue
+            for line in sorted(lines):
                 own = [arms.all[number] for number in arms.by_line.get(line, (0,))]
                 own = [arm for arm in own if arm.parent is not None or not arms.is_empty(arm)]
-                found |= {(path, line): [(path, arm.number) for arm in own]} if own else {}
+                if own:
+                    found[path, line] = [(path, arm.number) for arm in own]
         return found
 
 
@@ -125,7 +138,7 @@ def values_in(code: bytes) -> list[KeyPath]:
 
 
 def _arms_in(state: ReleaseState, path: str) -> Arms | None:
-    """None where the chart has no such template, or it does not parse."""
+    """Return the arms of a template; None if the chart lacks it, or it does not parse."""
     if not isinstance(state.chart, Chart) or path not in state.chart.files:
         return None
     try:
@@ -134,7 +147,7 @@ def _arms_in(state: ReleaseState, path: str) -> Arms | None:
         return None
 
 
-def _around(arms: Arms, arm: Arm) -> tuple[str, str]:
-    """The template's text before and after the body of `arm`."""
+def _text_around(arms: Arms, arm: Arm) -> tuple[str, str]:
+    """Return the template's text before and after the body of `arm`."""
     text, opener, closer = arms.template.text, arm.body.opener, arm.body.closer
     return text[: opener.end if opener else 0], text[closer.start if closer else len(text) :]

@@ -19,9 +19,9 @@ _CHECKSUM = re.compile(r"(sha\d+:)?[0-9a-f]{8,}|[\w+/-]{27,}={0,2}")
 
 
 def differences(old: Any, new: Any, path: FieldPath = ()) -> Iterator[FieldPath]:
-    """The path of each field in which two values differ.
+    """Yield the path of each field in which two shaped values differ.
 
-    Maps are entered even where one side lacks them; an item of a list comes or goes whole.
+    A map is entered even where one side lacks it, but an item of a list comes or goes whole.
     """
     # Equality passes over the order of a keyed list, which the spelling shows.
     if old is new or (old == new and repr(old) == repr(new)):
@@ -36,9 +36,9 @@ def differences(old: Any, new: Any, path: FieldPath = ()) -> Iterator[FieldPath]
             # Most fields are texts that have not changed, which is seen without a call.
             if type(before) is not str or before != after:
                 yield from differences(before, after, (*path, key))
-        if isinstance(old, Keyed) and _moved(old, new) and _order_counts(path, new):
+        if isinstance(old, Keyed) and _is_reordered(old, new) and _order_matters(path, new):
             yield (*path, ORDER)
-    elif _pair_up(old, new):
+    elif _compare_by_index(old, new):
         for index, pair in enumerate(zip(old, new, strict=True)):
             yield from differences(*pair, (*path, index))
     elif old != new:
@@ -46,7 +46,7 @@ def differences(old: Any, new: Any, path: FieldPath = ()) -> Iterator[FieldPath]
 
 
 def changed_fields(old: Objects, new: Objects) -> Iterator[tuple[Key, FieldPath]]:
-    """The fields in which two sets of objects differ, but for those that are folded."""
+    """Yield the fields in which two sets of objects differ, less those that `folds` names."""
     for key in {**old, **new}:
         before, after = old.get(key), new.get(key)
         for path in differences(before, after):
@@ -55,25 +55,26 @@ def changed_fields(old: Objects, new: Objects) -> Iterator[tuple[Key, FieldPath]
 
 
 def field_at(body: Any, path: FieldPath) -> Any:
-    """The value at a path that `differences` gave; None where `body` lacks it."""
+    """Return the value at a path that `differences` gave; None where `body` lacks it."""
     if path[-1:] == (ORDER,) and isinstance(items := value_at(body, path[:-1]), Keyed):
         return [pick.value for pick in items]
     return value_at(body, path)
 
 
 def reordered(old: Any, new: Any) -> bool:
-    """Whether the items that both have, of any keyed list within, stand in another order."""
+    """Return whether some keyed list within has its shared items in another order."""
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return False
-    if isinstance(old, Keyed) and _moved(old, new):
+    if isinstance(old, Keyed) and _is_reordered(old, new):
         return True
     return any(reordered(item, new.get(key)) for key, item in old.items())
 
 
 def folds(path: FieldPath, old: Any, new: Any) -> Literal["version", "checksum"] | None:
-    """The kind of a field that only follows from other changes, and is counted but not shown.
+    """Return the kind of a change that only follows from others, and is counted but not shown.
 
-    A label or annotation that comes or goes is a change of its own.
+    These are a new version in a label such as ``helm.sh/chart``, and a new digest in an annotation
+    such as ``checksum/config``. A label or annotation that comes or goes is a change of its own.
     """
     if len(path) < 3 or path[-3] != "metadata" or None in (old, new):
         return None
@@ -87,13 +88,17 @@ def folds(path: FieldPath, old: Any, new: Any) -> Literal["version", "checksum"]
 
 
 def line_balance(old: Any, new: Any) -> Mapping[tuple[str, str], int]:
-    """The lines that come and go between two values, wherever they stand."""
+    """Count the lines that come and go between two values, wherever they stand.
+
+    From the lines a and b to the lines b and c, that is ``{('-', 'a'): 1, ('+', 'c'): 1}``.
+    """
     before, after = Counter(lines_of_value(plain(old))), Counter(lines_of_value(plain(new)))
     gone = {("-", line): number for line, number in (before - after).items()}
     return gone | {("+", line): number for line, number in (after - before).items()}
 
 
 def lines_of_value(value: Any) -> list[str]:
+    """Return the lines of a text, or of any other value as YAML."""
     if value is None:
         return []
     if isinstance(value, str) and "\n" in value:
@@ -104,7 +109,7 @@ def lines_of_value(value: Any) -> list[str]:
     return yamlwrite.dump(value).removesuffix("\n").split("\n")
 
 
-def _moved(old: Keyed, new: dict[Any, Any]) -> bool:
+def _is_reordered(old: Keyed, new: dict[Any, Any]) -> bool:
     return [key for key in old if key in new] != [key for key in new if key in old]
 
 
@@ -112,12 +117,16 @@ def _is_item(path: FieldPath) -> bool:
     return bool(path) and isinstance(path[-1], Pick | int)
 
 
-def _pair_up(old: Any, new: Any) -> bool:
+def _compare_by_index(old: Any, new: Any) -> bool:
+    """Return whether both are lists of one length, with maps or long texts as items."""
     lists = isinstance(old, list) and isinstance(new, list) and len(old) == len(new)
     return lists and any(isinstance(i, dict) or "\n" in str(i) for i in (*old, *new))
 
 
-def _order_counts(path: FieldPath, items: dict[Any, Any]) -> bool:
-    """Init containers run in turn, and ``$(NAME)`` sees only the variables before it."""
+def _order_matters(path: FieldPath, items: dict[Any, Any]) -> bool:
+    """Return whether the order of the keyed list at `path` has a meaning.
+
+    Init containers run in turn, and ``$(NAME)`` sees only the variables before it.
+    """
     refers = any("$(" in str(value_at(item, ("value",))) for item in items.values())
     return path[-1] == "initContainers" or (path[-1] == "env" and refers)

@@ -52,7 +52,7 @@ class Keyed(dict[Pick, Any]):
 
 
 class Truth(enum.Enum):
-    """Python takes True for 1, and YAML does not."""
+    """A boolean that equals no number. Python takes True for 1, and YAML does not."""
 
     YES = True
     NO = False
@@ -63,7 +63,11 @@ Objects = dict[Key, Any]
 
 
 def shape_object(body: dict[str, Any]) -> dict[str, Any]:
-    """A Kubernetes object without its namespace, and with encoded data decoded."""
+    """Return a Kubernetes object in the form that is compared.
+
+    Its namespace, its nulls and empty fields that say nothing are gone. Encoded data is decoded,
+    and a list such as ``env`` is `Keyed` by its items' names.
+    """
     metadata = {k: v for k, v in dig_map(body, "metadata").items() if k != "namespace"}
     body = body | {"metadata": metadata}
     if body.get("kind") == "Secret":
@@ -78,7 +82,7 @@ def shape_object(body: dict[str, Any]) -> dict[str, Any]:
 
 
 def shape_values(value: Any) -> Any:
-    """Values or metadata, where a null and the order of every list count."""
+    """Return values or metadata in the form that is compared. Nulls and all orders count."""
     if isinstance(value, dict):
         return {key: "null" if v is None else shape_values(v) for key, v in value.items()}
     if isinstance(value, list):
@@ -87,7 +91,7 @@ def shape_values(value: Any) -> Any:
 
 
 def plain(value: Any) -> Any:
-    """Back to the data that YAML and JSON hold."""
+    """Return a shaped value as the plain data that YAML and JSON hold."""
     if isinstance(value, Keyed):
         return [plain(item) for item in value.values()]
     if isinstance(value, dict):
@@ -98,6 +102,7 @@ def plain(value: Any) -> Any:
 
 
 def value_at(value: Any, path: FieldPath) -> Any:
+    """Return the value at `path`, or None if there is none."""
     for step in path:
         if isinstance(value, dict):
             value = value.get(step)
@@ -109,7 +114,7 @@ def value_at(value: Any, path: FieldPath) -> Any:
 
 
 def spell(path: FieldPath) -> str:
-    """``spec.containers[name=api].env[name=DEBUG].value``."""
+    """Return a path as it is printed: ``spec.containers[name=api].env[name=DEBUG].value``."""
     text = ""
     for step in path:
         if isinstance(step, Pick):
@@ -123,6 +128,7 @@ def spell(path: FieldPath) -> str:
 
 
 def _shape(value: Any, name: str) -> Any:
+    """Shape the `value` that stands under the key `name`."""
     if isinstance(value, dict):
         if name in _QUANTITIES and not any(isinstance(v, dict | list) for v in value.values()):
             return {key: dig_text(value, key) for key, item in value.items() if item is not None}
@@ -135,6 +141,7 @@ def _shape(value: Any, name: str) -> Any:
 
 
 def _keyed(items: list[Any], fields: Iterable[str]) -> Keyed | None:
+    """Key each item by the first of `fields` that it has; None if an item has none of them."""
     keyed = Keyed()
     for item in items:
         picks = (Pick(field, dig_text(item, *field.split("."))) for field in fields)
@@ -156,7 +163,7 @@ def _decoded(text: str) -> str:
 
 
 def as_text(data: bytes) -> str:
-    """A file's text, or a line that stands for a file that is none."""
+    """Return a file's text or, for a binary file, one line that stands for it."""
     try:
         if b"\0" not in data:
             return data.decode()

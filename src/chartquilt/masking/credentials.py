@@ -21,6 +21,7 @@ _PLAIN_URL = re.compile(r"[a-z][a-z0-9+]*://[\w.-]+(:\d+)?(/([a-z_-]{1,16}|v[\d.
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PASSWORD = re.compile(r"passw(or)?ds?|passphrase|htpasswd|pgpass")
+# A name that ends so holds a credential.
 _LAST_WORDS = re.compile(
     r"pass|pwd?|psk|salt|pepper|cookie|credentials?|creds|\w*secret|\w*token|authorization"
     r"|(api|access|secret|private|auth|master|license)key|(require|root|admin|db|bind|key|store)p(ass|w)"
@@ -31,39 +32,50 @@ _ABOUT = re.compile(
     r"file|path|dir|name|ref|length|regexp?|description|policy|ttl|days|age|count|attempts"
     r"|algorithm|rounds|enabled?|required|type|url|uri|timeout|expiration|authentication|plugin"
 )
+# Before "key", these words show that it is a map's key or a public one.
 _PLAIN_KEYS = re.compile(
     r"selector|topology|public|pub|label|routing|values|cache|sort|partition|primary|foreign"
     r"|annotation|taint|group|existing|password"
 )
+# Values that are constants, empty, or only the start of a block.
 _NO_SECRET = re.compile(r"(?i)true|false|null|none|yes|no|~|\{\}|\[\]|[|>][-+\d]*|[\[{(]|")
+# A variable of a shell, of Python's formats or of a template.
 _VARIABLE = re.compile(
     r"\$\{[A-Za-z_]\w*\}|\$\(?[A-Z_][A-Z_]+\)?|\$\([a-z]+( .*)?|%\(\w+\)s|%s|\{\{[^\"`]*\}\}"
 )
 _FILE = re.compile(r"(/[a-z0-9_.-]+){2,}/?")
 
-_GLANCE = 200
+_LONGEST_BARE_VALUE = 200
 """So much of a bare value decides, or a long line of settings would take quadratic time."""
 _BARE = re.compile(r"""[^\s"']*""")
 _QUOTED = r"""(?:\\"(?:(?!\\").)*\\"|"(?:\\.|[^"\\])*"|'[^']*')"""
 _NAME = r"(?<![\w.-])(?P<name>[\w.-]{1,100}+)"
+# password = value, as a whole line
 _OWN_LINE = re.compile(
     rf"""^[\s#;>-]*(?:(?:export|set|local|readonly) )?["']?{_NAME}["']?\s*(?:=>|[:=](?!//))"""
     r"[ \t]*(?P<value>.*\S|)"
 )
+# requirepass value
 _SPACED = re.compile(rf"^\s*{_NAME}[ \t]+(?P<value>{_QUOTED}|[^\s=:]\S*);?\s*$")
+# ... password=value ..., anywhere in a line
 _WITHIN = re.compile(
     rf"""{_NAME}(?:\\?["'])?\]?\s*(?:=>|:=|[:=](?!//))[ \t]*"""
-    rf"""(?=(?P<value>{_QUOTED}|\{{\{{.*?\}}\}}|\[[^\]]*\]|[^\s"']{{1,{_GLANCE}}}))"""
+    rf"""(?=(?P<value>{_QUOTED}|\{{\{{.*?\}}\}}|\[[^\]]*\]|[^\s"']{{1,{_LONGEST_BARE_VALUE}}}))"""
 )
+# --password value
 _FLAG = re.compile(
     rf"""(?<![\w-])--(?P<name>[\w.-]+)["',]*[ \t]+(?P<value>{_QUOTED}|[^\s"'\\-]\S*)"""
 )
+# Python's package.auth_token:factory
 _ENTRY_POINT = re.compile(r"[a-z_]+(\.[a-z_]+)+:[a-z_]+\s*$")
+# <password>value</password>
 _ELEMENT = re.compile(r"<(?P<name>[\w.:-]{1,100}+)[^<>]*>(?P<value>[^<]+)<")
+# {name: PASSWORD, value: value}
 _PAIR = re.compile(
     rf"""\b(?:name|key)["']?\s*[:=]\s*["']?(?P<name>[\w.-]+)["']?[,\s]+["']?value["']?\s*[:=]\s*"""
     rf"(?P<value>{_QUOTED}|[^\s,}}]+)"
 )
+# What needs no name to be a credential. Each alternative has one named group, which is hidden.
 _BY_FORM = re.compile(
     r"://[^\s:/@]*:(?P<url>(?!\d+[/,])(?:\{\{[^{}]*\}\}|[^\s,{]|\{(?!\{[^{}]*\}\})){1,2000})@"
     r"|://[^\s:/@]*:(?P<comma>(?!\d+[/,])[^\s@]+)@"
@@ -100,6 +112,7 @@ _LEADS = (
     r"^\s*stats +auth +[^\s:]+:",
 )
 _BY_PLACE = re.compile(rf"""(?:{"|".join(_LEADS)})(?P<value>{_QUOTED}|\S*[^\s"'])""")
+# A quick test: a line without any of these matches none of the patterns above.
 _MAY_HOLD = re.compile(
     r"(?i)pass|pw|psk|salt|pepper|cookie|cred|secret|token|auth|key|@|bearer|basic|identified"
     r"|mysql|mariadb|curl|gh._|github_|glpat|xox|sk_live|AKIA|eyJ|LS0t|\$|docker"
@@ -109,16 +122,18 @@ _MAY_HOLD = re.compile(
 
 @lru_cache(maxsize=4096)
 def _words(name: str) -> list[str]:
+    """Split a name into its words: ``dbAdmin_password`` gives db, admin and password."""
     return [word.lower() for word in _WORD.findall(name)] or [""]
 
 
 def names_password(name: str) -> bool:
+    """Return whether `name` is that of a password, unlike ``password_file``."""
     words = _words(name)
     return any(map(_PASSWORD.fullmatch, words)) and not _ABOUT.fullmatch(words[-1])
 
 
 def is_credential(name: str, value: str) -> bool:
-    """Whether `value` is a credential, where it stands under `name`."""
+    """Return whether `value` is a credential, where it stands under `name`."""
     value = value.strip().rstrip(",;").strip("\"'")
     if _NO_SECRET.fullmatch(value) or _VARIABLE.fullmatch(value):
         return False
@@ -139,7 +154,7 @@ def is_credential(name: str, value: str) -> bool:
 
 
 def is_credential_at(names: tuple[str, ...], value: str) -> bool:
-    """Whether `value` is a credential, where it stands below the keys `names`."""
+    """Return whether `value` is a credential, where it stands below the keys `names`."""
     if names[-1:] == ("value",) and len(names) > 1:
         names = names[:-1]
     if not names or (len(names) > 1 and names[-2] in _REFERENCES):
@@ -153,7 +168,7 @@ def is_credential_at(names: tuple[str, ...], value: str) -> bool:
 def named_credentials(
     data: object, names: tuple[str, ...] = ()
 ) -> Iterator[tuple[str, str | float]]:
-    """Each one-line text or number in `data` that is a credential, after its key."""
+    """Yield the key and value of each one-line text or number in `data` that is a credential."""
     if isinstance(data, dict):
         label = data.get("name")
         grouped = bool(names) and names[-1].lower() in GROUPS
@@ -208,13 +223,13 @@ def looks_random(value: str) -> bool:
 # Scripts and settings come again in object after object, a line or two apart.
 @lru_cache(maxsize=16384)
 def mask_line(line: str) -> str:
-    """A line of a file or script, with each credential hidden."""
+    """Return a line of a file or script, with each credential hidden."""
     line = _without_yaml_quotes(line)
-    return _hidden(line, _spans(line)) if _MAY_HOLD.search(line) else line
+    return hide_spans(line, _credential_spans(line)) if _MAY_HOLD.search(line) else line
 
 
 def mask_sentence(line: str) -> str:
-    """A line of prose, where only a credential's form or ``password="..."`` gives one away."""
+    """Mask a line of prose, where only its form or ``password="..."`` gives a credential away."""
     line = _without_yaml_quotes(line)
     if not _MAY_HOLD.search(line):
         return line
@@ -227,24 +242,26 @@ def mask_sentence(line: str) -> str:
         group = match.lastgroup or ""
         if group in _FORMS_IN_PROSE and not _VARIABLE.fullmatch(match[group]):
             spans.append(match.span(group))
-    return _hidden(line, spans)
+    return hide_spans(line, spans)
 
 
 def _without_yaml_quotes(line: str) -> str:
+    """Hide what a YAML parser's error quotes from its input."""
     return _IN_YAML_ERROR.sub(HIDDEN, line) if "anchor '" in line or "!!str `" in line else line
 
 
-def _hidden(line: str, spans: Iterable[tuple[int, int]]) -> str:
-    result, done = "", 0
+def hide_spans(text: str, spans: Iterable[tuple[int, int]]) -> str:
+    """Return `text` with `HIDDEN` for each span. Spans that overlap are hidden as one."""
+    parts, done = [], 0
     for start, end in sorted(spans):
         if start >= done:
-            result += line[done:start] + HIDDEN
+            parts += [text[done:start], HIDDEN]
         done = max(done, end)
-    return result + line[done:]
+    return "".join(parts) + text[done:]
 
 
 def mask_words(words: list[str]) -> list[str]:
-    """The words of a command, less a password that only their order gives away."""
+    """Mask the words of a command where their order gives a password away: ``redis-cli -a x``."""
     line, masked, start = " ".join(words), [], 0
     hits = [m.start("value") for m in _BY_PLACE.finditer(line) if not _VARIABLE.match(m["value"])]
     for word in words:
@@ -255,7 +272,8 @@ def mask_words(words: list[str]) -> list[str]:
     return masked
 
 
-def _spans(line: str) -> Iterator[tuple[int, int]]:
+def _credential_spans(line: str) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each credential in a line of a file."""
     for pattern in (_OWN_LINE, _SPACED, _WITHIN, _FLAG, _ELEMENT, _PAIR):
         for match in pattern.finditer(line):
             # In user:password@host the name is a user's, whatever it sounds like.
@@ -263,7 +281,7 @@ def _spans(line: str) -> Iterator[tuple[int, int]]:
             entry_point = pattern is _WITHIN and _ENTRY_POINT.match(line, match.start())
             if not (in_url or entry_point) and is_credential(match["name"], match["value"]):
                 start, end = match.span("value")
-                rest = _BARE.match(line, end) if end - start == _GLANCE else None
+                rest = _BARE.match(line, end) if end - start == _LONGEST_BARE_VALUE else None
                 yield start, rest.end() if rest else end
     # A command may be written as a list: [redis-cli, -a, ...].
     listed = re.sub(r"""[][,"']""", " ", line) if "[" in line and "," in line else ""

@@ -17,6 +17,7 @@ from chartquilt.flux.postrender.apply import changes_objects, post_render
 from chartquilt.flux.read.variables import PostBuildVariables
 from chartquilt.kube import apis
 from chartquilt.kube.resource import Resource
+from chartquilt.masking.known import credentials_in
 from chartquilt.render.capabilities import apis_named, apis_of_external
 from chartquilt.render.curable import values_could_cure
 from chartquilt.render.kustomize import FluxTree, build_manifests
@@ -148,7 +149,8 @@ def render_app(
             ]
             better = {id(rendered.release): rendered for rendered in render(again, known)}
             renders = [better.get(id(rendered.release), rendered) for rendered in renders]
-    mask.learn(lambda: [o.body for one in renders for o in one.resources if o.kind == "Secret"])
+    secrets = [o.body for one in renders for o in one.resources if o.kind == "Secret"]
+    mask.learn(partial(credentials_in, secrets))
     return replace(app, renders=tuple(renders))
 
 

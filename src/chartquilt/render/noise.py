@@ -21,12 +21,15 @@ _PEM = re.compile(r"(?s)(-----BEGIN [A-Z ]+-----\s*).*?(\s*-----END)")
 
 
 def is_fresh(text: object) -> bool:
-    """Whether, in a cluster, `text` would be new at every upgrade."""
+    """Return whether, in a cluster, `text` would be new at every upgrade."""
     return isinstance(text, str) and (VARIES in text or _STAND_IN.search(text) is not None)
 
 
 def steady_objects(one: Objects, other: Objects) -> Objects:
-    """The objects of two renders, with what varies blanked. Varying names match by position."""
+    """Return the objects of two renders of one input, with what varies blanked out.
+
+    Objects whose names vary are paired by kind, in their order.
+    """
     strangers = [key for key in other if key not in one]
     result = {}
     for key, body in one.items():
@@ -44,7 +47,7 @@ def steady_objects(one: Objects, other: Objects) -> Objects:
 
 
 def steady(one: Any, other: Any) -> Any:
-    """`one`, with `VARIES` wherever `other` differs."""
+    """Return `one`, with `VARIES` wherever `other` differs."""
     if one == other:
         return one
     if isinstance(one, dict) and isinstance(other, dict):
@@ -59,7 +62,10 @@ def steady(one: Any, other: Any) -> Any:
 
 
 def _without_varying_keys(one: str, other: str) -> tuple[list[str], list[str]]:
-    """Two generated certificates share some lines by chance, and may differ in length."""
+    """Return the lines of both texts, with each PEM block that differs blanked as a whole.
+
+    Two generated certificates share some lines by chance, and may differ in length.
+    """
 
     def blank(text: str, twin: str) -> list[str]:
         kept = _PEM.sub(lambda m: m[0] if m[0] in twin else f"{m[1]}{VARIES}{m[2]}", text)
@@ -73,10 +79,17 @@ def _steady_lines(one: list[str], other: list[str]) -> Iterator[str]:
         yield from (_steady_line(a, b) for a, b in zip(one, other, strict=True))
         return
     for tag, start, end, _, _ in SequenceMatcher(None, one, other).get_opcodes():
-        yield from one[start:end] if tag == "equal" else [VARIES]
+        if tag == "equal":
+            yield from one[start:end]
+        else:
+            yield VARIES
 
 
 def _steady_line(one: str, other: str, token: re.Pattern[str] = _TOKEN) -> str:
+    """Blank the words in which two lines differ, or all from the first such to the last.
+
+    ``id = ab12`` and ``id = cd34`` give ``id = (varies)``.
+    """
     if one == other:
         return one
     ours, theirs = token.findall(one), token.findall(other)

@@ -13,7 +13,7 @@ from chartquilt.application import Application
 from chartquilt.base import cache
 from chartquilt.base.errors import UsageError, did_you_mean
 from chartquilt.charts.packaged import PackagedChart
-from chartquilt.masking.known import Credential, Found, credentials_in
+from chartquilt.masking.known import Credential, credentials_in
 from chartquilt.render.chart_source import ChartSource, chart_source
 from chartquilt.render.kustomize import FluxObject, FluxTree
 from chartquilt.render.stores import secrets_made, stores_of
@@ -194,14 +194,14 @@ def require_releases(names: Iterable[str], known: Collection[str]) -> None:
             raise UsageError(f"there is no release {name!r}{did_you_mean(name, known)}")
 
 
-def credentials_of(releases: Iterable[Release]) -> Found:
+def credentials_of(releases: Iterable[Release]) -> list[Credential]:
     """Those in the values of `releases`, and in their charts' defaults."""
 
     def search(release: Release) -> list[Credential]:
         defaults = release.chart.defaults if release.chart else {}
         return [*credentials_in([release.values.data, defaults])]
 
-    found = Found()
+    found = []
     for release in releases:
         key = cache.key("credentials", release.values.file, release.chart and release.chart.digest)
         found += cache.memo(key, list[Credential], partial(search, release))

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import partial
 
-from chartquilt.base import cache, disk, mask, semver
+from chartquilt.base import cache, disk, semver
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import File, Tree
 from chartquilt.charts.packaged import PackagedChart, all_files
@@ -14,6 +14,7 @@ from chartquilt.charts.read import LoadedChart, pack_for_helm
 from chartquilt.gotemplate import rewrite
 from chartquilt.kube.hooks import HOOK_EVENTS, hook_events
 from chartquilt.kube.resource import Resource, read_resources
+from chartquilt.masking.files import mask_file
 from chartquilt.render.lookup import with_lookups
 from chartquilt.render.release import Release
 from chartquilt.render.target import Target
@@ -241,6 +242,6 @@ def _excerpt(cause: str, archive: bytes, request: Request) -> str:
     try:
         yamlread.load_all(text, broken[1])
     except ChartquiltError as error:
-        for line in mask.file_text(text).split("\n")[(error.line or 0) - 1 : error.line or 0]:
+        for line in mask_file(text).split("\n")[(error.line or 0) - 1 : error.line or 0]:
             return f"\n{EXCERPT}{line.strip()[:200]}"
     return ""

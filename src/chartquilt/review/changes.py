@@ -13,31 +13,36 @@ from chartquilt.history.release_history import ReleaseHistory, RenderedStep
 from chartquilt.history.release_state import VALUES
 from chartquilt.kube.fields import differences, field_at, folds, line_balance
 from chartquilt.kube.shape import FieldPath, Key, Objects, plain, spell
+from chartquilt.masking.masker import Masker
 from chartquilt.review import lines
-from chartquilt.review.mask import Masker
+from chartquilt.review.mask import mask_value
 from chartquilt.review.model import Change, Field
 
 
 def changes_between(
     release: str | None, old: Objects, new: Objects, blame: Attribution, masker: Masker
 ) -> tuple[list[Change], Counter[str]]:
-    """The changes, and how many version labels and checksums were folded."""
-    changes, folded = [], Counter[str]()
-    for key in sorted({**old, **new}, key=_position):
+    """Return the changed objects, and how many version labels and checksums were left out."""
+    changes = []
+    folded: Counter[str] = Counter()
+    for key in sorted({**old, **new}, key=_sort_key):
         before, after = old.get(key), new.get(key)
-        whole = before is None or after is None
-        makers = blame(key, ()) if whole else []
+        comes_or_goes = before is None or after is None
+        object_steps = blame(key, ()) if comes_or_goes else []
         # What patches once did to an object does not matter when something else removes it.
-        withdrawn = makers[-1:] if after is None and not patches_of(_causes(makers[-1:])) else []
-        fields, causes = [], _causes(withdrawn or makers)
+        removal = []
+        if after is None and not patches_of(_causes_of(object_steps[-1:])):
+            removal = object_steps[-1:]
+        causes = _causes_of(removal or object_steps)
+        fields = []
         for path in differences(before, after):
-            pair = field_at(before, path), field_at(after, path)
-            if fold := folds(path, *pair):
-                folded[fold] += 1
+            values = field_at(before, path), field_at(after, path)
+            if kind := folds(path, *values):
+                folded[kind] += 1
                 continue
-            suspects = withdrawn or blame(key, path)
-            causes += _causes(suspects)
-            fields.append(_field(key, path, *pair, suspects, masker, whole=whole))
+            steps = removal or blame(key, path)
+            causes += _causes_of(steps)
+            fields.append(_field(key, path, *values, steps, masker, whole=comes_or_goes))
         if fields:
             changes.append(_change(release, key, before, after, causes, fields, masker))
     return changes, folded
@@ -46,7 +51,7 @@ def changes_between(
 def changes_of(
     cause: Cause, history: ReleaseHistory, step: RenderedStep, masker: Masker
 ) -> Iterator[Change]:
-    """The part of a step's changes that one of its patches made, or may have made."""
+    """Yield the part of a step's changes that its patch `cause` made, or may have made."""
     sides = step.before.everything, step.after.everything
     for change in changes_between(history.name, *sides, blame_along(history, [step]), masker)[0]:
         fields = tuple(field for field in change.fields if cause.patch in field.patches)
@@ -54,17 +59,27 @@ def changes_of(
             yield replace(change, fields=fields or change.fields)
 
 
-def _position(key: Key) -> tuple[bool, str, str, str]:
+def change_kind(old: object, new: object) -> ChangeKind:
+    """Return what happens to something that differs. A side that lacks it has None."""
+    if old is None:
+        return "added"
+    return "removed" if new is None else "changed"
+
+
+def _sort_key(key: Key) -> tuple[bool, str, str, str]:
+    """Sort the HelmRelease and its values first, and the rest by kind and name."""
     return key.kind not in ("HelmRelease", VALUES), key.kind, key.name, key.namespace or ""
 
 
-def _causes(suspects: Iterable[FieldStep]) -> list[Cause]:
-    return [cause for step in suspects for cause in step.causes]
+def _causes_of(steps: Iterable[FieldStep]) -> list[Cause]:
+    return [cause for step in steps for cause in step.causes]
 
 
 def _origin(causes: Sequence[Cause]) -> Origin:
-    """``patch`` where one had a part in it, else the origin of the last cause."""
-    return "patch" if patches_of(causes) else causes[-1].origin if causes else "manifest"
+    """Return ``patch`` if one is among `causes`, and else the origin of the last cause."""
+    if patches_of(causes):
+        return "patch"
+    return causes[-1].origin if causes else "manifest"
 
 
 def _change(
@@ -76,14 +91,15 @@ def _change(
     fields: list[Field],
     masker: Masker,
 ) -> Change:
-    kind: ChangeKind = "added" if old is None else "removed" if new is None else "changed"
+    """Return one object's change. An object that comes or goes is also given whole, as YAML."""
+    kind = change_kind(old, new)
     origin = _origin(causes)
     source = next((cause.source for cause in causes if cause.origin == origin), None)
     patches = patches_of(sorted(causes, key=lambda cause: cause.position))
     change = Change(release, key.namespace, key.label, kind, origin, source, patches, tuple(fields))
     if kind == "changed":
         return change
-    old, new = (masker.value(key.kind, (), body) for body in (old, new))
+    old, new = (mask_value(masker, key.kind, (), body) for body in (old, new))
     return replace(change, whole=lines.hunks(lines.text_of(old, old), lines.text_of(new, new)))
 
 
@@ -92,31 +108,35 @@ def _field(
     path: FieldPath,
     old: Any,
     new: Any,
-    suspects: list[FieldStep],
+    steps: list[FieldStep],
     masker: Masker,
     *,
     whole: bool,
 ) -> Field:
-    """One changed field, masked. In an object that comes or goes `whole`, only texts get hunks."""
-    old_shown, new_shown = masker.value(key.kind, path, old), masker.value(key.kind, path, new)
+    """Return one masked field. In an object that comes or goes `whole`, only texts get hunks."""
+    old_shown, new_shown = (
+        mask_value(masker, key.kind, path, old),
+        mask_value(masker, key.kind, path, new),
+    )
     old, new = plain(old), plain(new)
     new_shown = lines.mark_changed(old, new, old_shown, new_shown)
-    causes = _causes(suspects)
+    causes = _causes_of(steps)
     patches = patches_of(causes)
     is_text = any(isinstance(value, str) and "\n" in value.strip() for value in (old, new))
-    uncertain = any(step.uncertain for step in suspects)
+    uncertain = any(step.uncertain for step in steps)
     field = Field(
         spell(path), old_shown, new_shown, _origin(causes), patches, (), is_text, uncertain
     )
     if whole and not is_text:
         return field
-    balances = [
-        (step, line_balance(step.before, step.after))
-        for step in (suspects if len(patches) > 1 else ())
-    ]
+    # With several patches, each hunk names those that changed one of its lines.
+    balances = []
+    if len(patches) > 1:
+        balances = [(step, line_balance(step.before, step.after)) for step in steps]
 
-    def behind(signed: set[tuple[str, str]]) -> tuple[str, ...]:
-        return patches_of(_causes(one for one, balance in balances if signed & balance.keys()))
+    def patches_behind(signed_lines: set[tuple[str, str]]) -> tuple[str, ...]:
+        writers = [step for step, balance in balances if signed_lines & balance.keys()]
+        return patches_of(_causes_of(writers))
 
     old_text, new_text = lines.texts_of(old, new, old_shown, new_shown)
-    return replace(field, hunks=lines.hunks(old_text, new_text, behind))
+    return replace(field, hunks=lines.hunks(old_text, new_text, patches_behind))

@@ -8,8 +8,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 
-from chartquilt.base import cache, parallel
+from chartquilt.base import cache, parallel, settings
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
+from chartquilt.base.mask import mask_error
 from chartquilt.base.once import lazy
 from chartquilt.charts.packaged import with_subcharts
 from chartquilt.history import effects
@@ -21,17 +22,17 @@ from chartquilt.history.release_history import ReleaseHistory, RenderedStep, ren
 from chartquilt.history.release_state import ReleaseState
 from chartquilt.kube import workloads
 from chartquilt.kube.shape import plain
+from chartquilt.masking.known import credentials_in
+from chartquilt.masking.masker import Masker
 from chartquilt.render.release import require_releases
-from chartquilt.render.secrets import manifest_credentials
 from chartquilt.review import inventory
 from chartquilt.review.changes import changes_between
 from chartquilt.review.foresight import Foresight, upgrade_of
-from chartquilt.review.mask import Masker, credentials_in, credentials_of, mask_error
 from chartquilt.review.model import BOTH_SIDES, NOT_COMPARED, Change, Folded, Review, Unrendered
 from chartquilt.review.patch_reviews import PatchReviews
-from chartquilt.review.side import open_workspaces, sides_around, sides_of
+from chartquilt.review.sides import open_workspaces, sides_around, sides_of
 from chartquilt.review.upgrade import Upgrade
-from chartquilt.yaml.data import dig_text
+from chartquilt.yaml.data import dig_map, dig_text
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,14 @@ class DiffRequest:
 
 def review(config: str | None, request: DiffRequest) -> Review:
     """Compare the two sides that `request` names. `config` is a task's ``--config``."""
-    try:
-        return _review(config, request)
-    except ChartquiltError as error:
-        if not request.show_secrets:
-            raise mask_error(error) from None
-        error.masked = True
-        raise
+    with settings.override():  # This begins a run, with its masker, unless one is under way.
+        try:
+            return _review(config, request)
+        except ChartquiltError as error:
+            if not request.show_secrets:
+                raise mask_error(error) from None
+            error.masked = True
+            raise
 
 
 def _review(config: str | None, request: DiffRequest) -> Review:
@@ -85,6 +87,8 @@ def _review(config: str | None, request: DiffRequest) -> Review:
 
 
 class _Comparison:
+    """One diff. Each part is worked out when it is first needed."""
+
     def __init__(self, old: ProjectState, new: ProjectState, request: DiffRequest) -> None:
         self.old, self.new, self.request = old, new, request
         self.profile = request.profile
@@ -94,20 +98,22 @@ class _Comparison:
             raise UsageError(f"there is no profile {self.profile!r}{hint}")
         self.names = list(new.releases(self.profile) | old.releases(self.profile))
         require_releases(request.releases, self.names)
-        self.route = series_steps(old, new)
+        self.series_steps = series_steps(old, new)
         self.histories = self._histories(self.profile)
-        self.moved = [history for history in self.histories if history.steps]
+        self.changed_histories = [history for history in self.histories if history.steps]
 
     def review(self) -> Review:
-        render_states(self.moved)
+        render_states(self.changed_histories)
         changes, folded = self._changes()
         future = Foresight(self.old, self.new, self.profile, self.histories, self.upgrades)
         findings = future.findings(server=self.request.server, all=not self.request.releases)
         pairs = self._chart_pairs()
-        causes = [stop.cause for stop in self.route]
+        causes = [step.cause for step in self.series_steps]
         files = inventory.file_changes(pairs, causes, self.masker) if self.request.files else ()
         changed = {one.release or "" for one in changes} | {one.release for one in folded}
-        by_patch = PatchReviews(self.new, self.moved, self.steps, self.verdicts, self.masker)
+        by_patch = PatchReviews(
+            self.new, self.changed_histories, self.steps, self.verdicts, self.masker
+        )
         skipped = (one for s in (self.old, self.new) for one in s.app(self.profile).flux.skipped)
         application = self.new.workspace.application
         return Review(
@@ -134,47 +140,69 @@ class _Comparison:
         )
 
     def _histories(self, profile: str | None) -> list[ReleaseHistory]:
-        names = [name for name in self.names if name in (self.request.releases or self.names)]
-        return [ReleaseHistory(name, self.old, self.new, self.route, profile) for name in names]
+        """Return the history of each release that was asked for, under `profile`."""
+        wanted = self.request.releases or self.names
+        return [
+            ReleaseHistory(name, self.old, self.new, self.series_steps, profile)
+            for name in self.names
+            if name in wanted
+        ]
 
     @lazy
-    def spans(self) -> dict[str, ComparedStates]:
-        found = parallel.in_threads(compared_states, self.moved, "comparing releases", extra=1)
-        return {history.name: span for history, span in zip(self.moved, found, strict=True)}
+    def compared(self) -> dict[str, ComparedStates]:
+        """The two states that are compared of each release that differs, by its name."""
+        found = parallel.in_threads(
+            compared_states, self.changed_histories, "comparing releases", extra=1
+        )
+        return {
+            history.name: compared
+            for history, compared in zip(self.changed_histories, found, strict=True)
+        }
 
     @lazy
     def verdicts(self) -> dict[Cause, effects.Verdict]:
-        causes = [stop.cause for stop in self.route if stop.cause.patch]
-        causes = [c for c in causes if not self.request.releases or effects.reached(c, self.moved)]
-        others = [
-            [
-                t
-                for t, own in zip(self._histories(name), self.histories, strict=True)
-                if _differ(t, own)
-            ]
-            for name in (None, *self.profiles)
-            if causes and name != self.profile
-        ]
-        seen = {t.name: effects.seen_in(t, self.spans[t.name].steps) for t in self.moved}
-        return effects.judge_all(causes, self.moved, others, seen)
+        """The effect of each patch that differs; with ``--release``, of each that reaches one."""
+        histories = self.changed_histories
+        causes = [step.cause for step in self.series_steps if step.cause.patch]
+        if self.request.releases:
+            causes = [cause for cause in causes if effects.reached(cause, histories)]
+        if not causes:
+            return {}
+        other_profiles = []
+        for profile in (None, *self.profiles):
+            if profile != self.profile:
+                pairs = zip(self._histories(profile), self.histories, strict=True)
+                other_profiles.append([other for other, own in pairs if _ends_differ(other, own)])
+        seen = {
+            history.name: effects.effects_seen(history, self.compared[history.name].steps)
+            for history in histories
+        }
+        return effects.judge_patches(causes, histories, other_profiles, seen)
 
     @lazy
     def steps(self) -> dict[str, list[RenderedStep]]:
-        """By release: its steps, and what patches do to it that shows only at the series' end."""
-        late = [cause for cause, verdict in self.verdicts.items() if verdict.indirect]
+        """The rendered steps of each release that differs, in the order of their causes.
+
+        A patch whose effect shows only at the end of the series gets a further step for that.
+        """
+        indirect = [cause for cause, verdict in self.verdicts.items() if verdict.indirect]
         found = {}
-        for history in self.moved:
-            span = self.spans[history.name]
-            own = [cause for cause in late if history.index_of(cause) and not span.note]
-            more = (step for cause in own for step in effects.steps_left_out(cause, history))
-            steps = [*map(self._narrowed, span.steps), *(s for s in more if not s.before.error)]
-            found[history.name] = sorted(
-                steps, key=lambda step: step.causes[-1].position or len(self.route)
-            )
+        for history in self.changed_histories:
+            compared = self.compared[history.name]
+            steps = [self._without_idle_patches(step) for step in compared.steps]
+            for cause in indirect:
+                if compared.note or not history.number_of(cause):
+                    continue
+                step = effects.step_to_finished(cause, history)
+                if step and not step.before.error:
+                    steps.append(step)
+            # The values and the manifest have no position in the series, and come after it.
+            steps.sort(key=lambda step: step.causes[-1].position or len(self.series_steps))
+            found[history.name] = steps
         return found
 
-    def _narrowed(self, step: RenderedStep) -> RenderedStep:
-        """A run of patches, less those that have no effect anywhere."""
+    def _without_idle_patches(self, step: RenderedStep) -> RenderedStep:
+        """Return a step of several patches without those that have no effect anywhere."""
         idle = [c for c in step.causes if c in self.verdicts and self.verdicts[c].effect == "none"]
         causes = tuple(cause for cause in step.causes if cause not in idle)
         return replace(step, causes=causes or step.causes)
@@ -184,20 +212,22 @@ class _Comparison:
         """Each release that differs, from the first state that renders."""
         return [
             upgrade_of(
-                history, self.spans[history.name], blame_along(history, self.steps[history.name])
+                history, self.compared[history.name], blame_along(history, self.steps[history.name])
             )
-            for history in self.moved
+            for history in self.changed_histories
         ]
 
     @lazy
     def masker(self) -> Masker:
+        """The run's masker, once it knows the credentials and the names of both sides."""
         if self.request.show_secrets:
             return Masker(active=False)
-        apps = [side.app(self.profile) for side in (self.old, self.new)]
-        given = [str(one) for app in apps for _, one in manifest_credentials(app.flux, app.target)]
-        return Masker(_known_credentials(self.histories, self.upgrades, given))
+        masker = settings.run_state().masker
+        _introduce(masker, self.histories, self.upgrades)
+        return masker
 
     def _changes(self) -> tuple[list[Change], list[Folded]]:
+        """Return the changes to the application's own objects, and then to each release's."""
         changes: list[Change] = []
         folded = []
         if not self.request.releases and self.new.workspace.output.writes_manifests:
@@ -208,76 +238,70 @@ class _Comparison:
             )
             changes += changes_between(None, old, new, blame_on(()), self.masker)[0]
         compare = partial(self._changes_of, self.masker)
-        pairs = zip(self.moved, self.upgrades, strict=True)
+        pairs = zip(self.changed_histories, self.upgrades, strict=True)
         found = parallel.in_processes(compare, pairs, "comparing objects")
-        for history, (own, counts) in zip(self.moved, found, strict=True):
+        for history, (own, counts) in zip(self.changed_histories, found, strict=True):
             changes += own
-            folded += (
-                [Folded(history.name, counts["version"], counts["checksum"])] if counts else []
-            )
+            if counts:
+                folded.append(Folded(history.name, counts["version"], counts["checksum"]))
         return changes, folded
 
     def _changes_of(
         self, masker: Masker, release: tuple[ReleaseHistory, Upgrade]
     ) -> tuple[list[Change], Counter[str]]:
+        """Return the changes to one release's manifests and objects, and what was folded."""
         history, upgrade = release
-        views = [history.rendered(state) for state in history.states]
+        rendered = [history.rendered(state) for state in history.states]
         steps = [
-            RenderedStep(leg.causes, views[i], views[i + 1]) for i, leg in enumerate(history.steps)
+            RenderedStep(leg.causes, rendered[i], rendered[i + 1])
+            for i, leg in enumerate(history.steps)
         ]
-        manifests = views[0].manifests, views[-1].manifests, blame_along(history, steps)
+        manifests = rendered[0].manifests, rendered[-1].manifests, blame_along(history, steps)
         written = filter(self._is_written, changes_between(history.name, *manifests, masker)[0])
         own, counts = changes_between(history.name, upgrade.old, upgrade.new, upgrade.blame, masker)
         return [*written, *own], counts
 
     def _is_written(self, change: Change) -> bool:
-        """An output without manifests has HelmReleases only so that it can be rendered."""
+        """Return False for a HelmRelease that exists only so that its chart can be rendered."""
         is_release = change.object.startswith("HelmRelease/")
         return self.new.workspace.output.writes_manifests or not is_release
 
     def _unrendered(self, history: ReleaseHistory) -> Iterator[Unrendered]:
-        # Nothing is known of a chart that is not at hand, so it is not known to be the same.
-        if isinstance(missing := history.end.chart, str) and history.start.chart == missing:
+        """Yield each side on which the release does not render, with the patches that matter."""
+        missing = history.end.chart
+        if isinstance(missing, str) and history.start.chart == missing:
+            # Nothing is known of a chart that is not at hand, so it is not known to be the same.
             yield Unrendered(
                 history.name,
-                "old" if history.gap else "new",
-                self.masker.text(missing),
-                (),
-                False,
-                NOT_COMPARED if history.gap else BOTH_SIDES,
-                _lacks_chart(history.end),
+                side="old" if history.gap else "new",
+                reason=self.masker.text(missing),
+                patches=(),
+                compared=False,
+                note=NOT_COMPARED if history.gap else BOTH_SIDES,
+                unchecked=_lacks_chart(history.end),
             )
             return
         if not history.steps:
             return
-        first, last, span = (
-            history.rendered(history.start),
-            history.rendered(history.end),
-            self.spans[history.name],
-        )
-        good = [i for i, leg in enumerate(history.steps) if not history.rendered(leg.state).error]
-        compared = bool(span.note or (span.steps and not last.error))
-        if first.error:
-            patches = patches_of(history.steps[good[0]].causes if good else ())
-            reason = self.masker.text(first.error)
-            yield Unrendered(
-                history.name,
-                "old",
-                reason,
-                patches,
-                compared,
-                span.note,
-                _lacks_chart(history.start),
-            )
-        if last.error:
-            causes = history.steps[good[-1] + 1 if good else 0].causes
-            patches = patches_of(causes) if good or not first.error else ()
-            reason = self.masker.text(last.error)
-            yield Unrendered(
-                history.name, "new", reason, patches, compared, span.note, _lacks_chart(history.end)
-            )
+        old_error = history.rendered(history.start).error
+        new_error = history.rendered(history.end).error
+        note, rendered_steps = self.compared[history.name].note, self.compared[history.name].steps
+        is_compared = bool(note or (rendered_steps and not new_error))
+        good = [index for index, step in enumerate(history.steps) if history.renders(step.state)]
+        if old_error:
+            mending = patches_of(history.steps[good[0]].causes) if good else ()
+            reason, unchecked = self.masker.text(old_error), _lacks_chart(history.start)
+            yield Unrendered(history.name, "old", reason, mending, is_compared, note, unchecked)
+        if new_error:
+            if good:
+                breaking = patches_of(history.steps[good[-1] + 1].causes)
+            else:
+                breaking = () if old_error else patches_of(history.steps[0].causes)
+            reason, unchecked = self.masker.text(new_error), _lacks_chart(history.end)
+            yield Unrendered(history.name, "new", reason, breaking, is_compared, note, unchecked)
 
     def _chart_pairs(self) -> list[inventory.ChartPair]:
+        """Return the charts of both sides; with ``--release``, only those of these releases."""
         # A chart that one side does not have at hand has neither come nor gone.
         releases = (r for side in (self.old, self.new) for r in side.app(self.profile).releases)
         absent = {release.chart_name for release in releases if release.unavailable}
@@ -297,24 +321,29 @@ def _lacks_chart(state: ReleaseState) -> bool:
     return state.release is not None and bool(state.release.unavailable)
 
 
-def _differ(one: ReleaseHistory, other: ReleaseHistory) -> bool:
+def _ends_differ(one: ReleaseHistory, other: ReleaseHistory) -> bool:
     return (one.start.key, one.end.key) != (other.start.key, other.end.key)
 
 
-def _known_credentials(
-    histories: Sequence[ReleaseHistory], upgrades: Sequence[Upgrade], given: Sequence[str]
-) -> set[str]:
-    """The credentials in the values and the Secrets. An object's name is never one."""
-    known = set(given)
-    names: set[str] = set()
-    for state in (state for history in histories for state in (history.start, history.end)):
-        known.update(credentials_in(state.release and state.release.values.data))
-        if state.packaged and not state.packaged.error:
-            known.update(credentials_in(state.packaged.defaults))
-    for one in upgrades:
-        for key, body in (*one.old.items(), *one.new.items()):
-            known.update(credentials_of(body) if key.kind == "Secret" else ())
-            spec = plain(workloads.pod_spec(body))
-            names.update([key.name], (use.name for use in workloads.uses(spec)))
-    all_names = " ".join([*names, *(history.name for history in histories)])
-    return {secret for secret in known if secret not in all_names}
+def _introduce(
+    masker: Masker, histories: Sequence[ReleaseHistory], upgrades: Sequence[Upgrade]
+) -> None:
+    """Tell `masker` the compared defaults and Secrets, and the names of the compared objects.
+
+    It has seen the values and the manifests already, but not the defaults of an unpatched chart.
+    """
+    holders = []
+    names = [history.name for history in histories]
+    for history in histories:
+        for state in (history.start, history.end):
+            if state.packaged and not state.packaged.error:
+                holders.append(state.packaged.defaults)
+    for upgrade in upgrades:
+        for key, body in (*upgrade.old.items(), *upgrade.new.items()):
+            if key.kind == "Secret":
+                # Shaping has decoded the data.
+                holders.append({"kind": "Secret", "stringData": dig_map(body, "data")})
+            names.append(key.name)
+            names += [use.name for use in workloads.uses(plain(workloads.pod_spec(body)))]
+    masker.learn(partial(credentials_in, holders))
+    masker.learn_object_names(names)

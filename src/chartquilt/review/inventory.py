@@ -11,13 +11,15 @@ from chartquilt.base.tree import Tree
 from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import PackagedChart, all_files
 from chartquilt.history.blame import patches_of
-from chartquilt.history.causes import Cause, ChangeKind
+from chartquilt.history.causes import Cause
 from chartquilt.history.project_state import ProjectState
 from chartquilt.kube import workloads
 from chartquilt.kube.images import container_images, split_image
 from chartquilt.kube.shape import Key, Objects, as_text, plain, shape_object, shape_values
+from chartquilt.masking.masker import Masker
+from chartquilt.render.release import Release
 from chartquilt.review import lines
-from chartquilt.review.mask import Masker
+from chartquilt.review.changes import change_kind
 from chartquilt.review.model import Bump, FileChange, OrderNode
 from chartquilt.review.upgrade import Upgrade
 
@@ -38,27 +40,28 @@ class ChartPair:
 
 
 def pair_charts(old: ProjectState, new: ProjectState) -> list[ChartPair]:
-    """Match the charts of two sides: by source folder where both have one, else by name."""
+    """Match the charts of two sides: by their folder, else by name and version, else by name."""
     before, after = _charts(old), _charts(new)
     pairs = []
-    for same in (_same_folder, _same_version, lambda a, b: a.name == b.name):
+    for same in (_same_folder, _same_version, _same_name):
         for chart in list(after):
             twin = next((one for one in before if same(one, chart)), None)
             if twin:
                 pairs.append(ChartPair(twin, chart))
                 before = [one for one in before if one is not twin]
                 after = [one for one in after if one is not chart]
-    pairs += [ChartPair(chart, None) for chart in before] + [ChartPair(None, c) for c in after]
+    pairs += [ChartPair(chart, None) for chart in before]
+    pairs += [ChartPair(None, chart) for chart in after]
     return sorted(pairs, key=lambda pair: pair.name)
 
 
 def chart_bumps(pairs: Sequence[ChartPair]) -> Iterator[Bump]:
+    """Yield the charts that come, go, or change their name or version."""
     for pair in pairs:
-        renamed = pair.old and pair.new and pair.old.name != pair.new.name
-        old, new = (
-            chart and (f"{chart.name} {chart.version}" if renamed else chart.version)
-            for chart in (pair.old, pair.new)
-        )
+        old = pair.old.version if pair.old else None
+        new = pair.new.version if pair.new else None
+        if pair.old and pair.new and pair.old.name != pair.new.name:
+            old, new = f"{pair.old.name} {old}", f"{pair.new.name} {new}"
         if old != new:
             yield Bump(pair.name, old or None, new or None)
 
@@ -69,10 +72,7 @@ def image_bumps(upgrades: Sequence[Upgrade]) -> list[Bump]:
     for upgrade in upgrades:
         old, new = _images(upgrade.old), _images(upgrade.new)
         for name in sorted(map(_repository, old ^ new)):
-            gone, come = (
-                ", ".join(sorted(i for i in only if _repository(i) == name)) or None
-                for only in (old - new, new - old)
-            )
+            gone, come = _listed(old - new, name), _listed(new - old, name)
             found.setdefault((name, gone, come), []).append(upgrade.release)
     bumps = (Bump(*key, tuple(dict.fromkeys(releases))) for key, releases in found.items())
     return sorted(bumps, key=lambda bump: bump.name)
@@ -92,18 +92,17 @@ def file_changes(
             shown = [text and masker.text(text) for text in (before, after)]
             marked = lines.mark_changed(before, after, *shown)
             hunks = lines.hunks(*lines.texts_of(before, after, shown[0], marked))
-            kind: ChangeKind = (
-                "added" if before is None else "removed" if after is None else "changed"
-            )
-            origins = [c.origin(path) for c in (pair.old, pair.new) if isinstance(c, Chart)]
-            writers = (
-                cause
-                for cause in causes
-                if any(
-                    o and o[0] == cause.source and o[1] in (cause.touched or ()) for o in origins
-                )
-            )
-            yield FileChange(f"{pair.name}/{path}", kind, patches_of(writers), hunks)
+            patches = patches_of(cause for cause in causes if _touches(cause, pair, path))
+            yield FileChange(f"{pair.name}/{path}", change_kind(before, after), patches, hunks)
+
+
+def _touches(cause: Cause, pair: ChartPair, path: str) -> bool:
+    """Return whether `cause` changes the file in a source that a chart has at `path`."""
+    for chart in (pair.old, pair.new):
+        origin = chart.origin(path) if isinstance(chart, Chart) else None
+        if origin and origin[0] == cause.source and origin[1] in (cause.touched or ()):
+            return True
+    return False
 
 
 def application_objects(side: ProjectState, profile: str | None, *, plugins: bool) -> Objects:
@@ -133,17 +132,21 @@ def application_objects(side: ProjectState, profile: str | None, *, plugins: boo
 def install_order(
     old: ProjectState, new: ProjectState, profile: str | None, changed: Collection[str]
 ) -> list[OrderNode]:
+    """Return each release of either side, with what it depends on before and after."""
     before, after = old.releases(profile), new.releases(profile)
     names = {(r.namespace, r.name): name for name, r in (*before.items(), *after.items())}
+
+    def dependencies(release: Release | None) -> tuple[str, ...]:
+        if release is None:
+            return ()
+        return tuple(names[other] for other in release.depends_on if other in names)
+
     nodes = []
     for name, release in (before | after).items():
-        needed, needs = (
-            tuple(names[on] for on in side[name].depends_on if on in names) if name in side else ()
-            for side in (before, after)
-        )
-        kind: ChangeKind | None = "changed" if name in changed else None
-        kind = "added" if name not in before else "removed" if name not in after else kind
-        nodes.append(OrderNode(name, needs, needed, kind, release.disabled))
+        was, now = before.get(name), after.get(name)
+        differs = was is None or now is None or name in changed
+        kind = change_kind(was, now) if differs else None
+        nodes.append(OrderNode(name, dependencies(now), dependencies(was), kind, release.disabled))
     return nodes
 
 
@@ -166,6 +169,10 @@ def _same_version(one: AnyChart, other: AnyChart) -> bool:
     return (one.name, one.version) == (other.name, other.version)
 
 
+def _same_name(one: AnyChart, other: AnyChart) -> bool:
+    return one.name == other.name
+
+
 def _files(chart: AnyChart | None) -> Tree:
     if isinstance(chart, PackagedChart):
         return all_files(chart.loaded)
@@ -175,6 +182,11 @@ def _files(chart: AnyChart | None) -> Tree:
 def _images(objects: Objects) -> set[str]:
     bodies = (plain(body) for key, body in objects.items() if key.kind in workloads.POD_KINDS)
     return {image for body in bodies for _, image in container_images(body)} - {""}
+
+
+def _listed(images: set[str], repository: str) -> str | None:
+    """Return those of `images` that are from `repository`, as one text; None if there are none."""
+    return ", ".join(sorted(image for image in images if _repository(image) == repository)) or None
 
 
 def _repository(image: str) -> str:

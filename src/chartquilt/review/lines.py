@@ -25,18 +25,20 @@ class MaskedText:
 
 
 def text_of(true: Any, shown: Any) -> MaskedText:
-    """The lines of a text, or of any other value as YAML."""
+    """Return the lines of a value and of its masked form. What is no text is spelt as YAML."""
     lines, masked = lines_of_value(true), lines_of_value(shown)
     return MaskedText(lines if len(lines) == len(masked) else masked, masked)
 
 
 def mark_changed(old: Any, new: Any, old_shown: Any, new_shown: Any) -> Any:
-    """`new_shown`, which says so where only its masked part differs from the old."""
+    """Return `new_shown`, with ``(masked, changed)`` where only a masked part differs."""
     if isinstance(old, str) and isinstance(new, str) and "\n" in old + new:
         before = MaskedText(old.split("\n"), old_shown.split("\n"))
         after = MaskedText(new.split("\n"), new_shown.split("\n"))
         for tag, start, end, new_start, new_end in _matcher(before, after).get_opcodes():
-            for index in range(new_start, new_end) if tag == "replace" else ():
+            if tag != "replace":
+                continue
+            for index in range(new_start, new_end):
                 if after.shown[index] in before.shown[start:end]:
                     after.shown[index] = after.shown[index].replace(HIDDEN, CHANGED)
         return "\n".join(after.shown)
@@ -53,7 +55,7 @@ def hunks(
     new: MaskedText,
     blame: Callable[[set[tuple[str, str]]], tuple[str, ...]] = lambda _: (),
 ) -> tuple[DiffHunk, ...]:
-    """The line diff. `blame` names the patches behind a set of lines, each with its sign."""
+    """Return the line diff. `blame` names the patches behind some lines, each with its sign."""
     result = []
     for group in _matcher(old, new).get_grouped_opcodes(_CONTEXT):
         lines: list[DiffLine] = []
@@ -71,7 +73,7 @@ def hunks(
 
 
 def texts_of(old: Any, new: Any, old_shown: Any, new_shown: Any) -> tuple[MaskedText, MaskedText]:
-    """Both sides, with a difference in nothing but the final newline made visible."""
+    """Return the lines of both sides, with a note where only the final newline differs."""
     before, after = text_of(old, old_shown), text_of(new, new_shown)
     if before.true == after.true and old != new:
         for text, value in ((before, old), (after, new)):
@@ -94,6 +96,7 @@ def _matcher(old: MaskedText, new: MaskedText) -> SequenceMatcher[str]:
 
 
 def _marked(shown: Any) -> Any:
+    """Return a masked value in which every mask says that it has changed."""
     if isinstance(shown, dict):
         return {key: _marked(item) for key, item in shown.items()}
     if isinstance(shown, list):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from chartquilt.base import parallel
-from chartquilt.base.once import lazy
 from chartquilt.coverage.measure import measure
 from chartquilt.coverage.model import PatchCoverage
 from chartquilt.history import effects
@@ -14,27 +14,22 @@ from chartquilt.history.causes import Cause
 from chartquilt.history.project_state import ProjectState
 from chartquilt.history.release_history import ReleaseHistory, RenderedStep
 from chartquilt.kube.fields import changed_fields
+from chartquilt.masking.masker import Masker
 from chartquilt.review.changes import changes_of
-from chartquilt.review.mask import Masker
 from chartquilt.review.model import LinesRun, PatchReview, Reason
 from chartquilt.review.reasons import explain
 
-
-def coverage_of(
-    side: ProjectState, releases: set[str] | None
-) -> dict[tuple[str, str], PatchCoverage]:
-    """By source and patch: the lines that run in `releases`, or in all."""
-    workspace = side.workspace
-    if workspace.build is None:
-        return {}
-    provenance = workspace.build.provenance
-    apps = [replace(side.app(p), provenance=provenance) for p in (None, *workspace.profiles)]
-    return {(one.source, one.patch): one for one in measure(apps, releases=releases).patches}
+Coverage = dict[tuple[str, str], PatchCoverage]
+"""The lines that run, by source and patch."""
 
 
 @dataclass(frozen=True)
 class PatchReviews:
-    """`histories` are the releases that differ, and `steps` has the steps of each by its name."""
+    """Reviews each patch by itself.
+
+    `histories` are those of the releases that differ, and `steps` has the steps of each by its
+    name.
+    """
 
     new: ProjectState
     histories: Sequence[ReleaseHistory]
@@ -43,37 +38,55 @@ class PatchReviews:
     masker: Masker
 
     def patches(self) -> list[PatchReview]:
-        _ = self._coverage
+        """Return the review of each patch, in the order of the series."""
+        review = partial(self._patch, self._coverage())
         # To explain an idle patch takes renders, and no core should be left with one at the end.
         causes = sorted(self.verdicts, key=lambda cause: self.verdicts[cause].effect == "changes")
-        done = dict(zip(causes, parallel.in_processes(self._patch, causes, "patches"), strict=True))
+        done = dict(zip(causes, parallel.in_processes(review, causes, "patches"), strict=True))
         return [done[cause] for cause in self.verdicts]
 
     def idle_sources(self) -> Iterator[PatchReview]:
-        """Each source whose own files change, and change no object."""
-        causes = (leg.causes for history in self.histories for leg in history.steps)
-        for cause in dict.fromkeys(one[0] for one in causes if not one[1:]):
-            if cause.origin == "upstream" and cause.source and self._is_idle(cause):
-                histories = effects.reached(cause, self.histories)
-                reasons, previews = explain(cause, histories, self.masker)
-                names, name = tuple(history.name for history in histories), f"source {cause.source}"
-                bare = PatchReview(cause.source, name, "changed", "", "none", "", names, ())
-                yield from [replace(bare, reasons=reasons, previews=previews)] if reasons else []
+        """Yield a review for each source whose own files change, and change no object."""
+        steps = (step for history in self.histories for step in history.steps)
+        for cause in dict.fromkeys(step.causes[0] for step in steps if len(step.causes) == 1):
+            if cause.origin != "upstream" or not cause.source or not self._is_idle(cause):
+                continue
+            histories = effects.reached(cause, self.histories)
+            reasons, previews = explain(cause, histories, self.masker)
+            if reasons:
+                yield PatchReview(
+                    source=cause.source,
+                    name=f"source {cause.source}",
+                    change="changed",
+                    subject="",
+                    effect="none",
+                    note="",
+                    releases=tuple(history.name for history in histories),
+                    changes=(),
+                    reasons=reasons,
+                    previews=previews,
+                )
 
     def _is_idle(self, cause: Cause) -> bool:
         own = [step for steps in self.steps.values() for step in steps if cause in step.causes]
         return not any(any(changed_fields(one.before.objects, one.after.objects)) for one in own)
 
-    @lazy
-    def _coverage(self) -> dict[tuple[str, str], PatchCoverage]:
-        """That of the new side's finished series, in the releases that the patches reach."""
-        reached = {
-            t.name: t for c in self.verdicts if c.new for t in effects.reached(c, self.histories)
-        }
-        names = {history.end.release.name for history in reached.values() if history.end.release}
-        return coverage_of(self.new, names) if names else {}
+    def _coverage(self) -> Coverage:
+        """Measure the new side's finished series, in the releases that its patches reach."""
+        names = set()
+        for cause in self.verdicts:
+            for history in effects.reached(cause, self.histories):
+                if cause.new and history.end.release:
+                    names.add(history.end.release.name)
+        workspace = self.new.workspace
+        if not names or workspace.build is None:
+            return {}
+        provenance = workspace.build.provenance
+        profiles = None, *workspace.profiles
+        apps = [replace(self.new.app(profile), provenance=provenance) for profile in profiles]
+        return {(one.source, one.patch): one for one in measure(apps, releases=names).patches}
 
-    def _patch(self, cause: Cause) -> PatchReview:
+    def _patch(self, coverage: Coverage, cause: Cause) -> PatchReview:
         histories, verdict = effects.reached(cause, self.histories), self.verdicts[cause]
         changes = [
             change
@@ -82,7 +95,7 @@ class PatchReviews:
             if cause in step.causes
             for change in changes_of(cause, history, step, self.masker)
         ]
-        covered = self._coverage.get((cause.source or "", cause.patch or "")) if cause.new else None
+        covered = coverage.get((cause.source or "", cause.patch or "")) if cause.new else None
         review = PatchReview(
             source=cause.source or "",
             name=cause.patch or "",
@@ -100,6 +113,7 @@ class PatchReviews:
         return replace(review, reasons=reasons, previews=previews)
 
     def _gates(self, covered: PatchCoverage) -> tuple[Reason, ...]:
+        """Return the conditions that keep some of a patch's lines from running."""
         found = (
             Reason(
                 "condition", self.masker.text(f"not run: {gate.condition}"), gate.file, gate.line

@@ -15,8 +15,9 @@ from chartquilt.history.causes import Cause
 from chartquilt.history.release_history import ReleaseHistory
 from chartquilt.history.release_state import VALUES, ReleaseState
 from chartquilt.history.unrun import Probing
+from chartquilt.masking.masker import Masker
 from chartquilt.review.changes import changes_between
-from chartquilt.review.mask import Masker
+from chartquilt.review.mask import mask_value
 from chartquilt.review.model import Preview
 from chartquilt.yaml.data import merge
 
@@ -31,11 +32,14 @@ def previews(
     probing: Probing,
     masker: Masker,
 ) -> Iterator[Preview]:
-    """`states` are the release without the edit and with it, and `probing` has the edit's lines."""
+    """Yield what an edit changes under values that make its lines run, failures first.
+
+    `states` are the release without the edit and with it, and `probing` has the edit's lines.
+    """
 
     def under(scenario: Scenario) -> Preview | None:
         old, new = (history.rendered(replace(state, scenario=scenario)) for state in states)
-        values = masker.value(VALUES, ("values",), scenario.values)
+        values = mask_value(masker, VALUES, ("values",), scenario.values)
         shown = Preview(history.name, replace(scenario, values=values).describe(), values, ())
         if new.error:
             return None if old.error else replace(shown, error=masker.text(new.error))
@@ -54,7 +58,7 @@ def previews(
 
 
 def _first_guesses(probing: Probing) -> Sequence[Scenario]:
-    """The simplest values for each arm, merged into as few sets as hold together."""
+    """Return the simplest values that reach each arm, merged into as few sets as can be."""
     if not probing.obstacles:
         return []
     ways = (next(probing.planner.solutions(arm), None) for arm in probing.unrun)
@@ -63,7 +67,10 @@ def _first_guesses(probing: Probing) -> Sequence[Scenario]:
 
 
 def _switched_on(probing: Probing) -> list[Scenario]:
-    """Where the way to the lines cannot be followed: each condition that is a lone value, true."""
+    """Return values that make each condition true which is a lone value.
+
+    This serves where the way to the lines cannot be followed.
+    """
     values: dict[str, Any] = {}
     for obstacle in probing.obstacles:
         if re.fullmatch(r"(\$\w*)?\.Values(\.\w+)+", obstacle.condition) and obstacle.reads:
@@ -75,6 +82,7 @@ def _switched_on(probing: Probing) -> list[Scenario]:
 
 
 def _explored(probing: Probing) -> Sequence[Scenario]:
+    """Return the values that exploring finds for the lines, those that break a render first."""
     explorer = Explorer(probing.state.app, probing.release, probing.planner, probing.lines)
     result = explorer.explore(probing.unrun)
     broken = [one.scenario for one in result.breakages if one.severity == "error"]

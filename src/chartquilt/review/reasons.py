@@ -29,8 +29,8 @@ from chartquilt.history.release_state import ReleaseState
 from chartquilt.history.revert import ChartEdit, line_edits, lines_of, moved_lines
 from chartquilt.history.unrun import Probing, TemplateLines, values_in
 from chartquilt.kube.fields import differences
+from chartquilt.masking.masker import Masker
 from chartquilt.render.values import Layer, parse_layer
-from chartquilt.review.mask import Masker
 from chartquilt.review.model import Preview, Reason, ReasonKind
 from chartquilt.review.previews import previews
 from chartquilt.yaml.data import KeyPath, dig, merge, spell_path
@@ -42,52 +42,75 @@ _CONTROL = re.compile(rb"\s*\{\{-?\s*((if|else|end|with|range|define)\b|\$\w*\s*
 _COMMENT = re.compile(rb"\s*(#.*|\{\{-?\s*/\*.*\*/\s*-?\}\}\s*)?")
 
 
-def explain(
-    cause: Cause, histories: Sequence[ReleaseHistory], masker: Masker
-) -> tuple[tuple[Reason, ...], tuple[Preview, ...]]:
-    """The reasons and previews for a cause that changes no object in any of `histories`."""
-    edits = [edit for history in histories if (edit := _HiddenEdit.of(cause, history))]
-    # A library's helper matters only to the charts that call it.
-    edits.sort(key=lambda edit: (edit.history.disabled, not edit.is_entered))
-    chosen = [edit for edit in edits if edit.is_entered][:_RELEASES] or edits[:1]
-    found: dict[tuple[str, str | None, str], list[tuple[Reason, str]]] = {}
-    for edit in chosen:
-        for reason in edit.reasons():
-            same = found.setdefault((reason.kind, reason.file, reason.message.split("; ")[0]), [])
-            same.append((reason, edit.history.name))
-    order = "condition", "override", "same", "unused"
-    reasons = sorted(
-        (_merged(same, masker) for same in found.values()), key=lambda r: order.index(r.kind)
-    )
-    shown: list[Preview] = []
-    for edit in chosen:
-        # The same lines of a library do the same in the next release.
-        if edit.before is not edit.after and not (shown and edit.edit.is_in_library):
-            own = (
-                preview
-                for probing in edit.probings
-                for preview in previews(
-                    cause, edit.history, (edit.before, edit.after), probing, masker
-                )
-            )
-            shown += list({preview.settings: preview for preview in own}.values())
-    telling = [one for one in shown if one.changes or one.error or one.repairs]
-    return tuple(reasons), tuple(telling or shown[:1])
-
-
-def _merged(same: Sequence[tuple[Reason, str]], masker: Masker) -> Reason:
-    """One reason for all its lines in a file, and for all releases."""
-    first = min((reason for reason, _ in same), key=lambda reason: reason.line or 0)
-    more = len({reason.line for reason, _ in same}) - 1
-    head, *rest = first.message.partition("; ")
-    message = "".join([head, f" (and at {count(more, 'more line')})" if more else "", *rest])
-    releases = tuple(dict.fromkeys(name for _, name in same))
-    return replace(first, message=masker.text(message), releases=releases)
+_ORDER = ("condition", "override", "same", "unused")
 
 
 @dataclass(frozen=True)
-class _HiddenEdit:
-    """An edit, and a release without it and with it: the finished series, where that can be had."""
+class _Clue:
+    """One reason, as one line of one release shows it."""
+
+    kind: ReasonKind
+    message: str
+    file: str | None
+    line: int | None
+    detail: str = ""
+    """What follows the message. Clues that differ only in this and their line are one reason."""
+
+
+def explain(
+    cause: Cause, histories: Sequence[ReleaseHistory], masker: Masker
+) -> tuple[tuple[Reason, ...], tuple[Preview, ...]]:
+    """Return the reasons and previews for a cause that changes no object in any of `histories`."""
+    edits = [edit for history in histories if (edit := _IdleEdit.of(cause, history))]
+    # A library's helper matters only to the charts that call it.
+    edits.sort(key=lambda edit: (edit.history.disabled, not edit.is_entered))
+    chosen = [edit for edit in edits if edit.is_entered][:_RELEASES] or edits[:1]
+    return _reasons(chosen, masker), _previews(cause, chosen, masker)
+
+
+def _reasons(edits: Sequence[_IdleEdit], masker: Masker) -> tuple[Reason, ...]:
+    groups: dict[tuple[str, str | None, str], list[tuple[_Clue, str]]] = {}
+    for edit in edits:
+        for clue in edit.clues():
+            group = groups.setdefault((clue.kind, clue.file, clue.message), [])
+            group.append((clue, edit.history.name))
+    reasons = [_merged(group, masker) for group in groups.values()]
+    return tuple(sorted(reasons, key=lambda reason: _ORDER.index(reason.kind)))
+
+
+def _merged(group: Sequence[tuple[_Clue, str]], masker: Masker) -> Reason:
+    """Return one reason for like clues, each of which comes with its release's name."""
+    first = min((clue for clue, _ in group), key=lambda clue: clue.line or 0)
+    message = first.message
+    if more := len({clue.line for clue, _ in group}) - 1:
+        message += f" (and at {count(more, 'more line')})"
+    releases = tuple(dict.fromkeys(name for _, name in group))
+    return Reason(first.kind, masker.text(message + first.detail), first.file, first.line, releases)
+
+
+def _previews(cause: Cause, edits: Sequence[_IdleEdit], masker: Masker) -> tuple[Preview, ...]:
+    """Return the previews in which something happens or, if there are none, the first."""
+    found: list[Preview] = []
+    for edit in edits:
+        # The same lines of a library do the same in the next release.
+        if edit.before is edit.after or (found and edit.edit.is_in_library):
+            continue
+        by_settings = {}
+        states = edit.before, edit.after
+        for probing in edit.probings:
+            for preview in previews(cause, edit.history, states, probing, masker):
+                by_settings[preview.settings] = preview
+        found += by_settings.values()
+    telling = [one for one in found if one.changes or one.error or one.repairs]
+    return tuple(telling or found[:1])
+
+
+@dataclass(frozen=True)
+class _IdleEdit:
+    """An edit that changes no object, with a release without it and with it.
+
+    The two states are those of the finished series, where that can be had.
+    """
 
     history: ReleaseHistory
     edit: ChartEdit
@@ -95,22 +118,26 @@ class _HiddenEdit:
     after: ReleaseState
 
     @classmethod
-    def of(cls, cause: Cause, history: ReleaseHistory) -> _HiddenEdit | None:
-        index = history.index_of(cause)
-        edit, after = history.edit(index) if index else None, history.finished
+    def of(cls, cause: Cause, history: ReleaseHistory) -> _IdleEdit | None:
+        """Return the edit that `cause` makes to a release; None if no state with it renders."""
+        number = history.number_of(cause)
+        edit = history.edit(number) if number else None
         if edit is None:
             return None
-        before = history.without([cause], after)
-        if before is None or history.rendered(after).error:
-            before, after = history.states[index - 1 : index + 1]
-        if history.rendered(after).error:
+        finished = history.finished
+        without = history.without([cause], finished)
+        if without and history.renders(finished):
+            return cls(history, edit, without, finished)
+        if history.renders(history.states[number]):
+            return cls(history, edit, history.states[number - 1], history.states[number])
+        if history.renders(finished):
             # No state without it can be had, so there are reasons but no previews.
-            before = after = history.finished
-        return None if history.rendered(after).error else cls(history, edit, before, after)
+            return cls(history, edit, finished, finished)
+        return None
 
     @lazy
     def probings(self) -> list[Probing]:
-        """The lines that come or read a changed value and, in a state of its own, those that go."""
+        """Probes for the lines that come or read a changed value, and for the lines that go."""
         come, gone = self._changed_lines()
         for path, line in self._readers(self._effective_keys):
             come.setdefault(path, set()).add(line)
@@ -124,27 +151,29 @@ class _HiddenEdit:
         entered = {path for path, _ in Probing(self.after, {}).ran}
         return not templates or "values.yaml" in self.edit.paths or bool(entered & {*templates})
 
-    def reasons(self) -> Iterator[Reason]:
+    def clues(self) -> Iterator[_Clue]:
+        """Yield each reason why some part of the edit does not reach the objects."""
         for probing in self.probings:
             yield from (self._condition(probing.state, one) for one in probing.obstacles)
             for path in probing.never_entered:
-                yield self._about(
+                yield self._at_file(
                     probing.state, "unused", "no template that runs includes it", path
                 )
-        for layer in self.after.release.values.layers if self.after.release else ():
+        for layer in self._layers:
             if keys := [key for key in self._keys if self._overriding(key) is layer]:
-                message = f"overrides the changed default of {_spelt(keys)}"
-                yield self._at("override", message, in_layer(layer, keys[0]))
+                message = f"overrides the changed default of {_spell_keys(keys)}"
+                yield self._at_location("override", message, in_layer(layer, keys[0]))
         if unread := [key for key in self._effective_keys if not any(self._readers([key]))]:
-            message = f"no object depends on {_spelt(unread)}"
-            yield self._about(self.after, "unused", message, "values.yaml")
+            message = f"no object depends on {_spell_keys(unread)}"
+            yield self._at_file(self.after, "unused", message, "values.yaml")
         yield from self._for_running_lines()
         for path in self.edit.paths:
             if not is_template(path) and not (path == "values.yaml" and self._keys):
                 what = "its data stays the same" if path == "values.yaml" else "no object holds it"
-                yield self._about(self.after, "unused", what, path)
+                yield self._at_file(self.after, "unused", what, path)
 
-    def _for_running_lines(self) -> Iterator[Reason]:
+    def _for_running_lines(self) -> Iterator[_Clue]:
+        """Yield why the changed lines that do run change nothing."""
         running = [(p.state, *place) for p in self.probings for place in p.running]
         if not running:
             return
@@ -153,26 +182,31 @@ class _HiddenEdit:
         if changes_objects(release.spec) and self._is_post_rendered_away():
             keys = "spec", "postRenderers" if "postRenderers" in release.spec else "commonMetadata"
             where = in_manifests(self.after.app.application, release.manifest, keys)
-            yield self._at("override", f"{keys[1]} overwrites what the patch changes", where)
+            yield self._at_location(
+                "override", f"{keys[1]} overwrites what the patch changes", where
+            )
             return
-        first: dict[str, Reason] = {}
+        first: dict[str, _Clue] = {}
         for state, path, line in running:
             assert isinstance(state.chart, Chart)
             text = lines_of(state.chart, path)[line - 1]
-            for key in values_in(text) if b"default" in text else ():
+            with_default = values_in(text) if b"default" in text else []
+            for key in with_default:
                 if (layer := self._overriding(key)) and not isinstance(dig(layer.data, *key), dict):
                     message = f"sets {spell_path(key)}, so the template's default is not used"
-                    yield self._at("override", message, in_layer(layer, key))
+                    yield self._at_location("override", message, in_layer(layer, key))
             leads_on = _CONTROL.fullmatch(text) and any(p.unrun for p in self.probings)
             if not (_COMMENT.fullmatch(text) or leads_on):
-                message = f"this runs, and changes nothing with these values: {_quoted(text)}"
-                first.setdefault(path, self._about(state, "same", message, path, line))
+                message = f"this runs, and changes nothing with these values: {_shortened(text)}"
+                first.setdefault(path, self._at_file(state, "same", message, path, line))
         yield from list(first.values())[:1]
         if not first and not any(p.obstacles or p.never_entered for p in self.probings):
             state, path, line = running[0]
-            yield self._about(state, "same", "only comments and blank lines change", path, line)
+            yield self._at_file(state, "same", "only comments and blank lines change", path, line)
 
     def _is_post_rendered_away(self) -> bool:
+        """Return whether the edit changes an object once the post-renderers are taken away."""
+
         def bare(state: ReleaseState) -> ReleaseState:
             assert state.release is not None
             manifest = state.release.manifest
@@ -185,30 +219,31 @@ class _HiddenEdit:
         before, after = (self.history.rendered(bare(state)) for state in (self.before, self.after))
         return not before.error and any(differences(before.objects, after.objects))
 
-    def _condition(self, state: ReleaseState, obstacle: Obstacle) -> Reason:
-        loop = obstacle.condition.startswith("range ")
-        message = (
-            f"`{obstacle.condition}` has no items"
-            if loop
-            else f"the condition `{obstacle.condition}` does not hold"
-        )
-        release = state.release
-        assert release is not None
-        values = merge(state.packaged.defaults if state.packaged else {}, release.values.data)
+    def _condition(self, state: ReleaseState, obstacle: Obstacle) -> _Clue:
+        """Return the clue for a condition that does not hold, and say where its values are set."""
+        if obstacle.condition.startswith("range "):
+            message = f"`{obstacle.condition}` has no items"
+        else:
+            message = f"the condition `{obstacle.condition}` does not hold"
+        assert state.release is not None
+        values = merge(state.packaged.defaults if state.packaged else {}, state.release.values.data)
         # Of several values, those that are off are the likely ones.
         keys = [key for key in obstacle.reads if not dig(values, *key)] or obstacle.reads
+        detail = ""
         for key in keys[:2]:
             if layer := self._overriding(key):
-                where = self._at("override", "", in_layer(layer, key))
-                message += f"; {where.file}{f':{where.line}' if where.line else ''} sets"
-                message += f" {spell_path(key)}"
+                where = self._at_location("override", "", in_layer(layer, key))
+                line = f":{where.line}" if where.line else ""
+                detail += f"; {where.file}{line} sets {spell_path(key)}"
+            elif dig(values, *key) is None:
+                detail += f"; {spell_path(key)} is not set"
             else:
-                how = "is not set" if dig(values, *key) is None else "has the chart's default"
-                message += f"; {spell_path(key)} {how}"
-        return self._about(state, "condition", message, obstacle.path, obstacle.line)
+                detail += f"; {spell_path(key)} has the chart's default"
+        clue = self._at_file(state, "condition", message, obstacle.path, obstacle.line)
+        return replace(clue, detail=detail)
 
     def _changed_lines(self) -> tuple[TemplateLines, TemplateLines]:
-        """By template, its lines in `after` that came, and in `before` those that only went."""
+        """Return the template lines of `after` that came, and of `before` that only went."""
         come: TemplateLines = {}
         gone: TemplateLines = {}
         for path in filter(is_template, self.edit.paths):
@@ -216,12 +251,10 @@ class _HiddenEdit:
             edits = list(line_edits(old, new))
             added = [index for edit in edits for index in edit.new]
             removed = [index for edit in edits if not edit.new for index in edit.old]
-            sides = (come, self.after, new, added), (gone, self.before, old, removed)
-            for found, state, lines, indexes in sides:
-                if indexes and isinstance(state.chart, Chart):
-                    moved = moved_lines(lines, lines_of(state.chart, path))
-                    if own := {moved[i] + 1 for i in indexes if i in moved and lines[i].strip()}:
-                        found[path] = own
+            if numbers := _line_numbers(self.after, path, new, added):
+                come[path] = numbers
+            if numbers := _line_numbers(self.before, path, old, removed):
+                gone[path] = numbers
         return come, gone
 
     @lazy
@@ -229,17 +262,18 @@ class _HiddenEdit:
         """The default values that the edit changes."""
         if "values.yaml" not in self.edit.paths:
             return []
-        old, new = (dict(leaves(_parsed(lines))) for lines in self.edit.lines("values.yaml"))
+        old, new = (dict(leaves(_parse_values(lines))) for lines in self.edit.lines("values.yaml"))
         return [
             key for key in old | new if key not in old or key not in new or old[key] != new[key]
         ]
 
     @lazy
     def _effective_keys(self) -> list[KeyPath]:
+        """The changed defaults that no override hides."""
         return [key for key in self._keys if not self._overriding(key)]
 
     def _readers(self, keys: Sequence[KeyPath]) -> Iterator[tuple[str, int]]:
-        """The lines that spell out one of these values, or else the nearest map that holds it."""
+        """Yield the lines that spell out one of these values, or else the nearest map above it."""
         for key in keys:
             found = (places for n in range(len(key), 0, -1) if (places := self._reads.get(key[:n])))
             yield from next(found, ())
@@ -255,10 +289,13 @@ class _HiddenEdit:
                     found.setdefault(key, []).append((path, number))
         return found
 
+    @property
+    def _layers(self) -> Sequence[Layer]:
+        return self.after.release.values.layers if self.after.release else ()
+
     def _overriding(self, key: KeyPath) -> Layer | None:
-        """The last overrides that decide the value: by setting it, or a parent that is no map."""
-        layers = self.after.release.values.layers if self.after.release else ()
-        for layer in reversed(layers):
+        """Return the last overrides that set the value, or a parent of it that is no map."""
+        for layer in reversed(self._layers):
             for size in range(1, len(key) + 1):
                 parent = dig(layer.data, *key[: size - 1])
                 if not (isinstance(parent, dict) and key[size - 1] in parent):
@@ -267,42 +304,52 @@ class _HiddenEdit:
                     return layer
         return None
 
-    def _at(self, kind: ReasonKind, message: str, location: Location) -> Reason:
-        """A reason at a place in the manifests or values, by its file in the project."""
+    def _at_location(self, kind: ReasonKind, message: str, location: Location) -> _Clue:
+        """Return a clue at a place in the manifests or values, by its file in the project."""
         workspace = self.history.new.workspace
         provenance = workspace.build.provenance if workspace.build else None
         found = trace_to_source(
             Finding("", locations=(location,)), workspace.application, provenance
         )
         place = found.edit or found
-        return Reason(kind, message, place.file, place.line)
+        return _Clue(kind, message, place.file, place.line)
 
-    def _about(
+    def _at_file(
         self,
         state: ReleaseState,
         kind: ReasonKind,
         message: str,
         path: str,
         line: int | None = None,
-    ) -> Reason:
-        """A reason at a file of the chart, by its path in the source."""
+    ) -> _Clue:
+        """Return a clue at a file of the chart, by its path in the source."""
         charts = (c for c in (state.chart, self.edit.before) if isinstance(c, Chart))
         origin = next(filter(None, (chart.origin(path) for chart in charts)), None)
-        return Reason(kind, message, origin[1] if origin else path, line)
+        return _Clue(kind, message, origin[1] if origin else path, line)
 
 
-def _spelt(keys: Sequence[KeyPath]) -> str:
+def _line_numbers(
+    state: ReleaseState, path: str, lines: list[bytes], indexes: list[int]
+) -> set[int]:
+    """Return where the `lines` at `indexes` stand in a state's file, but for the blank ones."""
+    if not indexes or not isinstance(state.chart, Chart):
+        return set()
+    moved = moved_lines(lines, lines_of(state.chart, path))
+    return {moved[index] + 1 for index in indexes if index in moved and lines[index].strip()}
+
+
+def _spell_keys(keys: Sequence[KeyPath]) -> str:
     more = f" and {len(keys) - 2} more" if keys[2:] else ""
     return ", ".join(map(spell_path, keys[:2])) + more
 
 
-def _parsed(lines: list[bytes]) -> dict[str, Any]:
+def _parse_values(lines: list[bytes]) -> dict[str, Any]:
     try:
         return parse_layer(b"\n".join(lines), "values.yaml") or {}
     except ChartquiltError:
         return {}
 
 
-def _quoted(line: bytes) -> str:
+def _shortened(line: bytes) -> str:
     text = line.decode(errors="replace").strip()
     return text if len(text) <= 160 else f"{text[:160]}…"

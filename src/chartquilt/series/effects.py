@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any
 
 from chartquilt.base import parallel
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import count
 from chartquilt.base.tree import Tree
+from chartquilt.history.effects import has_effect
 from chartquilt.kube.resource import Resource
 from chartquilt.kube.workloads import pod_template_path
 from chartquilt.patches.apply import Patched
-from chartquilt.render.installation import Installation, Rendered, render_app
+from chartquilt.render.installation import Rendered
 from chartquilt.render.release import Release
 from chartquilt.series.conflict import some
 from chartquilt.series.merge import undo
@@ -95,24 +95,9 @@ def idle_patches(trial: Trial, old: Patched, new: Tree, changes: Changes) -> lis
 
 
 def _has_effect(trial: Trial, whole: Tree, before: Tree, after: Tree) -> bool:
-    """Whether any release renders otherwise once the patch is taken out of the `whole` series."""
+    """Return whether the patch from `before` to `after` has an effect on the `whole` series."""
     without = trial.workspace(undo(whole, before, after))
-    for profile in trial.profiles:
-        full, other = trial.app(whole, profile), following_versions(without.app(profile))
-        charts = {_key(release): release.chart for release in full.releases}
-        touched = [
-            (len(release.chart.data), release.name)
-            for release in other.releases
-            if release.chart and release.chart != charts.get(_key(release))
-        ]
-        for _, name in sorted(touched):
-            objects = _objects(full, name)
-            if objects is None or objects != _objects(other, name):
-                return True
-    return False
-
-
-def _objects(app: Installation, name: str) -> list[dict[str, Any]] | None:
-    renders = render_app(app, [name], fixed=True).renders
-    bodies = [resource.body for one in renders for resource in one.resources]
-    return None if any(one.error for one in renders) else bodies
+    return any(
+        has_effect(trial.app(whole, profile), following_versions(without.app(profile)))
+        for profile in trial.profiles
+    )

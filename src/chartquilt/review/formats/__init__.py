@@ -12,11 +12,7 @@ FORMATS = ("text", "markdown", "json", "html")
 def write(review: Review, format: str, *, colour: bool = False) -> str:
     """The review in one of `FORMATS`. Only text takes `colour`."""
     if format == "html":
-        return cache.memo(cache.key("report", review), str, lambda: _html(review))
+        return cache.memo(cache.key("report", review), str, lambda: html.write(review))
     if format == "text":
         return text.write(review, colour=colour)
     return markdown.write(review) if format == "markdown" else json.write(review)
-
-
-def _html(review: Review) -> str:
-    return html.write(review)

@@ -126,6 +126,7 @@ def _width(node: OrderNode) -> int:
 
 
 def _path(first: Box, then: Box, lanes: list[int]) -> str:
+    """Return the SVG path of an arrow, which passes each row between at its x in `lanes`."""
     x, y = first.middle, first.y + HEIGHT
     path, bend = f"M{x} {y}", (_ROW - HEIGHT) // 2
     for lane in lanes:

@@ -139,6 +139,7 @@ def _rows(hunk: DiffHunk) -> Iterator[tuple[Cell | None, Cell | None]]:
 
 
 def _cell(line: DiffLine, facing: DiffLine | None) -> Cell:
+    """Return a line's cell, with the part marked in which it differs from the line it faces."""
     parts = line.text, "", ""
     if facing:
         ours, theirs = (re.findall(r"\w+|.", one.text, re.DOTALL) for one in (line, facing))
@@ -150,5 +151,6 @@ def _cell(line: DiffLine, facing: DiffLine | None) -> Cell:
 
 
 def _shared(one: Sequence[str], other: Sequence[str]) -> int:
+    """Return how many words the two lists share at their start."""
     pairs = enumerate(zip(one, other, strict=False))
     return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))

@@ -52,7 +52,8 @@ def _change(change: Change) -> dict[str, Any]:
 
 def _field(field: Field) -> dict[str, Any]:
     own = {key: getattr(field, key) for key in ("path", "old", "new", "origin", "patches")}
-    own |= {"uncertain": True} if field.uncertain else {}
+    if field.uncertain:
+        own["uncertain"] = True
     return own | {"diff": _diff(field.hunks) if field.is_text else None}
 
 

@@ -52,7 +52,8 @@ def _summary(review: Review) -> Iterator[str]:
     if uncertainty := words.uncertainty(review):
         yield f"**Uncertain:** {uncertainty}.\n"
     findings = [_finding(one) for one in sorted(review.findings, key=lambda f: f.severity)]
-    yield from [_list(findings) + "\n"] if findings else []
+    if findings:
+        yield _list(findings) + "\n"
     for heading, items in words.lists(review).items():
         if items:
             nested = ["\n  - ".join(map(_code, item.split("\n"))) for item in items]
@@ -68,13 +69,15 @@ def _finding(finding: Finding) -> str:
 
 
 def _list(items: Sequence[str], room: int = _LIST_BYTES) -> str:
+    """Return a list of as many items as fit in `room` bytes."""
     shown: list[str] = []
     for item in items[:_ITEMS]:
         if _size("".join(shown) + item) > room:
             break
         shown.append(f"- {item}")
-    rest = len(items) - len(shown)
-    return "\n".join([*shown, *([f"- and {rest} more, cut to fit"] if rest else [])])
+    if rest := len(items) - len(shown):
+        shown.append(f"- and {rest} more, cut to fit")
+    return "\n".join(shown)
 
 
 def _block(lines: Iterable[tuple[str, str]]) -> Fenced:
@@ -89,14 +92,18 @@ def _block(lines: Iterable[tuple[str, str]]) -> Fenced:
 
 
 def _fit(groups: dict[str, list[Fenced]], room: int) -> dict[str, list[Fenced]]:
-    """Each group in turn takes its next block, so that one large release crowds out no other."""
+    """Return the blocks of each group that fit in `room` bytes.
+
+    The groups take turns, so that one large release crowds out no other.
+    """
     kept: dict[str, list[Fenced]] = {name: [] for name in groups}
     for index in range(max(map(len, groups.values()), default=0)):
         for name, blocks in groups.items():
             if index < len(blocks):
                 text = "\n".join(blocks[index])
                 cost = _size(text) + 2 * len(_longest_ticks(text)) + 2
-                cost += 0 if kept[name] else 150 + _size(_html(name))
+                if not kept[name]:
+                    cost += 150 + _size(_html(name))  # The group's own markup.
                 if cost <= room:
                     kept[name].append(blocks[index])
                     room -= cost
@@ -115,6 +122,7 @@ def _cut_note(cut: dict[str, int]) -> Iterator[str]:
 
 
 def _fold(name: str, label: str, body: str) -> str:
+    """Return a section that opens on a click."""
     shown = name if re.fullmatch(r"[A-Za-z ]+", name) else f"<code>{_html(name)}</code>"
     return f"<details><summary>{shown}{label and ': '}{label}</summary>\n\n{body}\n\n</details>\n"
 
@@ -126,6 +134,7 @@ def _fenced(blocks: list[Fenced]) -> str:
 
 
 def _code(text: str) -> str:
+    """Return `text` as inline code, whatever backticks it holds."""
     text = _line(text)
     ticks = _longest_ticks(text) + "`"
     return f"{ticks} {text} {ticks}" if "`" in text or not text else f"`{text}`"

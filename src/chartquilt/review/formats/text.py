@@ -30,8 +30,10 @@ def write(review: Review, *, colour: bool = False) -> str:
     for patch in (*review.patches, *review.idle_sources):
         for preview in patch.previews:
             lines += ["", paint(f"{patch.name}, {words.preview(preview)}", "1;4")]
-            lines += (line for b in words.preview_lines(preview) for line in _block(b, paint))
-    lines += ["", paint("Chart files", "1;4")] if review.files else []
+            for block in words.preview_lines(preview):
+                lines += _block(block, paint)
+    if review.files:
+        lines += ["", paint("Chart files", "1;4")]
     for file in review.files:
         lines += _block(words.file_lines(file), paint)
     return "\n".join(lines) + "\n"

@@ -23,6 +23,7 @@ class WaitPicture:
 
 
 def picture(release: PlannedRelease, review: Review) -> WaitPicture:
+    """Draw what the objects of a release wait for or, if nothing, the order of its hooks."""
     steps = [step for stage in release.stages for step in stage.steps]
     labels = {step.id: step.object for step in steps}
     needs: dict[str, dict[str, None]] = {}
@@ -31,19 +32,19 @@ def picture(release: PlannedRelease, review: Review) -> WaitPicture:
         if link.source in labels and (link.via.startswith("DEPENDENCY_") or link.in_loop):
             own = [labels[target] for target in link.targets if target in labels]
             needs.setdefault(labels[link.source], {}).update(dict.fromkeys(own))
-            outside.update([] if own else [link.need])
+            if not own:
+                outside.add(link.need)
     by_weight = not any(needs.values())
     if by_weight:
         hooks = [step.object for step in steps if step.weight is not None and step.awaited]
         needs = {then: {first: None} for first, then in pairwise(dict.fromkeys(hooks))}
     drawn = {name for then, firsts in needs.items() for first in firsts for name in (first, then)}
     changes = {one.object: one.change for one in review.changes if one.release == release.name}
-    nodes = [
-        OrderNode(name, firsts, firsts, changes.get(name), disabled=False)
-        for name in dict.fromkeys(labels.values())
-        if name in drawn
-        for firsts in [tuple(first for first in needs.get(name, ()) if first != name)]
-    ]
+    nodes = []
+    for name in dict.fromkeys(labels.values()):
+        if name in drawn:
+            firsts = tuple(first for first in needs.get(name, ()) if first != name)
+            nodes.append(OrderNode(name, firsts, firsts, changes.get(name), disabled=False))
     stuck = frozenset(step.object for step in steps if step.stuck)
     drawing = lay_out(nodes) if nodes else None
     return WaitPicture(release, drawing, by_weight, tuple(sorted(outside)), stuck)

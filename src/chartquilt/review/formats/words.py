@@ -45,6 +45,7 @@ def headline(review: Review) -> str:
 
 
 def tally(changes: Iterable[Change]) -> str:
+    """Count changes by their kind: ``2 changed, 1 added``."""
     kinds = Counter(change.change for change in changes)
     return ", ".join(f"{kinds[k]} {k}" for k in ("changed", "added", "removed") if kinds[k])
 
@@ -58,6 +59,7 @@ def outlook(review: Review) -> str:
 
 
 def folded(review: Review) -> str:
+    """Return how many version labels and checksums are not shown; empty if none."""
     numbers = {"version label": sum(one.version_labels for one in review.folded)}
     numbers["checksum"] = sum(one.checksums for one in review.folded)
     parts = " and ".join(count(number, noun) for noun, number in numbers.items() if number)
@@ -130,7 +132,8 @@ def _noted(patch: PatchReview) -> str:
 
 def _explained(patch: PatchReview) -> str:
     lines = [reason(one) for one in patch.reasons[:_REASONS]]
-    lines += [f"and {more} more"] if (more := len(patch.reasons[_REASONS:])) else []
+    if len(patch.reasons) > _REASONS:
+        lines.append(f"and {len(patch.reasons) - _REASONS} more")
     return "\n".join([_noted(patch), *map(one_line, lines)])
 
 
@@ -150,13 +153,13 @@ def preview(one: Preview) -> str:
 
 
 def coverage(patch: PatchReview) -> str:
-    """Empty for a patch that adds no template line."""
+    """Return how many of a patch's template lines run; empty if it adds none."""
     known = patch.coverage
     return f"{known.run} of {count(known.lines, 'added line')} run" if known and known.lines else ""
 
 
 def cause(about: Change | Field) -> str:
-    """Its patches or else its origin, marked where they are not certain."""
+    """Return the patches of a change or else its origin, marked where they are not certain."""
     names = ", ".join(about.patches) or _ORIGINS.get(about.origin, about.origin)
     if not about.uncertain:
         return names
@@ -186,8 +189,10 @@ def change_lines(change: Change, siblings: Sequence[Change]) -> Iterator[tuple[s
 
 def preview_lines(one: Preview) -> Iterator[list[tuple[str, str]]]:
     """A block of lines, as `change_lines` gives them, for the error and for each change."""
-    yield from [[("-", one.error)]] if one.error else []
-    yield from (list(change_lines(change, one.changes)) for change in one.changes)
+    if one.error:
+        yield [("-", one.error)]
+    for change in one.changes:
+        yield list(change_lines(change, one.changes))
 
 
 def file_lines(file: FileChange) -> Iterator[tuple[str, str]]:
@@ -196,6 +201,7 @@ def file_lines(file: FileChange) -> Iterator[tuple[str, str]]:
 
 
 def hunk_lines(hunks: Sequence[DiffHunk], *, numbered: bool) -> Iterator[tuple[str, str]]:
+    """Yield each line with its sign, and a heading with the role ``@`` between hunks."""
     for index, hunk in enumerate(hunks):
         if numbered or index:
             patches = f"  ({', '.join(hunk.patches)})" if hunk.patches else ""

@@ -35,45 +35,47 @@ def open_workspaces(
 
 
 def sides_of(opened: Opened, old: str | None, new: str | None) -> tuple[ProjectState, ProjectState]:
-    """The two sides. ``upstream`` is the first project among `opened`, without its patches."""
-    sides = {name: _side(name, workspace) for name, workspace in opened.items()}
-    for base in [side for side in sides.values() if side.states][:1]:
-        sides[UPSTREAM] = base.up_to(UPSTREAM, dict.fromkeys(base.state, 0))
+    """Return the two sides. ``upstream`` is the first project in `opened`, without its patches."""
+    sides = {name: _whole_state(name, workspace) for name, workspace in opened.items()}
+    project = next((side for side in sides.values() if side.states), None)
+    if project:
+        sides[UPSTREAM] = project.up_to(UPSTREAM, dict.fromkeys(project.state, 0))
     return sides[UPSTREAM if old is None else old], sides[new]
 
 
 def sides_around(
     workspace: Workspace, name: str, source: str | None
 ) -> tuple[ProjectState, ProjectState]:
-    """The series just before the patch `name`, and just after it."""
+    """Return the project just before the patch `name`, and just after it."""
     assert workspace.build is not None
     source, entry = _find_patch(workspace.build, name, source)
-    side = _side(None, workspace)
+    side = _whole_state(None, workspace)
     index = side.state[source].entries.index(entry)
     before = side.up_to(f"before {entry.name}", {source: index})
     return before, side.up_to("after it", {source: index + 1})
 
 
 def _find_patch(build: Pipeline, name: str, within: str | None) -> tuple[str, Entry]:
+    """Return the source and the patch that `name` means, in the source `within` or in any."""
     if within is not None:
         return within, build.series[build.project.patched_source(within)].named(name)
-    found, errors = [], []
-    for source, series in build.series.items():
-        try:
-            found.append((source, series.named(name)))
-        except UsageError as error:
-            errors += [error] if "could mean" in error.message else []
+    matches = {source: series.matching(name) for source, series in build.series.items()}
+    found = [(source, entries[0]) for source, entries in matches.items() if len(entries) == 1]
     if len(found) > 1:
         choices = " or ".join(entry.name for _, entry in found)
         sources = " | ".join(source for source, _ in found)
         raise UsageError(f"{name!r} could mean {choices}", next=f"add --source {sources}")
-    if not found:
-        known = [entry.name for series in build.series.values() for entry in series.entries]
-        raise (errors or [UsageError(f"there is no patch {name!r}{did_you_mean(name, known)}")])[0]
-    return found[0]
+    if found:
+        return found[0]
+    for entries in matches.values():
+        if entries:
+            raise UsageError(f"{name!r} could mean {' or '.join(entry.name for entry in entries)}")
+    known = [entry.name for series in build.series.values() for entry in series.entries]
+    raise UsageError(f"there is no patch {name!r}{did_you_mean(name, known)}")
 
 
 def _open(config: str | None, name: str | None, stack: ExitStack) -> Workspace:
+    """Open the working tree, a tarball or a git revision, whichever `name` is."""
     if name is None:
         return Workspace.open(config)
     if name.endswith((".tgz", ".tar.gz")) or os.path.isfile(name):
@@ -89,14 +91,15 @@ def _open(config: str | None, name: str | None, stack: ExitStack) -> Workspace:
         )
     try:
         workspace = Workspace(Pipeline(project_at(file, name, stack.enter_context(disk.scratch()))))
-        _ = workspace.application
+        _ = workspace.application  # Build it here, so that an error can name the revision.
     except ChartquiltError as error:
-        error.details += (f"in revision {name}",) if error.file else ()
+        if error.file:
+            error.details += (f"in revision {name}",)
         raise
     return workspace
 
 
-def _side(name: str | None, workspace: Workspace) -> ProjectState:
+def _whole_state(name: str | None, workspace: Workspace) -> ProjectState:
     label = "the working tree" if name is None else os.fsencode(name).decode(errors="replace")
     if workspace.build is None:
         return ProjectState(label, workspace)

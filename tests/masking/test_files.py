@@ -1,0 +1,116 @@
+import pytest
+
+from chartquilt.masking.masker import Masker
+
+KEY = "-----BEGIN RSA PRIVATE KEY-----\nhunter\nhunter=\n-----END RSA PRIVATE KEY-----\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "password = hunter",
+        "password=two hunter words",
+        "# password = hunter",
+        "admin_password: hunter",
+        "  adminPassword: 'hunter'\r",
+        "metadata_proxy_shared_secret = hunter",
+        "memcache_secret_key = hunter",
+        "SECRET_KEY = 'hunter'",
+        "export OS_PASSWORD=hunter",
+        "run PGPASSWORD=hunter psql",
+        "fernet_key: hunter",
+        "key = AQhunter1x2y3z4w5Q==",
+        "erlang_cookie: hunter",
+        "requirepass hunter",
+        "rootpw hunter",
+        '{"user": "nova", "password": "a \\" hunter", "port": 1}',
+        '{\\"token\\":\\"hunter\\"}',
+        '{"passwords": ["one", "hunter"]}',
+        '[{"name": "DB_PASSWORD", "value": "hunter"}]',
+        "auth: {user: nova, password: hunter}",
+        "settings['PASSWORD'] = 'hunter'",
+        "connection = mysql+pymysql://nova:hunter@db/nova",
+        "connection = mysql://nova:a@b/hunter@db/nova",
+        "connection = mysql://nova:a,hunter@db/nova",
+        "redis://:hunter@cache",
+        "transport_url = rabbit://a:hunter@one:5672,b:hunter@two:5672/nova",
+        "nova:hunter@tcp(db:3306)/nova",
+        "https://api.example/v1?user=a&api_key=hunter",
+        "Server=db;Pwd=hunter;",
+        f"run token={'x' * 300}hunter",
+        "tool --password hunter --debug",
+        "tool --admin-token=hunter",
+        "mysql -u root -phunter",
+        "curl -u admin:hunter https://api.example",
+        "CREATE USER a IDENTIFIED BY 'hunter';",
+        "CREATE USER a IDENTIFIED WITH plugin BY 'hunter';",
+        """psql -c "ALTER USER a WITH PASSWORD 'hunter'" db""",
+        "SET PASSWORD FOR a = PASSWORD('hunter');",
+        "redis-cli -h cache -a hunter ping",
+        'command: ["redis-cli", "-a", "hunter"]',
+        "args: [mysql, -p, hunter]",
+        "rabbitmqctl add_user nova hunter",
+        'echo "root:hunter" | chpasswd',
+        "docker login -u a -p hunter registry.example",
+        "ldapadd -x -w hunter",
+        "ipmitool -U a -P 'one hunter'",
+        "machine a login b password hunter",
+        "user default on >hunter ~*",
+        "  user a insecure-password hunter",
+        "  stats auth admin:hunter",
+        'curl -H "X: Bearer hunter1234"',
+        "<password>hunter</password>",
+        "admin:$2y$10$hunterhunterhunterhunter",
+        'x: {{ .Values.x }}\npassword: {{ .Values.password | default "hunter" }}',
+        "password: |\n  hunter\n  a: hunter\nuser: nova",
+        "password:\n  hunter",
+        'password: "one\n  hunter"',
+        "tokens:\n- hunter",
+        "passwords:\n  nova: hunter",
+        "- name: DB_PASSWORD\n  value: hunter",
+        "- value: hunter\n  name: API_TOKEN",
+        "kind: Secret\nstringData:\n  anything: hunter\n  other: |\n    hunter",
+        KEY,
+        KEY.replace("\n", "\\n"),
+        "tls:\n  pem: |\n    " + KEY.replace("\n", "\n    "),
+    ],
+)
+def test_a_credential_in_text_is_masked_and_no_line_is_lost(text):
+    masked = Masker().text(text)
+    assert "hunter" not in masked
+    assert masked.count("\n") == text.count("\n")
+    assert Masker(active=False).text(text) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[DEFAULT]\ndebug = true\ncpu_mode = host-model",
+        "auth_type = password",
+        "auth_url = http://keystone:5000/v3",
+        "memcached_servers = one:11211,two:11211",
+        "token_cache_time = 300",
+        "password_regex = ^.{12,}$",
+        "send_service_user_token = true",
+        "ssl_key = /etc/nova/certs/tls.key",
+        "node_selector_key: openstack-control-plane",
+        "key: node-role.kubernetes.io/master",
+        "nova ALL = (root) NOPASSWD: /usr/bin/nova-rootwrap",
+        "paste.filter_factory = keystonemiddleware.auth_token:filter_factory",
+        "tmpsecret=$(mktemp --suffix .xml)",
+        "ServerTokens Prod",
+        "redis-cli -p 6379 ping",
+        "docker run -p 80:80 web",
+        'ldapadd -w "${PASSWORD}"',
+        "nova-compute-controller-0-9b2f61c3",
+        "secretName: nova-etc",
+        "secret:\n  secretName: nova-etc\n  defaultMode: 292",
+        "password: {{ .Values.password | quote }}",
+        'tool --password="${PASSWORD}"',
+        "- name: DEBUG\n  value: verbose\n- name: PASSWORD\n  valueFrom: {}",
+        "image: registry.example:5000/nova@sha256:0123",
+        "5f2b51ca2fdc5baa31ec02e002f69aec5f2b51ca2fdc5baa31ec02e002f69aec",
+    ],
+)
+def test_ordinary_lines_stay(text):
+    assert Masker().text(text) == text
