@@ -44,6 +44,15 @@ def lint() -> int:
     return max([_tool(*check) for check in checks])
 
 
+@command("docs", builds=False)
+def docs() -> None:
+    """Write the rules' docstrings into docs/rules.md."""
+    from chartquilt.manual import updated_page
+
+    page = ROOT / "docs/rules.md"
+    page.write_text(updated_page(page.read_text()))
+
+
 @command(
     "benchmark",
     {
@@ -74,6 +83,7 @@ def benchmark(
 ns.add_task(benchmark)
 ns.add_task(run_tests)
 ns.add_task(lint)
+ns.add_task(docs)
 
 if __name__ == "__main__":
     run(ns, "./inv")

@@ -51,7 +51,7 @@ def test_links_lead_to_a_file_and_heading(page):
     assert page == PAGES[0] or f"docs/{page.name}" in PAGES[0].read_text()
 
 
-@pytest.mark.parametrize("name", sorted(set(ns.task_names) - {"test", "lint", "benchmark"}))
+@pytest.mark.parametrize("name", sorted(set(ns.task_names) - {"test", "lint", "benchmark", "docs"}))
 def test_a_task_has_help_and_its_row_in_the_reference(name):
     task = ns[name]
     assert task.__doc__

@@ -17,15 +17,15 @@ from chartquilt.base import mask, progress, settings
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.paths import shown
 from chartquilt.checks.findings import Finding, Place, Report
-from chartquilt.checks.registry import rule
+from chartquilt.checks.rule import rule
 from chartquilt.running import RunFlags, running
 
 if TYPE_CHECKING:
     from chartquilt.checks.about import about_object
-    from chartquilt.checks.exploring import CoverageReport
     from chartquilt.install.plan import Plan
     from chartquilt.render.installation import Installation, Rendered
     from chartquilt.review.model import Review
+    from chartquilt.rules.explore.report import CoverageReport
     from chartquilt.workspace import Workspace
 
 __all__ = [
@@ -58,9 +58,9 @@ Several = str | Sequence[str]
 
 _HEAVY = {
     "about_object": "checks.about",
-    "CoverageReport": "checks.exploring",
+    "CoverageReport": "rules.explore.report",
     "Installation": "render.installation",
-    "Plan": "order.plan",
+    "Plan": "install.plan",
     "Rendered": "render.installation",
     "Review": "review.model",
 }
@@ -241,7 +241,7 @@ def coverage(
 ) -> CoverageReport:
     """Which template lines that patches add are run; with `explore`, what the others give."""
     with running(flags):
-        from chartquilt.checks.exploring import coverage_report
+        from chartquilt.rules.explore.report import coverage_report
 
         workspace = _open(config, None)
         assert workspace.project is not None

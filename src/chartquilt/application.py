@@ -15,6 +15,7 @@ from chartquilt.charts.packaged import PackagedChart
 from chartquilt.flux.read.repository import FetchedChart, FluxRepository
 from chartquilt.flux.write.manifests import Manifests
 from chartquilt.patches.apply import Patched
+from chartquilt.patches.series import Series
 from chartquilt.project.project import Project
 from chartquilt.sources.arrange import Arranged
 from chartquilt.yaml import read as yamlread, scalars
@@ -91,3 +92,5 @@ class Provenance:
     manifests: Manifests
     metadata: bytes | None
     """The project's own metadata file, before keys were filled in."""
+    series: Mapping[str, Series] | None = None
+    """The series of each source. None where the application is a tarball from elsewhere."""

@@ -128,4 +128,4 @@ class Pipeline:
     @property
     def provenance(self) -> Provenance:
         stages = self.patched, self.arranged, self.charts, self.manifests
-        return Provenance(self.project, *stages, self.output.own_metadata)
+        return Provenance(self.project, *stages, self.output.own_metadata, self.series)

@@ -11,10 +11,9 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import lazy
 from chartquilt.base.text import count
 from chartquilt.checks.findings import Report
-from chartquilt.checks.installed import has_installed_rules
-from chartquilt.checks.registry import rules_with
+from chartquilt.checks.installed import installed_rules
 from chartquilt.checks.run import run_checks
-from chartquilt.checks.series import series_findings
+from chartquilt.checks.severity import require_known_rules
 from chartquilt.checks.since import without_known
 from chartquilt.outputs.output import Output, output_type
 from chartquilt.pipeline import Pipeline
@@ -26,9 +25,10 @@ from chartquilt.render.installation import Installation, read_app
 from chartquilt.render.profiles import with_profiles
 from chartquilt.render.release import Release, credentials_of
 from chartquilt.render.target import Target, project_targets
+from chartquilt.rules import rules_with
 from chartquilt.server.programs import server_note
 from chartquilt.sources.revision import project_at
-from chartquilt.starlingx.rules.archive import archive_rule
+from chartquilt.starlingx.rules.bundle import bundle, bundle_for
 from chartquilt.starlingx.tarball import Tarball, open_tarball
 from chartquilt.tools import binaries
 
@@ -136,7 +136,7 @@ class Workspace:
         for note in notes:
             progress.say(note)
         # Another package's rule may read anything, so no key can stand for its findings.
-        if self.build is None or has_installed_rules():
+        if self.build is None or installed_rules():
             report = check()
         else:
             report = cache.memo(partial(self.key, "report", check.args, notes), Report, check)
@@ -176,7 +176,7 @@ class Workspace:
             return self.build.provenance if self.build else None
         try:
             with settings.override(offline=True):
-                return Pipeline(self.project).provenance
+                return replace(Pipeline(self.project).provenance, series=None)
         except ChartquiltError as error:
             progress.warn(
                 f"findings name no patches, as the project does not build: {error.message}"
@@ -203,16 +203,14 @@ class Workspace:
     def _check(self, server: bool, explore: bool) -> Report:
         with progress.stage("validation"):
             rules = rules_with(self.output.rules())
+            require_known_rules(self.project, rules)
             if self.build:
                 rules = [self.build.output.adapt(one) for one in rules]
             if self._tarball:
-                rules.append(archive_rule(self._tarball))
-            provenance = self.provenance()
-            notes = None
-            if self.build and provenance:
-                notes = series_findings(provenance, self.build.series)
-            apps = self.installations(provenance, server=server, explore=explore)
-            return run_checks(apps, rules, self.project, notes)
+                rules = [bundle_for(self._tarball) if one is bundle else one for one in rules]
+            apps = self.installations(self.provenance(), server=server, explore=explore)
+            apps = [replace(app, platform=self.output.platform(app)) for app in apps]
+            return run_checks(apps, rules, self.project)
 
 
 def _describes(project: Project, application: Application) -> bool:

@@ -9,7 +9,7 @@ from hypothesis import given, strategies as st
 from chartquilt.base.archive import read_archive, write_archive
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.patches.model import split_lines
-from chartquilt.starlingx.rules import python_yaml
+from chartquilt.starlingx.rules.bundle import python_yaml
 
 TAR = gzip.decompress(write_archive([("a", b"1" * 600), ("b", b"2" * 600)]))
 WHOLE = gzip.compress(TAR, mtime=0)

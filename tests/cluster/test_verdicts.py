@@ -5,14 +5,26 @@ Each case is one release. It has a finding exactly where the rehearsal fails or 
 
 import pytest
 
-from chartquilt.checks.rules.collision import collision
-from chartquilt.checks.rules.order import install_deadlock, missing_kind, missing_namespace
-from chartquilt.checks.rules.pod_start import pod_start
-from chartquilt.checks.upgrade_order import upgrade_findings
 from chartquilt.cluster.rehearse import rehearse
+from chartquilt.rules.collision import collision
+from chartquilt.rules.install_deadlock import install_deadlock
+from chartquilt.rules.missing_kind import missing_kind
+from chartquilt.rules.missing_namespace import missing_namespace
+from chartquilt.rules.pod_start import pod_start
 from support import apps
 from support.apps import obj, workload
-from support.order import POST, PRE, crd, custom, hook, in_namespace, job, mounts, node_port
+from support.order import (
+    POST,
+    PRE,
+    crd,
+    custom,
+    hook,
+    in_namespace,
+    job,
+    mounts,
+    node_port,
+    upgrade_findings,
+)
 
 RULES = install_deadlock, missing_kind, missing_namespace, collision, pod_start
 SPARE = {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}

@@ -11,9 +11,9 @@ from hypothesis import given, settings, strategies as st
 
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.checks.provenance import trace_to_source
-from chartquilt.checks.registry import rules_with
 from chartquilt.outputs.starlingx import StarlingXOutput
 from chartquilt.render.installation import render_app
+from chartquilt.rules import rules_with
 from chartquilt.starlingx.tarball import read_tarball
 from chartquilt.yaml import read as yamlread, write as yamlwrite
 from chartquilt.yaml.data import dig
@@ -81,7 +81,8 @@ def test_damaged_manifests(bundle, seed):
 @pytest.fixture(scope="module")
 def example():
     workspace = apps.workspace(ROOT)
-    return render_app(workspace.app()), workspace.provenance()
+    app = render_app(workspace.app())
+    return replace(app, platform=StarlingXOutput.platform(app)), workspace.provenance()
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -9,22 +9,19 @@ from dataclasses import replace
 import pytest
 from hypothesis import given, settings, strategies as st
 
-from chartquilt.checks.rules.collision import collision
-from chartquilt.checks.rules.order import (
-    install_deadlock,
-    missing_dependency,
-    missing_kind,
-    missing_namespace,
-    webhook,
-)
-from chartquilt.checks.rules.pod_start import pod_start
-from chartquilt.checks.rules.reference import reference
-from chartquilt.checks.upgrade_order import upgrade_findings
 from chartquilt.install import graph
 from chartquilt.install.model import model_of
 from chartquilt.install.plan import make_plan, narrowed
 from chartquilt.install.views import FORMATS
 from chartquilt.kube.selectors import HOSTNAME, REQUIRED
+from chartquilt.rules.collision import collision
+from chartquilt.rules.install_deadlock import install_deadlock
+from chartquilt.rules.missing_dependency import missing_dependency
+from chartquilt.rules.missing_kind import missing_kind
+from chartquilt.rules.missing_namespace import missing_namespace
+from chartquilt.rules.pod_start import pod_start
+from chartquilt.rules.reference import reference
+from chartquilt.rules.webhook import webhook_rule
 from chartquilt.yaml.data import dig, merge
 from support.apps import obj, rendered, workload
 from support.order import (
@@ -43,11 +40,12 @@ from support.order import (
     node_port,
     rights,
     service,
+    upgrade_findings,
     webhook as webhook_of,
 )
 
 NAMES = "abcdef"
-RULES = install_deadlock, missing_dependency, missing_kind, missing_namespace, webhook
+RULES = install_deadlock, missing_dependency, missing_kind, missing_namespace, webhook_rule
 RULES += collision, pod_start, reference
 
 

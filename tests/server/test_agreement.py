@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from chartquilt.checks.rules.object import invalid_fields
-from chartquilt.checks.rules.schema import violations
-from chartquilt.history.blame import blame_on
+from chartquilt.install.upgrade import ReleaseUpgrade
 from chartquilt.kube import apis
 from chartquilt.kube.resource import Resource
 from chartquilt.kube.shape import Key, shape_object
-from chartquilt.review import upgrade
+from chartquilt.rules.immutable_field import immutable_changes
+from chartquilt.rules.object import invalid_fields
+from chartquilt.rules.schema import violations
 from chartquilt.server.session import judge_on
 from chartquilt.server.submission import Submission
 from chartquilt.server.surroundings import Surroundings
@@ -116,8 +116,12 @@ def compare_updates(plane, cases, server_side):
     false, agreed, missed = [], 0, []
     for (what, *sides), verdict in zip(pairs, judge_on(plane, AROUND, sent), strict=True):
         key = Key(sides[0]["kind"], "default", "a")
-        one = upgrade.Upgrade("r", *({key: shape_object(s)} for s in sides), blame_on(()), False)
-        ours = [f for *_, f in upgrade.immutable_changes(one) if f.severity == "error"]
+        one = ReleaseUpgrade("r", *({key: shape_object(s)} for s in sides))
+        ours = [
+            f
+            for *_, f in immutable_changes(one, apis.DEFAULT_KUBERNETES)
+            if f.finding.severity == "error"
+        ]
         if verdict and verdict.is_update:
             false += [what] if ours and not refuses(verdict) else []
             missed += [what] if refuses(verdict) and not ours else []

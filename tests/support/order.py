@@ -3,9 +3,16 @@
 import json
 from dataclasses import replace
 
+from chartquilt.checks.run import run_upgrade_checks
+from chartquilt.install.upgrade import Upgrade
 from chartquilt.kube.resource import Resource
 from chartquilt.render.installation import Rendered
 from chartquilt.render.kustomize import FluxObject, FluxTree
+from chartquilt.rules.collision import collision
+from chartquilt.rules.missing_kind import missing_kind
+from chartquilt.rules.stale_crd import stale_crd
+from chartquilt.rules.stuck_rollout import stuck_rollout
+from chartquilt.rules.upgrade_deadlock import upgrade_deadlock
 from chartquilt.yaml.data import merge
 from support.apps import IMAGE, obj, project, workload
 
@@ -162,3 +169,9 @@ def summary(findings):
 def assert_one(findings, severity, words):
     assert [one.severity for one in findings] == [severity], summary(findings)
     assert words in findings[0].message
+
+
+def upgrade_findings(old, new):
+    """What the rules that read the order model find in an upgrade."""
+    rules = collision, missing_kind, stale_crd, stuck_rollout, upgrade_deadlock
+    return [one.finding for one in run_upgrade_checks(Upgrade(old, new), rules)]

@@ -10,6 +10,7 @@ from chartquilt.checks import locator
 from chartquilt.checks.findings import Finding, Location, Severity
 from chartquilt.kube.resource import Resource
 from chartquilt.render.installation import Installation, Rendered
+from chartquilt.render.kustomize import FluxObject
 from chartquilt.render.release import Release
 from chartquilt.yaml.data import KeyPath
 
@@ -59,6 +60,19 @@ def about_manifest(
         namespace=release.namespace,
         object=f"HelmRelease/{release.name}",
         locations=(locator.in_manifests(app.application, release.manifest, path),),
+    )
+
+
+def about_flux_object(
+    app: Installation, found: FluxObject, path: KeyPath, message: str, severity: Severity = "error"
+) -> Finding:
+    """Return a finding at `path` in any object of the manifests. It names no release."""
+    return Finding(
+        message,
+        severity=severity,
+        namespace=found.namespace or None,
+        object=f"{found.kind}/{found.name}",
+        locations=(locator.in_manifests(app.application, found, path),),
     )
 
 

@@ -1,54 +1,78 @@
-"""One cause gives one finding: leave out those that only follow from another."""
+"""Leave out each finding that only follows from another, so that one cause gives one finding.
+
+A token that was not replaced, for one, also makes Helm fail on its file. Where this module looks
+into a message, it looks for the user's token or for the words of Helm or a YAML parser.
+"""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from chartquilt.checks.findings import Finding
 
-_TOOLS = "bundle", "flux", "lint", "render"
+_TOOL_RULES = "bundle", "flux", "lint", "render"
 """The rules that pass on what a program says of a file that it cannot read."""
-_RUNAWAY = "look for a loop or an include without end"
 
 
 def without_echoes(findings: Sequence[Finding]) -> list[Finding]:
-    errors = [finding for finding in findings if finding.severity == "error"]
-    files = {(finding.rule, finding.file) for finding in errors if finding.file}
-    lines = {(finding.file, finding.line) for finding in errors if finding.rule == "token"}
-    words = (re.match(r"the token (\S+)", f.message) for f in errors if f.rule == "token")
-    tokens = {word[1] for word in words if word}
-    # Helm gives up on a whole chart for one file of values that it cannot read.
-    unreadable = {
-        finding.release
-        for finding in errors
-        if finding.rule in ("token", "conflict-marker") and finding.release
-    }
-    unrendered = {(f.release, f.profile, f.file) for f in errors if f.rule == "render"}
-    has_runaway = any(f.rule == "render" and _RUNAWAY in f.message for f in errors)
-    removed = {finding.file for finding in findings if finding.rule == "kubernetes-version"}
-    failures = {(f.file, f.line) for f in findings if f.rule in ("render", "lint") and f.line}
+    """Return `findings` less those that another of them explains."""
+    causes = _Causes(findings)
+    return [finding for finding in findings if not causes.explain(finding)]
 
-    def is_echo(finding: Finding) -> bool:
-        rule, file, message = finding.rule, finding.file, finding.message
-        if rule == "token":
+
+class _Causes:
+    """An index of the findings that can be the cause of others."""
+
+    def __init__(self, findings: Sequence[Finding]) -> None:
+        errors = [one for one in findings if one.severity == "error"]
+        tokens = [one for one in errors if one.rule == "token"]
+        renders = [one for one in errors if one.rule == "render"]
+        self.error_files = {(one.rule, one.file) for one in errors if one.file}
+        self.tokens = {one.token for one in tokens if one.token}
+        self.token_lines = {(one.file, one.line) for one in tokens if one.line}
+        self.unreadable_releases = {
+            one.release
+            for one in errors
+            if one.rule in ("token", "conflict-marker") and one.release
+        }
+        self.failed_renders = {(one.release, one.profile, one.file) for one in renders}
+        self.has_runaway_render = any(one.symptom == "runaway" for one in renders)
+        self.removed_api_files = {one.file for one in findings if one.rule == "kubernetes-version"}
+        self.helm_failure_lines = {
+            (one.file, one.line) for one in findings if one.rule in ("render", "lint") and one.line
+        }
+
+    def explain(self, finding: Finding) -> bool:
+        """Return whether `finding` only follows from one of the indexed findings."""
+        if finding.rule == "token":
             return False
-        if any(token in message for token in tokens) or (file, finding.line or -1) in lines:
+        if any(token in finding.message for token in self.tokens):
             return True
-        if rule in _TOOLS and ("conflict-marker", file) in files:
+        if (finding.file, finding.line) in self.token_lines:
             return True
-        if rule in _TOOLS and "cannot start any token" in message and ("token", file) in files:
+        if finding.rule in _TOOL_RULES and self._explain_unreadable_file(finding):
             return True
-        if rule in _TOOLS and finding.release in unreadable and "values.yaml" in message:
-            return "cannot load values.yaml" in message or "unable to parse YAML" in message
-        if rule == "lint" and _RUNAWAY in message:
-            return has_runaway
-        if rule == "undefined-template":
-            return (file, finding.line) in failures
-        if rule == "lint" and finding.severity == "warning":
-            return ("object", file) in files or (
-                file in removed and " is deprecated in " in message
-            )
-        return rule == "lint" and (finding.release, finding.profile, file) in unrendered
+        if finding.rule == "undefined-template":
+            return (finding.file, finding.line) in self.helm_failure_lines
+        return finding.rule == "lint" and self._explain_lint(finding)
 
-    return [finding for finding in findings if not is_echo(finding)]
+    def _explain_unreadable_file(self, finding: Finding) -> bool:
+        message = finding.message
+        if ("conflict-marker", finding.file) in self.error_files:
+            return True
+        # This is what YAML parsers say of the @ with which a token begins.
+        if "cannot start any token" in message and ("token", finding.file) in self.error_files:
+            return True
+        # Helm gives up on a whole chart for one file of values that it cannot read.
+        if finding.release in self.unreadable_releases and "values.yaml" in message:
+            return "cannot load values.yaml" in message or "unable to parse YAML" in message
+        return False
+
+    def _explain_lint(self, finding: Finding) -> bool:
+        if finding.symptom == "runaway":
+            return self.has_runaway_render
+        if finding.severity == "error":
+            return (finding.release, finding.profile, finding.file) in self.failed_renders
+        if ("object", finding.file) in self.error_files:
+            return True
+        return finding.file in self.removed_api_files and " is deprecated in " in finding.message

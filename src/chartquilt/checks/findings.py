@@ -5,7 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from chartquilt.charts.packaged import PackagedChart
+from chartquilt.install.upgrade import ChangedField
+
 Severity = Literal["error", "warning"]
+Symptom = Literal["runaway", "unknown-field", "missing-volume"]
+"""The kinds of fault that later steps must recognise, whatever the message says.
+
+``runaway``: Helm was stopped at a limit of time, memory or output. ``unknown-field``: the schema
+has no field at the finding's `path`. ``missing-volume``: a mount names no volume of its pod.
+"""
 
 
 @dataclass(frozen=True)
@@ -53,6 +62,20 @@ class Finding:
     """The field of `object` that is at fault."""
     of_value: bool = field(default=True, compare=False)
     """False where the field's key is at fault, and not what it holds."""
+    symptom: Symptom | None = field(default=None, compare=False)
+    token: str | None = field(default=None, compare=False)
+    """The token that was left in the text, for a finding of the rule `token`."""
+
+
+@dataclass(frozen=True)
+class UpgradeFinding:
+    """A finding about an upgrade, with the changes that lead to it. A review names their causes."""
+
+    finding: Finding
+    changes: tuple[ChangedField, ...] | None = None
+    """None where any change to the finding's object may have led to it."""
+    chart: PackagedChart | None = None
+    """The chart that it is about, where it is about no single release."""
 
 
 @dataclass(frozen=True)

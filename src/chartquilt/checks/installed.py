@@ -4,62 +4,49 @@ from __future__ import annotations
 
 import os
 import sys
-from contextlib import suppress
 from dataclasses import replace
 from functools import wraps
-from typing import TYPE_CHECKING
+from importlib import metadata
 
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.checks.findings import Finding
-
-if TYPE_CHECKING:
-    from chartquilt.checks.registry import Rule
-    from chartquilt.render.installation import Installation
+from chartquilt.checks.rule import Rule
+from chartquilt.render.installation import Installation
 
 GROUP = "chartquilt.rules"
 
 
-def has_installed_rules() -> bool:
-    """A look at the files: importlib.metadata would add a tenth to a run that is all cached."""
-    for folder in _package_folders():
-        for name in os.listdir(folder):
-            if name.endswith((".dist-info", ".egg-info")):
-                with suppress(OSError), open(f"{folder}/{name}/entry_points.txt", "rb") as stream:
-                    if GROUP.encode() in stream.read():
-                        return True
-    return False
-
-
 def installed_rules() -> list[Rule]:
-    """An entry point names a rule, or a module of rules."""
-    if not has_installed_rules():
-        return []
-    from importlib import metadata
-
-    from chartquilt.checks.registry import Rule
-
+    """Return the rules of all installed packages. An entry point names a rule, or a module."""
+    by_package: dict[str, metadata.EntryPoints] = {}
+    for package in metadata.distributions(path=_package_folders()):
+        if points := package.entry_points.select(group=GROUP):
+            # Of two copies of a package, Python imports the first on its path.
+            by_package.setdefault(package.name, points)
     rules: list[Rule] = []
-    packages = {
-        one.name: one for one in reversed([*metadata.distributions(path=_package_folders())])
-    }
-    for name in sorted(packages):
-        for point in packages[name].entry_points.select(group=GROUP):
-            try:
-                loaded = point.load()
-                found = [loaded] if isinstance(loaded, Rule) else list(vars(loaded).values())
-            except Exception as error:  # Another package's import can raise anything.
-                raise ChartquiltError(
-                    f"the rules of the package {name} do not load: {type(error).__name__}: {error}",
-                    next=f"correct or uninstall {name}",
-                ) from error
-            own = [one for one in found if isinstance(one, Rule)]
-            if not own:
-                raise ChartquiltError(
-                    f"{point.value}, which the package {name} names under {GROUP}, holds no rule",
-                    next="declare each with @api.rule",
-                )
-            rules += own
+    for name in sorted(by_package):
+        for point in by_package[name]:
+            rules += _load(name, point)
     return [_guarded(rule) for rule in dict.fromkeys(rules)]
+
+
+def _load(package: str, point: metadata.EntryPoint) -> list[Rule]:
+    """Import what an entry point names, and return the rules in it."""
+    try:
+        loaded = point.load()
+        members = [loaded] if isinstance(loaded, Rule) else list(vars(loaded).values())
+    except Exception as error:  # Another package's import can raise anything.
+        raise ChartquiltError(
+            f"the rules of the package {package} do not load: {type(error).__name__}: {error}",
+            next=f"correct or uninstall {package}",
+        ) from error
+    rules = [one for one in members if isinstance(one, Rule)]
+    if not rules:
+        raise ChartquiltError(
+            f"{point.value}, which the package {package} names under {GROUP}, holds no rule",
+            next="declare each with @api.rule",
+        )
+    return rules
 
 
 def _guarded(rule: Rule) -> Rule:

@@ -3,17 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from chartquilt.base.text import count
 from chartquilt.checks import order_locations
 from chartquilt.checks.about import about_manifest
 from chartquilt.checks.findings import Finding, Location, Severity
 from chartquilt.checks.repeats import fold_repeats, some_of
-from chartquilt.install.faults import find_faults
 from chartquilt.install.model import Model
-from chartquilt.install.parts import Part, PartFault
-from chartquilt.install.plan import explained
+from chartquilt.install.parts import Part
+from chartquilt.yaml.data import KeyPath
+
+
+@dataclass(frozen=True)
+class PartFault:
+    """What is wrong at `path` in one object."""
+
+    part: Part
+    path: KeyPath
+    message: str
+    certain: bool = True
+    """False where the outcome depends on timing, or on what the cluster has."""
 
 
 def about_part(part: Part, message: str, severity: Severity, *locations: Location) -> Finding:
@@ -37,13 +47,6 @@ def findings_of(faults: Iterable[PartFault]) -> Iterator[Finding]:
         return replace(found, path=fault.path)
 
     return fold_repeats((f"{one.part.key} {one.message}", finding(one)) for one in faults)
-
-
-def deadlock_findings(model: Model) -> Iterator[Finding]:
-    for fault, deadlock in explained(model, find_faults(model)):
-        message = "\n".join([deadlock.message, *deadlock.details])
-        locations = order_locations.of_fault(model, fault)
-        yield about_part(fault.wait.part, message, "error", *locations)
 
 
 def unchecked_finding(model: Model, noun: str, names: Iterable[str]) -> Iterator[Finding]:

@@ -2,53 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from chartquilt.base import mask, settings
+from chartquilt.checks.doubts import softened
 from chartquilt.checks.echoes import without_echoes
-from chartquilt.checks.findings import Finding, Report
+from chartquilt.checks.findings import Finding, Report, UpgradeFinding
 from chartquilt.checks.provenance import trace_to_source
-from chartquilt.checks.registry import Rule
-from chartquilt.checks.rules.not_checked import softened
+from chartquilt.checks.rule import Outcome, Rule
 from chartquilt.checks.schedule import Identity, findings_on_target, identity
-from chartquilt.checks.severity import BUILD_RULES, DIFF_RULES, adjusted, severities
-from chartquilt.checks.waivers import UNUSED, waive
+from chartquilt.checks.severity import adjusted, severities
+from chartquilt.checks.waivers import waive
+from chartquilt.install.upgrade import Upgrade
 from chartquilt.project.project import Project
 from chartquilt.render.installation import Installation
 
 
 def run_checks(
-    apps: Sequence[Installation],
-    rules: Sequence[Rule],
-    project: Project | None = None,
-    notes: Iterable[Finding] | None = None,
+    apps: Sequence[Installation], rules: Sequence[Rule], project: Project | None = None
 ) -> Report:
-    """Check one application. For each target, `apps` has it plain and then under each profile.
-
-    `notes` are findings from the build, which the application no longer shows; None without one.
-    """
+    """Check one application. For each target, `apps` has it plain and then under each profile."""
     first = apps[0]
-    chosen = severities(project, [rule.id for rule in rules])
-    ignored = {id for id, severity in chosen.items() if severity == "ignore"}
-    rules = [rule for rule in rules if rule.id not in ignored]
-    versions = dict.fromkeys(app.target.kubernetes for app in apps)
-    found = _across_targets(
-        {
-            version: findings_on_target(
-                [app for app in apps if app.target.kubernetes == version], rules
-            )
-            for version in versions
-        }
-    )
+    chosen = severities(project)
+    listed = [one for one in rules if not one.is_upgrade_only and chosen.get(one.id) != "ignore"]
+    active = [one for one in listed if one.only_if(first)]
+
+    by_version = {}
+    for version in dict.fromkeys(app.target.kubernetes for app in apps):
+        on_target = [app for app in apps if app.target.kubernetes == version]
+        by_version[version] = findings_on_target(on_target, active)
+    findings = [_traced(one, first) for one in dict.fromkeys(_across_targets(by_version))]
+
+    standing, waived = waive(findings, project.config.waivers if project else ())
+    if project:
+        ids = {one.id for one in rules}
+        outcome = Outcome(project, findings, ids, ids - {one.id for one in active})
+        standing += _outcome_findings(active, outcome)
+
     disabled = {release.name for release in first.releases if release.disabled}
-    findings = [_traced(one, first) for one in dict.fromkeys([*(notes or ()), *found])]
-    summaries = {rule.id: rule.summary for rule in rules} | dict([UNUSED, *BUILD_RULES.items()])
-    not_run = {*ignored, *DIFF_RULES, *(BUILD_RULES if notes is None else ())}
-    not_run |= {id for id, on in (("server", first.server), ("explore", first.explore)) if not on}
-    standing, waived = waive(findings, project, summaries, not_run) if project else (findings, [])
     shared = {release.name for release in first.releases if release.shares_name}
-    standing = [_shown(f, shared) for f in without_echoes(adjusted(standing, chosen, disabled))]
+    standing = [_shown(one, shared) for one in without_echoes(adjusted(standing, chosen, disabled))]
     waived = [
         replace(one, finding=_shown(finding, shared))
         for one in waived
@@ -58,9 +52,31 @@ def run_checks(
         subject=first.application.name,
         findings=tuple(sorted(standing, key=_order)),
         waived=tuple(sorted(waived, key=lambda one: _order(one.finding))),
-        rules=tuple(sorted(pair for pair in summaries.items() if pair[0] not in ignored)),
+        rules=tuple(sorted((one.id, one.summary) for one in listed)),
         releases=tuple(release.name for release in first.releases),
     )
+
+
+def run_upgrade_checks(upgrade: Upgrade, rules: Iterable[Rule]) -> list[UpgradeFinding]:
+    """Return what `rules` find in an upgrade, each finding with its rule's id."""
+    disabled = {release.name for release in upgrade.new.releases if release.disabled}
+    results = []
+    for rule in rules:
+        if rule.check_upgrade is None:
+            continue
+        for one in rule.check_upgrade(upgrade):
+            finding = replace(one.finding, rule=rule.id)
+            if finding.release in disabled:
+                finding = replace(finding, severity="warning")
+            results.append(replace(one, finding=finding))
+    return results
+
+
+def _outcome_findings(rules: Iterable[Rule], outcome: Outcome) -> Iterator[Finding]:
+    for rule in rules:
+        if rule.check_outcome:
+            for finding in rule.check_outcome(outcome):
+                yield replace(finding, rule=rule.id)
 
 
 def _traced(finding: Finding, app: Installation) -> Finding:

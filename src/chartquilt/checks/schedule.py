@@ -8,7 +8,7 @@ from functools import partial
 
 from chartquilt.base import parallel, progress
 from chartquilt.checks.findings import Finding
-from chartquilt.checks.registry import Rule
+from chartquilt.checks.rule import Rule
 from chartquilt.render.installation import Installation, render_app
 
 Identity = tuple[object, ...]

@@ -8,47 +8,44 @@ from typing import Literal
 
 from chartquilt.base.errors import did_you_mean, together
 from chartquilt.checks.findings import Finding
+from chartquilt.checks.rule import Rule
 from chartquilt.project.project import Project
 
 Choice = Literal["ignore", "warning", "error"]
 
-BUILD_RULES = {"series": "A patch is not applied, has no effect, or may not do what it seems to."}
-"""Rules that need the project's build, with their summaries."""
-DIFF_RULES = (
-    "claim-removed",
-    "deleted",
-    "immutable-field",
-    "stale-config",
-    "stale-crd",
-    "stuck-rollout",
-    "upgrade-deadlock",
-    "version-reuse",
-)
-"""Rules that compare two sides, and so run only in ``diff``."""
+
+def severities(project: Project | None) -> Mapping[str, Choice]:
+    """Return the project's ``checks.severity``."""
+    return project.config.checks.severity if project else {}
 
 
-def severities(project: Project | None, rules: Collection[str]) -> Mapping[str, Choice]:
-    """``checks.severity``, once each id in it is known to be that of a rule."""
+def require_known_rules(project: Project | None, rules: Iterable[Rule]) -> None:
+    """Raise a usage error if ``checks.severity`` has an id that none of `rules` has."""
     if project is None:
-        return {}
-    chosen, known = project.config.checks.severity, {*rules, *BUILD_RULES, *DIFF_RULES, "waiver"}
-    if unknown := [id for id in chosen if id not in known]:
-        raise together(
-            [
-                project.error(("checks", "severity", id), f"is no rule{did_you_mean(id, known)}")
-                for id in unknown
-            ]
-        )
-    return chosen
+        return
+    known = {rule.id for rule in rules}
+    errors = [
+        project.error(("checks", "severity", id), f"is no rule{did_you_mean(id, known)}")
+        for id in severities(project)
+        if id not in known
+    ]
+    if errors:
+        raise together(errors)
 
 
 def adjusted(
     findings: Iterable[Finding], chosen: Mapping[str, Choice], disabled: Collection[str]
 ) -> list[Finding]:
-    """`findings` as the project wants them. One in a `disabled` release is at most a warning."""
-    return [
-        replace(finding, severity="warning" if finding.release in disabled else severity)
-        for finding in findings
-        for severity in [chosen.get(finding.rule, finding.severity)]
-        if severity != "ignore"
-    ]
+    """Return `findings` with the `chosen` severities, less those of ignored rules.
+
+    A finding in a `disabled` release is at most a warning.
+    """
+    result = []
+    for finding in findings:
+        severity = chosen.get(finding.rule, finding.severity)
+        if severity == "ignore":
+            continue
+        if finding.release in disabled:
+            severity = "warning"
+        result.append(replace(finding, severity=severity))
+    return result

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 
 from chartquilt.cluster import needs, nodes
 from chartquilt.cluster.mirror import Mirror, Snapshot
-from chartquilt.install.missing import argument_words
+from chartquilt.install.runtime import argument_words
 from chartquilt.kube.apis import Object
 from chartquilt.kube.hooks import hook_events
 from chartquilt.server import client

@@ -21,13 +21,13 @@ from chartquilt.cluster.prepare import prepare_cluster, taken_as_present
 from chartquilt.cluster.schedule import ReleaseOutcome
 from chartquilt.cluster.stall import WORKLOADS, Standstill
 from chartquilt.cluster.survival import Survivors
+from chartquilt.install.upgrade import Upgrade
 from chartquilt.kube.apis import Object
 from chartquilt.render.installation import Installation, render_app
 from chartquilt.render.release import Release
 from chartquilt.server import client
 from chartquilt.server.plane import Plane, control_plane
 from chartquilt.server.programs import server_version
-from chartquilt.server.submission import reinstall_cause
 from chartquilt.server.surroundings import defines, group_and_kind
 from chartquilt.yaml.data import dig_text
 
@@ -151,7 +151,8 @@ class Run:
         later = {(one.namespace, one.name): one for one in enabled(new)}
         pairs = [(one, later.get((one.namespace, one.name))) for one in enabled(old)]
         # Flux uninstalls a release that moves first. Those that an update drops go last.
-        moved = [one for one, twin in pairs if twin and reinstall_cause(one, twin)]
+        upgrade = Upgrade(old, new)
+        moved = [one for one, twin in pairs if twin and upgrade.reinstall_cause(twin)]
         kept = {(one.target_namespace, one.helm_name) for one in later.values()}
         dropped = [one for one, _ in pairs if (one.target_namespace, one.helm_name) not in kept]
         dropped = [one for one in dropped if all(one is not other for other in moved)]

@@ -7,11 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from chartquilt.install.applying import is_kept
 from chartquilt.kube.hooks import delete_policies
 from chartquilt.kube.resource import Resource
 from chartquilt.render.installation import Installation
 from chartquilt.server import client
-from chartquilt.server.submission import is_kept
 from chartquilt.server.surroundings import group_and_kind
 from chartquilt.yaml.data import dig
 

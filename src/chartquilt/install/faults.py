@@ -86,8 +86,8 @@ def _loops(events: Events, scope: list[Event], cut: set[EventEdge]) -> Iterator[
         nodes = pending.pop()
         stuck = graph.stuck(events, nodes, cut)
         links = graph.links_of(stuck)
-        knots = graph.knots(links)
-        if knots == [nodes]:
+        loops = graph.looping_components(links)
+        if loops == [nodes]:
             ring = graph.shortest_loop(links)
             edges = [
                 next(edge for edge in stuck[event] if following in edge.options)
@@ -100,7 +100,7 @@ def _loops(events: Events, scope: list[Event], cut: set[EventEdge]) -> Iterator[
                 held = events[loop.edges[-1].source] if loop.at_waiter else loop.held
                 cut.update(edge for edge in held if edge.reason != "order")
                 yield loop
-        pending += reversed(knots)
+        pending += reversed(loops)
 
 
 def _as_loop(edges: list[EventEdge], knot: Events) -> Loop | None:

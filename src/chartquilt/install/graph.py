@@ -90,9 +90,27 @@ def components(links: Mapping[N, Sequence[N]]) -> list[list[N]]:
     return list(members.values())
 
 
-def knots(links: Mapping[N, Sequence[N]]) -> list[list[N]]:
+def looping_components(links: Mapping[N, Sequence[N]]) -> list[list[N]]:
     """The strongly connected components that hold a loop."""
     return [nodes for nodes in components(links) if nodes[1:] or nodes[0] in links[nodes[0]]]
+
+
+class Reachability(Generic[N]):
+    """Says whether one node leads to another, by any number of links."""
+
+    def __init__(self, links: Mapping[N, Sequence[N]]) -> None:
+        # Each node has one bit, as a set of nodes for each node would take quadratic time.
+        self._bits = {node: 1 << number for number, node in enumerate(links)}
+        self._reached: dict[N, int] = {}
+        for nodes in components(links):
+            reached = 0
+            for node in nodes:
+                for other in links[node]:
+                    reached |= self._bits.get(other, 0) | self._reached.get(other, 0)
+            self._reached.update(dict.fromkeys(nodes, reached))
+
+    def leads_to(self, node: N, other: N) -> bool:
+        return bool(self._reached.get(node, 0) & self._bits.get(other, 0))
 
 
 def shortest_loop(links: Mapping[N, Sequence[N]]) -> list[N]:
@@ -101,14 +119,14 @@ def shortest_loop(links: Mapping[N, Sequence[N]]) -> list[N]:
     The full search is quadratic, so in a component of hundreds of nodes it settles for a short one.
     """
     best: list[N] = []
-    pending, budget = knots(links), _SEARCH_STEPS
+    pending, budget = looping_components(links), _SEARCH_STEPS
     while pending and budget > 0:
         first, *rest = pending.pop()
         budget -= len(rest)
         inside = {node: links[node] for node in rest}
         loop = _loop_through(first, {first: links[first], **inside})
         best = loop if not best or len(loop) < len(best) else best
-        pending += knots(inside)
+        pending += looping_components(inside)
     return best
 
 

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import difflib
 from collections import defaultdict
-from dataclasses import replace
 
 from chartquilt.install.model import Model, Wait, enabled_first
 from chartquilt.install.needs import Need
-from chartquilt.install.parts import Part, key_of
-from chartquilt.install.runtime import Runtime, argument_words as argument_words
+from chartquilt.install.runtime import Runtime
 
 # Names within a release share long prefixes, so only a very close one is a likely slip.
 _CLOSE = 0.85
@@ -30,15 +28,6 @@ def find_missing(model: Model) -> list[tuple[Wait, ...]]:
     return [enabled_first(waits) for waits in missing if waits]
 
 
-def later_hooks(model: Model) -> Model | None:
-    """The model of an upgrade to the same version, if that runs pods which an install does not."""
-    upgrades = {"pre-upgrade", "post-upgrade"}
-    hooks = (p for p in model.all_parts() if p.has_pods and not p.timing.phases)
-    keys = {part.key for part in hooks if upgrades.intersection(part.resource.hooks or ())}
-    renders = tuple(one for one in model.app.renders if one.error or key_of(one.release) in keys)
-    return Model(replace(model.app, renders=renders), model) if keys else None
-
-
 def _without_creator(model: Model, runtime: Runtime, waits: list[Wait]) -> list[Wait]:
     """Those of the waits for one object that no pod of the application is likely to end."""
     if any(wait.part.key not in model.releases for wait in waits):
@@ -49,38 +38,15 @@ def _without_creator(model: Model, runtime: Runtime, waits: list[Wait]) -> list[
     # A program may have the name built in, so the mere right counts within one release. It does
     # not where the name looks like a slip, or where a pod that has the right needs the object too.
     owners = {wait.part.key for wait in left}
-    if len(owners) == 1 and not model.providers.find(need) and not _similar_name(model, left[0]):
+    if len(owners) == 1 and not model.providers.find(need) and not similar_name(model, left[0]):
         able = runtime.creators(left[0].part.key, need.kind, need.namespace)
         if able and not users.intersection(able):
             return []
     return left
 
 
-def why_missing(model: Model, wait: Wait) -> str:
-    """Why nothing meets the need, as a clause that starts with "which"."""
-    sought = wait.sought
-    near = next(iter(model.providers.find(sought)), None)
-    if sought != wait.need:
-        return "which selects no pod that stays up" + (f": {_unfit(near, wait)}" if near else "")
-    if near:
-        return f"which the {wait.part.action} does not make: {_unfit(near, wait)}"
-    close = _similar_name(model, wait)
-    return "which no release makes" + (f"; did you mean {close!r}?" if close else "")
-
-
-def _similar_name(model: Model, wait: Wait) -> str | None:
+def similar_name(model: Model, wait: Wait) -> str | None:
     sought = wait.sought
     own = [part.resource.name for part in model.parts[wait.part.key] if part.kind == sought.kind]
     names = {*own, *model.providers.names_like(sought)} - {sought.name}
     return next(iter(difflib.get_close_matches(sought.name, names, 1, _CLOSE)), None)
-
-
-def _unfit(part: Part, wait: Wait) -> str:
-    """Why `part`, which has the name or labels that are sought, does not end the wait."""
-    if part.is_hook and not part.release.runs_hooks(part.action):
-        return f"{part.label} is a hook, and {part.release.name} sets {part.action}.disableHooks"
-    if part.is_hook and (not part.timing.phases or part.kind == "Pod"):
-        return f"{part.label} is a {','.join(part.resource.hooks or ())} hook"
-    if wait.running and not part.has_pods:
-        return f"{part.label} has no replicas"
-    return f"{part.label} belongs to {part.release.name}, which is disabled"

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from chartquilt.base.once import kept_with, lazy
 from chartquilt.install import graph
+from chartquilt.install.applying import is_kept
 from chartquilt.install.needs import Need, PodDependency, declared, labels_of, used
 from chartquilt.install.parts import PRE, Part, ReleaseKey, key_of, parts_of
 from chartquilt.install.pods import PodIndex, pod_set
@@ -55,18 +56,25 @@ def enabled_first(waits: Iterable[Wait]) -> tuple[Wait, ...]:
 class Model:
     """The releases of `app`, their objects, and each pod's waits.
 
-    With `old`, the releases that it has are upgraded. A need that is met from the start makes no
-    `Wait`. Nor does one that an unrendered release may meet; `unchecked` lists those.
+    For an upgrade, `old` is what the cluster runs, and `Upgrade` says which releases are `upgraded`
+    and which `reinstalled`. A need that is met from the start makes no `Wait`. Nor does one that
+    an unrendered release may meet; `unchecked` lists those.
     """
 
-    def __init__(self, app: Installation, old: Model | None = None) -> None:
+    def __init__(
+        self,
+        app: Installation,
+        old: Model | None = None,
+        upgraded: Collection[ReleaseKey] = (),
+        reinstalled: Collection[ReleaseKey] = (),
+    ) -> None:
         self.app, self.old = app, old
+        self.reinstalled = reinstalled
         self.releases: Mapping[ReleaseKey, Release] = {
             key_of(r.release): r.release for r in app.renders
         }
         self.actions: Mapping[ReleaseKey, Action] = {
-            key: "upgrade" if old and old.has_installed(release) else "install"
-            for key, release in self.releases.items()
+            key: "upgrade" if key in upgraded else "install" for key in self.releases
         }
         self.parts = {
             key: parts_of(rendered, app.target, self.actions[key])
@@ -127,16 +135,6 @@ class Model:
         group = resource.api_version.rpartition("/")[0]
         spec = self.custom_kinds.get((group, resource.kind), {})
         return resource.namespace is None or spec.get("scope") == "Cluster"
-
-    def has_installed(self, release: Release) -> bool:
-        """Whether the Helm release that `release` stands for is among these, and was installed."""
-        own = self.releases.get(key_of(release))
-        if own is None or (own.disabled and not release.disabled):
-            return False
-        return (own.helm_name, own.target_namespace) == (
-            release.helm_name,
-            release.target_namespace,
-        )
 
     def before(self, part: Part) -> Part | None:
         """The same object in the old version of its release."""
@@ -267,12 +265,12 @@ class Model:
         return False
 
     def deletes(self, old: Part) -> bool:
-        """Whether the upgrade of its release deletes `old`, an object of the old model."""
-        if self.actions.get(old.key) != "upgrade" or old.is_hook or not old.resource.is_templated:
+        """Return whether `old`, an object of the old model, is gone after the upgrade."""
+        is_replaced = self.actions.get(old.key) == "upgrade" or old.key in self.reinstalled
+        if not is_replaced or old.is_hook or not old.resource.is_templated or is_kept(old.body):
             return False
-        kept = dig(old.body, "metadata", "annotations", "helm.sh/resource-policy") == "keep"
         now = self.providers.find(own_need(old.body, old.namespace))
-        return not kept and not any(one.key == old.key and not one.is_hook for one in now)
+        return not any(one.key == old.key and not one.is_hook for one in now)
 
 
 def _can_meet(maker: Part, need: Need) -> bool:

@@ -15,6 +15,9 @@ from chartquilt.render.release import Action, Release
 from chartquilt.render.target import Target
 from chartquilt.yaml.data import KeyPath, dig_map, dig_text
 
+CRD = "CustomResourceDefinition"
+CLAIM = "PersistentVolumeClaim"
+
 Phase = Literal["pre-install", "pre-upgrade", "apply", "post-install", "post-upgrade"]
 PRE: dict[Action, Phase] = {"install": "pre-install", "upgrade": "pre-upgrade"}
 POST: dict[Action, Phase] = {"install": "post-install", "upgrade": "post-upgrade"}
@@ -81,17 +84,6 @@ class Part:
         return weight, self.resource.name, _RANKS.get(self.resource.kind, 0)
 
 
-@dataclass(frozen=True)
-class PartFault:
-    """What is wrong at `path` in one object."""
-
-    part: Part
-    path: KeyPath
-    message: str
-    certain: bool = True
-    """False where the outcome depends on timing, or on what the cluster has."""
-
-
 ReleaseKey = tuple[str, str]
 """A HelmRelease's namespace and name."""
 
@@ -131,3 +123,20 @@ def _timing(resource: Resource, release: Release, action: Action) -> Timing:
         p for p in (PRE[action], POST[action]) if p in events and release.runs_hooks(action)
     )
     return Timing(phases, int(weight[0]) if weight else 0, "hook-succeeded" in policies)
+
+
+def spec_path(part: Part) -> KeyPath:
+    """Where the pod's spec stands in a workload."""
+    return *(pod_template_path(part.body) or ()), "spec"
+
+
+def comes_before(first: Part, second: Part) -> bool:
+    """Whether Helm creates `first` in an earlier phase than `second`, or as an earlier hook."""
+    return _moment(first) < _moment(second)
+
+
+def _moment(part: Part) -> tuple[int, tuple[int, str, int]]:
+    phase = part.timing.phases[0]
+    if phase == "apply":
+        return 1, (0, "", 0)
+    return 0 if phase.startswith("pre-") else 2, part.turn(part.timing.weight)

@@ -1,212 +1,228 @@
-"""What goes wrong only because the cluster already holds the old version."""
+"""An upgrade from one version of an application to the next, as Flux carries it out.
+
+Flux leaves a release alone if nothing about it changes. It upgrades one that does change, unless
+the change gives it another identity: then it uninstalls the release and installs it anew. This
+module alone decides which. It follows ``ReleaseTargetChanged`` in helm-controller's
+internal/action/verify.go, and its caller ``reconcileRelease``.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import replace
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
-from chartquilt.base.text import count
-from chartquilt.install.applying import applies_server_side, updates_crds
-from chartquilt.install.conflicts import exclusives
-from chartquilt.install.kinds import CRD
-from chartquilt.install.messages import listed, waiting
-from chartquilt.install.missing import find_missing
+from chartquilt.base.once import lazy
+from chartquilt.install.applying import is_kept
 from chartquilt.install.model import Model, model_of
-from chartquilt.install.parts import Part, PartFault, key_of
-from chartquilt.install.placement import exclusion, may_spread, node_limit
-from chartquilt.install.startup import spec_path
-from chartquilt.install.volumes import CLAIM, claims_of
-from chartquilt.install.waiter import replicas, surges_first
-from chartquilt.install.webhooks import blocks_own_pods, closed_webhooks
-from chartquilt.kube import apis, schemas
-from chartquilt.kube.hooks import DELETE_POLICY, delete_policies
-from chartquilt.kube.workloads import pod_spec
+from chartquilt.install.parts import ReleaseKey, key_of
+from chartquilt.kube.hooks import hook_events
+from chartquilt.kube.resource import Resource
+from chartquilt.kube.shape import FieldPath, Key, Objects, shape_object
 from chartquilt.render.installation import Installation, Rendered
-from chartquilt.yaml.data import dig, dig_text
-
-_IN_PLACE = "cure: set strategy.type: Recreate, or allow maxUnavailable: 1"
-
-
-def upgrade_model(old: Installation, new: Installation) -> Model:
-    """The model of the upgrade. Flux leaves a release alone if nothing about it has changed."""
-    before = {key_of(one.release): one for one in old.renders}
-
-    def changes(one: Rendered) -> bool:
-        earlier = before.get(key_of(one.release))
-        if earlier is None or earlier.release.disabled != one.release.disabled:
-            return True
-        same = one.key and (earlier.key, earlier.release.spec) == (one.key, one.release.spec)
-        # Without the old objects, nothing can be said of the upgrade.
-        return not same and not earlier.error
-
-    return Model(replace(new, renders=tuple(filter(changes, new.renders))), model_of(old))
+from chartquilt.render.noise import is_fresh
+from chartquilt.render.release import Action, Release
+from chartquilt.yaml.data import dig
 
 
-def lost_needs(model: Model) -> Iterator[PartFault]:
-    """Pods that need an object which one of the versions has, but not when they start."""
-    assert model.old is not None
-    for wait, *others in find_missing(model):
-        part, need = wait.part, wait.sought
-        old = [one for one in model.old.providers.find(need) if one.key == part.key]
-        new = [one for one in model.providers.find(need) if one.key == part.key and one.is_hook]
-        gone = [one for one in model.old.providers.find(need) if model.deletes(one)]
-        if part.action != "upgrade" or not need.name or not (gone or new):
-            continue
-        if gone:
-            why = "which the upgrade deletes"
-        else:
-            events = ",".join(new[0].resource.hooks or ())
-            past = "Helm deleted after the install" if old else "the old version did not make"
-            why = f"which {past}, and as a {events} hook the upgrade does not make it"
-        lines = [f"{waiting(wait)}, {why}"]
-        lines += [f"the same holds up {listed(w.part.label for w in others)}"] if others else []
-        if new and not gone:
-            lines.append(f"cure: make {need.label} a pre-upgrade hook as well")
-        yield PartFault(part, (*spec_path(part), *wait.dependency.path), "\n".join(lines))
+class ChangedField(NamedTuple):
+    """A field that differs between the versions. The empty path stands for the whole object."""
+
+    release: str
+    """The release's label."""
+    key: Key
+    path: FieldPath
 
 
-def leftover_hooks(model: Model) -> Iterator[PartFault]:
-    """Hooks that Helm creates while the install's own still exists."""
-    for part in model.all_parts():
-        policies = delete_policies(part.body)
-        if not part.is_hook or not part.timing.phases or not policies or part.kind == CRD:
-            continue
-        old = model.before(part)
-        if "before-hook-creation" in policies or not old or not old.timing.phases:
-            continue
-        if old.timing.deleted or dig(old.body, "spec", "ttlSecondsAfterFinished") is not None:
-            continue
-        applies = applies_server_side(part.release, model.app.target, "upgrade")
-        changed = pod_spec(old.body) != pod_spec(part.body)
-        if applies and not part.holds_hooks:
-            continue
-        fails = not applies or changed
-        effect = "the upgrade fails" if fails else "it does not run again"
-        message = (
-            f"this hook is still there from the install, so {effect}\n"
-            "cure: add before-hook-creation to its delete policy"
-        )
-        yield PartFault(part, ("metadata", "annotations", DELETE_POLICY), message, fails)
+@dataclass(frozen=True)
+class Publication:
+    """What is known of whether the old version's charts were published."""
+
+    revision: str | None = None
+    """The git revision that has them, and may not have been released. None for a tarball."""
 
 
-def stuck_rollouts(model: Model) -> Iterator[PartFault]:
-    """Rollouts in which the new pod needs something that the old one holds or gives."""
-    for part in model.of_kind("Deployment", "DaemonSet"):
-        if (old := _rolled(model, part)) and surges_first(part.body):
-            yield from _held_by_old_pod(model, part, old)
-    for webhook in closed_webhooks(model):
-        server, *others = webhook.servers
-        if others or not _rolled(model, server) or not blocks_own_pods(model, webhook):
-            continue
-        recreates = dig(server.body, "spec", "strategy", "type") == "Recreate"
-        alone = server.kind == "StatefulSet" and replicas(server.body) == 1
-        if (recreates or alone) and model.before(webhook.configuration):
-            message = (
-                f"the old pods stop first, and the webhook {webhook.name}, which they serve, "
-                "then refuses the new ones\ncure: exempt these pods from the webhook"
-            )
-            yield PartFault(server, ("spec", "strategy"), message)
+@dataclass(frozen=True, eq=False)
+class ReleaseUpgrade:
+    """One release's objects before and after, in the comparable form of `kube.shape`."""
 
+    release: str
+    """The release's label."""
+    old: Objects
+    new: Objects
+    disabled: bool = False
+    numbered: bool = False
+    """Whether the chart puts the release's revision, which we render as 1, in a name."""
+    before: Rendered | None = None
+    after: Rendered | None = None
+    """The renders that `old` and `new` were shaped from."""
 
-def _rolled(model: Model, part: Part) -> Part | None:
-    """The old workload, if the upgrade replaces its pods."""
-    old = model.before(part)
-    manual = dig(part.body, "spec", "updateStrategy", "type") == "OnDelete"
-    if old is None or not (old.has_pods and part.has_pods) or part.is_hook or manual:
-        return None
-    return old if dig(old.body, "spec", "template") != dig(part.body, "spec", "template") else None
+    @lazy
+    def reinstall_cause(self) -> str:
+        """The setting whose change makes Flux install the release anew; empty if none does."""
+        if self.before is None or self.after is None:
+            return ""
+        return _changed_identity(self.before.release, self.after.release)
 
+    def was_ordinary(self, key: Key) -> bool:
+        """Return whether the old release records the object: it is no hook, nor from ``crds/``."""
+        return key in self.old and not _is_hook(self.old[key]) and key not in self._old_crds
 
-def _held_by_old_pod(model: Model, part: Part, old: Part) -> Iterator[PartFault]:
-    assert model.old is not None
-    first = "the new pod must be ready before the old one stops, but"
-    at = exclusion(part, old) or exclusion(old, part)
-    if part.kind == "DaemonSet":
-        if at:
-            message = f"{first} {at.reason} keeps it off the old one's node"
-            yield PartFault(part, at.path, f"{message}\ncure: set maxSurge: 0")
-        return
-    held = {claim.name for claim in claims_of(model.old, old)}
-    for claim in (one for one in claims_of(model, part) if one.name in held):
-        name = f"{CLAIM}/{claim.name}"
-        if claim.has_only("ReadWriteOncePod"):
-            yield PartFault(part, claim.path, f"{first} only one pod can use {name}\n{_IN_PLACE}")
-            return
-        if claim.has_only("ReadWriteOnce") and may_spread(model, part):
-            effect = (
-                f"and {at.reason} puts it on another" if at else "so on another it never starts"
-            )
-            message = f"{first} only one node can mount {name}, {effect}\n{_IN_PLACE}"
-            yield PartFault(part, claim.path, message, certain=at is not None)
-            return
-    limit = node_limit(model, part)
-    nodes = model.app.target.nodes if limit is None else limit
-    # Fewer replicas free a node. More than the default number of nodes show that it is too low.
-    full = min(replicas(old.body), replicas(part.body)) >= nodes
-    if at and full and (limit is not None or replicas(old.body) == nodes):
-        message = f"{first} {at.reason} leaves it no room on {count(nodes, 'node')}\n{_IN_PLACE}"
-        if limit is None:
-            message += "; if the cluster has more nodes, set target.nodes"
-        yield PartFault(part, at.path, message, certain=limit is not None)
+    def is_ordinary(self, key: Key) -> bool:
+        """Return whether the new release records the object: it is no hook, nor from ``crds/``."""
+        return key in self.new and not _is_hook(self.new[key]) and key not in self._new_crds
 
+    def updated_in_place(self) -> Iterator[tuple[Key, Any, Any]]:
+        """Yield the key, old body and new body of each object that Helm updates.
 
-def held_addresses(model: Model) -> Iterator[PartFault]:
-    """Node ports and cluster IPs that move from one Service to another.
-
-    Helm creates and changes objects, in the order of their templates, before it deletes any.
-    """
-    assert model.old is not None
-    holders = {
-        one.what: old
-        for old in model.old.of_kind("Service")
-        for one in exclusives(old.body, old.namespace)
-        if one.certain and not old.release.disabled and not old.timing.deleted
-    }
-    done: set[tuple[str, str]] = set()
-    for part in model.of_kind("Service"):
-        done.add((part.namespace, part.label))
-        for one in exclusives(part.body, part.namespace):
-            old = holders.get(one.what)
-            if old is None or (old.namespace, old.label) in done:
+        Helm makes a hook anew, and so it does a Job whose name differs at every upgrade.
+        """
+        for key, new in self.new.items():
+            old = self.old.get(key)
+            if old is None or _is_hook(old) or _is_hook(new):
                 continue
-            message = f"the old {old.label} may still have {one.what} when Helm gets to this one"
-            if old.key == part.key:
-                message = (
-                    f"the old {old.label} still has {one.what}, so the API server refuses this one"
-                )
-            cure = "cure: free it in one upgrade, and take it in the next"
-            yield PartFault(part, one.path, f"{message}\n{cure}", certain=old.key == part.key)
+            has_revision = self.numbered and re.search(r"(?<!\d)1$", key.name)
+            if key.kind == "Job" and (has_revision or is_fresh(key.name)):
+                continue
+            if not self.reinstall_cause or is_kept(old):
+                yield key, old, new
+
+    def changes(self, key: Key, paths: Iterable[FieldPath]) -> tuple[ChangedField, ...]:
+        """Return the fields at `paths` of one of this release's objects."""
+        return tuple(ChangedField(self.release, key, path) for path in paths)
+
+    @lazy
+    def _old_crds(self) -> set[Key]:
+        return _only_in_crds(self.before)
+
+    @lazy
+    def _new_crds(self) -> set[Key]:
+        return _only_in_crds(self.after)
 
 
-def stale_crds(model: Model) -> Iterator[PartFault]:
-    """Changes to ``crds/`` that the release's policy does not apply. One fault for a release."""
-    for key, parts in model.parts.items():
-        policy = model.releases[key].crds_policy("upgrade")
-        if model.actions[key] != "upgrade" or updates_crds(model.releases[key], model.app.target):
-            continue
-        if model.releases[key].crds_policy("install") == "Skip":
-            continue
-        pairs = [
-            (p, model.before(p)) for p in parts if p.kind == CRD and not p.resource.is_templated
-        ]
-        stale = [
-            (new, old)
-            for new, old in pairs
-            if (dig(old.body, "spec") != dig(new.body, "spec") if old else policy == "Skip")
-        ]
-        if stale:
-            names = listed(dig_text(new.body, "metadata", "name") for new, _ in stale)
-            lines = [f"crds/ changes {names}, but upgrade.crds is {policy}, so that is not applied"]
-            lines += _unknown_to_old(model, parts, [old for _, old in stale if old])
-            lines.append("cure: set upgrade.crds: CreateReplace in the HelmRelease")
-            yield PartFault(stale[0][0], ("metadata", "name"), "\n".join(lines), certain=False)
+@dataclass(frozen=True, eq=False)
+class Upgrade:
+    """The upgrade of a cluster that runs `old` to `new`.
+
+    Each side needs the renders of the releases that differ, with fixed random and clock functions.
+    A release without a render is taken to be unchanged.
+    """
+
+    old: Installation
+    new: Installation
+    compared: Sequence[ReleaseUpgrade] | None = None
+    """The releases that differ, where the caller has shaped their objects already."""
+    unchanged: Sequence[ReleaseUpgrade] = ()
+    """Releases that stay as they are, but may read a ConfigMap or Secret that another changes."""
+    rehashed: bool = False
+    """Whether both sides carry one build's config hashes, which a real build would make anew."""
+    publication: Publication | None = None
+    """None where the old side was never a version of its own, such as a state in mid-series."""
+
+    def reinstall_cause(self, release: Release) -> str:
+        """Return the setting whose change makes Flux install a release of `new` anew, if any."""
+        earlier = self._installed_before(release)
+        return _changed_identity(earlier, release) if earlier else ""
+
+    def action(self, release: Release) -> Action:
+        """Return whether Helm upgrades a release of `new`, or installs it."""
+        if self._installed_before(release) and not self.reinstall_cause(release):
+            return "upgrade"
+        return "install"
+
+    @lazy
+    def releases(self) -> Sequence[ReleaseUpgrade]:
+        """The objects of each release that differs. One that fails to render is left out."""
+        if self.compared is not None:
+            return self.compared
+        before, after = _by_key(self.old.renders), _by_key(self.new.renders)
+        found = []
+        for key, latest in (before | after).items():
+            old, new = before.get(key), after.get(key)
+            if (old and old.error) or (new and new.error) or (old and new and _is_same(old, new)):
+                continue
+            label, disabled = latest.release.label, latest.release.disabled
+            found.append(
+                ReleaseUpgrade(label, _shaped(old), _shaped(new), disabled, before=old, after=new)
+            )
+        return found
+
+    @lazy
+    def model(self) -> Model:
+        """The order model of the releases that Flux acts on, started from the old objects."""
+        before = _by_key(self.old.renders)
+        renders, upgraded, reinstalled = [], set(), set()
+        for one in self.new.renders:
+            key = key_of(one.release)
+            old = before.get(key)
+            # Without the old objects, nothing can be said of a release's upgrade.
+            is_switched = old is not None and old.release.disabled != one.release.disabled
+            if old and not is_switched and (old.error or _is_same(old, one)):
+                continue
+            renders.append(one)
+            if old and self.action(one.release) == "upgrade":
+                upgraded.add(key)
+            elif old and self.reinstall_cause(one.release):
+                reinstalled.add(key)
+        new = replace(self.new, renders=tuple(renders))
+        return Model(new, model_of(self.old), upgraded, reinstalled)
+
+    @lazy
+    def _old_releases(self) -> dict[ReleaseKey, Release]:
+        return {key_of(release): release for release in self.old.releases}
+
+    def _installed_before(self, release: Release) -> Release | None:
+        """Return the old version of `release`; None if there is none, or it is turned on only now.
+
+        One that is disabled on both sides is judged as on a cluster where a user has turned it on.
+        """
+        earlier = self._old_releases.get(key_of(release))
+        if earlier is None or (earlier.disabled and not release.disabled):
+            return None
+        return earlier
 
 
-def _unknown_to_old(model: Model, parts: tuple[Part, ...], crds: list[Part]) -> list[str]:
-    """A line for the first object of the release that the old schemas do not allow."""
-    known = dict(apis.defined_by(crd.body for crd in crds))
-    for part in parts:
-        if (schema := known.get((part.resource.api_version, part.kind))) is not None:
-            for one in schemas.check_custom(part.body, schema, model.app.target.kubernetes):
-                return [f"under the old CRD, in {part.label}, {one.message}"]
-    return []
+def object_key(resource: Resource) -> Key:
+    """Return what identifies an object within its release."""
+    return Key(resource.kind, resource.namespace, resource.name)
+
+
+def _changed_identity(old: Release, new: Release) -> str:
+    """Return the first setting that makes `new` another Helm release than `old`, if any."""
+    if old.target_namespace != new.target_namespace:
+        return "targetNamespace"
+    if old.storage_namespace != new.storage_namespace:
+        return "storageNamespace"
+    if old.helm_name != new.helm_name:
+        return "release name"
+    in_place = dig(new.spec, "upgrade", "chartNameChangeStrategy") == "InPlaceUpdate"
+    if old.chart and new.chart and old.chart.name != new.chart.name and not in_place:
+        return "chart's name"
+    return ""
+
+
+def _is_same(old: Rendered, new: Rendered) -> bool:
+    """Return whether all that decides a release's objects is equal in the two renders."""
+    return bool(new.key) and (old.key, old.release.spec) == (new.key, new.release.spec)
+
+
+def _by_key(renders: Iterable[Rendered]) -> dict[ReleaseKey, Rendered]:
+    return {key_of(one.release): one for one in renders}
+
+
+def _shaped(rendered: Rendered | None) -> Objects:
+    if rendered is None:
+        return {}
+    return {object_key(one): shape_object(one.body) for one in rendered.resources}
+
+
+def _only_in_crds(rendered: Rendered | None) -> set[Key]:
+    """Return the objects that ``crds/`` holds and no template makes."""
+    resources = rendered.resources if rendered else ()
+    templated = {object_key(one) for one in resources if one.is_templated}
+    return {object_key(one) for one in resources} - templated
+
+
+def _is_hook(body: Any) -> bool:
+    return hook_events(body) is not None

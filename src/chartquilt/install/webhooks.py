@@ -1,4 +1,4 @@
-"""Admission webhooks that refuse objects because the pods that serve them are not up."""
+"""The admission webhooks that the application's own pods serve, and what they are called for."""
 
 from __future__ import annotations
 
@@ -6,12 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from chartquilt.install.messages import listed
 from chartquilt.install.model import Model
 from chartquilt.install.needs import Need
-from chartquilt.install.parts import Part, PartFault
-from chartquilt.install.precedence import comes_before
-from chartquilt.install.stages import is_awaited
+from chartquilt.install.parts import Part
 from chartquilt.kube.selectors import selector_keys, selects
 from chartquilt.kube.workloads import pod_labels
 from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, dig_text
@@ -38,14 +35,6 @@ class Webhook:
         return dig_text(self.body, "name")
 
 
-def blocking_webhooks(model: Model) -> Iterator[PartFault]:
-    for webhook in closed_webhooks(model):
-        if blocks_own_pods(model, webhook):
-            yield _own_pods(webhook)
-        elif refused := _refused_early(model, webhook):
-            yield _too_early(webhook, refused)
-
-
 def closed_webhooks(model: Model) -> Iterator[Webhook]:
     """Those with the failure policy ``Fail``, the default, that the application's pods serve."""
     for part in model.of_kind(*CONFIGURATIONS):
@@ -65,75 +54,12 @@ def closed_webhooks(model: Model) -> Iterator[Webhook]:
 
 def blocks_own_pods(model: Model, webhook: Webhook) -> bool:
     return all(
-        _covers(model, webhook, server, ("", "v1", "pods"), pod_labels(server.body))
+        is_called_for(model, webhook, server, ("", "v1", "pods"), pod_labels(server.body))
         for server in webhook.servers
     )
 
 
-def _own_pods(webhook: Webhook) -> PartFault:
-    server = webhook.servers[0]
-    certain = all(
-        one.key == webhook.configuration.key and comes_before(webhook.configuration, one)
-        for one in webhook.servers
-    )
-    effect = "so none is ever created"
-    if not certain:
-        effect = "so once it exists and no such pod runs, none can be created"
-    message = (
-        f"the webhook {webhook.name} must admit the pods of {server.label}, "
-        f"which serve it, {effect}\n"
-        "cure: exempt them with a namespaceSelector or objectSelector, or set failurePolicy: Ignore"
-    )
-    return PartFault(webhook.configuration, (*webhook.path, "failurePolicy"), message, certain)
-
-
-def _refused_early(model: Model, webhook: Webhook) -> list[Part]:
-    """The objects that Helm creates after the webhook, without having waited for its pods."""
-    own = webhook.configuration
-    if any(server.key != own.key or server.is_hook for server in webhook.servers):
-        return []
-    waited = any(map(is_awaited, webhook.servers))
-    refused, seen = [], False
-    hooks = [p for p in model.parts[own.key] if p.holds_hooks and "post-install" in p.timing.phases]
-    # Ordinary objects stand in the order in which Helm creates them.
-    for part in model.parts[own.key]:
-        seen = seen or part is own
-        if not part.timing.phases or not part.resource.is_templated or part.kind in CONFIGURATIONS:
-            continue
-        if part.timing.phases[0] == "post-install":
-            # An earlier hook Job may be there to wait for the webhook.
-            after_job = any(comes_before(job, part) for job in hooks)
-            if waited or after_job:
-                continue
-        later = comes_before(own, part) or (seen and not own.is_hook and not part.is_hook)
-        labels = dig_map(part.body, "metadata", "labels")
-        if later and _covers(model, webhook, part, _resource(model, part), labels):
-            refused.append(part)
-    return refused
-
-
-def _too_early(webhook: Webhook, refused: list[Part]) -> PartFault:
-    first, *others = refused
-    lines = [
-        f"the webhook {webhook.name} must admit it, "
-        f"but Helm creates it before {webhook.servers[0].label}, which serves that, is ready"
-    ]
-    lines += [f"the same holds for {listed(p.label for p in others)}"] if others else []
-    lines.append("cure: move it to a later release, or to a post-install hook after Helm's wait")
-    # Within one phase, the object may slip in before the API server has noticed the webhook.
-    certain = webhook.configuration.is_hook and not first.is_hook
-    return PartFault(first, ("kind",), "\n".join(lines), certain)
-
-
-def _resource(model: Model, part: Part) -> tuple[str, str, str]:
-    group, _, version = part.resource.api_version.rpartition("/")
-    plural = dig_text(model.custom_kinds.get((group, part.kind)), "names", "plural")
-    kind = part.kind.lower()
-    guess = f"{kind}es" if kind.endswith("s") else f"{kind}s"
-    return group, version, plural or (f"{kind[:-1]}ies" if kind.endswith("cy") else guess)
-
-
-def _covers(
+def is_called_for(
     model: Model, webhook: Webhook, part: Part, resource: tuple[str, str, str], labels: Any
 ) -> bool:
     """Whether the webhook is certainly called when such an object of `part` is created."""

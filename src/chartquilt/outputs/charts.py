@@ -20,7 +20,7 @@ from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import PackagedChart, with_subcharts
 from chartquilt.charts.read import metadata_of
 from chartquilt.checks.findings import Finding
-from chartquilt.checks.registry import Rule
+from chartquilt.checks.rule import Rule
 from chartquilt.flux.postrender.confighash import ConfigHashes
 from chartquilt.flux.postrender.patches import post_renderer
 from chartquilt.flux.write.manifests import ManifestOrigin, Manifests

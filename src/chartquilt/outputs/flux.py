@@ -19,7 +19,7 @@ from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
 from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import PackagedChart
-from chartquilt.checks.registry import Rule
+from chartquilt.checks.rule import Rule
 from chartquilt.flux.postrender.confighash import ConfigHashes
 from chartquilt.flux.read.files import ProjectFiles
 from chartquilt.flux.read.repository import FetchedChart, FluxRepository

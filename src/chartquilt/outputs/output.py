@@ -19,13 +19,14 @@ from chartquilt.base.disk import read_file
 from chartquilt.base.errors import UsageError
 from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import PackagedChart
-from chartquilt.checks.registry import Rule
+from chartquilt.checks.rule import Rule
 from chartquilt.flux.postrender.confighash import ConfigHashes
 from chartquilt.flux.write.image_records import ImageRecord, parse_records
 from chartquilt.flux.write.manifests import Manifests
 from chartquilt.project.project import Project
 from chartquilt.project.version import app_version
 from chartquilt.render.installation import Installation
+from chartquilt.render.platform import Platform
 from chartquilt.sources.load import Sources
 from chartquilt.tools.download import download, public
 
@@ -93,8 +94,13 @@ class Output(ABC):
 
     @staticmethod
     def rules() -> list[Rule]:
-        """Its own rules. One with the id of a common rule takes that rule's place."""
+        """Return the rules that only this output has."""
         return []
+
+    @staticmethod
+    def platform(app: Installation) -> Platform:
+        """Return how the platform that installs `app` varies the common rules."""
+        return Platform()
 
     @staticmethod
     def downloads(app: Installation) -> Callable[[str], bool] | None:

@@ -9,7 +9,7 @@ from chartquilt.application import Application
 from chartquilt.base import cache, disk, progress
 from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import PackagedChart
-from chartquilt.checks.registry import Rule, rules_in
+from chartquilt.checks.rule import Rule
 from chartquilt.flux.postrender.confighash import ConfigHashes
 from chartquilt.flux.write.inputs import read_inputs
 from chartquilt.flux.write.manifests import Manifests
@@ -18,11 +18,14 @@ from chartquilt.outputs.output import Options, Output
 from chartquilt.project.project import Project
 from chartquilt.project.version import build_time
 from chartquilt.render.installation import Installation
+from chartquilt.render.platform import Platform
 from chartquilt.sources.load import Sources
 from chartquilt.starlingx import metadata, tarball
 from chartquilt.starlingx.images import downloads
 from chartquilt.starlingx.manifests import write_manifests
+from chartquilt.starlingx.platform import platform_of
 from chartquilt.starlingx.plugins import read_plugins, unlisted_plugins
+from chartquilt.starlingx.rules import starlingx_rules
 
 
 class StarlingXOutput(Output):
@@ -92,7 +95,11 @@ class StarlingXOutput(Output):
 
     @staticmethod
     def rules() -> list[Rule]:
-        return rules_in("chartquilt.starlingx.rules")
+        return starlingx_rules()
+
+    @staticmethod
+    def platform(app: Installation) -> Platform:
+        return platform_of(app)
 
     @staticmethod
     def downloads(app: Installation) -> Callable[[str], bool]:

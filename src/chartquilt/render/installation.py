@@ -22,6 +22,7 @@ from chartquilt.render.capabilities import apis_named, apis_of_external
 from chartquilt.render.curable import values_could_cure
 from chartquilt.render.kustomize import FluxTree, build_manifests
 from chartquilt.render.lookup import kinds_looked_up, lookup_answers
+from chartquilt.render.platform import Platform
 from chartquilt.render.release import Release, read_releases, require_releases
 from chartquilt.render.repository import build_repository
 from chartquilt.render.secrets import manifest_credentials
@@ -30,6 +31,7 @@ from chartquilt.render.target import Target
 from chartquilt.render.template import (
     HelmOutput,
     Request,
+    StoppedBy,
     asks_for_apis,
     mentions_crds,
     output_key,
@@ -54,6 +56,7 @@ class Rendered:
     """Whether `error` shows no fault, but only that something is not at hand."""
     is_fixed: bool = False
     """Whether stand-ins took the place of the random and clock functions."""
+    stopped_by: StoppedBy | None = None
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,8 @@ class Installation:
     """Whether a real API server is to judge the objects."""
     explore: bool = False
     """Whether the patched lines that no render runs are to be reached and checked."""
+    platform: Platform = field(default_factory=Platform, repr=False)
+    """What stands between the build and Flux. It is set for the rules alone."""
 
     def resources(self) -> Iterator[tuple[Rendered, Resource]]:
         for rendered in self.renders:
@@ -276,7 +281,7 @@ def _render(
         gaps = []
     if request.lookups != guesses[0].lookups and others[0].error != first.error:
         gaps.append("an object under external that it looks up")
-    if not gaps or "post-renderer" in first.error:
+    if not gaps or first.stopped_by == "post-renderer":
         return first
     error = f"it does not render without the content of {', '.join(gaps)}: {first.error}"
     return replace(first, error=error, unchecked=True)
@@ -303,10 +308,19 @@ def _rendered(release: Release, request: Request, fresh: bool) -> Rendered:
                     output.resources, release.spec, request.namespace, hooks=hooks
                 )
             except KustomizeError as refusal:
-                return HelmOutput(error=f"a post-renderer fails: {refusal.message}")
+                message = f"a post-renderer fails: {refusal.message}"
+                return HelmOutput(error=message, stopped_by="post-renderer")
             return HelmOutput(changed, output.dropped)
 
         changes = [release.spec.get(name) for name in ("postRenderers", "commonMetadata")]
         key = cache.key("post-render", key, binaries.kustomize().version, changes)
         output = change() if fresh else cache.memo(key, HelmOutput, change)
-    return Rendered(release, output.resources, output.dropped, output.error, key, is_fixed=is_fixed)
+    return Rendered(
+        release,
+        output.resources,
+        output.dropped,
+        output.error,
+        key,
+        is_fixed=is_fixed,
+        stopped_by=output.stopped_by,
+    )

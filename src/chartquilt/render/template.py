@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal
 
 from chartquilt.base import cache, disk, semver
 from chartquilt.base.errors import ChartquiltError
@@ -31,6 +32,10 @@ _PATCH_RELEASES = 100
 """More than any minor release of Kubernetes has had."""
 
 
+StoppedBy = Literal["limit", "post-renderer"]
+"""What ended a render that Helm did not refuse: a limit of time, memory or output, or kustomize."""
+
+
 @dataclass(frozen=True)
 class HelmOutput:
     resources: tuple[Resource, ...] = ()
@@ -39,6 +44,7 @@ class HelmOutput:
     error: str | None = None
     is_fixed: bool = False
     """Whether stand-ins took the place of the random and clock functions."""
+    stopped_by: StoppedBy | None = None
 
 
 @dataclass(frozen=True)
@@ -133,7 +139,7 @@ def template(chart: PackagedChart, request: Request, *, fresh: bool = False) -> 
     try:
         return run() if fresh else cache.memo(output_key(chart, request), HelmOutput, run)
     except LimitError as error:
-        return HelmOutput(error=error.message)
+        return HelmOutput(error=error.message, stopped_by="limit")
 
 
 def with_values_files(files: Tree, names: tuple[str, ...]) -> Tree:

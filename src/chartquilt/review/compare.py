@@ -27,11 +27,10 @@ from chartquilt.masking.masker import Masker
 from chartquilt.render.release import require_releases
 from chartquilt.review import inventory
 from chartquilt.review.changes import changes_between
-from chartquilt.review.foresight import Foresight, upgrade_of
+from chartquilt.review.foresight import BlamedUpgrade, Foresight, upgrade_of
 from chartquilt.review.model import BOTH_SIDES, NOT_COMPARED, Change, Folded, Review, Unrendered
 from chartquilt.review.patch_reviews import PatchReviews
 from chartquilt.review.sides import open_workspaces, sides_around, sides_of
-from chartquilt.review.upgrade import Upgrade
 from chartquilt.yaml.data import dig_map, dig_text
 
 
@@ -105,8 +104,10 @@ class _Comparison:
     def review(self) -> Review:
         render_states(self.changed_histories)
         changes, folded = self._changes()
-        future = Foresight(self.old, self.new, self.profile, self.histories, self.upgrades)
-        findings = future.findings(server=self.request.server, all=not self.request.releases)
+        future = Foresight(
+            self.old, self.new, self.profile, self.histories, self.upgrades, self.request.server
+        )
+        findings = future.findings(all=not self.request.releases)
         pairs = self._chart_pairs()
         causes = [step.cause for step in self.series_steps]
         files = inventory.file_changes(pairs, causes, self.masker) if self.request.files else ()
@@ -208,7 +209,7 @@ class _Comparison:
         return replace(step, causes=causes or step.causes)
 
     @lazy
-    def upgrades(self) -> list[Upgrade]:
+    def upgrades(self) -> list[BlamedUpgrade]:
         """Each release that differs, from the first state that renders."""
         return [
             upgrade_of(
@@ -247,7 +248,7 @@ class _Comparison:
         return changes, folded
 
     def _changes_of(
-        self, masker: Masker, release: tuple[ReleaseHistory, Upgrade]
+        self, masker: Masker, release: tuple[ReleaseHistory, BlamedUpgrade]
     ) -> tuple[list[Change], Counter[str]]:
         """Return the changes to one release's manifests and objects, and what was folded."""
         history, upgrade = release
@@ -326,7 +327,7 @@ def _ends_differ(one: ReleaseHistory, other: ReleaseHistory) -> bool:
 
 
 def _introduce(
-    masker: Masker, histories: Sequence[ReleaseHistory], upgrades: Sequence[Upgrade]
+    masker: Masker, histories: Sequence[ReleaseHistory], upgrades: Sequence[BlamedUpgrade]
 ) -> None:
     """Tell `masker` the compared defaults and Secrets, and the names of the compared objects.
 

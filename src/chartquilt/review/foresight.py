@@ -3,39 +3,59 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from chartquilt.base.once import lazy
-from chartquilt.checks.findings import Finding
+from chartquilt.charts.packaged import PackagedChart
+from chartquilt.checks.findings import Finding, UpgradeFinding
 from chartquilt.checks.provenance import trace_to_source
-from chartquilt.checks.registry import rules_with
-from chartquilt.checks.severity import adjusted, severities
-from chartquilt.checks.upgrade_order import upgrade_findings as order_findings
-from chartquilt.history.blame import Attribution, blame_on, patches_of
+from chartquilt.checks.run import run_upgrade_checks
+from chartquilt.checks.severity import adjusted, require_known_rules, severities
+from chartquilt.history.blame import Attribution, patches_of
 from chartquilt.history.broken import ComparedStates
+from chartquilt.history.causes import Cause
 from chartquilt.history.project_state import ProjectState
 from chartquilt.history.release_history import ReleaseHistory
 from chartquilt.history.release_state import ReleaseState
 from chartquilt.install.plan import Plan, make_plan
+from chartquilt.install.rollouts import changed_configuration, rollouts
+from chartquilt.install.upgrade import ChangedField, Publication, ReleaseUpgrade, Upgrade
 from chartquilt.kube.fields import changed_fields
-from chartquilt.kube.shape import Key
+from chartquilt.kube.shape import FieldPath, Key
 from chartquilt.render.installation import Installation, Rendered
-from chartquilt.review import upgrade, versions
 from chartquilt.review.model import Restart
-from chartquilt.review.upgrade import Upgrade
-from chartquilt.review.upgrade_findings import upgrade_findings
+from chartquilt.rules import rules_with
 
 
-def upgrade_of(history: ReleaseHistory, compared: ComparedStates, blame: Attribution) -> Upgrade:
-    """One release's objects at the two ends of `compared`."""
-    old, new = history.rendered(compared.first).objects, history.rendered(compared.last).objects
+@dataclass(frozen=True, eq=False)
+class BlamedUpgrade(ReleaseUpgrade):
+    """The upgrade of one release, with the way to find the causes of each changed field."""
 
-    def rendered(state: ReleaseState) -> Rendered | None:
+    blame: Attribution = field(kw_only=True)
+
+    def causes(self, key: Key, path: FieldPath) -> list[Cause]:
+        """Return the patches and other edits that changed one field."""
+        return [cause for step in self.blame(key, path) for cause in step.causes]
+
+
+def upgrade_of(
+    history: ReleaseHistory, compared: ComparedStates, blame: Attribution
+) -> BlamedUpgrade:
+    """Return one release's objects at the two ends of `compared`."""
+
+    def render(state: ReleaseState) -> Rendered | None:
         return state.render() if state.packaged and not history.rendered(state).error else None
 
-    numbered = history.end.names_by_revision()
-    ends = rendered(compared.first), rendered(compared.last)
-    return Upgrade(history.name, old, new, blame, history.disabled, numbered, *ends)
+    return BlamedUpgrade(
+        history.name,
+        history.rendered(compared.first).objects,
+        history.rendered(compared.last).objects,
+        disabled=history.disabled,
+        numbered=history.end.names_by_revision(),
+        before=render(compared.first),
+        after=render(compared.last),
+        blame=blame,
+    )
 
 
 @dataclass(frozen=True)
@@ -46,11 +66,18 @@ class Foresight:
     new: ProjectState
     profile: str | None
     histories: Sequence[ReleaseHistory]
-    upgrades: Sequence[Upgrade]
+    upgrades: Sequence[BlamedUpgrade]
+    server: bool
+    """Whether ``--server`` was given."""
 
     @property
     def restarts(self) -> tuple[Restart, ...]:
-        return tuple(one for one in self._rollouts if isinstance(one, Restart))
+        """The workloads whose pods the upgrade replaces."""
+        return tuple(
+            Restart(one.release.release, one.key.namespace, one.key.label, one.reason)
+            for one in rollouts(self._upgrade)
+            if one.reason
+        )
 
     @lazy
     def plan(self) -> Plan:
@@ -59,54 +86,67 @@ class Foresight:
         releases = tuple(rendered.release for rendered in renders)
         return make_plan(replace(self.new.app(self.profile), releases=releases, renders=renders))
 
-    def findings(self, *, server: bool, all: bool) -> list[Finding]:
-        """`all` adds those about charts that no compared release uses."""
+    def findings(self, *, all: bool) -> list[Finding]:
+        """Run the upgrade's rules. `all` keeps findings on charts that no compared release uses."""
         workspace = self.new.workspace
-        server = server or bool(workspace.project and workspace.project.config.checks.server)
-        apps = self.old.app(self.profile), self.new.app(self.profile)
-        found = upgrade_findings(self.upgrades, *apps, server=server)
-        found += [one for one in self._rollouts if isinstance(one, Finding)]
-        if self.upgrades:
-            old = _with_renders(apps[0], [one.before for one in self.upgrades])
-            new = _with_renders(apps[1], [one.after for one in self.upgrades])
-            found += map(self._attributed, order_findings(old, new))
-        chosen = severities(workspace.project, [r.id for r in rules_with(workspace.output.rules())])
+        rules = rules_with(workspace.output.rules())
+        require_known_rules(workspace.project, rules)
+        chosen = severities(workspace.project)
         disabled = [history.name for history in self.histories if history.disabled]
-        found = adjusted(map(self._located, found), chosen, disabled)
-        found += adjusted(self._reused_versions(all=all), chosen, ())
-        return [replace(finding, profile=self.profile) for finding in found]
+        findings = []
+        for one in run_upgrade_checks(self._upgrade, rules):
+            if one.chart is None:
+                findings += adjusted([self._located(self._attributed(one))], chosen, disabled)
+            elif (user := self._first_user(one.chart)) or all:
+                # A chart is uploaded whether or not its release is disabled.
+                findings += adjusted([replace(one.finding, release=user)], chosen, ())
+        return [replace(finding, profile=self.profile) for finding in findings]
 
     @lazy
-    def _rollouts(self) -> list[Restart | Finding]:
-        configuration = upgrade.changed_configuration(list(self.upgrades))
-        rehashed = not (self.old.is_whole and self.new.is_whole)
-        return [
-            found
-            for one in (*self.upgrades, *self._bystanders(list(configuration)))
-            for found in upgrade.rollouts(one, configuration, rehashed=rehashed)
-        ]
+    def _upgrade(self) -> Upgrade:
+        project = self.new.workspace.project
+        server = self.server or bool(project and project.config.checks.server)
+        old = _with_renders(self.old.app(self.profile), [one.before for one in self.upgrades])
+        new = _with_renders(self.new.app(self.profile), [one.after for one in self.upgrades])
+        return Upgrade(
+            old,
+            replace(new, server=server),
+            compared=self.upgrades,
+            unchanged=list(self._unchanged_readers()),
+            rehashed=not (self.old.is_whole and self.new.is_whole),
+            publication=self._publication(),
+        )
 
-    def _bystanders(self, configuration: list[Key]) -> Iterator[Upgrade]:
-        """Releases that are as they were, but name a ConfigMap or Secret that another changes."""
-        names = {key.name for key in configuration}
-        for history in self.histories if names else ():
+    def _unchanged_readers(self) -> Iterator[ReleaseUpgrade]:
+        """Yield the releases that stay, but name a ConfigMap or Secret that another changes."""
+        names = {key.name for key in changed_configuration(self.upgrades)}
+        if not names:
+            return
+        for history in self.histories:
             if not history.steps and history.end.refers_to(names):
                 objects = history.rendered(history.end).objects
-                yield Upgrade(history.name, objects, objects, blame_on(()), history.disabled)
+                yield ReleaseUpgrade(history.name, objects, objects, history.disabled)
 
-    def _attributed(self, finding: Finding) -> Finding:
-        """The finding with the patches that changed its object."""
-        causes = [
-            cause
-            for one in self.upgrades
-            if one.release.rpartition("/")[2] == finding.release
-            for key, path in changed_fields(one.old, one.new)
-            if key.label == finding.object
-            for cause in one.causes(key, [path])
-        ]
-        causes.sort(key=lambda cause: cause.position)
+    def _attributed(self, found: UpgradeFinding) -> Finding:
+        """Return the finding with the source and the patches that made its changes."""
+        changes = self._changes_to(found.finding) if found.changes is None else found.changes
+        releases = {one.release: one for one in self.upgrades}
+        causes = []
+        for change in changes:
+            causes += releases[change.release].causes(change.key, change.path)
+        in_order = sorted(causes, key=lambda cause: cause.position)
+        if found.changes is None:
+            causes = in_order
         source = next((cause.source for cause in causes if cause.patch), None)
-        return replace(finding, source=source, patches=patches_of(causes))
+        return replace(found.finding, source=source, patches=patches_of(in_order))
+
+    def _changes_to(self, finding: Finding) -> Iterator[ChangedField]:
+        """Yield every changed field of the finding's object."""
+        for one in self.upgrades:
+            if one.release.rpartition("/")[2] == finding.release:
+                for key, path in changed_fields(one.old, one.new):
+                    if key.label == finding.object:
+                        yield ChangedField(one.release, key, path)
 
     def _located(self, finding: Finding) -> Finding:
         """The finding with its file and line. Only a whole series has the lines of the project."""
@@ -117,22 +157,21 @@ class Foresight:
         traced = trace_to_source(finding, workspace.application, provenance)
         return replace(traced, patches=finding.patches or traced.patches)
 
-    def _reused_versions(self, *, all: bool) -> Iterator[Finding]:
-        old, new = self.old.workspace.application, self.new.workspace.application
+    def _publication(self) -> Publication | None:
+        """Return what the old side is, if it is a tarball or a whole revision."""
         if not (self.old.states or self.new.states):
-            reused = versions.reused_versions(old, new)
-        elif (
-            self.old.workspace is not self.new.workspace and self.old.is_whole and self.new.is_whole
-        ):
-            reused = versions.unchanged_versions(old, new, self.old.label)
-        else:
-            return
-        for chart, finding in reused:
-            users = [
-                t.name for t in self.histories if t.end.release and t.end.release.chart == chart
-            ]
-            if users or all:
-                yield replace(finding, release=users[0] if users else None)
+            return Publication()
+        is_revision = self.old.workspace is not self.new.workspace
+        if is_revision and self.old.is_whole and self.new.is_whole:
+            return Publication(self.old.label)
+        return None
+
+    def _first_user(self, chart: PackagedChart) -> str | None:
+        """Return the first of the compared releases that installs `chart`."""
+        for history in self.histories:
+            if history.end.release and history.end.release.chart == chart:
+                return history.name
+        return None
 
 
 def _with_renders(app: Installation, renders: Sequence[Rendered | None]) -> Installation:

@@ -13,6 +13,7 @@ from chartquilt.charts.packaged import PackagedChart, all_files
 from chartquilt.history.blame import patches_of
 from chartquilt.history.causes import Cause
 from chartquilt.history.project_state import ProjectState
+from chartquilt.install.upgrade import ReleaseUpgrade
 from chartquilt.kube import workloads
 from chartquilt.kube.images import container_images, split_image
 from chartquilt.kube.shape import Key, Objects, as_text, plain, shape_object, shape_values
@@ -21,7 +22,6 @@ from chartquilt.render.release import Release
 from chartquilt.review import lines
 from chartquilt.review.changes import change_kind
 from chartquilt.review.model import Bump, FileChange, OrderNode
-from chartquilt.review.upgrade import Upgrade
 
 AnyChart = Chart | PackagedChart
 
@@ -66,7 +66,7 @@ def chart_bumps(pairs: Sequence[ChartPair]) -> Iterator[Bump]:
             yield Bump(pair.name, old or None, new or None)
 
 
-def image_bumps(upgrades: Sequence[Upgrade]) -> list[Bump]:
+def image_bumps(upgrades: Sequence[ReleaseUpgrade]) -> list[Bump]:
     """The images that come, go or change their tag, matched by repository."""
     found: dict[tuple[str, str | None, str | None], list[str]] = {}
     for upgrade in upgrades:

@@ -16,10 +16,10 @@ from chartquilt.base.errors import ChartquiltError, nearest
 from chartquilt.base.text import count
 from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import PackagedChart
-from chartquilt.checks.rules.unused_value import unused_value
 from chartquilt.kube.workloads import POD_KINDS, pod_template_path
 from chartquilt.patches.apply import Patched, Step
 from chartquilt.render.installation import Installation
+from chartquilt.rules.unused_value import unused_value
 from chartquilt.series.conflict import some
 from chartquilt.series.effects import Changes, idle_patches, vanished_objects
 from chartquilt.series.lines import significant

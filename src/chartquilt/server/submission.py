@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from chartquilt.kube.apis import Object
-from chartquilt.render.release import Release
-from chartquilt.yaml.data import dig, dig_map, dig_text
+from chartquilt.yaml.data import dig_map, dig_text
 
 
 @dataclass(frozen=True)
@@ -20,24 +19,6 @@ class Submission:
     """The object that this one updates."""
     replaces: bool = False
     """Whether a client-side update replaces the whole object, as under ``upgrade.force``."""
-
-
-def reinstall_cause(old: Release, new: Release) -> str:
-    """The setting whose change makes Flux uninstall a release and install it anew, if any."""
-    in_place = dig(new.spec, "upgrade", "chartNameChangeStrategy") == "InPlaceUpdate"
-    renamed = old.chart is not None and new.chart is not None and old.chart.name != new.chart.name
-    changes = {
-        "targetNamespace": old.target_namespace != new.target_namespace,
-        "storageNamespace": old.storage_namespace != new.storage_namespace,
-        "release name": old.helm_name != new.helm_name,
-        "chart's name": renamed and not in_place,
-    }
-    return next((name for name, changed in changes.items() if changed), "")
-
-
-def is_kept(body: object) -> bool:
-    """Whether Helm leaves the object in the cluster when its release no longer has it."""
-    return dig_text(body, "metadata", "annotations", "helm.sh/resource-policy") == "keep"
 
 
 def client_side_patch(old: Object, new: Object) -> Object:

@@ -181,3 +181,9 @@ def _nested(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
                 yield from _image(nested, value, (*path, key))
             else:
                 yield from _nested(nested, (*path, key))
+
+
+def has_downloads(app: Installation) -> bool:
+    """Return whether StarlingX finds any image to download for `app`."""
+    searched = (searched_values(app, release) for release in app.releases)
+    return any(any(images_in(values)) for values in searched)

@@ -22,6 +22,8 @@ class Invalid:
     """The field that it disagrees with."""
     is_admitted: bool = False
     """Whether the server takes the object, and refuses only what its controller makes of it."""
+    lacks_volume: bool = False
+    """Whether it is a mount that names no volume of its pod."""
 
 
 Invalids = Iterator[Invalid]

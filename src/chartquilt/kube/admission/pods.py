@@ -100,7 +100,7 @@ def _mounts(container: dict[str, Any], volumes: list[str]) -> Invalids:
         name, inner = mount.get("name"), mount.get("subPath")
         if isinstance(name, str) and name not in volumes:
             problem = f"is {name!r}, and the pod has no such volume{did_you_mean(name, volumes)}"
-            yield Invalid((*at, "name"), problem)
+            yield Invalid((*at, "name"), problem, lacks_volume=True)
         if isinstance(inner, str) and (inner.startswith("/") or ".." in inner.split("/")):
             yield Invalid((*at, "subPath"), f"is {inner!r}, and must be relative, without '..'")
 

@@ -1,4 +1,17 @@
-"""Plugins, as StarlingX loads them. It logs what does not fit, and goes on without the plugin."""
+"""A plugin is missing or bundled twice, or does not fit the application and its releases.
+
+**Warning.** StarlingX would go on without a plugin, or without a part of it. The repository holds a
+plugin that `app.plugins` does not name; two wheels overwrite each other; a wheel has the version
+0.0.0; an entry point does not fit the application's name, its HelmReleases or the wheel's modules;
+or `disabled_charts` has no effect.
+
+```text
+the plugin has no entry point for nova-api; did you mean 'nova_api'?
+```
+
+Cure: name the plugin's folder under [`app.plugins`](plugins.md), or correct the entry point in its
+`setup.cfg`.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +24,7 @@ from chartquilt.base.errors import did_you_mean
 from chartquilt.checks import locator
 from chartquilt.checks.about import about_manifest
 from chartquilt.checks.findings import Finding, Location
-from chartquilt.checks.registry import rule
+from chartquilt.checks.rule import rule
 from chartquilt.render.installation import Installation
 from chartquilt.starlingx.plugin_contents import (
     UNBUILT,
@@ -27,9 +40,8 @@ _APPLICATIONS = "systemconfig.helm_applications"
 _OPERATORS = ("systemconfig.fluxcd.kustomize_ops", "systemconfig.app_lifecycle")
 
 
-@rule("plugin", renders=False)
+@rule("plugin", __doc__, renders=False)
 def plugin(app: Installation) -> Iterator[Finding]:
-    """A plugin is missing or bundled twice, or does not fit the application and its releases."""
     found = plugins_in(app.application.plugins)
     plugins = {file: one for file, one in found.items() if one}
     if not found:

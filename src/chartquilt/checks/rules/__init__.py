@@ -1,1 +1,0 @@
-"""One module per family of rules. A rule is found by being declared here."""

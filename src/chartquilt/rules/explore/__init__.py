@@ -1,0 +1,50 @@
+"""With --explore: lines that no render runs are reached, and their objects are checked.
+
+**Error.** With `--explore` or `checks.explore`, the patched lines that no render runs are reached
+with values worked out for them, and their objects are checked. Each finding has the id of the rule
+that judged it (`render`, `schema`, `object`, `hook` or `duplicate-key`) and the smallest values
+that give it. See [Coverage](coverage.md). A fault there would otherwise show only when a user turns
+the feature on.
+
+```text
+error[schema]: web Pod/web: spec.containers[0].workingDri is an unknown field; did you mean
+    'workingDir'?
+  with these values:
+    nfs:
+      enabled: true
+```
+
+Cure: correct the patch. To see the fault without exploring, paste the values into a profile.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from chartquilt.base import progress
+from chartquilt.base.text import count
+from chartquilt.checks.findings import Finding
+from chartquilt.checks.rule import rule
+from chartquilt.coverage.measure import Measurement
+from chartquilt.render.installation import Installation
+from chartquilt.render.target import project_targets
+from chartquilt.rules.explore.judge import explored_findings
+from chartquilt.rules.shared.patched_names import under_each_profile
+
+
+@rule("explore", __doc__, renders=False, only_if=lambda app: app.explore)
+def explore(app: Installation) -> list[Finding]:
+    if app.provenance is None:
+        progress.warn("nothing is explored, as there is no project to tell which lines are patched")
+        return []
+    project = app.provenance.project
+    # The search is the same for every target, so each but the first finds it in the cache.
+    targets = project_targets(project, app.application.metadata)
+    profiles = under_each_profile(app, project)
+    apps = [replace(one, target=target) for target in targets for one in profiles]
+    measured = Measurement(apps, explore=True)
+    coverage = measured.coverage()
+    if coverage.run < coverage.lines and app.target.kubernetes == targets[0].kubernetes:
+        missed = count(coverage.lines - coverage.run, "patched template line")
+        progress.warn(f"not checked: {missed}; see chartquilt coverage --explore")
+    return explored_findings(measured, app)

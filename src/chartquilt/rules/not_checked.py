@@ -1,0 +1,95 @@
+"""A release, its values or a part of the repository is not at hand, and was not checked.
+
+**Warning.** Flux would install something that is not at hand: a chart that could not be fetched, a
+remote base, another repository, or values and variables that only the cluster can read. A
+HelmRelease that lies in a Kustomization's folder, but that nothing includes, is listed too. A
+report without errors says nothing of these parts.
+
+```text
+HelmRelease/podinfo: checked without the values in Secret/podinfo, which only the cluster can read
+```
+
+Cure: supply what is missing, as [Flux](flux.md#your-own-flux-repository) lists.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from chartquilt.base import progress
+from chartquilt.checks.about import about_manifest
+from chartquilt.checks.findings import Finding, Location
+from chartquilt.checks.rule import rule
+from chartquilt.kube import apis
+from chartquilt.render.installation import Installation, Rendered
+
+
+@rule("not-checked", __doc__)
+def not_checked(app: Installation) -> Iterator[Finding]:
+    for skipped in app.flux.skipped:
+        location = Location(skipped.member, skipped.line)
+        yield Finding(f"not checked: {skipped.message}", severity="warning", locations=(location,))
+    for found in app.flux.unapplied:
+        yield Finding(
+            "not checked: no kustomization of this cluster includes it, so Flux leaves it out",
+            severity="warning",
+            release=found.name,
+            object=f"HelmRelease/{found.name}",
+            locations=(Location(found.member),),
+        )
+    if app.application.repository:
+        yield from _repository(app, app.application.repository.cluster)
+    for rendered in app.renders:
+        yield from _release(app, rendered)
+    for found in app.flux.objects:
+        if found.applied_by and found.unknown and found.kind != "HelmRelease":
+            yield Finding(
+                _guessed(found.unknown),
+                severity="warning",
+                namespace=found.namespace or None,
+                object=f"{found.kind}/{found.name}",
+                locations=(Location(found.member),),
+            )
+
+
+def _repository(app: Installation, cluster: str) -> Iterator[Finding]:
+    if not app.flux.objects and not app.flux.is_partial:
+        yield Finding(f"not checked: {cluster} holds no manifest", severity="warning")
+    bodies = [*app.target.objects, *(found.body for found in app.flux.objects)]
+    crds = [body for body in bodies if body.get("kind") == "CustomResourceDefinition"]
+    known = {*apis.builtin(app.target.kubernetes), *dict(apis.defined_by(crds))}
+    groups = {api.partition("/")[0] for api, _ in known}
+    kinds = {
+        found.kind
+        for found in app.flux.objects
+        for group in [found.api.partition("/")[0]]
+        if "." in group and group not in groups and not group.endswith(".toolkit.fluxcd.io")
+    }
+    if kinds:
+        progress.warn(
+            f"the repository's {', '.join(sorted(kinds))} objects are checked against no schema; "
+            "give their CRDs under target.objects"
+        )
+
+
+def _release(app: Installation, rendered: Rendered) -> Iterator[Finding]:
+    release = rendered.release
+    hidden = [name for name in release.values.hidden if name not in app.external]
+    if rendered.unchecked:
+        at = release.source.path[:2] if release.unavailable else ("spec", "valuesFrom")
+        yield about_manifest(app, release, at, f"not checked: {rendered.error}", "warning")
+        return
+    if hidden:
+        message = (
+            f"checked without the values in {', '.join(hidden)}, which only the cluster can read\n"
+            "give a stand-in under target.objects, or list it under external"
+        )
+        yield about_manifest(app, release, ("spec", "valuesFrom"), message, "warning")
+    if release.manifest.applied_by and release.manifest.unknown:
+        message = _guessed(release.manifest.unknown)
+        yield about_manifest(app, release, ("spec", "values"), message, "warning")
+
+
+def _guessed(names: tuple[str, ...]) -> str:
+    listed = ", ".join(f"${{{name}}}" for name in names)
+    return f"checked with a stand-in for {listed}\nset a value under target.variables"

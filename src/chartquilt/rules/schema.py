@@ -1,0 +1,112 @@
+"""An object has an unknown field, lacks a required one, or holds a value of the wrong type.
+
+**Error.** An object has an unknown field, lacks a required one or holds a value of the wrong type,
+by the schemas of `target.kubernetes` and of the application's own CRDs. A custom resource without a
+CRD is a warning. So is an unknown field where Helm does not use server-side apply, as the API
+server then drops it. For an error, the API server refuses the object and the install fails.
+
+```text
+CronJob/gnocchi-resources-cleaner: spec.jobTemplate.spec.template.metadata.annotation is an unknown
+    field; did you mean 'annotations'?
+```
+
+Cure: correct the field. List a CRD that the cluster has under [`external`](#external-objects).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from chartquilt.base import cache
+from chartquilt.base.errors import did_you_mean
+from chartquilt.checks.about import about_object, each_release
+from chartquilt.checks.findings import Finding
+from chartquilt.checks.rule import rule
+from chartquilt.install.applying import applies_server_side
+from chartquilt.kube import apis, schemas
+from chartquilt.kube.resource import Resource
+from chartquilt.render.installation import Installation, Rendered
+from chartquilt.rules.shared.verdicts import install_verdicts
+
+
+@rule("schema", __doc__)
+def schema(app: Installation) -> list[Finding]:
+    kubernetes = app.target.kubernetes
+    custom, verdicts = dict(apis.defined_by(app.crds)), install_verdicts(app)
+
+    def check(rendered: Rendered) -> Iterator[Finding]:
+        unchecked: set[apis.Api] = set()
+        server_side = applies_server_side(rendered.release, app.target)
+        for resource in rendered.resources:
+            # A server of another version cannot say which fields the target has.
+            verdict = None if verdicts.version else verdicts.of(resource.body)
+            if verdict and verdict.clears(()):
+                continue
+            found = violations(resource, kubernetes, custom)
+            if found is None and (api := (resource.api_version, resource.kind)) not in unchecked:
+                unchecked.add(api)
+                yield from () if verdict else _unknown(app, rendered, resource, custom)
+            for one in found or ():
+                if not (verdict and verdict.clears(one.field)):
+                    yield _finding(rendered, resource, one, server_side)
+
+    known = cache.key(list(custom.items()))
+    inputs = kubernetes, app.target.flux, known, sorted(app.external), verdicts.key
+    return each_release(app, check, *inputs)
+
+
+def violations(
+    resource: Resource, kubernetes: str, custom: Mapping[apis.Api, apis.Object]
+) -> list[schemas.Violation] | None:
+    """None where neither Kubernetes nor `custom`, the CRDs' schemas, has the object's kind."""
+    api = resource.api_version, resource.kind
+    if api in custom:
+        return schemas.check_custom(resource.body, custom[api], kubernetes)
+    definition = apis.builtin(kubernetes).get(api)
+    return schemas.check_builtin(resource.body, kubernetes, definition) if definition else None
+
+
+def _finding(
+    rendered: Rendered, resource: Resource, violation: schemas.Violation, server_side: bool
+) -> Finding:
+    path, message = violation.path, violation.message
+    finding = about_object(rendered, resource, path, message, value=violation.of_value)
+    if not violation.is_unknown:
+        return finding
+    finding = replace(finding, symptom="unknown-field")
+    if server_side:
+        return finding
+    message += "\nthe API server drops it, as Helm does not use server-side apply here"
+    return replace(finding, message=message, severity="warning")
+
+
+def _unknown(
+    app: Installation, rendered: Rendered, resource: Resource, custom: Mapping[apis.Api, object]
+) -> Iterator[Finding]:
+    version, kind = api = resource.api_version, resource.kind
+    kubernetes = app.target.kubernetes
+    if not version or not kind:
+        yield about_object(rendered, resource, (), "apiVersion and kind are required")
+        return
+    # The object rule says when such a version went. For a target that has it, no schema is left.
+    if version in apis.REMOVED and (
+        apis.removal(api, kubernetes) or not apis.has_schemas(kubernetes)
+    ):
+        return
+    served = [*apis.builtin(kubernetes), *custom]
+    group = version.rpartition("/")[0]
+    kin = [other for other in served if other[0].rpartition("/")[0] == group]
+    if kin or "." not in group:
+        versions = [other for other, its_kind in kin or served if its_kind == kind]
+        versions = versions or [other for other, its_kind in served if its_kind == kind]
+        hint = f"; use {versions[0]}" if versions else did_you_mean(kind, [k for _, k in kin])
+        message = f"neither Kubernetes {kubernetes} nor a CRD here serves {kind} in {version}{hint}"
+        yield about_object(rendered, resource, ("apiVersion" if versions else "kind",), message)
+    elif not any(fnmatchcase(name, f"CustomResourceDefinition/*.{group}") for name in app.external):
+        message = (
+            f"the application has no CRD for {kind} in {version}, so such objects go unchecked\n"
+            f"if the cluster has it, list CustomResourceDefinition/<plural>.{group} under external"
+        )
+        yield about_object(rendered, resource, ("kind",), message, "warning")

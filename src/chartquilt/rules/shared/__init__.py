@@ -1,0 +1,1 @@
+"""What more than one rule needs. No rule is declared here."""

@@ -1,0 +1,39 @@
+"""How the rules of an upgrade make their findings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from chartquilt.checks.findings import Finding, Severity, UpgradeFinding
+from chartquilt.install.upgrade import ChangedField, ReleaseUpgrade, Upgrade
+from chartquilt.kube.shape import Key
+
+
+def about_change(
+    release: ReleaseUpgrade,
+    key: Key,
+    message: str,
+    severity: Severity,
+    changes: tuple[ChangedField, ...],
+) -> UpgradeFinding:
+    """Return a finding about one object of `release`, to which `changes` lead."""
+    finding = Finding(
+        message,
+        severity="warning" if release.disabled else severity,
+        release=release.release,
+        namespace=key.namespace,
+        object=key.label,
+    )
+    return UpgradeFinding(finding, changes)
+
+
+def about_upgraded(upgrade: Upgrade, findings: Iterable[Finding]) -> Iterator[UpgradeFinding]:
+    """Yield those of the order model's `findings` that lie in a release which Helm upgrades.
+
+    The faults of a release that is installed are found by checking the new version alone.
+    """
+    model = upgrade.model
+    upgraded = {one.name for key, one in model.releases.items() if model.actions[key] == "upgrade"}
+    for finding in findings:
+        if finding.release in upgraded:
+            yield UpgradeFinding(finding)

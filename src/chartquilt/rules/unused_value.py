@@ -1,0 +1,119 @@
+"""An override sets a key that the chart never reads.
+
+**Warning.** An override sets a key that the chart never reads, mostly because upstream renamed or
+dropped it. A dead subtree gives one finding, at its top. Helm ignores it without a word, so the
+setting has no effect.
+
+```text
+the chart nova never reads pod.replicsa; did you mean pod.replicas?
+```
+
+Cure: move the setting to the key that the chart reads now, or delete it.
+
+The rule follows every branch of the templates, through variables, helpers, `index`, `set`, `merge`
+and `tpl`, and into subcharts with their aliases, globals, conditions and tags. So a key that counts
+only when a feature is on is not reported. Nor is:
+
+- anything in a list, or in a map that the chart takes whole, as with `toYaml`;
+- anything in data that the rule loses track of, as in a recursive helper or a template built from
+  strings;
+- a copy of the chart's own default, which asks for no change;
+- a key that holds a YAML anchor, or that `values.schema.json` requires;
+- a key that one of the application's plugins names in a dotted path, such as
+  `"storage_conf.backends"`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from chartquilt.base.errors import nearest
+from chartquilt.base.text import decode
+from chartquilt.charts.reads import chart_reads
+from chartquilt.checks import locator
+from chartquilt.checks.about import about_release, each_release
+from chartquilt.checks.findings import Finding
+from chartquilt.checks.rule import rule
+from chartquilt.gotemplate.reads.unread import Keys, Reads, unread
+from chartquilt.render.installation import Installation, Rendered
+from chartquilt.render.values import Layer
+from chartquilt.yaml.data import dig, dig_map, spell_path
+
+_ANCHOR = re.compile(rb"&\0?\w")
+
+
+@rule("unused-value", __doc__)
+def unused_value(app: Installation) -> Iterator[Finding]:
+    for rendered in app.renders:
+        yield from _in_release(app, rendered)
+
+
+def _in_release(app: Installation, rendered: Rendered) -> list[Finding]:
+    """Check one release, under a cache key that holds only what the platform reads of that one."""
+    paths = sorted(app.platform.values_read.get(rendered.release.label, ()))
+    patterns = [path.split(".") for path in paths]
+    alone = replace(app, renders=(rendered,))
+    return each_release(alone, lambda one: _unused(one, patterns), paths)
+
+
+def _leads_to(path: Keys, pattern: list[str]) -> bool:
+    """Whether the value at `path` is, or holds, one that `pattern` names."""
+    fits = all(step in (key, "*", "**") for key, step in zip(path, pattern, strict=False))
+    return fits and (len(path) <= len(pattern) or pattern[-1] == "**")
+
+
+def _unused(rendered: Rendered, read_elsewhere: list[list[str]]) -> Iterator[Finding]:
+    release = rendered.release
+    if release.chart is None or not release.values.data:
+        return
+    reads = chart_reads(release.chart, release.values.data)
+    defaults = release.chart.defaults
+    for layer in release.values.layers:
+        for path, known in unread(layer.data, reads).items() if layer.data else ():
+            given = {path[-1]: dig(layer.data, *path)}
+            if (
+                _repeats(given, dig(defaults, *path[:-1]))
+                or any(_leads_to(path, pattern) for pattern in read_elsewhere)
+                or _holds_anchor(layer, path)
+            ):
+                continue
+            hint = _hint(path, known, release.values.data, reads)
+            message = f"the chart {release.chart.name} never reads {spell_path(path)}{hint}"
+            yield about_release(release, locator.in_layer(layer, path), message, "warning")
+
+
+def _repeats(given: Any, default: Any) -> bool:
+    """A copy of the chart's own default asks for nothing, so nothing is lost when it is unread."""
+    if isinstance(given, dict) and isinstance(default, dict):
+        return all(key in default and _repeats(given[key], default[key]) for key in given)
+    return bool(given == default)
+
+
+def _hint(path: Keys, siblings: list[str], values: dict[str, Any], reads: Reads) -> str:
+    """A key that is spelt much the same, else the one place a level off where this key is read."""
+    given = dig_map(values, *path[:-1])
+    if match := nearest(path[-1], [key for key in siblings if key not in given]):
+        return f"; did you mean {spell_path((*path[:-1], match))}?"
+    moved = {
+        tuple(filter(None, other))
+        for other in reads.reached
+        if other[-1:] == path[-1:] and None not in other and len({*other} ^ {*path}) == 1
+    }
+    moved = {other for other in moved if dig(values, *other) is None}
+    return f"; did you mean {spell_path(moved.pop())}?" if len(moved) == 1 else ""
+
+
+def _holds_anchor(layer: Layer, path: Keys) -> bool:
+    """A key may be there only to hold what other keys refer to."""
+    for root in locator.roots_of(layer.text)[:1] if _ANCHOR.search(layer.text) else ():
+        prefix = ("spec", "values") if layer.kind == "inline" else ()
+        parent = root.find(*prefix, *path[:-1])
+        if parent and (entry := parent.entry(path[-1])):
+            text, (key, value) = decode(layer.text, layer.file), entry
+            return any(
+                n.start > key.start and text[n.start : n.start + 1] == "&" for _, n in value.walk()
+            )
+    return False
