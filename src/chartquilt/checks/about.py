@@ -24,7 +24,10 @@ def about_object(
     *,
     value: bool = True,
 ) -> Finding:
-    """A finding at `path` in an object. Without `value`, the key is at fault, not what it holds."""
+    """Return a finding at `path` in a rendered object, located at the line that wrote it.
+
+    With ``value=False`` the key is at fault, and not what it holds.
+    """
     return Finding(
         message,
         severity=severity,
@@ -40,6 +43,7 @@ def about_object(
 def about_release(
     release: Release, location: Location, message: str, severity: Severity = "error"
 ) -> Finding:
+    """Return a finding about a whole release, at a place that the caller has found."""
     return Finding(
         message,
         severity=severity,
@@ -52,7 +56,7 @@ def about_release(
 def about_manifest(
     app: Installation, release: Release, path: KeyPath, message: str, severity: Severity = "error"
 ) -> Finding:
-    """A finding at `path` in a HelmRelease."""
+    """Return a finding at `path` in a HelmRelease."""
     return Finding(
         message,
         severity=severity,

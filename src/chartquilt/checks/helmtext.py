@@ -52,20 +52,28 @@ def setting_line(message: str, chart: PackagedChart, path: str) -> int | None:
     if pointer := re.search(r"at '/([^']+)'", message):
         keys = pointer[1].split("/")
     else:
-        words = re.findall(r"\w+", message.partition(": ")[2])[:4] * path.endswith("Chart.yaml")
+        if not path.endswith("Chart.yaml"):
+            return None
+        # Helm names the key of Chart.yaml within the first few words of its complaint.
+        words = re.findall(r"\w+", message.partition(": ")[2])[:4]
         keys = [_CHART_KEYS[word] for word in words if word in _CHART_KEYS][:1]
     roots = roots_of(file.data) if file and keys else []
     return roots[0].line_of(*keys) if roots and roots[0].find(*keys) else None
 
 
 def _line_giving(excerpt: str, files: Tree, path: str) -> int | None:
-    """The one line of a template that spells `excerpt`, or includes the block that does."""
+    """Return the one line of a template that spells `excerpt`, or includes the block that does."""
     if not excerpt:
         return None
     own, *blocks = passages(files, path)
     lines = [line.strip() for line in own.text.split("\n")]
     near = difflib.get_close_matches(excerpt, lines, n=1, cutoff=0.75)
     found = [number for number, line in enumerate(lines, 1) if line in near]
-    names = [b.text.split('"')[1] for b in blocks if excerpt in map(str.strip, b.text.split("\n"))]
-    found = found or [n for n, line in enumerate(lines, 1) if any(f'"{x}"' in line for x in names)]
+    if not found:
+        # A block's text begins with its define, so its name is the first text in quotes.
+        spelling = [one for one in blocks if excerpt in map(str.strip, one.text.split("\n"))]
+        names = [one.text.split('"')[1] for one in spelling]
+        for number, line in enumerate(lines, 1):
+            if any(f'"{name}"' in line for name in names):
+                found.append(number)
     return found[0] if len(found) == 1 else None

@@ -50,7 +50,7 @@ def _load(package: str, point: metadata.EntryPoint) -> list[Rule]:
 
 
 def _guarded(rule: Rule) -> Rule:
-    """A fault in the rule is said to be its package's, and is never taken for a pass."""
+    """Return the rule so that a fault in it names its package, and is never taken for a pass."""
 
     @wraps(rule.check)
     def check(app: Installation) -> list[Finding]:
@@ -71,7 +71,11 @@ def _guarded(rule: Rule) -> Rule:
 
 
 def _package_folders() -> list[str]:
-    """Never the folder of the script or the current one: a project's own files are not imported."""
+    """Return the folders of Python's path that hold installed packages.
+
+    The script's folder and the current one are left out, so a project's own files are never
+    imported.
+    """
     own = {os.getcwd(), *([] if sys.flags.safe_path else [os.path.abspath(sys.path[0])])}
     named = os.environ.get("PYTHONPATH", "").split(os.pathsep)
     own -= {os.path.abspath(folder) for folder in named if folder}

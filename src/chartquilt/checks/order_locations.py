@@ -11,7 +11,7 @@ from chartquilt.charts.packaged import all_files
 from chartquilt.checks import locator
 from chartquilt.checks.findings import Location
 from chartquilt.install.faults import Deleted, Fault
-from chartquilt.install.messages import LoopSegment, legs
+from chartquilt.install.messages import LoopSegment, segments
 from chartquilt.install.model import Model, Wait
 from chartquilt.install.needs import Need
 from chartquilt.install.parts import Part
@@ -25,7 +25,7 @@ def of_fault(model: Model, fault: Fault) -> tuple[Location, ...]:
         return (*_annotations(fault.hook, DELETE_POLICY), of_wait(fault.wait))
     return tuple(
         dict.fromkeys(
-            location for segment in legs(fault) for location in _of_segment(model, segment)
+            location for segment in segments(fault) for location in _of_segment(model, segment)
         )
     )
 

@@ -27,6 +27,7 @@ class PartFault:
 
 
 def about_part(part: Part, message: str, severity: Severity, *locations: Location) -> Finding:
+    """Return a finding about one object of the order model."""
     return Finding(
         message,
         severity=severity,
@@ -38,7 +39,7 @@ def about_part(part: Part, message: str, severity: Severity, *locations: Locatio
 
 
 def findings_of(faults: Iterable[PartFault]) -> Iterator[Finding]:
-    """An error for each certain fault, else a warning. One line that spoils many objects is one."""
+    """Yield an error for each certain fault, else a warning. One line's faults are one."""
 
     def finding(fault: PartFault) -> Finding:
         location = order_locations.of_path(fault.part, fault.path)
@@ -50,7 +51,7 @@ def findings_of(faults: Iterable[PartFault]) -> Iterator[Finding]:
 
 
 def unchecked_finding(model: Model, noun: str, names: Iterable[str]) -> Iterator[Finding]:
-    """One warning for all that a rule could not judge, as part of the application is unknown."""
+    """Yield one warning for all that a rule could not judge, as releases are unknown."""
     unique = list(dict.fromkeys(names))
     if not unique:
         return

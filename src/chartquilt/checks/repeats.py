@@ -10,7 +10,10 @@ from chartquilt.checks.findings import Finding
 
 
 def fold_repeats(faults: Iterable[tuple[str, Finding]]) -> Iterator[Finding]:
-    """The first finding for each problem and line, naming the other objects that have it."""
+    """Yield the first finding for each problem and line, naming the other objects that have it.
+
+    `faults` pairs each finding with a text that is equal for the same problem.
+    """
     groups: dict[object, list[Finding]] = {}
     for problem, finding in faults:
         lines = all(location.line for location in finding.locations)
@@ -22,7 +25,7 @@ def fold_repeats(faults: Iterable[tuple[str, Finding]]) -> Iterator[Finding]:
 
 
 def some_of(names: Iterable[str]) -> str:
-    """``a, b, c and 4 others``."""
+    """Join names as in ``a, b, c and 4 others``."""
     unique = list(dict.fromkeys(names))
     more = f" and {count(len(unique) - 3, 'other')}" if unique[3:] else ""
     return ", ".join(unique[:3]) + more

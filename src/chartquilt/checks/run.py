@@ -80,19 +80,22 @@ def _outcome_findings(rules: Iterable[Rule], outcome: Outcome) -> Iterator[Findi
 
 
 def _traced(finding: Finding, app: Installation) -> Finding:
+    """Return the finding with its source, patch and line to edit, as a warning if in doubt."""
     settings.check_interrupted()
     return trace_to_source(softened(finding, app), app.application, app.provenance)
 
 
 def _shown(finding: Finding, shared: Collection[str]) -> Finding:
-    """Without credentials, and with its namespace where its release has a `shared` name."""
+    """Return the finding without credentials, and with its namespace if its release's name is
+    `shared`.
+    """
     is_unclear = finding.release in shared and finding.namespace
     where = f"\nin the namespace {finding.namespace}" if is_unclear else ""
     return replace(finding, message=mask.message(finding.message) + where)
 
 
 def _across_targets(found: dict[str, list[Finding]]) -> list[Finding]:
-    """Each finding once. One that does not hold for every version of Kubernetes says so."""
+    """Merge the findings of each version of Kubernetes. One that not all have says which do."""
     if len(found) == 1:
         return next(iter(found.values()))
     groups: dict[Identity, dict[str, list[Finding]]] = {}

@@ -13,12 +13,14 @@ _MOVING = re.compile(r"(?<=line )\d+|(?<=[a-z]):\d+(:\d+)?\b(?![\w.])|\d+(\.\d+)
 
 
 def without_known(report: Report, before: Report) -> Report:
-    """`report` less each finding that stood in `before`, as often as it stood there."""
+    """Return `report` less each finding that stood in `before`, as often as it stood there."""
     known = Counter(map(_identity, before.findings))
     new = []
     for finding in report.findings:
-        known[key := _identity(finding)] -= 1
-        if known[key] < 0:
+        key = _identity(finding)
+        if known[key]:
+            known[key] -= 1
+        else:
             new.append(finding)
     return replace(report, findings=tuple(new))
 

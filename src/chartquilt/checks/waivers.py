@@ -24,6 +24,7 @@ def waive(
 
 
 def matches(waiver: Waiver, finding: Finding) -> bool:
+    """Return whether the finding fits every glob that the waiver gives."""
     pairs = [
         (waiver.rule, finding.rule),
         (waiver.release, finding.release),

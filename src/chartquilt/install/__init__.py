@@ -31,12 +31,19 @@ gained no other.
 Modules
 -------
 
-`parts`, `needs`, `providers` and `waiter` read the objects, and `model` joins each need to the
-objects that meet it. `stages` builds the graph, `graph` solves it, `faults` and `missing` say what
-is wrong, and `cures`, `messages`, `plan` and `views` explain it.
+This package is the model alone, and makes no findings: `chartquilt.rules` does that.
 
-The other modules check what the API server cannot see in one object alone. They read the same
-`Model`: `kinds`, `namespaces`, `webhooks`, `conflicts`, `references` and `selections`; for
-pods, `policies`, `placement`, `volumes` and `startup`; and `upgrade`. `precedence`, `pods` and
-`runtime` tell them what comes first, what a selector takes, and what pods create once they run.
+- `parts`, `needs`, `providers` and `waiter` read the objects, and `model` joins each need to the
+  objects that meet it. A `Part` is one rendered object with the time at which Helm creates it.
+- `stages` builds the graph, and `graph` solves it. `faults` and `missing` say where it stalls, and
+  `cures`, `messages`, `plan` and `views` explain that.
+- `flux_graph` says which releases and Kustomizations Flux makes wait for which.
+- `upgrade` says what Flux does to each release between two versions, and `rollouts` whose pods
+  that replaces.
+- `applying`, `claims`, `placement`, `pods`, `runtime` and `webhooks` answer what several rules ask:
+  how objects are sent, which claims and nodes pods use, what a selector takes, what pods create
+  once they run, and which webhooks they serve.
+
+`chartquilt.cluster` rehearses an install with the real Helm. It must not ask this model where an
+install stalls, since the tests hold each against the other.
 """

@@ -10,7 +10,10 @@ from chartquilt.yaml.data import dig, dig_text
 
 
 def applies_server_side(release: Release, target: Target, action: Action = "install") -> bool:
-    """Server-side apply came with Helm 4 and Flux 2.8. An upgrade keeps its install's method."""
+    """Return whether Helm uses server-side apply for the release.
+
+    That came with Helm 4 and Flux 2.8. An upgrade keeps its install's method unless it names one.
+    """
     if target.helm < 4 or binaries.numbers(target.flux) < (2, 8):
         return False
     chosen = dig(release.spec, "upgrade", "serverSideApply")
@@ -20,7 +23,10 @@ def applies_server_side(release: Release, target: Target, action: Action = "inst
 
 
 def updates_crds(release: Release, target: Target) -> bool:
-    """Whether an upgrade changes a CRD of ``crds/`` that exists. To create by apply does so."""
+    """Return whether an upgrade changes an existing CRD of ``crds/``.
+
+    ``CreateReplace`` does, and so does ``Create`` under server-side apply.
+    """
     policy = release.crds_policy("upgrade")
     is_applied = policy == "Create" and applies_server_side(release, target, "upgrade")
     return is_applied or policy == "CreateReplace"

@@ -30,6 +30,7 @@ class ClaimUse:
 
 
 def claims_of(model: Model, part: Part) -> Iterator[ClaimUse]:
+    """Yield the claims that a workload's volumes name, but for a StatefulSet's own templates."""
     replaced = claim_templates(part.body)
     for index, volume in enumerate(dig_list(pod_spec(part.body), "volumes")):
         name = dig_text(volume, "persistentVolumeClaim", "claimName")

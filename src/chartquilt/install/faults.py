@@ -27,10 +27,12 @@ class Loop:
 
     @property
     def at_waiter(self) -> bool:
+        """Whether the loop passes through Helm's wait for ordinary objects."""
         return self.edges[-1].reason == "waiter"
 
     @property
     def identity(self) -> object:
+        """What tells whether this fault is still there after an edit."""
         return self.wait.part.key if self.at_waiter else self.wait
 
 
@@ -54,33 +56,41 @@ Fault = Loop | Deleted
 
 
 def find_faults(model: Model) -> list[Fault]:
-    groups = dict.fromkeys(model.groups[key][0] for key in model.releases)
-    faults = [fault for key in groups for fault in faults_in(model, model.groups[key])]
+    """Return every deadlock, and then one fault for each hook that is deleted too early."""
+    loops: list[Fault] = []
     late: dict[Part, list[Wait]] = defaultdict(list)
-    for fault in faults:
-        if isinstance(fault, Deleted):
-            late[fault.hook] += fault.waits
-    loops = [fault for fault in faults if isinstance(fault, Loop)]
+    for first in dict.fromkeys(model.groups[key][0] for key in model.releases):
+        for fault in faults_in(model, model.groups[first]):
+            if isinstance(fault, Loop):
+                loops.append(fault)
+            else:
+                late[fault.hook] += fault.waits
     return [*loops, *(Deleted(hook, enabled_first(waits)) for hook, waits in late.items())]
 
 
 def faults_in(
     model: Model, group: Sequence[ReleaseKey], change: Adjustment = UNCHANGED
 ) -> list[Fault]:
-    """The faults of these releases, given that all others install."""
+    """Return the faults of the releases in `group`, given that all others install."""
     events = events_of(model, group, change)
     own: dict[ReleaseKey, list[Event]] = defaultdict(list)
     for event in events:
         own[event.key].append(event)
     # A release's own loops come first: one that spans several may be no more than their result.
-    scopes = [*own.values(), *([list(events)] if len(group) > 1 else [])]
+    scopes = list(own.values())
+    if len(group) > 1:
+        scopes.append(list(events))
     cut: set[EventEdge] = set()
     loops = [loop for scope in scopes for loop in _loops(events, scope, cut)]
-    return [*loops, *_deleted(model, events, change)]
+    return [*loops, *_hooks_deleted_too_early(model, events, change)]
 
 
 def _loops(events: Events, scope: list[Event], cut: set[EventEdge]) -> Iterator[Loop]:
-    """Each loop's edges join `cut`, so that what is merely stuck behind it comes free."""
+    """Yield each deadlock among the events in `scope`.
+
+    The edges of a loop are added to `cut`, so that what is merely stuck behind it comes free and is
+    not reported as well.
+    """
     pending = [scope]
     while pending:
         nodes = pending.pop()
@@ -104,9 +114,13 @@ def _loops(events: Events, scope: list[Event], cut: set[EventEdge]) -> Iterator[
 
 
 def _as_loop(edges: list[EventEdge], knot: Events) -> Loop | None:
+    """Return a ring of edges as a deadlock that starts at the wait to blame; None if no pod waits
+    in it.
+    """
     waits = [(n, edge.reason) for n, edge in enumerate(edges) if isinstance(edge.reason, Wait)]
     if not waits:
         return None
+    # The wait to blame follows Helm's own wait or, failing that, a hook that Helm waits for.
     blame: dict[object, int] = {"waiter": 0, "hook": 1}
     first, wait = min(waits, key=lambda found: blame.get(edges[found[0] - 1].reason, 2))
     culprit, before = edges[first], edges[first - 1]
@@ -118,32 +132,37 @@ def _as_loop(edges: list[EventEdge], knot: Events) -> Loop | None:
             for others in knot.values()
             for edge in others
             if isinstance(edge.reason, Wait)
-            and (edge.source == culprit.source or _alike(edge, culprit))
+            and (edge.source == culprit.source or _is_same_wait(edge, culprit))
         ]
     return Loop((*edges[first:], *edges[:first]), wait, tuple(held), knot)
 
 
-def _alike(edge: EventEdge, other: EventEdge) -> bool:
-    """Whether both are waits for the same thing, from the same phase of a release."""
+def _is_same_wait(edge: EventEdge, other: EventEdge) -> bool:
+    """Return whether both edges wait for the same thing, from the same phase of a release."""
     same_phase = (edge.source.key, edge.source.phase) == (other.source.key, other.source.phase)
     return same_phase and edge.options == other.options
 
 
-def _deleted(model: Model, events: Events, change: Adjustment) -> Iterator[Deleted]:
-    late: dict[Part, dict[Wait, None]] = defaultdict(dict)
+def _hooks_deleted_too_early(model: Model, events: Events, change: Adjustment) -> Iterator[Deleted]:
+    """Yield each ``hook-succeeded`` hook that may be gone before a pod that needs it starts."""
+    late: dict[Part, list[Wait]] = defaultdict(list)
     for event, edges in events.items():
-        if event.what == "up" and event.part:
-            options = {edge.reason: edge.options for edge in edges}
-            for wait in model.waits[event.part]:
-                fleeting = wait.makers and all(change.timing(m).deleted for m in wait.makers)
-                if fleeting and not any(_outlasts(o, event, events) for o in options.get(wait, ())):
-                    late[wait.makers[0]][wait] = None
+        if event.what != "up" or event.part is None:
+            continue
+        options = {edge.reason: edge.options for edge in edges}
+        for wait in model.waits[event.part]:
+            if not wait.makers or not all(change.timing(one).deleted for one in wait.makers):
+                continue
+            if not any(_lasts_until_started(one, event, events) for one in options.get(wait, ())):
+                late[wait.makers[0]].append(wait)
     for hook, waits in late.items():
-        yield Deleted(hook, tuple(waits))
+        yield Deleted(hook, tuple(dict.fromkeys(waits)))
 
 
-def _outlasts(hook: Event, user: Event, events: Events) -> bool:
-    """Whether the phase of `hook`, at whose end Helm deletes it, cannot end before `user` is up."""
+def _lasts_until_started(hook: Event, user: Event, events: Events) -> bool:
+    """Return whether the phase of `hook`, at whose end Helm deletes it, ends only once `user` is
+    up.
+    """
 
     def required(event: Event) -> list[Event]:
         return [edge.options[0] for edge in events.get(event, ()) if len(edge.options) == 1]

@@ -26,7 +26,7 @@ Graph = Mapping[N, Sequence[Edge[N, R]]]
 def stuck(
     graph: Graph[N, R], nodes: Collection[N], cut: Collection[Edge[N, R]] = ()
 ) -> dict[N, list[Edge[N, R]]]:
-    """Those of `nodes` that never happen, each with the edges that hold it.
+    """Return those of `nodes` that never happen, each with the edges that hold it.
 
     Whatever is not among `nodes` has happened, and edges in `cut` hold nothing.
     """
@@ -49,11 +49,12 @@ def stuck(
 
 
 def links_of(graph: Graph[N, R]) -> dict[N, list[N]]:
+    """Return the graph as plain links, from each node to every option of its edges."""
     return {node: [to for edge in edges for to in edge.options] for node, edges in graph.items()}
 
 
 def walk(starts: Iterable[N], following: Callable[[N], Iterable[N]]) -> Iterator[N]:
-    """`starts` and all that follows from them, nearest first."""
+    """Yield `starts` and all that follows from them, nearest first."""
     queue = list(dict.fromkeys(starts))
     seen = set(queue)
     for node in queue:
@@ -91,7 +92,7 @@ def components(links: Mapping[N, Sequence[N]]) -> list[list[N]]:
 
 
 def looping_components(links: Mapping[N, Sequence[N]]) -> list[list[N]]:
-    """The strongly connected components that hold a loop."""
+    """Return the strongly connected components that hold a loop."""
     return [nodes for nodes in components(links) if nodes[1:] or nodes[0] in links[nodes[0]]]
 
 
@@ -114,9 +115,11 @@ class Reachability(Generic[N]):
 
 
 def shortest_loop(links: Mapping[N, Sequence[N]]) -> list[N]:
-    """Each node leads to the next, and the last to the first. Empty where there is no loop.
+    """Return nodes of which each leads to the next, and the last to the first; none if there is no
+    loop.
 
-    The full search is quadratic, so in a component of hundreds of nodes it settles for a short one.
+    The full search is quadratic, so in a component of hundreds of nodes it settles for a short
+    loop.
     """
     best: list[N] = []
     pending, budget = looping_components(links), _SEARCH_STEPS
@@ -131,6 +134,7 @@ def shortest_loop(links: Mapping[N, Sequence[N]]) -> list[N]:
 
 
 def _loop_through(start: N, links: Mapping[N, Sequence[N]]) -> list[N]:
+    """Return the shortest loop through `start`, which must lie on one."""
     before: dict[N, N] = {}
     queue = deque([start])
     while start not in before:
@@ -146,7 +150,10 @@ def _loop_through(start: N, links: Mapping[N, Sequence[N]]) -> list[N]:
 
 
 def _finishing_order(links: Mapping[N, Sequence[N]]) -> list[N]:
-    """Depth first, with a stack of its own: a chain of releases outruns Python's."""
+    """Return the nodes as a depth-first search finishes them.
+
+    It keeps a stack of its own, as a long chain of releases would overflow Python's.
+    """
     finished: list[N] = []
     seen: set[N] = set()
     for root in links:

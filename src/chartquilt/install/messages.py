@@ -22,8 +22,8 @@ class LoopSegment:
     edges: tuple[EventEdge, ...]
 
 
-def legs(loop: Loop) -> Iterator[LoopSegment]:
-    """The loop cut into segments, one for each pod's wait."""
+def segments(loop: Loop) -> Iterator[LoopSegment]:
+    """Cut the loop into segments, one for each pod's wait."""
     starts = [n for n, edge in enumerate(loop.edges) if isinstance(edge.reason, Wait)]
     for start, end in zip(starts, [*starts[1:], len(loop.edges)], strict=True):
         wait = loop.edges[start].reason
@@ -33,27 +33,31 @@ def legs(loop: Loop) -> Iterator[LoopSegment]:
 
 
 def listed(names: Iterable[str], most: int | None = 4) -> str:
-    """``a, b and c``; beyond `most`, the rest are counted."""
+    """Join names as in ``a, b and c``. Where two or more lie beyond `most`, they are counted."""
     items = list(dict.fromkeys(names))
     if most and len(items) > most + 1:
-        items[most:] = [f"{len(items) - most} more"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+        items = [*items[:most], f"{len(items) - most} more"]
+    if len(items) < 2:
+        return "".join(items)
+    return f"{', '.join(items[:-1])} and {items[-1]}"
 
 
 def waiting(wait: Wait) -> str:
-    """``Job/a waits for Job/b``."""
+    """Put a wait into words, such as ``Job/a waits for Job/b``."""
     need = wait.need
     where = "" if need.namespace in ("", wait.part.namespace) else f" in namespace {need.namespace}"
     return f"{wait.part.label} {_VERBS.get(wait.dependency.via, 'waits for')} {need.label}{where}"
 
 
 def headline(fault: Fault) -> str:
+    """Return the first line of a fault's message."""
     if isinstance(fault, Deleted):
         return f"{waiting(fault.wait)}, which Helm deletes without waiting for that pod to start"
     return f"{waiting(fault.wait)} in a loop that never ends"
 
 
 def steps(fault: Fault) -> list[str]:
+    """Return the sentences that lead once round a fault, each a cause of the next."""
     if isinstance(fault, Deleted):
         phase = fault.hook.timing.phases[-1]
         return [
@@ -61,11 +65,13 @@ def steps(fault: Fault) -> list[str]:
             f"Helm deletes it as soon as the {phase} hooks of {fault.hook.key[1]} have finished",
             f"a pod of {fault.wait.part.label} that looks for it after that never starts",
         ]
-    return [step for segment in legs(fault) for step in (_pod_step(segment), *_helm_steps(segment))]
+    return [
+        step for segment in segments(fault) for step in (_pod_step(segment), *_helm_steps(segment))
+    ]
 
 
 def also_held(fault: Fault) -> list[Part]:
-    """The other workloads with the same fault."""
+    """Return the other workloads that have the same fault."""
     if isinstance(fault, Deleted):
         parts: Sequence[Part | None] = [wait.part for wait in fault.waits]
     else:
@@ -84,6 +90,7 @@ def _pod_step(segment: LoopSegment) -> str:
 
 
 def _helm_steps(segment: LoopSegment) -> Iterator[str]:
+    """Yield the sentences that say why Helm does not get to what the pod waits for."""
     if not segment.edges:
         return
     maker, last = segment.maker, segment.edges[-1]

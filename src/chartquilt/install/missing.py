@@ -14,7 +14,7 @@ _CLOSE = 0.85
 
 
 def find_missing(model: Model) -> list[tuple[Wait, ...]]:
-    """The waits for each thing that is missing."""
+    """Return the waits that nothing ends, grouped by the object that they are for."""
     found: dict[Need, list[Wait]] = defaultdict(list)
     for waits in model.waits.values():
         for wait in waits:
@@ -24,12 +24,12 @@ def find_missing(model: Model) -> list[tuple[Wait, ...]]:
     # What the old version's pods have made is still there in an upgrade.
     for one in filter(None, (model, model.old)):
         runtime = Runtime(one)
-        missing = [_without_creator(one, runtime, waits) for waits in missing if waits]
+        missing = [_not_made_at_run_time(one, runtime, waits) for waits in missing if waits]
     return [enabled_first(waits) for waits in missing if waits]
 
 
-def _without_creator(model: Model, runtime: Runtime, waits: list[Wait]) -> list[Wait]:
-    """Those of the waits for one object that no pod of the application is likely to end."""
+def _not_made_at_run_time(model: Model, runtime: Runtime, waits: list[Wait]) -> list[Wait]:
+    """Return those of the waits for one object that no pod of the application is likely to end."""
     if any(wait.part.key not in model.releases for wait in waits):
         return waits
     need, users = waits[0].sought, {wait.part for wait in waits}
@@ -46,6 +46,7 @@ def _without_creator(model: Model, runtime: Runtime, waits: list[Wait]) -> list[
 
 
 def similar_name(model: Model, wait: Wait) -> str | None:
+    """Return the name of an object for which the sought name is likely a slip."""
     sought = wait.sought
     own = [part.resource.name for part in model.parts[wait.part.key] if part.kind == sought.kind]
     names = {*own, *model.providers.names_like(sought)} - {sought.name}

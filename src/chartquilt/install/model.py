@@ -76,11 +76,10 @@ class Model:
         self.actions: Mapping[ReleaseKey, Action] = {
             key: "upgrade" if key in upgraded else "install" for key in self.releases
         }
-        self.parts = {
-            key: parts_of(rendered, app.target, self.actions[key])
-            for rendered in app.renders
-            for key in [key_of(rendered.release)]
-        }
+        self.parts: dict[ReleaseKey, tuple[Part, ...]] = {}
+        for rendered in app.renders:
+            key = key_of(rendered.release)
+            self.parts[key] = parts_of(rendered, app.target, self.actions[key])
         self._of_kind: dict[str, list[Part]] = defaultdict(list)
         for part in self.all_parts():
             self._of_kind[part.kind].append(part)
@@ -94,7 +93,7 @@ class Model:
         failed = sorted((r.release for r in app.renders if r.error), key=lambda r: r.disabled)
         self.unrendered = [key_of(release) for release in failed]
         self.unchecked: list[Wait] = []
-        self._brought: dict[ReleaseKey, set[ReleaseKey]] = {}
+        self._enabled_with: dict[ReleaseKey, set[ReleaseKey]] = {}
 
     @lazy
     def waits(self) -> dict[Part, tuple[Wait, ...]]:
@@ -107,11 +106,11 @@ class Model:
         return (part for parts in self.parts.values() for part in parts)
 
     def of_kind(self, *kinds: str) -> list[Part]:
-        """The objects of these kinds that the install or upgrade creates."""
+        """Return the objects of these kinds that the install or upgrade creates."""
         return [p for kind in kinds for p in self._of_kind.get(kind, ()) if p.timing.phases]
 
     def bodies(self, need: Need, user: Part) -> list[dict[str, Any]]:
-        """The objects that meet `need` wherever `user` is installed; the releases' come first."""
+        """Return the objects that meet `need` wherever `user` is installed, the releases' first."""
         parts = self.providers.find(need)
         own = [part.body for part in parts if part.timing.phases and self.sees(user.key, part.key)]
         return own + self.cluster.find(need)
@@ -131,13 +130,13 @@ class Model:
         return {(dig_text(s, "group"), dig_text(s, "names", "kind")): s for s in specs}
 
     def is_cluster_scoped(self, resource: Resource) -> bool:
-        """Helm's output gives no hint of a custom resource's scope; its CRD does."""
+        """Return whether the object has no namespace. For a custom resource, its CRD tells."""
         group = resource.api_version.rpartition("/")[0]
         spec = self.custom_kinds.get((group, resource.kind), {})
         return resource.namespace is None or spec.get("scope") == "Cluster"
 
     def before(self, part: Part) -> Part | None:
-        """The same object in the old version of its release."""
+        """Return the same object in the old version, if its release is upgraded."""
         if self.old is None or part.action == "install":
             return None
         found = self.old.providers.find(own_need(part.body, part.namespace))
@@ -153,22 +152,25 @@ class Model:
         return self.app.flux.is_partial or self.unrendered_for(key) is not None
 
     def unrendered_for(self, key: ReleaseKey) -> ReleaseKey | None:
-        """A release that does not render, and so may make anything that `key` needs."""
+        """Return a release that does not render, and so may make anything that `key` needs."""
         return next((other for other in self.unrendered if self.sees(key, other)), None)
 
     def depends_on(self, key: ReleaseKey) -> list[ReleaseKey]:
-        """The release's ``dependsOn``, less the unusable entries that the rule `flux` reports."""
+        """Return the release's ``dependsOn``, less the entries that the rule `flux` reports."""
         release = self.releases[key]
         known = [other for other in dict.fromkeys(release.depends_on) if other in self.releases]
         return [other for other in known if release.disabled or not self.releases[other].disabled]
 
     def sees(self, key: ReleaseKey, other: ReleaseKey) -> bool:
-        """Whether `other` is installed whenever `key` is."""
+        """Return whether the release `other` is installed whenever `key` is.
+
+        A disabled release is so only for itself, and for disabled releases that depend on it.
+        """
         if not self.releases[other].disabled or key == other:
             return True
-        if self.releases[key].disabled and key not in self._brought:
-            self._brought[key] = set(graph.walk([key], self.depends_on))
-        return other in self._brought.get(key, ())
+        if self.releases[key].disabled and key not in self._enabled_with:
+            self._enabled_with[key] = set(graph.walk([key], self.depends_on))
+        return other in self._enabled_with.get(key, ())
 
     @lazy
     def groups(self) -> dict[ReleaseKey, tuple[ReleaseKey, ...]]:
@@ -181,7 +183,7 @@ class Model:
     def _waits(self, part: Part) -> Iterator[Wait]:
         body = part.resource.body
         spec = pod_spec(body)
-        if self._is_running(part):
+        if self._keeps_its_pods(part):
             return
         first: dict[Need, PodDependency] = {}
         for one in (
@@ -192,32 +194,37 @@ class Model:
                 first.setdefault(one.need, one)
         for need, dependency in first.items():
             if need.kind == "Service":
-                yield from self._for_service(part, dependency)
+                yield from self._waits_for_service(part, dependency)
             elif need.kind == "Job" and need.labels:
-                yield from self._for_jobs(part, dependency)
+                yield from self._waits_for_jobs(part, dependency)
             else:
-                yield from self._for(part, dependency, need)
+                yield from self._waits_for(part, dependency, need)
 
-    def _for_service(self, part: Part, dependency: PodDependency) -> Iterator[Wait]:
+    def _waits_for_service(self, part: Part, dependency: PodDependency) -> Iterator[Wait]:
+        """Yield the wait for a Service, and the one for a pod that it selects."""
         need = dependency.need
         services = list(self.cluster.find(need))
-        for wait in self._for(part, dependency, need):
+        for wait in self._waits_for(part, dependency, need):
             services += [maker.resource.body for maker in wait.makers]
             yield wait
         spec = dig_map(services, 0, "spec")
         selector = labels_of(dig_map(spec, "selector"))
         outside = need.label in self.app.external or dig_text(spec, "type") == "ExternalName"
         if selector and not outside:
-            yield from self._for(part, dependency, Need("Pod", need.namespace, labels=selector))
+            yield from self._waits_for(
+                part, dependency, Need("Pod", need.namespace, labels=selector)
+            )
 
-    def _for_jobs(self, part: Part, dependency: PodDependency) -> Iterator[Wait]:
-        for wait in self._for(part, dependency, dependency.need):
+    def _waits_for_jobs(self, part: Part, dependency: PodDependency) -> Iterator[Wait]:
+        """Yield a wait for each Job that has the labels, since all of them must succeed."""
+        for wait in self._waits_for(part, dependency, dependency.need):
             if not wait.makers:
                 yield wait
             for name in dict.fromkeys(maker.resource.name for maker in wait.makers):
-                yield from self._for(part, dependency, Need("Job", wait.need.namespace, name))
+                yield from self._waits_for(part, dependency, Need("Job", wait.need.namespace, name))
 
-    def _for(self, part: Part, dependency: PodDependency, sought: Need) -> Iterator[Wait]:
+    def _waits_for(self, part: Part, dependency: PodDependency, sought: Need) -> Iterator[Wait]:
+        """Yield the wait for `sought`, unless it is there from the start or cannot be judged."""
         if (
             sought.label in _BUILT_IN
             or sought == _API_SERVER
@@ -241,7 +248,7 @@ class Model:
         else:
             yield wait
 
-    def _is_running(self, part: Part) -> bool:
+    def _keeps_its_pods(self, part: Part) -> bool:
         """Whether the upgrade leaves the workload's pods as they are."""
         old = self.before(part)
         if old is None or old.is_hook or part.is_hook or not old.has_pods:
@@ -251,12 +258,15 @@ class Model:
 
     def _is_met_by_old(self, part: Part, need: Need, key: str | None) -> bool:
         """Whether an object from before the upgrade meets `need` when the pods of `part` start."""
-        for old in self.old.providers.find(need) if self.old else ():
-            assert self.old is not None
+        if self.old is None:
+            return False
+        for old in self.old.providers.find(need):
             installed = old.key == part.key or not old.release.disabled or part.release.disabled
-            has_key = not key or key in (data_keys(old.body) or [key])
+            known_keys = data_keys(old.body)
+            has_key = not key or not known_keys or key in known_keys
             if not (installed and has_key and _can_meet(old, need)) or old.timing.deleted:
                 continue
+            # Helm deletes a release's old objects only after its pre-upgrade hooks.
             early = old.key == part.key and PRE["upgrade"] in part.timing.phases
             # The claims of a StatefulSet's templates outlive it.
             is_claim = (old.kind, need.kind) == ("StatefulSet", "PersistentVolumeClaim")
@@ -274,6 +284,7 @@ class Model:
 
 
 def _can_meet(maker: Part, need: Need) -> bool:
+    """Return whether `maker` is created and, where `need` asks for it, runs lasting pods."""
     return (
         bool(maker.timing.phases)
         and (maker.has_pods or need.kind not in _RUNNING)
@@ -287,5 +298,5 @@ def namespace_in_cluster(body: dict[str, Any]) -> str:
 
 
 def model_of(app: Installation) -> Model:
-    """The model of a first install of `app`. It is made once, and lives as long as `app` does."""
+    """Return the model of a first install. It is made once, and lives as long as `app` does."""
     return kept_with(app, Model)

@@ -59,7 +59,7 @@ class PodDependency:
 
 
 def declared(pod_spec: Any, namespace: str) -> tuple[PodDependency, ...]:
-    """The ``DEPENDENCY_*`` entries of every container of a pod in `namespace`."""
+    """Return what a pod's containers ask kubernetes-entrypoint to wait for, in ``DEPENDENCY_*``."""
     return tuple(
         dependency
         for at, container in containers(pod_spec)
@@ -70,7 +70,7 @@ def declared(pod_spec: Any, namespace: str) -> tuple[PodDependency, ...]:
 def used(
     pod_spec: Any, namespace: str, replaced: Collection[str] = ()
 ) -> tuple[PodDependency, ...]:
-    """The objects without which the pod is not started. Volumes in `replaced` do not count."""
+    """Return the objects that the pod needs to start, but for those of the `replaced` volumes."""
     classes = tuple(
         PodDependency(Need(kind, "", name), "class", (field,))
         for field, kind in _CLASSES.items()
@@ -85,6 +85,7 @@ def used(
 
 
 def labels_of(mapping: dict[str, Any]) -> LabelPairs:
+    """Return labels as sorted pairs of texts, which can be compared and hashed."""
     return tuple(sorted((str(key), dig_text(mapping, key)) for key in mapping))
 
 
@@ -113,6 +114,9 @@ def _of_container(container: Any, at: KeyPath, namespace: str) -> Iterator[PodDe
 
 
 def _names(kind: str, text: str, namespace: str) -> Iterator[tuple[Need, bool]]:
+    """Read a list such as ``db,other:api``. Yield each need, and whether it must be on the pod's
+    node.
+    """
     for entry in text.split(","):
         own, _, name = entry.rpartition(":")
         if name and ":" not in own and not entry.startswith(":"):
@@ -120,6 +124,9 @@ def _names(kind: str, text: str, namespace: str) -> Iterator[tuple[Need, bool]]:
 
 
 def _entries(kind: str, text: str, namespace: str) -> Iterator[tuple[Need, bool]]:
+    """Read a JSON list of names or labels. Yield each need, and whether it must be on the pod's
+    node.
+    """
     try:
         entries = json.loads(text)
     except (ValueError, RecursionError):

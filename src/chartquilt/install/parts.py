@@ -42,7 +42,7 @@ class Timing:
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """One object of a release."""
+    """One rendered object of a release, with the time at which Helm creates it."""
 
     release: Release = field(repr=False)
     key: ReleaseKey
@@ -79,8 +79,11 @@ class Part:
     def is_hook(self) -> bool:
         return self.timing.phases != ("apply",)
 
-    def turn(self, weight: int) -> tuple[int, str, int]:
-        """Its sort key among the hooks of a phase, if it had `weight`."""
+    def hook_order(self, weight: int) -> tuple[int, str, int]:
+        """Return its sort key among the hooks of a phase, if it had `weight`.
+
+        This follows ``hookByWeight`` in Helm's pkg/action/hooks.go.
+        """
         return weight, self.resource.name, _RANKS.get(self.resource.kind, 0)
 
 
@@ -93,6 +96,7 @@ def key_of(release: Release) -> ReleaseKey:
 
 
 def parts_of(rendered: Rendered, target: Target, action: Action = "install") -> tuple[Part, ...]:
+    """Return the objects of a release as Helm treats them in `action`."""
     release, key = rendered.release, key_of(rendered.release)
     # The strategy `legacy` is Helm 3's wait, which Helm 4 still has.
     legacy = release.wait_strategy(target, action) == "legacy"
@@ -126,7 +130,7 @@ def _timing(resource: Resource, release: Release, action: Action) -> Timing:
 
 
 def spec_path(part: Part) -> KeyPath:
-    """Where the pod's spec stands in a workload."""
+    """Return the path of the pod's spec within a workload."""
     return *(pod_template_path(part.body) or ()), "spec"
 
 
@@ -136,7 +140,8 @@ def comes_before(first: Part, second: Part) -> bool:
 
 
 def _moment(part: Part) -> tuple[int, tuple[int, str, int]]:
+    """Return a key that sorts objects by phase, and hooks by their turn within it."""
     phase = part.timing.phases[0]
     if phase == "apply":
         return 1, (0, "", 0)
-    return 0 if phase.startswith("pre-") else 2, part.turn(part.timing.weight)
+    return 0 if phase.startswith("pre-") else 2, part.hook_order(part.timing.weight)

@@ -21,7 +21,7 @@ class Exclusion:
 
 
 def host_ports(part: Part) -> dict[tuple[str, str, str], KeyPath]:
-    """The number, protocol and address of each port that a pod takes on its node."""
+    """Return the path of each host port of a pod, by number, protocol and address."""
     spec, found = pod_spec(part.body), {}
     for number, container in enumerate(dig_list(spec, "containers")):
         for index, port in enumerate(dig_list(container, "ports")):
@@ -35,7 +35,7 @@ def host_ports(part: Part) -> dict[tuple[str, str, str], KeyPath]:
 
 
 def exclusion(part: Part, other: Part) -> Exclusion | None:
-    """What keeps a pod of `part` off a node that runs a pod of `other`."""
+    """Return what keeps a pod of `part` off a node that runs a pod of `other`, if anything."""
     taken = host_ports(other)
     for port, path in host_ports(part).items():
         if port in taken:
@@ -56,7 +56,7 @@ def exclusion(part: Part, other: Part) -> Exclusion | None:
 
 
 def node_limit(model: Model, part: Part) -> int | None:
-    """The most nodes that the pods may run on; None where neither they nor the target say."""
+    """Return the most nodes that the pods may use; None where neither they nor the target say."""
     spec, target = pod_spec(part.body), model.app.target
     limits = [target.nodes] if target.nodes_stated else []
     if dig(spec, "nodeName") or dig(spec, "nodeSelector", HOSTNAME):

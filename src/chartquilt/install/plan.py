@@ -87,9 +87,13 @@ class Deadlock:
 
     @property
     def details(self) -> list[str]:
+        """The lines below the message: numbered steps, the other objects, and the cures."""
         lines = [f"{number}. {step}" for number, step in enumerate(self.steps, 1)]
-        lines += [f"the same holds up {messages.listed(self.also)}"] if self.also else []
-        return lines + [f"{'or' if n else 'cure'}: {cure}" for n, cure in enumerate(self.cures)]
+        if self.also:
+            lines.append(f"the same holds up {messages.listed(self.also)}")
+        for index, cure in enumerate(self.cures):
+            lines.append(f"cure: {cure}" if index == 0 else f"or: {cure}")
+        return lines
 
 
 @dataclass(frozen=True)
@@ -106,7 +110,7 @@ class Plan:
 
 
 def make_plan(app: Installation) -> Plan:
-    """The plan of a first install of the releases that `app` has rendered."""
+    """Return the plan of a first install of the releases that `app` has rendered."""
     model = Model(app)
     faults = find_faults(model)
     links = list(_links(model, faults))
@@ -114,22 +118,22 @@ def make_plan(app: Installation) -> Plan:
     stuck = graph.stuck(events, events)
     states = _states(model, faults, stuck)
     linked = {target for link in links for target in link.targets}
-    releases = [
-        PlannedRelease(
-            "/".join(key),
-            release.name,
-            release.namespace,
-            wave,
-            tuple(name for _, name in release.depends_on),
-            release.disabled,
-            release.waits(),
-            release.waits_for_jobs(),
-            states[key],
-            tuple(_stages(model.parts[key], linked, stuck)),
+    releases = []
+    for key, wave in _waves(model).items():
+        release = model.releases[key]
+        planned = PlannedRelease(
+            id="/".join(key),
+            name=release.name,
+            namespace=release.namespace,
+            wave=wave,
+            depends_on=tuple(name for _, name in release.depends_on),
+            disabled=release.disabled,
+            waits=release.waits(),
+            waits_for_jobs=release.waits_for_jobs(),
+            state=states[key],
+            stages=tuple(_stages(model.parts[key], linked, stuck)),
         )
-        for key, wave in _waves(model).items()
-        for release in [model.releases[key]]
-    ]
+        releases.append(planned)
     releases.sort(key=lambda release: (release.wave, release.name))
     details = tuple(deadlock for _, deadlock in explained(model, faults))
     return Plan(
@@ -138,7 +142,7 @@ def make_plan(app: Installation) -> Plan:
 
 
 def explained(model: Model, faults: list[Fault]) -> Iterator[tuple[Fault, Deadlock]]:
-    """Each fault with its steps and cures in words."""
+    """Yield each fault with its steps and cures in words."""
     known = {fault.identity for fault in faults}
     for fault in faults:
         part = fault.wait.part
@@ -148,7 +152,7 @@ def explained(model: Model, faults: list[Fault]) -> Iterator[tuple[Fault, Deadlo
 
 
 def narrowed(plan: Plan, names: Collection[str]) -> Plan:
-    """The plan of the releases in `names` alone. Their edges may still lead to others."""
+    """Return the plan of the releases in `names` alone. Their edges may still lead to others."""
     known = [release.name for release in plan.releases]
     require_releases(sorted(set(names) - {release.id for release in plan.releases}), known)
     releases = tuple(one for one in plan.releases if one.name in names or one.id in names)
@@ -223,14 +227,16 @@ def _links(model: Model, faults: list[Fault]) -> Iterator[Link]:
         # Of a Service's two waits, the one for its pods is shown.
         last = {wait.need: wait for wait in own}
         for wait in own:
-            if wait in waits or (_is_shown(wait) and (wait.running or last[wait.need] is wait)):
+            if wait in waits or (
+                _is_worth_showing(wait) and (wait.running or last[wait.need] is wait)
+            ):
                 targets = tuple(_id(m, phase) for m in wait.makers for phase in m.timing.phases)
                 about = wait.need.label, wait.dependency.via, wait in waits
                 yield from (Link(_id(part, phase), targets, *about) for phase in part.timing.phases)
 
 
-def _is_shown(wait: Wait) -> bool:
-    """A pod's use of its own release's ordinary objects is left out: they are made together."""
+def _is_worth_showing(wait: Wait) -> bool:
+    """Return False for a pod's use of its own release's ordinary objects, made with it."""
     if wait.dependency.via.startswith("DEPENDENCY_") or "pre-install" in wait.part.timing.phases:
         return True
     return not any(maker.key == wait.part.key and not maker.is_hook for maker in wait.makers)

@@ -88,18 +88,18 @@ class PodIndex:
                 self._labelled[one.namespace, *pair].append(one)
 
     def select(self, selector: Any, namespace: str) -> list[PodSet]:
-        pairs = [
-            pair for pair in labels_of(dig_map(selector, "matchLabels")) if pair[0] not in _ADDED
-        ]
-        groups = [self._labelled.get((namespace, *pair), []) for pair in pairs]
-        groups += [
-            [
-                one
-                for value in dict.fromkeys(map(str, dig_list(term, "values")))
-                for one in self._labelled.get((namespace, key, value), ())
-            ]
-            for term in dig_list(selector, "matchExpressions")
-            if dig_text(term, "operator") == "In" and (key := dig_text(term, "key")) not in _ADDED
-        ]
-        fewest = min(groups, key=len, default=self.in_namespace.get(namespace, []))
+        """Return the pod sets in `namespace` that a label selector takes."""
+        # Each label that the selector requires gives a list of candidates. The shortest will do.
+        candidates = []
+        for key, value in labels_of(dig_map(selector, "matchLabels")):
+            if key not in _ADDED:
+                candidates.append(self._labelled.get((namespace, key, value), []))
+        for term in dig_list(selector, "matchExpressions"):
+            key = dig_text(term, "key")
+            if dig_text(term, "operator") == "In" and key not in _ADDED:
+                with_any_value = []
+                for value in dict.fromkeys(map(str, dig_list(term, "values"))):
+                    with_any_value += self._labelled.get((namespace, key, value), [])
+                candidates.append(with_any_value)
+        fewest = min(candidates, key=len, default=self.in_namespace.get(namespace, []))
         return [one for one in fewest if one.matches(selector)]

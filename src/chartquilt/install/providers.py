@@ -40,10 +40,11 @@ class Providers(Generic[T]):
                 self._named[kind, namespace, name].append(item)
                 self._stems[kind, namespace, name[:_STEM]].append(name)
             kind, labels = _labels(body)
-            for key, value in labels_of(labels) if labels else ():
+            for key, value in labels_of(labels):
                 self._labelled[kind, namespace, key, value][number] = item
 
     def find(self, need: Need) -> list[T]:
+        """Return the items whose object, or one that a controller makes from it, meets `need`."""
         if need.name:
             return self._named.get((need.kind, need.namespace, need.name), [])
         groups = [self._labelled.get((need.kind, need.namespace, *p), {}) for p in need.labels]
@@ -56,7 +57,7 @@ class Providers(Generic[T]):
 
 
 def claim_templates(body: Any) -> list[str]:
-    """A StatefulSet gives each pod these volumes, in place of any that have the same names."""
+    """Return the names of a StatefulSet's claim templates, which replace volumes of those names."""
     return [dig_text(t, "metadata", "name") for t in dig_list(body, "spec", "volumeClaimTemplates")]
 
 
@@ -67,7 +68,9 @@ def own_need(body: Any, namespace: str) -> Need:
 
 
 def _full_kind(kind: str, group: str) -> str:
-    """A custom resource may borrow a kind's name."""
+    """Return the kind, with its group for a custom resource, which may borrow a built-in kind's
+    name.
+    """
     return f"{kind}.{group}" if "." in group and not group.endswith(".k8s.io") else kind
 
 
@@ -94,7 +97,10 @@ def _made_by(body: Any) -> Iterator[tuple[str, str]]:
 
 
 def _labels(body: Any) -> tuple[str, dict[str, Any]]:
-    """A Job is found by its own labels. Pods count only if they stay: a Job's come and go."""
+    """Return the kind and labels by which a need can find the object.
+
+    A Job is found by its own labels. Pods count only if they stay, which those of a Job do not.
+    """
     kind = dig_text(body, "kind")
     if pod_template_path(body) is None or kind in ("CronJob", "PodTemplate"):
         return kind, {}

@@ -123,6 +123,7 @@ def _mounted_keys(spec: Any, use: workloads.Use) -> set[str] | None:
 
 
 def _reason(old: Any, new: Any, reads_changed: bool) -> str:
+    """Return why a pod template's change replaces the pods; an empty text if it has not changed."""
     paths = list(differences(old, new))
     kinds = {path: folds(path, field_at(old, path), field_at(new, path)) for path in paths}
     if own := [path for path in paths if not kinds[path]]:

@@ -141,6 +141,8 @@ def _asks_for_pods(body: Any) -> bool:
 
 
 def _prefixes(value: str) -> list[str]:
-    """``a-b-c``, ``a-b`` and ``a``: operators label pods with a resource's name and a suffix."""
+    """Return ``a-b-c``, ``a-b`` and ``a`` for ``a-b-c``. Operators add a suffix to a resource's
+    name.
+    """
     words = value.split("-")
     return ["-".join(words[:end]) for end in range(len(words), 0, -1)]

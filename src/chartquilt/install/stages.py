@@ -45,7 +45,7 @@ UNCHANGED = Adjustment()
 
 
 def events_of(model: Model, keys: Iterable[ReleaseKey], change: Adjustment = UNCHANGED) -> Events:
-    """The events of these releases. Their edges may lead to events of others."""
+    """Return the events of these releases, with edges that may lead to the events of others."""
     events: Events = defaultdict(list)
     for key in keys:
         events[Event(key, "start")] = []
@@ -55,9 +55,9 @@ def events_of(model: Model, keys: Iterable[ReleaseKey], change: Adjustment = UNC
 
 
 def in_phase(parts: Iterable[Part], phase: Phase, change: Adjustment = UNCHANGED) -> list[Part]:
-    """The objects of a phase; hooks come in the order in which they run."""
+    """Return the objects of a phase, with hooks in the order in which they run."""
     found = [part for part in parts if phase in change.timing(part).phases]
-    return sorted(found, key=lambda part: part.turn(change.timing(part).weight))
+    return sorted(found, key=lambda part: part.hook_order(change.timing(part).weight))
 
 
 def is_awaited(part: Part, change: Adjustment = UNCHANGED) -> bool:
@@ -69,20 +69,21 @@ def is_awaited(part: Part, change: Adjustment = UNCHANGED) -> bool:
 
 
 def options_of(wait: Wait, phase: Phase | None, change: Adjustment) -> tuple[Event, ...]:
-    """The events that end `wait`, for a pod that is made in `phase`."""
-    return tuple(
-        Event(maker.key, "up" if wait.running else "made", maker, made)
-        for maker in wait.makers
-        for made in change.timing(maker).phases
-        if not (
-            change.timing(maker).deleted
-            and maker.key == wait.part.key
-            and made == PRE[maker.action] != phase
-        )
-    )
+    """Return the events of which any one ends `wait`, for a pod that is made in `phase`."""
+    options = []
+    for maker in wait.makers:
+        timing = change.timing(maker)
+        for made_in in timing.phases:
+            # Helm has deleted such a pre hook by the time that its release's later phases begin.
+            is_own_pre_hook = maker.key == wait.part.key and made_in == PRE[maker.action]
+            if is_own_pre_hook and timing.deleted and made_in != phase:
+                continue
+            options.append(Event(maker.key, "up" if wait.running else "made", maker, made_in))
+    return tuple(options)
 
 
 def _helm_edges(model: Model, key: ReleaseKey, change: Adjustment) -> Iterator[EventEdge]:
+    """Yield the order in which Flux and Helm go through one release."""
     start, apply = Event(key, "start"), Event(key, "apply")
     waited, done = Event(key, "waited"), Event(key, "done")
     for other in model.depends_on(key):
@@ -102,6 +103,7 @@ def _helm_edges(model: Model, key: ReleaseKey, change: Adjustment) -> Iterator[E
 def _hook_edges(
     parts: Iterable[Part], phase: Phase, begin: Event, end: Event, change: Adjustment
 ) -> Iterator[EventEdge]:
+    """Yield the order of one phase's hooks, which lie between the events `begin` and `end`."""
     previous = None
     yield EventEdge(end, (begin,), "order")
     for part in in_phase(parts, phase, change):
@@ -115,8 +117,11 @@ def _hook_edges(
 
 
 def _pod_edges(model: Model, key: ReleaseKey, change: Adjustment) -> Iterator[EventEdge]:
+    """Yield what each workload of a release needs before it is up."""
     for part in model.parts[key]:
-        for phase in change.timing(part).phases if part.has_pods else ():
+        if not part.has_pods:
+            continue
+        for phase in change.timing(part).phases:
             up = Event(key, "up", part, phase)
             yield EventEdge(up, (up._replace(what="made"),), "order")
             for wait in model.waits[part]:

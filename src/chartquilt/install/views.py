@@ -97,11 +97,16 @@ def _stage(release: PlannedRelease, stage: Stage, links: Mapping[str, list[Link]
 
 
 def _step_title(step: PlannedObject) -> str:
-    notes = (
-        ["awaited" if step.awaited else ""] if step.weight is None else [f"weight {step.weight}"]
-    )
-    notes += ["then deleted" if step.deleted else "", "stuck" if step.stuck else ""]
-    return step.object + (f" ({', '.join(filter(None, notes))})" if any(notes) else "")
+    notes = []
+    if step.weight is not None:
+        notes.append(f"weight {step.weight}")
+    elif step.awaited:
+        notes.append("awaited")
+    if step.deleted:
+        notes.append("then deleted")
+    if step.stuck:
+        notes.append("stuck")
+    return f"{step.object} ({', '.join(notes)})" if notes else step.object
 
 
 def _wait(release: PlannedRelease, link: Link) -> str:

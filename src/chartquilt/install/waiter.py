@@ -1,4 +1,7 @@
-"""Which workloads hold up Helm's wait while none of their pods can start."""
+"""Which workloads hold up Helm's wait while none of their pods can start.
+
+Helm 3's wait is ``ReadyChecker`` in pkg/kube/ready.go. Helm 4 waits for each object's kstatus.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +30,9 @@ def holds_wait(body: Any, target: Target) -> bool:
     if target.helm > 3:
         return True
     if kind == "Deployment":
-        return spec.get("paused") is not True and replicas(body) > _spare(spec, replicas(body))
+        return spec.get("paused") is not True and replicas(body) > _max_unavailable(
+            spec, replicas(body)
+        )
     if kind == "DaemonSet":
         given = dig(spec, "updateStrategy", "rollingUpdate", "maxUnavailable")
         return not on_delete and target.nodes > _scaled(given, "1", target.nodes, math.ceil)
@@ -43,11 +48,11 @@ def surges_first(body: Any) -> bool:
             _scaled(dig(spec, "updateStrategy", "rollingUpdate", "maxSurge"), "0", 1, math.ceil) > 0
         )
     recreates = dig_text(spec, "strategy", "type") == "Recreate"
-    return not recreates and _spare(spec, replicas(body)) == 0
+    return not recreates and _max_unavailable(spec, replicas(body)) == 0
 
 
-def _spare(spec: dict[str, Any], total: int) -> int:
-    """How many of a Deployment's pods may be unavailable."""
+def _max_unavailable(spec: dict[str, Any], total: int) -> int:
+    """Return how many of a Deployment's pods may be unavailable during a rollout."""
     if dig_text(spec, "strategy", "type") == "Recreate":
         return 0
     rolling = dig_map(spec, "strategy", "rollingUpdate")
@@ -56,6 +61,7 @@ def _spare(spec: dict[str, Any], total: int) -> int:
 
 
 def _scaled(given: Any, default: str, total: int, rounded: Callable[[float], int]) -> int:
+    """Return a number such as ``2``, or a percentage of `total` such as ``25%``, as a count."""
     match = re.fullmatch(r"([0-9]{1,10})(%?)", default if given is None else str(given))
     if match is None:
         return 0

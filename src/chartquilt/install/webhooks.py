@@ -36,7 +36,9 @@ class Webhook:
 
 
 def closed_webhooks(model: Model) -> Iterator[Webhook]:
-    """Those with the failure policy ``Fail``, the default, that the application's pods serve."""
+    """Yield the webhooks that fail closed, as is the default, and that the application's pods
+    serve.
+    """
     for part in model.of_kind(*CONFIGURATIONS):
         for index, webhook in enumerate(dig_list(part.body, "webhooks")):
             # A CEL condition may exempt anything.
@@ -53,6 +55,7 @@ def closed_webhooks(model: Model) -> Iterator[Webhook]:
 
 
 def blocks_own_pods(model: Model, webhook: Webhook) -> bool:
+    """Return whether the webhook must admit every pod that could serve it."""
     return all(
         is_called_for(model, webhook, server, ("", "v1", "pods"), pod_labels(server.body))
         for server in webhook.servers
@@ -62,18 +65,12 @@ def blocks_own_pods(model: Model, webhook: Webhook) -> bool:
 def is_called_for(
     model: Model, webhook: Webhook, part: Part, resource: tuple[str, str, str], labels: Any
 ) -> bool:
-    """Whether the webhook is certainly called when such an object of `part` is created."""
-    group, version, plural = resource
+    """Return whether the webhook is certainly called when an object is created for `part`.
+
+    `resource` is that object's group, version and plural, and `labels` are its labels.
+    """
     scope = "Cluster" if model.is_cluster_scoped(part.resource) else "Namespaced"
-    wanted = {"operations": "CREATE", "apiGroups": group, "apiVersions": version}
-    listed = any(
-        all(
-            value in (given := dig_list(rule, key)) or "*" in given for key, value in wanted.items()
-        )
-        and any(one in dig_list(rule, "resources") for one in (plural, "*", "*/*", f"{plural}/*"))
-        and dig_text(rule, "scope") in ("", "*", scope)
-        for rule in dig_list(webhook.body, "rules")
-    )
+    listed = any(_matches_create(one, resource, scope) for one in dig_list(webhook.body, "rules"))
     if not listed or not selects(dig_map(webhook.body, "objectSelector"), labels):
         return False
     selector = dig_map(webhook.body, "namespaceSelector")
@@ -94,3 +91,18 @@ def namespace_labels(model: Model, part: Part) -> dict[str, Any] | None:
     creates = dig(part.release.spec, "install", "createNamespace") is True
     own = creates and part.release.target_namespace == part.namespace
     return {"name": part.namespace} if own else None
+
+
+def _matches_create(rule: Any, resource: tuple[str, str, str], scope: str) -> bool:
+    """Return whether an entry of a webhook's ``rules`` covers the creation of a resource."""
+    group, version, plural = resource
+    accepted = {
+        "operations": ("CREATE", "*"),
+        "apiGroups": (group, "*"),
+        "apiVersions": (version, "*"),
+        "resources": (plural, "*", "*/*", f"{plural}/*"),
+    }
+    for field, values in accepted.items():
+        if not any(value in dig_list(rule, field) for value in values):
+            return False
+    return dig_text(rule, "scope") in ("", "*", scope)

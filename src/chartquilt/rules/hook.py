@@ -45,14 +45,12 @@ def hook(app: Installation) -> list[Finding]:
 
 
 def _hooks(rendered: Rendered) -> Iterator[Finding]:
-    return fold_repeats(
-        (
-            problem,
-            about_object(rendered, one, ("metadata", "annotations", key), problem, value=value),
-        )
-        for one in (*rendered.dropped, *rendered.resources)
-        for key, problem, value in _problems(one)
-    )
+    found = []
+    for resource in (*rendered.dropped, *rendered.resources):
+        for key, problem, of_value in _problems(resource):
+            at = "metadata", "annotations", key
+            found.append((problem, about_object(rendered, resource, at, problem, value=of_value)))
+    return fold_repeats(found)
 
 
 def _problems(resource: Resource) -> Iterator[tuple[str, str, bool]]:
@@ -63,7 +61,8 @@ def _problems(resource: Resource) -> Iterator[tuple[str, str, bool]]:
             yield key, f"Helm ignores the annotation {key}{did_you_mean(key, _KEYS)}", False
     if resource.hooks is None or not resource.is_templated:
         return
-    for event in [event for event in resource.hooks if event not in HOOK_EVENTS][:1]:
+    event = next((one for one in resource.hooks if one not in HOOK_EVENTS), None)
+    if event is not None:
         hint = _HELM_2_EVENTS.get(event) or did_you_mean(event, sorted(HOOK_EVENTS))
         named = f"the unknown event {event!r}" if event else "an empty event"
         yield HOOK, f"{HOOK} has {named}, so Helm drops the object in silence{hint}", True
@@ -71,8 +70,10 @@ def _problems(resource: Resource) -> Iterator[tuple[str, str, bool]]:
     if isinstance(weight, str) and not re.fullmatch(r"[-+]?[0-9]{1,18}", weight):
         yield WEIGHT, f"{WEIGHT} is {weight!r}, which is no integer, so Helm takes 0", True
     given = delete_policies(resource.body)
-    # A stray comma does no harm beside a policy that Helm knows.
-    for policy in (one for one in given if one not in _POLICIES and (one or not any(given))):
+    for policy in given:
+        # A stray comma does no harm beside another policy.
+        if policy in _POLICIES or (not policy and any(given)):
+            continue
         hint = did_you_mean(policy, _POLICIES) or f"; use {', '.join(_POLICIES)}"
         problem = (
             f"{DELETE_POLICY} has the unknown policy {policy!r}, so the hook is left behind{hint}"

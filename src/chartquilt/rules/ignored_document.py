@@ -46,7 +46,9 @@ def _second_documents(release: Release, helm: int) -> Iterator[tuple[str, Locati
         for path in listed:
             if path in chart.files and (line := _second_line(chart.files[path].data)):
                 yield "Flux", Location(chart.member, line, path)
-        for path, line in chart.cached(_in_defaults, list[tuple[str, int]]) if helm == 3 else ():
+        if helm != 3:
+            return
+        for path, line in chart.cached(_in_defaults, list[tuple[str, int]]):
             if not (listed and path == "values.yaml"):
                 yield "Helm 3", Location(chart.member, line, path)
 

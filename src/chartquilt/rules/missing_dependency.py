@@ -56,7 +56,9 @@ def _missing(model: Model, waits: tuple[Wait, ...]) -> Finding:
 
 
 def _later_hooks(model: Model) -> Model | None:
-    """The model of an upgrade to the same version, if that runs pods which an install does not."""
+    """Return the model of an upgrade to the same version, if that runs pods which an install does
+    not.
+    """
     upgrades = {"pre-upgrade", "post-upgrade"}
     hooks = (p for p in model.all_parts() if p.has_pods and not p.timing.phases)
     keys = {part.key for part in hooks if upgrades.intersection(part.resource.hooks or ())}
@@ -71,14 +73,16 @@ def _why_missing(model: Model, wait: Wait) -> str:
     sought = wait.sought
     near = next(iter(model.providers.find(sought)), None)
     if sought != wait.need:
-        return "which selects no pod that stays up" + (f": {_unfit(near, wait)}" if near else "")
+        return "which selects no pod that stays up" + (
+            f": {_why_not_met_by(near, wait)}" if near else ""
+        )
     if near:
-        return f"which the {wait.part.action} does not make: {_unfit(near, wait)}"
+        return f"which the {wait.part.action} does not make: {_why_not_met_by(near, wait)}"
     close = similar_name(model, wait)
     return "which no release makes" + (f"; did you mean {close!r}?" if close else "")
 
 
-def _unfit(part: Part, wait: Wait) -> str:
+def _why_not_met_by(part: Part, wait: Wait) -> str:
     """Why `part`, which has the name or labels that are sought, does not end the wait."""
     if part.is_hook and not part.release.runs_hooks(part.action):
         return f"{part.label} is a hook, and {part.release.name} sets {part.action}.disableHooks"

@@ -78,7 +78,7 @@ def missing_kind(app: Installation) -> Iterator[Finding]:
 
 
 def _missing_kinds(model: Model) -> Iterator[PartFault]:
-    """A kind that no CRD defines at all is left to the rule `schema`."""
+    """Yield a fault for each release and reason. A kind without any CRD is for `schema`."""
     crds = _awaited_crds(model)
     if not crds:
         return
@@ -111,7 +111,7 @@ def _missing_kinds(model: Model) -> Iterator[PartFault]:
 def _early_manifests(model: Model) -> Iterator[tuple[FluxObject, Part]]:
     """Each object that is applied with the HelmRelease that brings its CRD, and that CRD."""
     crds = _awaited_crds(model)
-    for found in model.app.flux.objects if crds else ():
+    for found in model.app.flux.objects:
         options = crds.get((dig_text(found.body, "apiVersion"), found.kind), [])
         if options and all(crd.release.manifest.applied_by == found.applied_by for crd in options):
             yield found, options[0]
@@ -153,6 +153,7 @@ def _awaited_releases(
 def _gap(
     model: Model, order: FluxGraph, loops: Mapping[ReleaseKey, int], part: Part, crd: Part
 ) -> _Gap | None:
+    """Return why `crd` is not in the cluster when Helm needs it for `part`; None if it is."""
     owner, name = crd.release.name, part.release.name
     if not model.sees(part.key, crd.key):
         return _Gap(f"belongs to {owner}, which is disabled", f"enable {owner}", False)

@@ -70,7 +70,7 @@ def missing_namespace(app: Installation) -> Iterator[Finding]:
 
 
 def _missing_namespaces(model: Model) -> Iterator[_Gap]:
-    """One gap for each release and namespace."""
+    """Yield one gap for each release and namespace."""
     present = _present(model)
     order = FluxGraph(model.app)
     created: dict[str, list[ReleaseKey]] = defaultdict(list)
@@ -94,6 +94,7 @@ def _missing_namespaces(model: Model) -> Iterator[_Gap]:
 
 
 def _present(model: Model) -> set[str]:
+    """Return the namespaces that exist before any release is installed."""
     names = set(_BUILT_IN)
     names |= {
         dig_text(b, "metadata", "name") for b in model.existing if b.get("kind") == "Namespace"
@@ -116,7 +117,10 @@ def _needed(model: Model, key: ReleaseKey) -> dict[str, list[Part]]:
 
 
 def _is_in_time(namespace: Part, parts: list[Part]) -> bool:
-    """Among ordinary objects, Helm creates Namespaces first."""
+    """Return whether a release makes its Namespace before `parts`, the objects that go there.
+
+    Among ordinary objects, Helm creates Namespaces first.
+    """
     return bool(parts) and not any(comes_before(part, namespace) for part in parts)
 
 

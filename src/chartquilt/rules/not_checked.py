@@ -59,12 +59,11 @@ def _repository(app: Installation, cluster: str) -> Iterator[Finding]:
     crds = [body for body in bodies if body.get("kind") == "CustomResourceDefinition"]
     known = {*apis.builtin(app.target.kubernetes), *dict(apis.defined_by(crds))}
     groups = {api.partition("/")[0] for api, _ in known}
-    kinds = {
-        found.kind
-        for found in app.flux.objects
-        for group in [found.api.partition("/")[0]]
-        if "." in group and group not in groups and not group.endswith(".toolkit.fluxcd.io")
-    }
+    kinds = set()
+    for found in app.flux.objects:
+        group = found.api.partition("/")[0]
+        if "." in group and group not in groups and not group.endswith(".toolkit.fluxcd.io"):
+            kinds.add(found.kind)
     if kinds:
         progress.warn(
             f"the repository's {', '.join(sorted(kinds))} objects are checked against no schema; "

@@ -65,7 +65,7 @@ def object_rule(app: Installation) -> list[Finding]:
             if not is_applied(rendered.release, resource):
                 continue
             found = invalid_fields(resource, target.kubernetes, custom, server_side=server_side)
-            for one in _standing(found, resource, verdicts):
+            for one in _not_cleared_by_server(found, resource, verdicts):
                 message = f"{spell_path(one.path)} {one.problem}"
                 at = one.against if resource.is_post_rendered(one.against) else one.path
                 finding = about_object(rendered, resource, at, message, value=one.of_value)
@@ -84,7 +84,7 @@ def invalid_fields(
     *,
     server_side: bool,
 ) -> list[Invalid]:
-    """What this rule holds against an object by itself. `custom` has the schemas of the CRDs."""
+    """Return what this rule holds against one object. `custom` has the schemas of the CRDs."""
     body, api = resource.body, (resource.api_version, resource.kind)
     found = list(refusals(body, kubernetes))
     repeated: list[Invalid] = []
@@ -97,8 +97,10 @@ def invalid_fields(
     return found + [one for one in repeated if one.path not in named]
 
 
-def _standing(found: list[Invalid], resource: Resource, verdicts: InstallVerdicts) -> list[Invalid]:
-    """Those that the server has not judged otherwise."""
+def _not_cleared_by_server(
+    found: list[Invalid], resource: Resource, verdicts: InstallVerdicts
+) -> list[Invalid]:
+    """Return those of our objections that a real API server has not judged otherwise."""
     verdict = verdicts.of(resource.body)
     if verdict is None or not found:
         return found

@@ -50,7 +50,7 @@ def post_render(app: Installation) -> list[Finding]:
             for hook in rendered.resources
             if hook.hooks and pod_spec(hook.body) and is_applied(rendered.release, hook)
         ]
-        if missed := [hook.label for hook in _changed(hooks, spec)]:
+        if missed := [hook.label for hook in _hooks_changed_by_post_renderers(hooks, spec)]:
             why, cure = f"Flux {app.target.flux}", "target Flux 2.9 or later"
             if app.target.post_renders_hooks({}):
                 why, cure = "postRenderStrategy: nohooks", "choose another strategy"
@@ -105,7 +105,7 @@ def _refused(rendered: Rendered, target: Target) -> Iterator[Finding]:
             yield about_object(rendered, resource, ("metadata", "name"), message, value=False)
 
 
-def _changed(hooks: list[Resource], spec: dict[str, Any]) -> list[Resource]:
+def _hooks_changed_by_post_renderers(hooks: list[Resource], spec: dict[str, Any]) -> list[Resource]:
     renderers = []
     for renderer in dig_list(spec, "postRenderers"):
         given = dig_map(renderer, "kustomize")
@@ -117,15 +117,15 @@ def _changed(hooks: list[Resource], spec: dict[str, Any]) -> list[Resource]:
         after = post_render_objects([hook.body for hook in hooks], {"postRenderers": renderers})
     except KustomizeError:
         return []  # The patch does not fit these hooks, so it is not meant for them.
-    results = [_essence(body) for body in after]
-    return [hook for hook in hooks if _essence(hook.body) not in results]
+    results = [_comparable(body) for body in after]
+    return [hook for hook in hooks if _comparable(hook.body) not in results]
 
 
-def _essence(data: Any) -> Any:
+def _comparable(data: Any) -> Any:
     """Without the empty fields that kustomize drops, and the hash that a hook has no use for."""
     if isinstance(data, list):
-        return [_essence(item) for item in data]
+        return [_comparable(item) for item in data]
     if not isinstance(data, dict):
         return data
-    fields = {key: _essence(value) for key, value in data.items() if key != ANNOTATION}
+    fields = {key: _comparable(value) for key, value in data.items() if key != ANNOTATION}
     return {key: value for key, value in fields.items() if value not in (None, {}, [])}

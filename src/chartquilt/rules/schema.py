@@ -47,7 +47,8 @@ def schema(app: Installation) -> list[Finding]:
             found = violations(resource, kubernetes, custom)
             if found is None and (api := (resource.api_version, resource.kind)) not in unchecked:
                 unchecked.add(api)
-                yield from () if verdict else _unknown(app, rendered, resource, custom)
+                if not verdict:
+                    yield from _unknown(app, rendered, resource, custom)
             for one in found or ():
                 if not (verdict and verdict.clears(one.field)):
                     yield _finding(rendered, resource, one, server_side)
@@ -60,7 +61,7 @@ def schema(app: Installation) -> list[Finding]:
 def violations(
     resource: Resource, kubernetes: str, custom: Mapping[apis.Api, apis.Object]
 ) -> list[schemas.Violation] | None:
-    """None where neither Kubernetes nor `custom`, the CRDs' schemas, has the object's kind."""
+    """Return what the object's schema refuses; None if neither Kubernetes nor `custom` has one."""
     api = resource.api_version, resource.kind
     if api in custom:
         return schemas.check_custom(resource.body, custom[api], kubernetes)
@@ -85,6 +86,7 @@ def _finding(
 def _unknown(
     app: Installation, rendered: Rendered, resource: Resource, custom: Mapping[apis.Api, object]
 ) -> Iterator[Finding]:
+    """Yield the finding for an object whose kind has no schema."""
     version, kind = api = resource.api_version, resource.kind
     kubernetes = app.target.kubernetes
     if not version or not kind:

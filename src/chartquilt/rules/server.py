@@ -59,20 +59,23 @@ def server(app: Installation) -> Iterator[Finding]:
         yield from fold_repeats(
             (one.message, about_objection(rendered, resource, one))
             for resource in rendered.resources
-            for one in _unnamed(rendered, resource, verdicts, app.target, custom)
+            for one in _new_objections(rendered, resource, verdicts, app.target, custom)
         )
     yield from _manifests(app, verdicts)
     yield from _target_objects(app, verdicts)
 
 
-def _unnamed(
+def _new_objections(
     rendered: Rendered,
     resource: Resource,
     verdicts: InstallVerdicts,
     target: Target,
     custom: Mapping[apis.Api, apis.Object],
 ) -> list[Objection]:
-    """Where our own rule names the same field, its finding stands: its waivers then hold too."""
+    """Return the server's objections to fields that none of our own rules names.
+
+    Where one does, its finding stands, so that its waivers hold with ``--server`` too.
+    """
     verdict = verdicts.of(resource.body)
     if verdict is None or not verdict.objections:
         return []
@@ -93,7 +96,10 @@ def _unnamed(
 
 
 def _manifests(app: Installation, verdicts: InstallVerdicts) -> Iterator[Finding]:
-    """Their fields are the flux rule's: the CRDs at hand may be older than the target's Flux."""
+    """Yield the server's objections to manifests, but for their fields.
+
+    Those are for the rule `flux`, as the CRDs at hand may be older than the target's Flux.
+    """
     refused = [
         (found, one)
         for found in app.flux.objects
@@ -116,7 +122,7 @@ def _manifests(app: Installation, verdicts: InstallVerdicts) -> Iterator[Finding
 
 
 def _target_objects(app: Installation, verdicts: InstallVerdicts) -> Iterator[Finding]:
-    """Of most kinds, a name is all that target.objects need give. These act by their content."""
+    """Warn of each policy or surrounding in ``target.objects`` that the server refuses."""
     for body in app.target.objects:
         verdict = verdicts.of(body)
         if verdict and verdict.objections and body["kind"] in (*SURROUNDING_KINDS, *POLICY_KINDS):

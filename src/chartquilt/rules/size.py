@@ -19,6 +19,7 @@ not need in `.helmignore`.
 
 from __future__ import annotations
 
+import math
 import zlib
 from collections.abc import Iterator
 from dataclasses import replace
@@ -96,7 +97,7 @@ def _too_large_for_kubectl(app: Installation, found: FluxObject) -> Iterator[Fin
 
 
 def _in_kib(size: float) -> str:
-    return f"{-(-int(size) // 1024)} KiB"
+    return f"{math.ceil(size / 1024)} KiB"
 
 
 def _release(rendered: Rendered) -> Iterator[Finding]:
@@ -115,30 +116,39 @@ def _release(rendered: Rendered) -> Iterator[Finding]:
 
 
 def _data_sizes(body: dict[str, Any]) -> dict[tuple[str, str], int]:
-    coded = "data" if body["kind"] == "Secret" else "binaryData"
-    return {
-        (field, key): len("".join(value.split()).rstrip("=")) * 3 // 4
-        if field == coded
-        else len(value.encode())
-        for field in ("data", "stringData", "binaryData")
-        for key, value in dig_map(body, field).items()
-        if isinstance(value, str)
-    }
+    """Return the decoded size of each entry of a Secret or ConfigMap, by its field and key."""
+    in_base64 = "data" if body["kind"] == "Secret" else "binaryData"
+    sizes: dict[tuple[str, str], int] = {}
+    for field in ("data", "stringData", "binaryData"):
+        for key, value in dig_map(body, field).items():
+            if not isinstance(value, str):
+                continue
+            if field == in_base64:
+                sizes[field, key] = len("".join(value.split()).rstrip("=")) * 3 // 4
+            else:
+                sizes[field, key] = len(value.encode())
+    return sizes
 
 
 def _record(rendered: Rendered) -> Iterator[Finding]:
-    """Helm keeps the chart without its subcharts, the values and the objects, as gzipped JSON."""
+    """Check the size of Helm's record of a release.
+
+    That holds the chart without its subcharts, the values and the objects, as gzipped JSON in
+    base64.
+    """
     release, chart = rendered.release, rendered.release.chart
     assert chart is not None
     objects = [resource for resource in rendered.resources if resource.is_templated]
     rest = msgspec.json.encode([release.values.data, [resource.body for resource in objects]])
     # In base64 a chart packs less well than in its archive, but hardly three times as badly.
     at_most = len(zlib.compress(rest, 1) if len(rest) > MIB // 4 else rest) + 3 * len(chart.data)
-    if _stored(at_most) < _NEAR * MIB:
+    if _size_in_base64(at_most) < _NEAR * MIB:
         return
     files = {path: file.data for path, file in chart.files.items() if not in_subchart(path)}
     files.pop("values.yaml", None)
-    size = _stored(len(zlib.compress(msgspec.json.encode([files, chart.defaults]) + rest, 6)))
+    size = _size_in_base64(
+        len(zlib.compress(msgspec.json.encode([files, chart.defaults]) + rest, 6))
+    )
     if size >= _NEAR * MIB:
         weights = {path: len(zlib.compress(data, 1)) for path, data in files.items()}
         largest = max(weights, key=weights.__getitem__)
@@ -152,5 +162,5 @@ def _record(rendered: Rendered) -> Iterator[Finding]:
         yield about_release(release, location, message, "error" if size > MIB else "warning")
 
 
-def _stored(size: int) -> int:
+def _size_in_base64(size: int) -> int:
     return size * 4 // 3

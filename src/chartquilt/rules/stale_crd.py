@@ -40,14 +40,15 @@ def _stale_crds(model: Model) -> Iterator[PartFault]:
             continue
         if model.releases[key].crds_policy("install") == "Skip":
             continue
-        pairs = [
-            (p, model.before(p)) for p in parts if p.kind == CRD and not p.resource.is_templated
-        ]
-        stale = [
-            (new, old)
-            for new, old in pairs
-            if (dig(old.body, "spec") != dig(new.body, "spec") if old else policy == "Skip")
-        ]
+        stale: list[tuple[Part, Part | None]] = []
+        for new in parts:
+            if new.kind != CRD or new.resource.is_templated:
+                continue
+            old = model.before(new)
+            # Under Create, a CRD that the cluster lacks is still made.
+            is_left_out = old is None and policy == "Skip"
+            if is_left_out or (old and dig(old.body, "spec") != dig(new.body, "spec")):
+                stale.append((new, old))
         if stale:
             names = listed(dig_text(new.body, "metadata", "name") for new, _ in stale)
             lines = [f"crds/ changes {names}, but upgrade.crds is {policy}, so that is not applied"]

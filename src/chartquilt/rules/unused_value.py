@@ -72,10 +72,12 @@ def _unused(rendered: Rendered, read_elsewhere: list[list[str]]) -> Iterator[Fin
     reads = chart_reads(release.chart, release.values.data)
     defaults = release.chart.defaults
     for layer in release.values.layers:
-        for path, known in unread(layer.data, reads).items() if layer.data else ():
+        if not layer.data:
+            continue
+        for path, known in unread(layer.data, reads).items():
             given = {path[-1]: dig(layer.data, *path)}
             if (
-                _repeats(given, dig(defaults, *path[:-1]))
+                _equals_default(given, dig(defaults, *path[:-1]))
                 or any(_leads_to(path, pattern) for pattern in read_elsewhere)
                 or _holds_anchor(layer, path)
             ):
@@ -85,15 +87,15 @@ def _unused(rendered: Rendered, read_elsewhere: list[list[str]]) -> Iterator[Fin
             yield about_release(release, locator.in_layer(layer, path), message, "warning")
 
 
-def _repeats(given: Any, default: Any) -> bool:
-    """A copy of the chart's own default asks for nothing, so nothing is lost when it is unread."""
+def _equals_default(given: Any, default: Any) -> bool:
+    """Return whether an override only repeats the chart's default, and so asks for nothing."""
     if isinstance(given, dict) and isinstance(default, dict):
-        return all(key in default and _repeats(given[key], default[key]) for key in given)
+        return all(key in default and _equals_default(given[key], default[key]) for key in given)
     return bool(given == default)
 
 
 def _hint(path: Keys, siblings: list[str], values: dict[str, Any], reads: Reads) -> str:
-    """A key that is spelt much the same, else the one place a level off where this key is read."""
+    """Suggest a key that is spelt much the same, or else the one place a level off that is read."""
     given = dig_map(values, *path[:-1])
     if match := nearest(path[-1], [key for key in siblings if key not in given]):
         return f"; did you mean {spell_path((*path[:-1], match))}?"
@@ -107,13 +109,16 @@ def _hint(path: Keys, siblings: list[str], values: dict[str, Any], reads: Reads)
 
 
 def _holds_anchor(layer: Layer, path: Keys) -> bool:
-    """A key may be there only to hold what other keys refer to."""
-    for root in locator.roots_of(layer.text)[:1] if _ANCHOR.search(layer.text) else ():
-        prefix = ("spec", "values") if layer.kind == "inline" else ()
-        parent = root.find(*prefix, *path[:-1])
-        if parent and (entry := parent.entry(path[-1])):
-            text, (key, value) = decode(layer.text, layer.file), entry
-            return any(
-                n.start > key.start and text[n.start : n.start + 1] == "&" for _, n in value.walk()
-            )
-    return False
+    """Return whether the value has a YAML anchor, and so may be there for other keys to use."""
+    roots = locator.roots_of(layer.text) if _ANCHOR.search(layer.text) else []
+    if not roots:
+        return False
+    prefix = ("spec", "values") if layer.kind == "inline" else ()
+    parent = roots[0].find(*prefix, *path[:-1])
+    entry = parent.entry(path[-1]) if parent else None
+    if not entry:
+        return False
+    key, value = entry
+    text = decode(layer.text, layer.file)
+    # An alias leads to a node further up, whose anchor is not this value's.
+    return any(n.start > key.start and text.startswith("&", n.start) for _, n in value.walk())

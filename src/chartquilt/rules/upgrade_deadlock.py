@@ -62,7 +62,8 @@ def _lost_needs(model: Model) -> Iterator[PartFault]:
             past = "Helm deleted after the install" if old else "the old version did not make"
             why = f"which {past}, and as a {events} hook the upgrade does not make it"
         lines = [f"{waiting(wait)}, {why}"]
-        lines += [f"the same holds up {listed(w.part.label for w in others)}"] if others else []
+        if others:
+            lines.append(f"the same holds up {listed(w.part.label for w in others)}")
         if new and not gone:
             lines.append(f"cure: make {need.label} a pre-upgrade hook as well")
         yield PartFault(part, (*spec_path(part), *wait.dependency.path), "\n".join(lines))

@@ -49,6 +49,6 @@ def _reused(old: Application, new: Application) -> Iterator[PackagedChart]:
 
 
 def _content(chart: PackagedChart) -> bytes:
-    """StarlingX compares the members' contents, joined in the archive's order."""
+    """Return what StarlingX compares of a chart: its files' contents, in the archive's order."""
     archive = read_archive(chart.data, chart.member)
     return b"".join(archive.tree[name].data for name in archive.members if name in archive.tree)

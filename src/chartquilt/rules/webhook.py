@@ -99,7 +99,8 @@ def _too_early(webhook: Webhook, refused: list[Part]) -> PartFault:
         f"the webhook {webhook.name} must admit it, "
         f"but Helm creates it before {webhook.servers[0].label}, which serves that, is ready"
     ]
-    lines += [f"the same holds for {listed(p.label for p in others)}"] if others else []
+    if others:
+        lines.append(f"the same holds for {listed(p.label for p in others)}")
     lines.append("cure: move it to a later release, or to a post-install hook after Helm's wait")
     # Within one phase, the object may slip in before the API server has noticed the webhook.
     certain = webhook.configuration.is_hook and not first.is_hook

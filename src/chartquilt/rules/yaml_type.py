@@ -108,6 +108,7 @@ def _scalars(layer: Layer) -> Iterator[tuple[KeyPath, Node, bool]]:
 
 
 def _key(node: Node, layer: Layer, rewrites: str) -> str | None:
+    """Return the problem of a key that Helm reads as a boolean, if it is one."""
     read = scalars.helm(node.text)
     if not isinstance(read, bool) or layer.kind == "inline" or (node.style and not rewrites):
         return None
@@ -121,6 +122,7 @@ def _keep_as_text(rewrites: str) -> str:
 
 
 def _value(node: Node, layer: Layer, rewrites: str, default: Any, rendered: Rendered) -> str | None:
+    """Return how a value changes on its way to a template; None if it arrives as it was meant."""
     text, read = node.text, scalars.helm(node.text)
     if isinstance(read, bool):
         return _word(node, layer, rewrites, default)
@@ -153,6 +155,7 @@ def _value(node: Node, layer: Layer, rewrites: str, default: Any, rendered: Rend
 
 
 def _word(node: Node, layer: Layer, rewrites: str, default: Any) -> str | None:
+    """Return the problem of a word such as ``yes`` or ``off``, which Helm reads as a boolean."""
     text, read = node.text, scalars.spell(scalars.helm(node.text))
     if layer.kind == "inline":
         is_switch = not node.style and isinstance(default, bool)
@@ -169,7 +172,7 @@ def _word(node: Node, layer: Layer, rewrites: str, default: Any) -> str | None:
 
 
 def _as_go_prints(number: float) -> str:
-    """Helm holds every number as a float64, which a template prints in its shortest form."""
+    """Return a number as a template prints it, such as ``1e+06``. Helm holds each as a float64."""
     exact = Decimal(repr(float(number))).normalize()
     if -4 <= exact.adjusted() < 6:
         return f"{exact:f}"
@@ -177,6 +180,7 @@ def _as_go_prints(number: float) -> str:
 
 
 def _output(rendered: Rendered) -> bytes:
+    """Return all the text of a release's objects, with the data of Secrets decoded too."""
     parts = [msgspec.json.encode([resource.body for resource in rendered.resources])]
     for secret in (resource for resource in rendered.resources if resource.kind == "Secret"):
         for value in dig_map(secret.body, "data").values():

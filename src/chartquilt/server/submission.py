@@ -11,6 +11,8 @@ from chartquilt.yaml.data import dig_map, dig_text
 
 @dataclass(frozen=True)
 class Submission:
+    """An object with the namespace and the method by which it is sent."""
+
     body: Object
     namespace: str
     """Ignored for a kind that has none."""

@@ -23,7 +23,9 @@ def write(report: Report) -> str:
 
 
 def as_json(finding: Finding) -> dict[str, Any]:
+    """Return the finding's public keys. Only one that exploring shows has ``values``."""
     fields = asdict(finding)
-    return {
-        key: fields[key] for key in _KEYS + _HOME_KEYS + ("values",) * (finding.values is not None)
-    }
+    result = {key: fields[key] for key in _KEYS + _HOME_KEYS}
+    if finding.values is not None:
+        result["values"] = fields["values"]
+    return result

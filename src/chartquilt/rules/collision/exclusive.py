@@ -31,6 +31,7 @@ class Exclusive:
 
 
 def conflicts(model: Model) -> Iterator[PartFault]:
+    """Yield a fault for each object that claims what an earlier one has."""
     holders: dict[Hashable, list[tuple[str, str, Part | None]]] = defaultdict(list)
     for body in model.existing:
         namespace = namespace_in_cluster(body)
@@ -54,6 +55,7 @@ def conflicts(model: Model) -> Iterator[PartFault]:
 
 
 def exclusives(body: Any, namespace: str) -> Iterator[Exclusive]:
+    """Yield what an object of a built-in kind takes for itself, such as a node port."""
     group = dig_text(body, "apiVersion").rpartition("/")[0]
     read = _BY_KIND.get(dig_text(body, "kind"))
     if read and ("." not in group or group.endswith(".k8s.io")):

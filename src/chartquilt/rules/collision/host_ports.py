@@ -15,7 +15,7 @@ from chartquilt.yaml.data import dig_map
 
 
 def host_port_conflicts(model: Model) -> Iterator[PartFault]:
-    """Workloads whose host port a DaemonSet has on every node that they could run on."""
+    """Yield one fault for each such workload."""
     holders: dict[tuple[str, str, str], list[Part]] = defaultdict(list)
     parts = model.of_kind("DaemonSet")
     parts.sort(key=lambda part: part.release.disabled)
@@ -26,8 +26,8 @@ def host_port_conflicts(model: Model) -> Iterator[PartFault]:
             if not reported and (rival := next(rivals, None)):
                 message = f"{rival.label} also takes the host port {port[0]} on the same nodes"
                 # Taints may keep the two apart.
-                tolerations = (pod_spec(one.body).get("tolerations") for one in (rival, part))
-                certain = next(tolerations) == next(tolerations)
+                theirs = pod_spec(rival.body).get("tolerations")
+                certain = theirs == pod_spec(part.body).get("tolerations")
                 yield PartFault(part, path, f"{message}, so only one of them is scheduled", certain)
                 reported = True
             if part.kind == "DaemonSet":
@@ -35,13 +35,18 @@ def host_port_conflicts(model: Model) -> Iterator[PartFault]:
 
 
 def _covers(model: Model, daemons: Part, part: Part) -> bool:
-    """Whether the nodes of one include those of the other, going by their selectors."""
-    if (daemons.namespace, daemons.label) == (part.namespace, part.label):
+    """Return whether `daemons` has all nodes of `part`, or a DaemonSet `part` all of its."""
+    is_same = (daemons.namespace, daemons.label) == (part.namespace, part.label)
+    if is_same or not model.sees(part.key, daemons.key):
         return False
-    pairs = [(daemons, part), *([(part, daemons)] if part.kind == "DaemonSet" else [])]
-    specs = [(pod_spec(wide.body), pod_spec(narrow.body)) for wide, narrow in pairs]
-    return model.sees(part.key, daemons.key) and any(
-        node_terms(wide) in ([], node_terms(narrow))
-        and has_labels(dig_map(wide, "nodeSelector"), dig_map(narrow, "nodeSelector"))
-        for wide, narrow in specs
+    return _has_all_nodes_of(daemons, part) or (
+        part.kind == "DaemonSet" and _has_all_nodes_of(part, daemons)
     )
+
+
+def _has_all_nodes_of(wide: Part, narrow: Part) -> bool:
+    """Return whether the selectors of `wide` ask for nothing that those of `narrow` do not."""
+    outer, inner = pod_spec(wide.body), pod_spec(narrow.body)
+    if node_terms(outer) not in ([], node_terms(inner)):
+        return False
+    return has_labels(dig_map(outer, "nodeSelector"), dig_map(inner, "nodeSelector"))

@@ -65,13 +65,19 @@ def _collisions(app: Installation) -> Iterator[_Collision]:
         for index, second in enumerate(made):
             for first in made[:index]:
                 same = first[0] is second[0]
-                if fault := _within(first[1], second[1]) if same else _across(first, second):
+                if (
+                    fault := _within_release(first[1], second[1])
+                    if same
+                    else _across_releases(first, second)
+                ):
                     yield _Collision(first, second, *fault)
                     break
 
 
 def _location(rendered: Rendered, resource: Resource) -> Location:
-    """Where a library's helper names the object, the place to edit is the template's call."""
+    """Return the line that names the object or, if a library's helper does, the template's call of
+    it.
+    """
     location = locator.in_templates(rendered.release, resource, _NAME)[0]
     if not (location.path or "").startswith("charts/") or location.path == resource.template:
         return location
@@ -82,7 +88,8 @@ def _location(rendered: Rendered, resource: Resource) -> Location:
     return replace(location, path=resource.template, line=max(calls, default=None))
 
 
-def _across(first: _Made, second: _Made) -> tuple[str, Severity] | None:
+def _across_releases(first: _Made, second: _Made) -> tuple[str, Severity] | None:
+    """Return the message and severity for one object in two releases; None if that is harmless."""
     one, other = first[0].release, second[0].release
     # The flux rule reports two HelmReleases for one Helm release.
     same = (one.storage_namespace, one.helm_name) == (other.storage_namespace, other.helm_name)
@@ -93,7 +100,8 @@ def _across(first: _Made, second: _Made) -> tuple[str, Severity] | None:
     return f"the release {one.name} makes it too, in {first[1].template}, so {effect}", "error"
 
 
-def _within(first: Resource, second: Resource) -> tuple[str, Severity] | None:
+def _within_release(first: Resource, second: Resource) -> tuple[str, Severity] | None:
+    """Return the message and severity for one object twice in a release; None if harmless."""
     where = f"{first.template} and {second.template} both make it"
     if first.template == second.template:
         where = f"{first.template} makes it twice"

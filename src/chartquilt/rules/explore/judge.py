@@ -6,6 +6,7 @@ Rules across objects would object to every feature that is turned on in one rele
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -42,6 +43,8 @@ def explored_findings(measured: Measurement, app: Installation) -> list[Finding]
 
 
 class _Judge:
+    """Checks what one release renders under each set of values that exploring has worked out."""
+
     def __init__(self, subject: Subject, on: Installation) -> None:
         self.subject, app = subject, subject.app
         if app.target.kubernetes != on.target.kubernetes:
@@ -63,39 +66,46 @@ class _Judge:
                     namespace=release.target_namespace,
                     locations=locations_in(one.error, release.chart),
                 )
-                found.append(self._with(fault, one.scenario))
+                found.append(self._under_scenario(fault, one.scenario))
             for batch in exploration.batches:
                 found += self._in_batch(batch)
         return found
 
-    def _with(self, finding: Finding, scenario: Scenario) -> Finding:
+    def _under_scenario(self, finding: Finding, scenario: Scenario) -> Finding:
+        """Return the finding with the values and circumstances that give it."""
         when = f"\nwhen {' and '.join(scenario.circumstances)}" if scenario.circumstances else ""
         message, profile = finding.message + when, self.subject.app.profile
         return replace(finding, message=message, values=scenario.values, profile=profile)
 
     def _in_batch(self, batch: Batch) -> Iterator[Finding]:
+        """Yield each new fault of a render that turns several features on, with its smallest
+        values.
+        """
         numbers = [number for member in batch.members for number in member.numbers]
         opened = self._opened_lines(batch)
         for identity, finding in self._faults(batch.scenario, numbers).items():
-            if identity in self.known or not self._is_from(opened, finding):
+            if identity in self.known or not self._is_on_added_lines(opened, finding):
                 continue
             # Two features that exclude each other may give a fault that neither gives alone.
             members = sorted(batch.members, key=lambda one: self._distance(one, finding))
-            if _is_for_want(finding, members[0]):
+            if _may_lack_invented_volume(finding, members[0]):
                 continue
             for member in members[:_MOST_TRIES]:
 
                 def shows(scenario: Scenario, identity: object = identity) -> bool:
                     return identity in self._faults(scenario, numbers)
 
-                if not _is_for_want(finding, member) and shows(member.scenario):
+                if not _may_lack_invented_volume(finding, member) and shows(member.scenario):
                     self.known.add(identity)
                     is_cheap = len(self.checked) < _MOST_RENDERS
                     smallest = shrink(member.scenario, shows) if is_cheap else member.scenario
-                    yield self._with(self._faults(smallest, numbers)[identity], smallest)
+                    yield self._under_scenario(self._faults(smallest, numbers)[identity], smallest)
                     break
 
     def _faults(self, scenario: Scenario, numbers: Sequence[float]) -> dict[object, Finding]:
+        """Return the findings under `scenario` by identity, less those that invented values may
+        cause.
+        """
         if repr(scenario) not in self.checked:
             self.checked[repr(scenario)] = self._check(scenario)
         return {
@@ -110,7 +120,7 @@ class _Judge:
             rendered = next(r for r in self.app.renders if r.release is self.subject.release)
         else:
             rendered = render_with(self.app, self.subject.repaired, scenario)
-        app = _alone(self.app, rendered)
+        app = _with_one_release(self.app, rendered)
         rules = schema, object_rule, hook
         found = [finding for rule in rules for finding in run_rule(rule, app)]
         found += [replace(f, rule="duplicate-key") for f in rendered_duplicates(rendered)]
@@ -126,11 +136,11 @@ class _Judge:
             opened.setdefault(path, set()).update(n for n in counted if number in counted[n])
         return opened
 
-    def _is_from(self, opened: dict[str, set[int]], finding: Finding) -> bool:
+    def _is_on_added_lines(self, opened: dict[str, set[int]], finding: Finding) -> bool:
         """Whether `finding` is about added lines, and not upstream's under the same switch."""
-        return any(self._leads_to(opened, location) for location in finding.locations)
+        return any(self._is_added_line(opened, location) for location in finding.locations)
 
-    def _leads_to(self, opened: dict[str, set[int]], at: Location) -> bool:
+    def _is_added_line(self, opened: dict[str, set[int]], at: Location) -> bool:
         chart, templates = self.subject.release.chart, self.subject.templates
         assert chart is not None
         if at.path is None or at.path.endswith("values.yaml"):
@@ -138,7 +148,7 @@ class _Judge:
         if at.path in templates and at.line in templates[at.path].added:
             return True
         own = opened.get(at.path)
-        if own and (at.line is None or own & _below(templates[at.path].text, at.line)):
+        if own and (at.line is None or own & _lines_of_node(templates[at.path].text, at.line)):
             return True
         files = all_files(chart.loaded)
         # Or the line is in a helper that an added line includes.
@@ -164,10 +174,12 @@ class _Judge:
         assert chart is not None
         files = all_files(chart.loaded)
         reaches = any(one.path == at.path for p, _ in member.arms for one in passages(files, p))
-        return min(gaps, default=10**6 - reaches), len(member.scenario.describe())
+        # Without a line in the same file, an arm that includes that file is still the nearer.
+        far = sys.maxsize - 1 if reaches else sys.maxsize
+        return min(gaps, default=far), len(member.scenario.describe())
 
 
-def _alone(app: Installation, rendered: Rendered) -> Installation:
+def _with_one_release(app: Installation, rendered: Rendered) -> Installation:
     """`app` with only `rendered` to check, but still with every CRD."""
     alone = replace(app, releases=(rendered.release,), renders=(rendered,))
     vars(alone)["crds"] = [*app.crds, *alone.crds]
@@ -175,21 +187,27 @@ def _alone(app: Installation, rendered: Rendered) -> Installation:
 
 
 def _identity(finding: Finding, resource: Resource) -> object:
-    """An object's name, and an index in a list, change with what else is set."""
+    """Return what makes a fault the same where other values change names and indexes."""
     keys = [key for key in finding.path if isinstance(key, str)]
     words = "".join(c for c in finding.message.partition("\n")[0] if not c.isdigit())
     place = () if keys == ["kind"] else (resource.template, finding.locations[:1])
     return finding.rule, resource.kind, *keys, words, place
 
 
-def _below(template: str, line: int) -> set[int]:
-    """The lines of the YAML node that begins at `line`."""
+def _lines_of_node(template: str, line: int) -> set[int]:
+    """Return the numbers of the lines below `line` that belong to the YAML node begun there."""
+
+    def depth(row: str) -> int:
+        return len(row) - len(row.lstrip(" -"))
+
     rows = template.split("\n")
-    depth, found = len(rows[line - 1]) - len(rows[line - 1].lstrip(" -")), set()
+    first = rows[line - 1]
+    # The further keys of a list item stand as deep as its first, and still belong to it.
+    least = depth(first) if first.lstrip().startswith("-") else depth(first) + 1
+    found = set()
     for number, row in enumerate(rows[line:], line + 1):
         is_yaml = row.strip() and not row.lstrip().startswith(("{{", "#"))
-        is_item = rows[line - 1].lstrip().startswith("-")
-        if is_yaml and len(row) - len(row.lstrip(" -")) <= depth - is_item:
+        if is_yaml and depth(row) < least:
             break
         found.add(number)
     return found
@@ -234,8 +252,8 @@ def _is_copied(held: dict[str, Any], path: KeyPath, values: Any) -> bool:
     return False
 
 
-def _is_for_want(finding: Finding, member: Reach) -> bool:
-    """Whether two parts of an object may disagree only because an invented entry is incomplete."""
+def _may_lack_invented_volume(finding: Finding, member: Reach) -> bool:
+    """Return whether a mount may lack its volume only because an invented entry is incomplete."""
     return member.is_incomplete and finding.symptom == "missing-volume"
 
 

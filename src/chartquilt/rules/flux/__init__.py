@@ -74,7 +74,9 @@ def flux_findings(app: Installation) -> Iterator[Finding]:
 def _failure(app: Installation, failure: Failure) -> Finding:
     # For a key that stands twice, kustomize names no file, and counts lines in a copy of its own.
     twice = re.search(r'mapping key "(.*?)" already defined', failure.message)
-    if twice and (location := _repeated(app, posixpath.dirname(failure.member), twice[1])):
+    if twice and (
+        location := _repeated_key_location(app, posixpath.dirname(failure.member), twice[1])
+    ):
         return Finding(
             f"kustomize build fails: the key {twice[1]} stands twice", locations=(location,)
         )
@@ -83,7 +85,7 @@ def _failure(app: Installation, failure: Failure) -> Finding:
     return Finding(failure.message, locations=(location,))
 
 
-def _repeated(app: Installation, folder: str, key: str) -> Location | None:
+def _repeated_key_location(app: Installation, folder: str, key: str) -> Location | None:
     for name, file in app.application.files.under(folder).items():
         with suppress(ChartquiltError):
             for document in read_values(file.data):
@@ -94,6 +96,7 @@ def _repeated(app: Installation, folder: str, key: str) -> Location | None:
 
 
 def _chart(app: Installation, release: Release) -> Iterator[Finding]:
+    """Yield what keeps a release from getting its chart, or from getting the patched one."""
     name = release.chart_name
     if bool(release.spec.get("chart")) == bool(release.spec.get("chartRef")):
         yield about_manifest(app, release, ("spec",), "exactly one of chart and chartRef is needed")
@@ -140,6 +143,7 @@ def _chart(app: Installation, release: Release) -> Iterator[Finding]:
 
 
 def _takes_upstream(app: Installation, release: Release) -> bool:
+    """Return whether the release's source is the unpatched upstream of a chart that we patch."""
     if app.provenance is None or app.application.repository is None:
         return False
     config, address = app.provenance.project.config, release.source.repository.rstrip("/")
@@ -165,6 +169,7 @@ def _values(app: Installation, release: Release) -> Iterator[Finding]:
 
 
 def _names(app: Installation, release: Release) -> Iterator[Finding]:
+    """Yield the faults in a HelmRelease's own name and in that of its Helm release."""
     if len(release.name) > 63:
         message = (
             "Flux puts the name into the label helm.toolkit.fluxcd.io/name of every object, "
@@ -179,6 +184,7 @@ def _names(app: Installation, release: Release) -> Iterator[Finding]:
 
 
 def _dependencies(app: Installation) -> Iterator[Finding]:
+    """Yield each ``dependsOn`` of a HelmRelease that names nothing usable, or closes a cycle."""
     releases = {(release.namespace, release.name): release for release in app.releases}
     for release in app.releases:
         for index, (namespace, name) in enumerate(release.depends_on):
@@ -218,8 +224,11 @@ def _kustomizations(app: Installation) -> Iterator[Finding]:
                 continue
             # Such an object is often made by hand, so only a near miss is worth a word.
             hint = did_you_mean(name, [other for its_kind, _, other in stores if its_kind == kind])
-            if places := [place for place in stores if place[::2] == (kind, name)]:
-                hint = f", but in {places[0][1]}"
+            homes = [
+                home for its_kind, home, its_name in stores if (its_kind, its_name) == (kind, name)
+            ]
+            if homes:
+                hint = f", but in {homes[0]}"
             if hint and dig(one, "optional") is not True and f"{kind}/{name}" not in app.external:
                 message = f"substituteFrom names {kind}/{name}, which is not in {found.namespace}"
                 yield about_flux_object(app, found, (*at, index), message + hint, "warning")

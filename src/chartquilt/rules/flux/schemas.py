@@ -35,6 +35,7 @@ _SERVED = {
 
 
 def schema_findings(app: Installation) -> Iterator[Finding]:
+    """Yield each field of a manifest that its schema refuses."""
     if not app.flux.objects:
         return
     target, version = app.target, binaries.flux(app.target.flux).version

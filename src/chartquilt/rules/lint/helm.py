@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -64,12 +65,12 @@ class Complaint:
 
 
 def lintable_parts(chart: PackagedChart) -> list[Linted]:
-    """The chart itself, then each of its subcharts."""
+    """Return the chart itself, and then each of its subcharts."""
     return chart.cached(_parts, list[Linted])
 
 
 def run_lint(jobs: Sequence[LintJob], helm: int) -> list[list[Complaint]]:
-    """What Helm objects to in each job."""
+    """Return what Helm objects to in each job."""
     version = binaries.helm(helm).version
     keys = [cache.key("lint", version, job.part.digest, job.settings) for job in jobs]
     known = {key: cache.recall(key, list[str]) for key in keys}
@@ -116,19 +117,19 @@ def lint_finding(chart: PackagedChart, complaint: Complaint, release: str | None
 
 
 def _batches(jobs: dict[str, LintJob]) -> list[list[str]]:
-    """One process has one set of values."""
+    """Divide the jobs' keys among Helm processes. The jobs of one process share their settings."""
     groups: dict[LintSettings, list[str]] = {}
     for key in sorted(jobs, key=lambda key: -len(jobs[key].chart.data)):
         groups.setdefault(jobs[key].settings, []).append(key)
     batches = []
     for keys in groups.values():
-        count = min(len(keys), max(settings.current().jobs, -(-len(keys) // _BATCH)))
+        count = min(len(keys), max(settings.current().jobs, math.ceil(len(keys) / _BATCH)))
         batches += [keys[start::count] for start in range(count)]
     return batches
 
 
 def _without_repeats(messages: list[str]) -> list[str]:
-    """Each of Helm's linters complains of a values.yaml that does not load; the first will do."""
+    """Keep only the first complaint of a values.yaml that does not load; each linter makes one."""
     signs = ("values.yaml: unable to parse YAML", "cannot load values.yaml")
     repeats = [message for message in messages if any(sign in message for sign in signs)][1:]
     return [message for message in messages if message not in repeats]
@@ -149,6 +150,7 @@ def _files(job: LintJob) -> tuple[str, Tree]:
 
 
 def _whole(job: LintJob) -> bytes:
+    """Return the archive of the job's chart, with nothing hidden from Helm."""
     how = job.settings
     if not (job.part.prefix or job.part.foreign_schema or how.values_files or how.skip_schema):
         return job.chart.data
@@ -189,12 +191,20 @@ def _messages(batch: Sequence[LintJob], archives: Sequence[bytes], helm: int) ->
     sections = re.split(r"^==> Linting \./\d+\.tgz\n", output, flags=re.MULTILINE)[1:]
     if len(sections) != len(batch):
         raise ChartquiltError("helm lint failed", details=result.stderr.splitlines()[-10:])
-    return [
-        [
-            " ".join(re.sub(r"\d+ chart\(s\) linted.*", "", message).split())
-            for message in _MESSAGE.split(section)
-            if message.strip() and not message.startswith(("[INFO]", "\n"))
-        ]
-        + [_UNCHECKED] * job.part.foreign_schema
-        for section, job in zip(sections, batch, strict=True)
-    ]
+    results = []
+    for section, job in zip(sections, batch, strict=True):
+        messages = _warnings_and_errors(section)
+        if job.part.foreign_schema:
+            messages.append(_UNCHECKED)
+        results.append(messages)
+    return results
+
+
+def _warnings_and_errors(section: str) -> list[str]:
+    """Split what Helm prints for one chart into messages, each on one line."""
+    messages = []
+    for text in _MESSAGE.split(section):
+        if text.strip() and not text.startswith(("[INFO]", "\n")):
+            without_total = re.sub(r"\d+ chart\(s\) linted.*", "", text)
+            messages.append(" ".join(without_total.split()))
+    return messages

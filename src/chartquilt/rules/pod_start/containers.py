@@ -1,4 +1,4 @@
-"""Pods that the API server accepts, but that never start, become ready or end."""
+"""Pods that never start, become ready or end, going by the workload's own spec."""
 
 from __future__ import annotations
 
@@ -40,24 +40,29 @@ _SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
 def startup_faults(part: Part) -> Iterator[PartFault]:
-    """What the workload's own spec shows."""
+    """Yield the faults that the workload's own spec shows."""
     at, spec = spec_path(part), pod_spec(part.body)
     for path, container in containers(spec):
         for check in (_named_ports, _probe_hosts, _user, _resources, _command, _variables):
             for below, message, certain in check(container, spec):
                 text = f"container {dig_text(container, 'name')} {message}"
                 yield PartFault(part, (*at, *path, *below), text, certain)
-    of_pod = *_sysctls(spec), *_media(spec), *_shared_ports(spec), *_timeout(part, spec)
+    of_pod = (
+        *_sysctls(spec),
+        *_empty_dir_media(spec),
+        *_shared_ports(spec),
+        *_probes_after_timeout(part, spec),
+    )
     for below, message, certain in of_pod:
         yield PartFault(part, (*at, *below), message, certain)
     yield from _endless_hook(part)
-    yield from _vanishing_job(part)
+    yield from _job_deleted_too_soon(part)
 
 
 def _named_ports(container: dict[str, Any], _: Any) -> _SpecFaults:
-    """The kubelet looks a port's name up in the probed container alone."""
+    """Check the port names of probes, which the kubelet looks up in the probed container alone."""
     for at, (effect, certain) in _NAMED_PORTS.items():
-        for handler in ("httpGet", "tcpSocket") if at[0] in container else ():
+        for handler in ("httpGet", "tcpSocket"):
             port = dig(container, *at, handler, "port")
             names = [dig_text(one, "name") for one in dig_list(container, "ports")]
             if port and isinstance(port, str) and port not in names and not PORT_NAME.problem(port):
@@ -66,9 +71,11 @@ def _named_ports(container: dict[str, Any], _: Any) -> _SpecFaults:
 
 
 def _probe_hosts(container: dict[str, Any], spec: Any) -> _SpecFaults:
-    """The kubelet probes from the node's network, not from within the pod."""
-    for probe in _PROBES if dig(spec, "hostNetwork") is not True else ():
-        for handler in ("httpGet", "tcpSocket") if probe in container else ():
+    """Check for probes of ``localhost``. The kubelet probes from the node, not the pod."""
+    if dig(spec, "hostNetwork") is True:
+        return
+    for probe in _PROBES:
+        for handler in ("httpGet", "tcpSocket"):
             if (host := dig_text(container, probe, handler, "host")) in _LOOPBACK:
                 message = f"aims its {probe} at {host}, which is the node and not the pod"
                 yield (probe, handler, "host"), f"{message}\ncure: leave host out", True
@@ -104,7 +111,7 @@ def _resources(container: dict[str, Any], _: Any) -> _SpecFaults:
 
 
 def _command(container: dict[str, Any], spec: Any) -> _SpecFaults:
-    """No shell splits a command, so its first item is the name of a file."""
+    """Check the working folder and the commands. No shell splits a command's first item."""
     effects: dict[tuple[str, ...], str] = {
         ("command",): "it cannot start",
         **{(probe, "exec", "command"): "the probe always fails" for probe in _PROBES},
@@ -113,8 +120,9 @@ def _command(container: dict[str, Any], spec: Any) -> _SpecFaults:
     if folder and not folder.startswith("/") and dig(spec, "os", "name") != "windows":
         yield ("workingDir",), f"has the relative workingDir {folder}, so it cannot start", True
     for at, effect in effects.items():
-        first = dig(container, *at, 0) if at[0] in container else None
-        if isinstance(first, str) and (words := first.split())[1:]:
+        first = dig(container, *at, 0)
+        words = first.split() if isinstance(first, str) else []
+        if len(words) > 1:
             # A path may hold a space; an option or a second path shows that it is not one.
             certain = "/" not in words[0] or words[1].startswith(("-", "/"))
             message = f"runs {words[0]} and its arguments as the name of one file, so {effect}"
@@ -124,13 +132,14 @@ def _command(container: dict[str, Any], spec: Any) -> _SpecFaults:
 def _variables(container: dict[str, Any], _: Any) -> _SpecFaults:
     variables = {}
     for index, entry in enumerate(dig_list(container, "env")):
-        variables[name := dig_text(entry, "name")] = entry
+        name = dig_text(entry, "name")
+        variables[name] = entry
         if len(dig_text(entry, "value")) >= _LONGEST_VARIABLE:
             message = f"has over 128 KiB in the variable {name}, so Linux cannot start it"
             yield ("env", index, "value"), message, True
-    for index, mount in enumerate(
-        [] if "envFrom" in container else dig_list(container, "volumeMounts")
-    ):
+    if "envFrom" in container:
+        return  # It may bring any variable.
+    for index, mount in enumerate(dig_list(container, "volumeMounts")):
         for name in re.findall(r"(?<!\$)\$\(([\w.-]+)\)", dig_text(mount, "subPathExpr")):
             entry = variables.get(name)
             # The kubelet adds variables for Services.
@@ -152,7 +161,7 @@ def _sysctls(spec: Any) -> _SpecFaults:
             yield ("securityContext", "sysctls", index, "name"), message, False
 
 
-def _media(spec: Any) -> _SpecFaults:
+def _empty_dir_media(spec: Any) -> _SpecFaults:
     for index, volume in enumerate(dig_list(spec, "volumes")):
         medium = dig_text(volume, "emptyDir", "medium")
         if medium not in ("", "Memory") and not medium.startswith("HugePages"):
@@ -172,7 +181,8 @@ def _shared_ports(spec: Any) -> _SpecFaults:
                 yield ("containers", number, "ports", index, "containerPort"), message, False
 
 
-def _timeout(part: Part, spec: Any) -> _SpecFaults:
+def _probes_after_timeout(part: Part, spec: Any) -> _SpecFaults:
+    """Check for a probe that begins only when Helm has given up waiting."""
     if part.is_hook or part.kind == "Job" or not is_awaited(part):
         return
     release = part.release.spec
@@ -188,7 +198,7 @@ def _timeout(part: Part, spec: Any) -> _SpecFaults:
                 yield ("containers", number, probe, "initialDelaySeconds"), message + cure, False
 
 
-def _vanishing_job(part: Part) -> Iterator[PartFault]:
+def _job_deleted_too_soon(part: Part) -> Iterator[PartFault]:
     at = "spec", "ttlSecondsAfterFinished"
     seconds = dig(part.body, *at) if part.kind == "Job" and not part.is_hook else None
     if type(seconds) is int and seconds < _BRIEF_SECONDS and is_awaited(part):

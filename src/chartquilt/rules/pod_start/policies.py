@@ -47,12 +47,12 @@ class NamespacePolicies:
             self._found[dig_text(body, "kind"), namespace_in_cluster(body)].append(body)
 
     def faults(self, part: Part) -> Iterator[PartFault]:
-        """The first breach of each policy. A real API server, if used, judges all but quotas."""
+        """Yield the first breach of each policy. With ``--server``, that judges all but quotas."""
         checks = [] if self._model.app.server else [self._pod_security, self._limit_ranges]
         for check in (*checks, self._quotas):
-            for path, message in check(part, pod_spec(part.body)):
+            if breach := next(check(part, pod_spec(part.body)), None):
+                path, message = breach
                 yield PartFault(part, (*spec_path(part), *path), message)
-                break
 
     def _pod_security(self, part: Part, spec: Any) -> _Breaches:
         level = dig_text(namespace_labels(self._model, part), _ENFORCE)
@@ -69,64 +69,78 @@ class NamespacePolicies:
                     yield f"LimitRange/{dig_text(body, 'metadata', 'name')}", limit
 
     def _resource(self, part: Part, container: Any, field: str, name: str) -> Any:
-        """A container's request or limit, once the API server has filled in the defaults."""
-        fields = ("requests", "limits") if field == "requests" else ("limits",)
-        defaults = ("defaultRequest", "default", "max", "min") if fields[1:] else ("default", "max")
-        given = [dig(container, "resources", one, name) for one in fields]
-        given += [dig(limit, one, name) for _, limit in self._limits(part) for one in defaults]
-        return next((value for value in given if value is not None), None)
+        """Return a container's request or limit, once the API server has filled in the defaults."""
+        own = [dig(container, "resources", "limits", name)]
+        defaults = ["default", "max"]
+        if field == "requests":
+            own.insert(0, dig(container, "resources", "requests", name))
+            defaults = ["defaultRequest", "default", "max", "min"]
+        inherited = [dig(limit, one, name) for _, limit in self._limits(part) for one in defaults]
+        return next((value for value in own + inherited if value is not None), None)
 
     def _limit_ranges(self, part: Part, spec: Any) -> _Breaches:
+        """Follow the admission plugin in Kubernetes' plugin/pkg/admission/limitranger."""
         for label, limit in self._limits(part):
-            names = {
-                name: None for one in ("min", "max", "default") for name in dig_map(limit, one)
-            }
-            for (at, container), name in ((c, name) for c in containers(spec) for name in names):
-                request, most = (
-                    self._resource(part, container, f, name) for f in ("requests", "limits")
-                )
-                for field, low, high, what in (
-                    ("requests", dig(limit, "min", name), request, f"a {name} request under {{0}}"),
-                    ("limits", most, dig(limit, "max", name), f"a {name} limit over {{1}}"),
-                    ("requests", request, most, f"a {name} request over the default limit {{1}}"),
-                ):
-                    own = dig(container, "resources", "limits", name) is not None
-                    if _exceeds(low, high) and not (own and "default" in what):
-                        breach = what.replace("{0}", str(low)).replace("{1}", str(high))
-                        message = (
-                            f"{label} refuses its pods: container {dig_text(container, 'name')}"
-                        )
-                        yield (*at, "resources", field, name), f"{message} has {breach}"
+            names = dig_map(limit, "min") | dig_map(limit, "max") | dig_map(limit, "default")
+            for at, container in containers(spec):
+                refuses = f"{label} refuses its pods: container {dig_text(container, 'name')}"
+                for name in names:
+                    for field, breach in self._out_of_range(part, container, limit, name):
+                        yield (*at, "resources", field, name), f"{refuses} has {breach}"
+
+    def _out_of_range(
+        self, part: Part, container: Any, limit: Any, name: str
+    ) -> Iterator[tuple[str, str]]:
+        """Yield the field and the words for each way in which a resource breaks `limit`."""
+        request = self._resource(part, container, "requests", name)
+        most = self._resource(part, container, "limits", name)
+        minimum, maximum = dig(limit, "min", name), dig(limit, "max", name)
+        if _exceeds(minimum, request):
+            yield "requests", f"a {name} request under {minimum}"
+        if _exceeds(most, maximum):
+            yield "limits", f"a {name} limit over {maximum}"
+        # A request above the container's own limit is for the rule `object` to report.
+        if _exceeds(request, most) and dig(container, "resources", "limits", name) is None:
+            yield "requests", f"a {name} request over the default limit {most}"
 
     def _quotas(self, part: Part, spec: Any) -> _Breaches:
+        """Yield where the workload alone breaks a quota, whatever else the namespace holds."""
+        if dig(spec, "resources"):
+            return  # Resources of the whole pod take the place of its containers'.
+        pods = replicas(part.body)
         for quota in self._found["ResourceQuota", part.namespace]:
-            is_scoped = dig(quota, "spec", "scopes") or dig(quota, "spec", "scopeSelector")
-            hard = {} if is_scoped or dig(spec, "resources") else dig_map(quota, "spec", "hard")
-            label, number = (
-                f"ResourceQuota/{dig_text(quota, 'metadata', 'name')}",
-                replicas(part.body),
-            )
-            if _exceeds(number, hard.get("pods")):
-                yield (), f"{label} allows {hard['pods']} pods, and it has {number}"
-            for key, (field, name) in ((k, v) for k, v in _QUOTA_KEYS.items() if k in hard):
+            if dig(quota, "spec", "scopes") or dig(quota, "spec", "scopeSelector"):
+                continue
+            hard = dig_map(quota, "spec", "hard")
+            label = f"ResourceQuota/{dig_text(quota, 'metadata', 'name')}"
+            if _exceeds(pods, hard.get("pods")):
+                yield (), f"{label} allows {hard['pods']} pods, and it has {pods}"
+            for key, (field, name) in _QUOTA_KEYS.items():
+                if key not in hard:
+                    continue
                 total = Decimal(0)
                 for at, container in containers(spec):
                     value = self._resource(part, container, field, name)
                     if value is None:
                         lacking = f"container {dig_text(container, 'name')} has no {field}.{name}"
                         yield (*at, "resources"), f"{label} refuses its pods: {lacking}"
-                    total += (amount(value) or 0) if at[0] == "containers" else 0
-                if _exceeds(total * number, hard[key]):
+                    elif at[0] == "containers":
+                        total += amount(value) or 0
+                if _exceeds(total * pods, hard[key]):
                     at = "containers", 0, "resources", field, name
                     yield at, f"its pods alone need more {key} than the {hard[key]} of {label}"
 
 
 def _exceeds(value: Any, bound: Any) -> bool:
-    first, second = (None if one is None else amount(one) for one in (value, bound))
+    """Return whether both are valid quantities, and `value` is the greater."""
+    if value is None or bound is None:
+        return False
+    first, second = amount(value), amount(bound)
     return first is not None and second is not None and first > second
 
 
 def _baseline(spec: Any) -> _Breaches:
+    """Yield the common breaches of the level ``baseline`` of the Pod Security Standards."""
     for field in ("hostNetwork", "hostPID", "hostIPC"):
         if dig(spec, field) is True:
             yield (field,), field
@@ -147,11 +161,14 @@ def _baseline(spec: Any) -> _Breaches:
 
 
 def _restricted(spec: Any) -> _Breaches:
+    """Yield the breaches of what the level ``restricted`` asks beyond ``baseline``."""
     for index, volume in enumerate(dig_list(spec, "volumes")):
         for source, given in dig_map(volume).items():
             if given is not None and source not in _RESTRICTED_VOLUMES:
                 yield ("volumes", index, source), f"a {source} volume"
-    for at, container in containers(spec) if dig(spec, "os", "name") != "windows" else ():
+    if dig(spec, "os", "name") == "windows":
+        return
+    for at, container in containers(spec):
         context = *at, "securityContext"
         # From Kubernetes 1.35, a pod with a user namespace of its own may run as root.
         if dig(spec, "hostUsers") is not False:

@@ -39,13 +39,14 @@ class _MountedFiles:
 def volume_faults(model: Model, part: Part) -> Iterator[PartFault]:
     spec = pod_spec(part.body)
     volumes = dict(_files(model, part, spec))
-    for path, container in containers(spec) if volumes else ():
+    for path, container in containers(spec):
         yield from _mounts(part, (*spec_path(part), *path), container, volumes)
     yield from _claims(model, part, spec)
     yield from _claim_templates(part)
 
 
 def _files(model: Model, part: Part, spec: Any) -> Iterator[tuple[str, _MountedFiles]]:
+    """Yield the name and content of each volume that a ConfigMap or Secret fills."""
     for index, volume in enumerate(dig_list(spec, "volumes")):
         for field, (kind, name_field) in _SOURCES.items():
             if name := dig_text(source := dig_map(volume, field), name_field):
@@ -110,6 +111,9 @@ def _mounts(
 
 
 def _holds(files: _MountedFiles, name: str) -> bool:
+    """Return whether the volume has a file or folder `name`. Names with ``..`` are the kubelet's
+    own.
+    """
     return (
         name == "."
         or name.startswith("..")
@@ -168,7 +172,7 @@ def _claims(model: Model, part: Part, spec: Any) -> Iterator[PartFault]:
 
 
 def _claim_templates(part: Part) -> Iterator[PartFault]:
-    """Up to Kubernetes 1.33 the API server checks these only when a claim is made from one."""
+    """Check a StatefulSet's claim templates, which up to Kubernetes 1.33 the server does not."""
     for index, template in enumerate(dig_list(part.body, "spec", "volumeClaimTemplates")):
         for field in (("accessModes",), ("resources", "requests", "storage")):
             if not dig(template, "spec", *field):
@@ -189,7 +193,9 @@ def unbound_claims(model: Model) -> Iterator[PartFault]:
     defaults = [c for c in classes if dig(c, "metadata", "annotations", _DEFAULT_CLASS) == "true"]
     users: dict[tuple[str, str], list[Part]] = {}
     for part in model.all_parts():
-        for use in claims_of(model, part) if part.has_pods and part.timing.phases else ():
+        if not part.has_pods or not part.timing.phases:
+            continue
+        for use in claims_of(model, part):
             users.setdefault((part.namespace, use.name), []).append(part)
     for claim in claims:
         spec = dig_map(claim.body, "spec")
@@ -219,6 +225,7 @@ def unbound_claims(model: Model) -> Iterator[PartFault]:
 
 
 def _mismatch(claim: dict[str, Any], volume: dict[str, Any]) -> str:
+    """Return why a volume cannot be bound to a claim; an empty text if it can."""
     has, wants = dig(volume, "capacity", "storage"), dig(claim, "resources", "requests", "storage")
     if has and wants and (amount(has) or 0) < (amount(wants) or 0):
         return f"holds {has}, less than the {wants} that it asks for"

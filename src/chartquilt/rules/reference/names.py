@@ -52,10 +52,11 @@ class ReferenceCheck:
 
     def faults(self, part: Part) -> Iterator[PartFault]:
         group = part.resource.api_version.rpartition("/")[0]
-        read = _BY_KIND.get(part.kind) if "." not in group or group.endswith(".k8s.io") else None
-        for reference in read(part) if read else ():
-            if reference.need.name and (message := self._problem(part, reference)):
-                yield PartFault(part, reference.path, message, certain=False)
+        is_kubernetes_own = "." not in group or group.endswith(".k8s.io")
+        if is_kubernetes_own and part.kind in _BY_KIND:
+            for reference in _BY_KIND[part.kind](part):
+                if reference.need.name and (message := self._problem(part, reference)):
+                    yield PartFault(part, reference.path, message, certain=False)
         yield from self._keys(part)
 
     def _problem(self, part: Part, reference: Reference) -> str | None:
@@ -81,6 +82,7 @@ class ReferenceCheck:
         return message + did_you_mean(need.name, own)
 
     def _is_made_later(self, part: Part, need: Need) -> bool:
+        """Return whether an operator or one of our pods may create the object at run time."""
         if need.kind in ("Role", "ClusterRole"):
             return False
         return self._runtime.is_operated({"name": need.name}, need.namespace) or any(
@@ -88,6 +90,7 @@ class ReferenceCheck:
         )
 
     def _keys(self, part: Part) -> Iterator[PartFault]:
+        """Yield a fault for each key that a pod needs and its Secret or ConfigMap lacks."""
         for use in uses(pod_spec(part.body)):
             need = Need(use.kind, part.namespace, use.name)
             if not use.key or use.optional or need.label in self._model.app.external:

@@ -28,7 +28,8 @@ class SelectorCheck:
     def __init__(self, model: Model, runtime: Runtime) -> None:
         self._model, self._runtime = model, runtime
         self._unrendered: dict[str, list[str]] = {}
-        for release in map(model.releases.__getitem__, model.unrendered):
+        for key in model.unrendered:
+            release = model.releases[key]
             # The pods of a disabled release matter only to a selector that names its chart.
             word = release.chart_name if release.disabled else ""
             self._unrendered.setdefault(release.target_namespace, []).append(word)
@@ -41,12 +42,12 @@ class SelectorCheck:
             yield from self._service(part)
         elif part.kind == "PodDisruptionBudget":
             selector = dig_map(part.body, "spec", "selector")
-            if any(selector.values()) and self._is_vain(part, selector, part.namespace):
+            if any(selector.values()) and self._selects_nothing(part, selector, part.namespace):
                 yield self._no_pod(part, selector)
         elif "affinity" in pod_spec(part.body):
             yield from self._affinity(part)
 
-    def _is_vain(self, part: Part, selector: dict[str, Any], namespace: str) -> bool:
+    def _selects_nothing(self, part: Part, selector: dict[str, Any], namespace: str) -> bool:
         """Whether `selector` takes no pod, not even one that is made or labelled at run time."""
         pods = self._model.pods
         if pods.select(selector, namespace):
@@ -60,15 +61,15 @@ class SelectorCheck:
                 wanted[dig_text(term, "key")] = dig_text(term, "values", 0)
         if not pods.in_namespace.get(namespace) or self._runtime.is_operated(wanted, namespace):
             return False
-        own = [one for one in self._near(wanted, namespace) if one.part]
+        own = [one for one in self._pods_with_some_label(wanted, namespace) if one.part]
         for one in own:
             agrees = all(one.labels.get(key, value) == value for key, value in wanted.items())
             if agrees and one.part and self._runtime.relabels(one.part.key, namespace):
                 return False
-        is_slip = self._nearest(wanted, namespace)[0] >= _LIKELY_SLIP
+        is_slip = self._nearest_miss(wanted, namespace)[0] >= _LIKELY_SLIP
         return is_slip or not self._runtime.creators(part.key, "Pod", namespace)
 
-    def _near(self, wanted: dict[str, str], namespace: str) -> list[PodSet]:
+    def _pods_with_some_label(self, wanted: dict[str, str], namespace: str) -> list[PodSet]:
         """The pods that have any one of the labels; for a single label, all in the namespace."""
         pods = self._model.pods
         if len(wanted) < 2:
@@ -76,10 +77,13 @@ class SelectorCheck:
         found = (pods.select({"matchLabels": {key: wanted[key]}}, namespace) for key in wanted)
         return list(dict.fromkeys(one for group in found for one in group))
 
-    def _nearest(self, wanted: dict[str, str], namespace: str) -> tuple[float, str]:
-        """Of the pods that lack just one label: how like it theirs is, and a line that says so."""
+    def _nearest_miss(self, wanted: dict[str, str], namespace: str) -> tuple[float, str]:
+        """Find the pods that lack just one wanted label, and whose own is the most like it.
+
+        Return that likeness, from 0 to 1, and a line for the message.
+        """
         near = [(0.0, "")]
-        for pods in self._near(wanted, namespace):
+        for pods in self._pods_with_some_label(wanted, namespace):
             missed = [
                 key for key in wanted if not pods.matches({"matchLabels": {key: wanted[key]}})
             ]
@@ -92,8 +96,8 @@ class SelectorCheck:
 
     def _no_pod(self, part: Part, selector: dict[str, Any]) -> PartFault:
         wanted = dict(labels_of(dig_map(selector, "matchLabels")))
-        message = f"no pod has the labels that it selects: {_spelt(selector)}"
-        message += self._nearest(wanted, part.namespace)[1]
+        message = f"no pod has the labels that it selects: {_describe(selector)}"
+        message += self._nearest_miss(wanted, part.namespace)[1]
         return PartFault(part, ("spec", "selector"), message, certain=False)
 
     def _service(self, service: Part) -> Iterator[PartFault]:
@@ -102,7 +106,7 @@ class SelectorCheck:
             return
         selector = {"matchLabels": spec["selector"]}
         pods = self._model.pods.select(selector, service.namespace)
-        if not pods and self._is_vain(service, selector, service.namespace):
+        if not pods and self._selects_nothing(service, selector, service.namespace):
             yield self._no_pod(service, selector)
         # What a disabled release lacks is held against itself alone.
         if not any(one.part is None or self._model.sees(service.key, one.part.key) for one in pods):
@@ -125,8 +129,8 @@ class SelectorCheck:
                 continue
             namespaces = [str(one) for one in dig_list(term, "namespaces") or [part.namespace]]
             own = selects(selector, pod_labels(part.body))
-            if not own and all(self._is_vain(part, selector, one) for one in namespaces):
-                message = f"a {kind} term selects no pod, so {effect}: {_spelt(selector)}"
+            if not own and all(self._selects_nothing(part, selector, one) for one in namespaces):
+                message = f"a {kind} term selects no pod, so {effect}: {_describe(selector)}"
                 yield PartFault(part, (*at, "labelSelector"), message, certain=False)
 
 
@@ -141,7 +145,7 @@ def _terms(part: Part) -> Iterator[tuple[str, KeyPath, str]]:
             yield kind, (*term, "podAffinityTerm"), "it has no effect"
 
 
-def _spelt(selector: dict[str, Any]) -> str:
+def _describe(selector: dict[str, Any]) -> str:
     terms = [f"{key}={value}" for key, value in dig_map(selector, "matchLabels").items()]
     for term in dig_list(selector, "matchExpressions"):
         values = ", ".join(map(str, dig_list(term, "values")))

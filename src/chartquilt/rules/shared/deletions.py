@@ -96,19 +96,19 @@ def _upgrade_events(release: ReleaseUpgrade, new: object) -> set[str]:
 
 
 def _is_made_anew(release: ReleaseUpgrade, old: object, new: object) -> bool:
-    """Helm deletes what stands in a hook's way, whatever its resource policy."""
+    """Return whether the upgrade deletes a hook to run it again, whatever its resource policy."""
     policies = delete_policies(new) or ["before-hook-creation"]
     lasts = "hook-succeeded" not in delete_policies(old)
     return lasts and "before-hook-creation" in policies and bool(_upgrade_events(release, new))
 
 
 def _is_replaced_by_kept_hook(release: ReleaseUpgrade, new: object) -> bool:
-    """A pre-upgrade hook is in the cluster by the time that Helm looks for the annotation."""
+    """Return whether a pre-upgrade hook adds ``keep`` before Helm looks for the annotation."""
     return "pre-upgrade" in _upgrade_events(release, new) and is_kept(new)
 
 
 def _has_run(old: object, new: object) -> bool:
-    """Nothing is lost with a finished Job or Pod, and making it a hook is the usual cure."""
+    """Return whether a Job or Pod that has finished becomes a hook, by which nothing is lost."""
     policy = dig(plain(old), "spec", "restartPolicy")
     ends = dig_text(old, "kind") == "Job" or policy in ("Never", "OnFailure")
     return ends and hook_events(new) is not None

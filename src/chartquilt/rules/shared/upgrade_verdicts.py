@@ -139,7 +139,10 @@ def _is_skipped(release: ReleaseUpgrade, resource: Resource, target: Target) -> 
 def _surroundings(
     releases: Sequence[ReleaseUpgrade], old: Installation, new: Installation
 ) -> Surroundings:
-    """The old CRDs until the old objects are made, and the new Namespaces and limits."""
+    """Return what the server holds while it judges the upgrade.
+
+    That is the old CRDs until the old objects are made, and the new Namespaces and limits.
+    """
     steady = _steady_renders(releases, new)
     before = [one.before for one in releases if one.before]
     after = [

@@ -41,6 +41,7 @@ class InstallVerdicts:
 
 
 def install_verdicts(app: Installation) -> InstallVerdicts:
+    """Have the API server judge every object of a first install, if the run has ``--server``."""
     if not app.server:
         return InstallVerdicts()
     batches = [
@@ -74,7 +75,7 @@ def other_version(kubernetes: str) -> str:
 
 
 def is_conclusive(verdict: ServerVerdict, other_version: str) -> bool:
-    """A server of another version cannot say which fields the target has."""
+    """Return whether a verdict holds for the target. Fields differ between versions."""
     return not other_version or not any(one.of_schema for one in verdict.objections)
 
 
@@ -97,7 +98,11 @@ def surroundings(app: Installation) -> Surroundings:
 
 
 def _brought(app: Installation) -> Iterator[Submission]:
-    """A disabled release's objects are judged too, so its CRDs are needed; they yield to others."""
+    """Yield the CRDs, Namespaces and limits that the releases bring.
+
+    A disabled release's objects are judged too, so its CRDs are needed. They come first, and so
+    give way to others.
+    """
     for rendered in sorted(app.renders, key=lambda one: not one.release.disabled):
         for resource in rendered.resources:
             in_force = resource.kind in SURROUNDING_KINDS and not rendered.release.disabled

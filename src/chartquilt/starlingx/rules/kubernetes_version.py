@@ -56,6 +56,7 @@ def _excluded(app: Installation) -> Iterator[Finding]:
 
 
 def _removed_later(app: Installation) -> Iterator[Finding]:
+    """Warn of each API in use that a later Kubernetes, which the metadata allows, has removed."""
     last_removal = max(minor for minor, _ in apis.REMOVED.values())
     maximum = numbers(_bound(app, "maximum"))
     minor = min(maximum[1], last_removal) if maximum[1:] else last_removal

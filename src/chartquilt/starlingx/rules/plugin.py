@@ -58,7 +58,7 @@ def plugin(app: Installation) -> Iterator[Finding]:
             for group, points in (one.entry_points or {}).items():
                 groups.setdefault(group, {}).update(points)
         first = max(plugins, key=lambda file: _APPLICATIONS in (plugins[file].entry_points or ()))
-        yield from _fit(app, first, groups)
+        yield from _entry_point_findings(app, first, groups)
 
 
 def _label(file: str) -> str:
@@ -130,7 +130,7 @@ def _has_module(one: PluginContents, module: str) -> bool:
     return any(path in files or path.endswith(below) for path in one.modules)
 
 
-def _plain(entry: str) -> str:
+def _without_order_number(entry: str) -> str:
     """An entry point's name without the numbers that order it: nova of 013_nova."""
     return re.sub(r"^\d{3}_|_\d{3}$", "", entry)
 
@@ -139,7 +139,8 @@ def _plugin_name(application: str) -> str:
     return "openstack" if application.endswith("openstack") else application
 
 
-def _fit(app: Installation, file: str, groups: EntryPoints) -> Iterator[Finding]:
+def _entry_point_findings(app: Installation, file: str, groups: EntryPoints) -> Iterator[Finding]:
+    """Yield each way in which the entry points do not fit the application's name or releases."""
     name = _plugin_name(dig_text(app.application.metadata, "app_name"))
     declared = groups.get(_APPLICATIONS, {})
     chosen = [group for entry, group in declared.items() if _plugin_name(entry) == name]
@@ -148,9 +149,9 @@ def _fit(app: Installation, file: str, groups: EntryPoints) -> Iterator[Finding]
         yield _about(file, f"has no entry point {name} in {_APPLICATIONS}{others}")
         return
     for group in _OPERATORS:
-        if (entries := groups.get(group)) and name not in map(_plain, entries):
+        if (entries := groups.get(group)) and name not in map(_without_order_number, entries):
             yield _about(file, f"has no entry point {name} in {group}, only {', '.join(entries)}")
-    served = [_plain(entry) for group in chosen for entry in groups.get(group, ())]
+    served = [_without_order_number(entry) for group in chosen for entry in groups.get(group, ())]
     if not served:
         yield _about(file, f"names the entry point group {chosen[0]}, which is empty")
     elif not app.flux.failures:
@@ -169,8 +170,9 @@ def _releases(app: Installation, file: str, served: list[str]) -> Iterator[Findi
             "StarlingX writes no overrides for the release, and does not wait for it"
         )
         yield about_manifest(app, release, ("metadata", "name"), message, "warning")
-    for one in () if lacking else spare:
-        yield _about(file, f"has an entry point for {one}, but no HelmRelease has that name")
+    if not lacking:  # Otherwise a spare entry point is likely the misspelt one.
+        for one in spare:
+            yield _about(file, f"has an entry point for {one}, but no HelmRelease has that name")
     for index, one in enumerate(dig_list(app.application.metadata, "disabled_charts")):
         if one not in (*served, *names):
             yield Finding(

@@ -28,7 +28,9 @@ def content_findings(application: Application) -> Iterator[Finding]:
             yield finding_at(
                 chart.member, f"{first} and {chart.member} are both {chart.name} {chart.version}"
             )
-        for path in () if chart.error else chart.cached(_false_charts, list[str]):
+        if chart.error:
+            continue
+        for path in chart.cached(_files_named_like_charts, list[str]):
             if not (application.plugins and "charts/helm-toolkit" in f"charts/{chart.name}/{path}"):
                 yield Finding(
                     "StarlingX lints each folder with a file whose name ends in Chart.yaml, "
@@ -43,7 +45,7 @@ def content_findings(application: Application) -> Iterator[Finding]:
             )
 
 
-def _false_charts(chart: LoadedChart) -> list[str]:
+def _files_named_like_charts(chart: LoadedChart) -> list[str]:
     files = all_files(chart)
     named = (path for path in files if path.endswith("Chart.yaml"))
     return [p for p in named if posixpath.join(posixpath.dirname(p), "Chart.yaml") not in files]

@@ -35,7 +35,10 @@ def image_value_findings(app: Installation) -> Iterator[Finding]:
 def _conflicts(
     defaults: dict[str, Any], overrides: dict[str, Any], picked: dict[str, Any], path: KeyPath
 ) -> _ValueProblems:
-    """`defaults` and `picked` are the image keys of the chart's values and of `overrides`."""
+    """Yield each key at which StarlingX fails to merge the overrides into the chart's values.
+
+    `defaults` and `picked` are the image keys of the chart's values and of `overrides`.
+    """
     for key in (key for key in defaults if key in overrides):
         default, given, here = defaults[key], overrides[key], (*path, key)
         if isinstance(default, dict) and isinstance(given, dict):
@@ -51,6 +54,7 @@ def _conflicts(
 
 
 def _shapes(values: dict[str, Any], path: KeyPath) -> _ValueProblems:
+    """Yield each image value whose form StarlingX fails on or misreads."""
     for key, value in values.items():
         if isinstance(value, dict):
             here = (*path, key)

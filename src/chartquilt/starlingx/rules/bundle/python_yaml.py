@@ -82,7 +82,10 @@ def _problems(text: str) -> Iterator[YamlProblem]:
                     quoted.append(range(start, end))
                 elif not tag and not is_key and _has_no_value(event.value):
                     yield line, f"a bare {event.value}; quote it", "error"
-    for tab in re.finditer(r"(?m)^(?:[^#\t\n]|(?<=\S)#)*\t", text) if "\t" in text else ():
+    if "\t" not in text:
+        return
+    # Each match ends at a line's first tab, unless a comment begins before it.
+    for tab in re.finditer(r"(?m)^(?:[^#\t\n]|(?<=\S)#)*\t", text):
         if not any(tab.end() - 1 in span for span in quoted):
             line = text.count("\n", 0, tab.end()) + 1
             yield line, "a tab, where its YAML library has no C part; use a space", "warning"

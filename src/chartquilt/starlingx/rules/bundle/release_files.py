@@ -27,17 +27,17 @@ def release_file_findings(app: Installation) -> Iterator[Finding]:
 
 
 def _unreadable(app: Installation, release: Release) -> Iterator[Finding]:
-    static, chart = images.static_overrides(release), images.searched_chart(app, release)
-    for line, what, severity in python_yaml_problems(static.text) if static else ():
-        assert static is not None
-        message = f"StarlingX cannot read the static overrides: it refuses {what}"
-        yield about_release(release, Location(static.file, line), message, severity)
-    for line, what, severity in chart.cached(_in_defaults, list[YamlProblem]) if chart else ():
-        assert chart is not None
-        message = f"StarlingX cannot read the values.yaml of {chart.name}: it refuses {what}"
-        location = Location(chart.member, line, "values.yaml")
-        # Upload reads it whether or not the release is disabled.
-        yield Finding(message, severity=severity, locations=(location,))
+    """Yield what StarlingX's YAML library refuses in the static overrides and values.yaml."""
+    if static := images.static_overrides(release):
+        for line, what, severity in python_yaml_problems(static.text):
+            message = f"StarlingX cannot read the static overrides: it refuses {what}"
+            yield about_release(release, Location(static.file, line), message, severity)
+    if chart := images.searched_chart(app, release):
+        for line, what, severity in chart.cached(_in_defaults, list[YamlProblem]):
+            message = f"StarlingX cannot read the values.yaml of {chart.name}: it refuses {what}"
+            location = Location(chart.member, line, "values.yaml")
+            # Upload reads it whether or not the release is disabled.
+            yield Finding(message, severity=severity, locations=(location,))
 
 
 def _in_defaults(chart: LoadedChart) -> list[YamlProblem]:

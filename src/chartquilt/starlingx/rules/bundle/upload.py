@@ -43,7 +43,7 @@ def manifest_findings(app: Installation) -> Iterator[Finding]:
         yield from _repository(application)
     if _ROOT not in missing:
         yield from _layout(application)
-        yield from _whole(app)
+        yield from _dividers_and_names(app)
         yield from image_value_findings(app)
     for release in app.releases:
         for path, message, severity in _release(app, release):
@@ -98,7 +98,8 @@ def _layout(application: Application) -> Iterator[Finding]:
                 yield Finding(message, locations=(Location(member, second.line),))
 
 
-def _whole(app: Installation) -> Iterator[Finding]:
+def _dividers_and_names(app: Installation) -> Iterator[Finding]:
+    """Yield each value with ``---`` in it, and each name that several HelmReleases have."""
     for found in app.flux.objects:
         if b"---" in msgspec.json.encode(found.body):
             roots = locator.roots_of(app.application.files[found.member].data)
@@ -117,6 +118,7 @@ def _whole(app: Installation) -> Iterator[Finding]:
 
 
 def _release(app: Installation, release: Release) -> Iterator[tuple[KeyPath, str, Severity]]:
+    """Yield the path, message and severity for each thing that upload misses in a HelmRelease."""
     written = [one.data for one in _documents(app.application, release.manifest.member)]
     for path in _REQUIRED:
         if not dig(release.manifest.body, *path):
