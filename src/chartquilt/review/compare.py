@@ -254,8 +254,8 @@ class _Comparison:
         history, upgrade = release
         rendered = [history.rendered(state) for state in history.states]
         steps = [
-            RenderedStep(leg.causes, rendered[i], rendered[i + 1])
-            for i, leg in enumerate(history.steps)
+            RenderedStep(step.causes, rendered[i], rendered[i + 1])
+            for i, step in enumerate(history.steps)
         ]
         manifests = rendered[0].manifests, rendered[-1].manifests, blame_along(history, steps)
         written = filter(self._is_written, changes_between(history.name, *manifests, masker)[0])

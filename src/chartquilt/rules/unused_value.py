@@ -26,8 +26,8 @@ only when a feature is on is not reported. Nor is:
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from chartquilt.base.errors import nearest
@@ -39,6 +39,7 @@ from chartquilt.checks.findings import Finding
 from chartquilt.checks.rule import rule
 from chartquilt.gotemplate.reads.unread import Keys, Reads, unread
 from chartquilt.render.installation import Installation, Rendered
+from chartquilt.render.release import Release
 from chartquilt.render.values import Layer
 from chartquilt.yaml.data import dig, dig_map, spell_path
 
@@ -65,8 +66,29 @@ def _leads_to(path: Keys, pattern: list[str]) -> bool:
     return fits and (len(path) <= len(pattern) or pattern[-1] == "**")
 
 
+@dataclass(frozen=True)
+class UnreadOverride:
+    """A key in a layer of overrides that the chart never reads, and the one it may stand for."""
+
+    layer: Layer
+    path: Keys
+    meant: Keys | None
+
+
 def _unused(rendered: Rendered, read_elsewhere: list[list[str]]) -> Iterator[Finding]:
     release = rendered.release
+    for one in unread_overrides(release, read_elsewhere):
+        assert release.chart is not None
+        message = f"the chart {release.chart.name} never reads {spell_path(one.path)}"
+        if one.meant:
+            message += f"; did you mean {spell_path(one.meant)}?"
+        yield about_release(release, locator.in_layer(one.layer, one.path), message, "warning")
+
+
+def unread_overrides(
+    release: Release, read_elsewhere: Collection[list[str]] = ()
+) -> Iterator[UnreadOverride]:
+    """Yield each override of `release` that has no effect."""
     if release.chart is None or not release.values.data:
         return
     reads = chart_reads(release.chart, release.values.data)
@@ -82,9 +104,7 @@ def _unused(rendered: Rendered, read_elsewhere: list[list[str]]) -> Iterator[Fin
                 or _holds_anchor(layer, path)
             ):
                 continue
-            hint = _hint(path, known, release.values.data, reads)
-            message = f"the chart {release.chart.name} never reads {spell_path(path)}{hint}"
-            yield about_release(release, locator.in_layer(layer, path), message, "warning")
+            yield UnreadOverride(layer, path, _meant(path, known, release.values.data, reads))
 
 
 def _equals_default(given: Any, default: Any) -> bool:
@@ -94,18 +114,18 @@ def _equals_default(given: Any, default: Any) -> bool:
     return bool(given == default)
 
 
-def _hint(path: Keys, siblings: list[str], values: dict[str, Any], reads: Reads) -> str:
+def _meant(path: Keys, siblings: list[str], values: dict[str, Any], reads: Reads) -> Keys | None:
     """Suggest a key that is spelt much the same, or else the one place a level off that is read."""
     given = dig_map(values, *path[:-1])
     if match := nearest(path[-1], [key for key in siblings if key not in given]):
-        return f"; did you mean {spell_path((*path[:-1], match))}?"
+        return (*path[:-1], match)
     moved = {
         tuple(filter(None, other))
         for other in reads.reached
         if other[-1:] == path[-1:] and None not in other and len({*other} ^ {*path}) == 1
     }
     moved = {other for other in moved if dig(values, *other) is None}
-    return f"; did you mean {spell_path(moved.pop())}?" if len(moved) == 1 else ""
+    return moved.pop() if len(moved) == 1 else None
 
 
 def _holds_anchor(layer: Layer, path: Keys) -> bool:

@@ -41,7 +41,7 @@ def _patched(project: Project) -> list[str]:
 
 
 def _named_or_here(project: Project, named: str | None) -> str | None:
-    """The source that is `named`, else the one whose work tree holds the current folder."""
+    """Return the source `named`, or else the one whose work tree holds the current folder."""
     if named is not None:
         return project.patched_source(named)
     here, trees = Path.cwd(), project.root / "build" / "edit"
@@ -51,21 +51,24 @@ def _named_or_here(project: Project, named: str | None) -> str | None:
 
 
 def source_to_edit(project: Project, named: str | None) -> str:
-    """`named`, or the only source with patches, or the one whose work tree is open."""
-    return source_in_use(project, named, *([] if len(_patched(project)) == 1 else [is_open]))
+    """Return `named`, or the only source with patches, or the one whose work tree is open."""
+    if len(_patched(project)) == 1:
+        return source_in_use(project, named)
+    return source_in_use(project, named, is_open)
 
 
 def source_in_use(
     project: Project, named: str | None, *tests: Callable[[WorkTree, Session], bool]
 ) -> str:
-    """`named`, or the source whose work tree passes the first of `tests` that any passes."""
+    """Return `named`, or the source whose work tree passes a test. `tests` are tried in turn."""
     if source := _named_or_here(project, named):
         return source
     sessions = []
     for name in project.config.sources:
         work = WorkTree(project, name)
         with suppress(ChartquiltError):
-            sessions += [(work, session)] if (session := work.recorded()) else []
+            if session := work.recorded():
+                sessions.append((work, session))
     for test in tests:
         if found := [work.source for work, session in sessions if test(work, session)]:
             return _only(found, "several work trees are open")
@@ -73,7 +76,7 @@ def source_in_use(
 
 
 def source_with_patch(project: Project, named: str | None, patch: str) -> str:
-    """`named`, or the source whose series has `patch`."""
+    """Return `named`, or the source whose series has `patch`."""
     if source := _named_or_here(project, named):
         return source
     names = _patched(project)
@@ -87,7 +90,7 @@ def source_with_patch(project: Project, named: str | None, patch: str) -> str:
 
 
 def source_to_rebase(project: Project, named: str | None, revision: str | None) -> str:
-    """`named`, or the one with patches whose upstream is not what it was at `revision`."""
+    """Return `named`, or the source with patches whose upstream has moved since `revision`."""
     if source := _named_or_here(project, named):
         return source
     names = _patched(project)
@@ -104,6 +107,7 @@ def source_to_rebase(project: Project, named: str | None, revision: str | None) 
 
 
 def _only(sources: list[str], problem: str) -> str:
+    """Return the one source, or raise UsageError with `problem` if there are several."""
     if len(sources) > 1:
         raise UsageError(f"which source? {problem}", next=f"add --source {' | '.join(sources)}")
     return sources[0]

@@ -18,18 +18,19 @@ from chartquilt.series.syntax import new_syntax_fault
 from chartquilt.series.worktree import WorkTree
 
 _UNMERGED = ("DD", "AU", "UD", "UA", "DU", "AA", "UU")
+"""What ``git status --porcelain`` shows for a file in conflict."""
 _MOST_NAMES, _MOST_REASONS = 3, 6
 
 
 def some(names: Sequence[str], most: int = _MOST_NAMES) -> str:
-    """``a, b, c and 4 more``; with ``--verbose``, all of them."""
+    """Return a short list such as ``a, b, c and 4 more``; with ``--verbose``, all the names."""
     if len(names) <= most + 1 or settings.current().verbose:
         return ", ".join(names)
     return f"{', '.join(names[:most])} and {len(names) - most} more"
 
 
 def by_reason(reasons: Iterable[tuple[str, str]]) -> list[str]:
-    """A few lines for pairs of a path and what happened to it. Files with one reason share one."""
+    """Describe what happened to each path. Many files with one reason share a line."""
     groups: dict[str, list[tuple[str, str]]] = {}
     for path, reason in reasons:
         kind = re.sub(r", in \d+ places?$", "", reason)
@@ -47,8 +48,10 @@ def by_reason(reasons: Iterable[tuple[str, str]]) -> list[str]:
 
 
 def stopped(work: WorkTree, stop: Stop, task: str) -> ChartquiltError:
-    """The error that ends a run at a conflict."""
-    details = [*by_reason(stop.reasons.items()), *([stop.hint] if stop.hint else [])]
+    """Return the error that ends a run of `task` at a conflict."""
+    details = by_reason(stop.reasons.items())
+    if stop.hint:
+        details.append(stop.hint)
     if len(details) < len(stop.reasons):
         details.append(f"to see each file and why: {work.command('status')}")
     if any("is doubtful" in reason for reason in stop.reasons.values()):
@@ -75,12 +78,17 @@ def accept_deletions(work: WorkTree, stop: Stop) -> None:
 
 
 def not_resolved(name: str, faults: Sequence[str]) -> ChartquiltError:
+    """Return the error that refuses the resolution of the patch `name`."""
     remedy = "correct that in the work tree (amend the commit, if you made one), and go on"
     return ChartquiltError(f"{name} is not resolved yet", details=faults, next=remedy)
 
 
 def resolved(work: WorkTree, session: Session, *, skip: bool) -> tuple[Tree, list[Commit]]:
-    """Upstream and the commits so far, with the resolved patch. It need not be committed."""
+    """Return upstream and the commits so far, with the resolved patch unless `skip`.
+
+    A resolution that is only in the files is committed here. One that leaves a marker or no longer
+    parses is refused.
+    """
     upstream, commits = work.commits(session)
     stop, changes = session.stop, work.changes()
     if stop is None:
@@ -88,7 +96,7 @@ def resolved(work: WorkTree, session: Session, *, skip: bool) -> tuple[Tree, lis
         return upstream, commits
     name = stop.record.name
     if work.head() != session.head and all(commit.name != name for commit in commits):
-        commits = _claim(commits, session.head, name)
+        commits = _name_resolution(commits, session.head, name)
     resolution = next((commit for commit in commits if commit.name == name), None)
     if resolution and skip:
         remedy = "go on with --continue, or take the commit back with git reset"
@@ -101,9 +109,10 @@ def resolved(work: WorkTree, session: Session, *, skip: bool) -> tuple[Tree, lis
     else:
         after = repository.changed_to(tree, "HEAD", repository.snapshot())
         edited = differing(repository.changed_to(tree, "HEAD", stop.marked), after)
-        _require_settled(work, stop, changes, edited)
+        _require_looked_at(work, stop, changes, edited)
         resolution = Commit(name, stop.record.message, tree, after)
-        commits += [resolution] if differing(tree, after) else []
+        if differing(tree, after):
+            commits.append(resolution)
     patch_side = repository.changed_to(tree, "HEAD", stop.record.commit)
     if faults := by_reason(_faults(resolution, patch_side, work.project.config.target.helm)):
         raise not_resolved(name, faults)
@@ -112,17 +121,17 @@ def resolved(work: WorkTree, session: Session, *, skip: bool) -> tuple[Tree, lis
     return upstream, commits
 
 
-def _claim(commits: list[Commit], head: str, name: str) -> list[Commit]:
-    """A commit made at the conflict is the resolved patch, whatever its message and author."""
+def _name_resolution(commits: list[Commit], head: str, name: str) -> list[Commit]:
+    """Give the patch's name to the first new commit after `head`, whatever its message."""
     after = next((i + 1 for i, commit in enumerate(commits) if commit.id == head), 0)
     at = next((i for i in range(after, len(commits)) if commits[i].name is None), None)
     return [replace(c, name=name) if i == at else c for i, c in enumerate(commits)]
 
 
-def _require_settled(
+def _require_looked_at(
     work: WorkTree, stop: Stop, changes: Mapping[str, str], edited: list[str]
 ) -> None:
-    """A conflict without markers needs a sign that someone has looked: an edit, or git add."""
+    """Raise unless each file in conflict was edited or added, as it may have no markers."""
     work.require_committed({path: state for path, state in changes.items() if state == "??"})
     waiting = [p for p in stop.reasons if changes.get(p) in _UNMERGED and p not in edited]
     if waiting:
@@ -134,7 +143,7 @@ def _require_settled(
 
 
 def _faults(commit: Commit, patch_side: Tree, helm: int) -> Iterator[tuple[str, str]]:
-    """Each file that has a marker or no longer parses, with the cause."""
+    """Yield each file that has a marker or no longer parses, with the reason."""
     for path in differing(commit.before, commit.after):
         file = commit.after.get(path)
         sides = [side[path] for side in (commit.before, patch_side) if path in side]
@@ -147,7 +156,7 @@ def _faults(commit: Commit, patch_side: Tree, helm: int) -> Iterator[tuple[str, 
 
 
 def _marker_line(path: str, file: File, earlier: list[File]) -> int | None:
-    """The line of a conflict marker, unless the file held such lines before."""
+    """Return the line of a conflict marker, unless the file held such lines before."""
     known = {marker for side in earlier for marker, _ in conflicts_in(path, side.data)}
     found = conflicts_in(path, file.data)
     return next((lines[0] for marker, lines in found if marker not in known), None)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from chartquilt.base import progress
 from chartquilt.base.errors import ChartquiltError, nearest
@@ -19,7 +19,7 @@ from chartquilt.charts.packaged import PackagedChart
 from chartquilt.kube.workloads import POD_KINDS, pod_template_path
 from chartquilt.patches.apply import Patched, Step
 from chartquilt.render.installation import Installation
-from chartquilt.rules.unused_value import unused_value
+from chartquilt.rules.unused_value import unread_overrides
 from chartquilt.series.conflict import some
 from chartquilt.series.effects import Changes, idle_patches, vanished_objects
 from chartquilt.series.lines import significant
@@ -27,17 +27,18 @@ from chartquilt.series.renames import Renames, chart_of
 from chartquilt.series.trial import Trial
 from chartquilt.yaml.data import KeyPath, dig, spell_path
 
-_KIND = re.compile(rb"^kind: *[\"']?(%s)[\"']?\s*$" % "|".join(POD_KINDS).encode(), re.MULTILINE)
-_UNREAD = re.compile(r"never reads (.+?)(?:; did you mean (.+)\?|;.*)?$", re.MULTILINE)
+_WORKLOAD_KIND = re.compile(
+    rb"^kind: *[\"']?(%s)[\"']?\s*$" % "|".join(POD_KINDS).encode(), re.MULTILINE
+)
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
 _NEARLY_ALL = 0.8
 _MOST_NAMES = 8
 
 
 def find_drift(
-    trial: Trial, old: Patched, tree: Tree, renames: Renames, changes: Changes | None = None
+    trial: Trial, old: Patched, tree: Tree, renames: Renames, changes: Changes
 ) -> tuple[str, ...]:
-    """One line for each thing to look at. `tree` is the new upstream with the patches."""
+    """Return one line for each thing to look at. `tree` is the new upstream with the patches."""
     if tree.digest == old.tree.digest:
         return ()
     missed = {
@@ -52,7 +53,7 @@ def find_drift(
         drift += _failing_profiles(trial, old.tree, tree)
         drift += _versions_behind(trial, old.tree, tree)
         drift += vanished_objects(trial, old.tree, tree)
-        drift += idle_patches(trial, old, tree, changes or {})
+        drift += idle_patches(trial, old, tree, changes)
         overrides = _dead_overrides(trial, old.tree, tree)
         for name, template, line in _missed_objects(trial, old, tree):
             if not any(name == patch and path.endswith(template) for patch, path in missed):
@@ -63,7 +64,7 @@ def find_drift(
 
 
 def _versions_behind(trial: Trial, old: Tree, new: Tree) -> list[str]:
-    """A line for each version that releases ask for and their charts no longer have."""
+    """Return a line for each version that releases ask for and their charts no longer have."""
     before, after = (trial.workspace(tree).app().releases for tree in (old, new))
     fitted = {release.name for release in before if release.chart}
     behind: dict[tuple[str, str], list[str]] = {}
@@ -79,7 +80,7 @@ def _versions_behind(trial: Trial, old: Tree, new: Tree) -> list[str]:
 
 
 def _failing_profiles(trial: Trial, old: Tree, new: Tree) -> Iterator[str]:
-    """The releases that stop rendering under a profile alone."""
+    """Yield a line for each release that stops rendering only under a profile."""
 
     def errors(tree: Tree, profile: str | None) -> dict[str, str]:
         renders = trial.rendered(tree, profile=profile).renders
@@ -94,66 +95,75 @@ def _failing_profiles(trial: Trial, old: Tree, new: Tree) -> Iterator[str]:
 
 
 def _dead_overrides(trial: Trial, old: Tree, new: Tree) -> list[str]:
-    """A line for each release with overrides that the old chart read and the new one does not."""
-
-    def unread(tree: Tree) -> dict[tuple[str, str], str | None]:
-        apps = (trial.rendered(tree, profile=profile) for profile in trial.profiles)
-        findings = (finding for app in apps for finding in unused_value.check(app))
-        matches = ((f.release or "", _UNREAD.search(f.message)) for f in findings)
-        return {(release, match[1]): match[2] for release, match in matches if match}
-
-    before, died = unread(old), dict[str, dict[str, str | None]]()
-    for (release, path), hint in unread(new).items():
-        if (release, path) not in before:
-            died.setdefault(release, {})[path] = hint
-    charts = [{r.name: r.chart for r in trial.app(tree).releases} for tree in (old, new)]
+    """Return a line for each release with overrides that only the old chart read."""
+    unread_before = _unread_overrides(trial, old)
+    old_charts = {release.name: release.chart for release in trial.app(old).releases}
+    new_charts = {release.name: release.chart for release in trial.app(new).releases}
+    died: dict[str, list[str]] = {}
+    for (release, path), meant in _unread_overrides(trial, new).items():
+        if (release, path) in unread_before:
+            continue
+        was, now = old_charts.get(release), new_charts.get(release)
+        is_renamed = meant and was and now and _is_respelt(path, meant) and _is_new(meant, was, now)
+        died.setdefault(release, []).append(f"{path} (now {meant}?)" if is_renamed else path)
     lines = []
-    for release, hints in died.items():
-        was, now = (side.get(release) for side in charts)
-        paths = [
-            f"{path} (now {hint}?)"
-            if hint and was and now and _is_respelt(path, hint) and _is_new(hint, was, now)
-            else path
-            for path, hint in hints.items()
-        ]
-        subject = f"{count(len(paths), 'override')} of {release} {'have' if paths[1:] else 'has'}"
-        listed = some(_folded(paths), _MOST_NAMES)
-        lines.append(f"{subject} died: the chart no longer reads {listed}")
+    for release, paths in died.items():
+        verb = "has" if len(paths) == 1 else "have"
+        lines.append(
+            f"{count(len(paths), 'override')} of {release} {verb} died: "
+            f"the chart no longer reads {some(_with_braces(paths), _MOST_NAMES)}"
+        )
     return lines
 
 
+def _unread_overrides(trial: Trial, tree: Tree) -> dict[tuple[str, str], str | None]:
+    """Return each unread override by its release and path, with the path that it may stand for."""
+    found = {}
+    for profile in trial.profiles:
+        for rendered in trial.rendered(tree, profile=profile).renders:
+            if rendered.error:
+                continue
+            for override in unread_overrides(rendered.release):
+                meant = spell_path(override.meant) if override.meant else None
+                found[rendered.release.name, spell_path(override.path)] = meant
+    return found
+
+
 def _is_respelt(old: str, new: str) -> bool:
-    """Whether two paths say the same, unlike ``lb_agent`` and ``ovn_agent``."""
+    """Return whether two paths have the same words, unlike ``lb_agent`` and ``ovn_agent``."""
     first, second = ({*map(str.lower, _WORD.findall(path))} for path in (old, new))
     gone, came = first - second, second - first
     return not gone or not came or all(nearest(word, came) for word in gone)
 
 
 def _is_new(path: str, old: PackagedChart, new: PackagedChart) -> bool:
-    """A key that the old chart had as well succeeds no other, however alike it is spelt."""
-    had, has = (path in map(spell_path, _fields(chart.defaults, ())) for chart in (old, new))
+    """Return whether the key at `path` came with the new chart, and so may replace another."""
+    had, has = (path in map(spell_path, _key_paths(chart.defaults, ())) for chart in (old, new))
     word = re.compile(rb"\b%s\b" % re.escape(path.rpartition(".")[2].encode()))
     return (has and not had) or not any(word.search(file.data) for file in old.files.values())
 
 
-def _folded(paths: list[str]) -> list[str]:
-    """`paths`, with those that differ in their last key alone as ``a.{b,c}``."""
+def _with_braces(paths: list[str]) -> list[str]:
+    """Join the paths that differ only in their last key: ``a.b`` and ``a.c`` give ``a.{b,c}``."""
     groups: dict[str, list[str]] = {}
     for path in paths:
-        siblings = re.fullmatch(r"(\S+\.)([\w-]+)", path)
-        parent, key = siblings.groups() if siblings else (path, "")
+        parts = re.fullmatch(r"(\S+\.)([\w-]+)", path)
+        parent, key = parts.groups() if parts else (path, "")
         groups.setdefault(parent, []).append(key)
-    return [p + (f"{{{','.join(keys)}}}" if keys[1:] else keys[0]) for p, keys in groups.items()]
+    return [
+        parent + keys[0] if len(keys) == 1 else parent + "{" + ",".join(keys) + "}"
+        for parent, keys in groups.items()
+    ]
 
 
-def _workloads(tree: Tree, charts: set[str | None]) -> dict[str, str]:
-    """The templates of `charts` that hold a workload, with its kind."""
+def _workload_templates(tree: Tree, charts: set[str | None]) -> dict[str, str]:
+    """Return the kind of workload in each template of `charts` that has one."""
     paths = (p for p in tree if "templates/" in p and chart_of(p, tree) in charts)
-    return {p: kind[1].decode() for p in paths if (kind := _KIND.search(tree[p].data))}
+    return {p: kind[1].decode() for p in paths if (kind := _WORKLOAD_KIND.search(tree[p].data))}
 
 
-def _added(step: Step) -> dict[str, set[str]]:
-    """By file, the keys of the lines that a patch adds."""
+def _added_keys(step: Step) -> dict[str, set[str]]:
+    """Return the keys of the lines that a patch adds, by file."""
     added: dict[str, set[str]] = {}
     for change in step.changes:
         lines = [x.text for one in change.placed for x in one.hunk.lines if x.sign == "+"]
@@ -165,67 +175,85 @@ def _added(step: Step) -> dict[str, set[str]]:
 def _missed_templates(
     step: Step, old: Patched, tree: Tree, renames: Renames
 ) -> Iterator[tuple[str, str]]:
-    """New workloads that lack a line which the patch gives to nearly all in their charts."""
-    added = _added(step)
-    edited = [p for p in added if p in step.before and _KIND.search(step.before[p].data)]
-    if len(edited) < 2:
-        return
-    former = {chart_of(path, step.before) for path in edited}
-    workloads = _workloads(step.before, former)
+    """Yield the path and kind of each new workload that lacks what the patch gives to the others.
+
+    A patch that adds ``priorityClassName`` to nearly all Jobs of a chart misses a new Job. One
+    that adds it to nearly all workloads misses a new one of any kind.
+    """
+    added = _added_keys(step)
+    edited = [p for p in added if p in step.before and _WORKLOAD_KIND.search(step.before[p].data)]
     times = Counter(key for path in edited for key in added[path])
     most = max(times.values(), default=0)
-    marks = [key for key, count in times.items() if count == most > 1]
-    kinds = {workloads[p] for p in edited if p in workloads and added[p].intersection(marks)}
-    for_all = most >= _NEARLY_ALL * len(workloads)
-    if not marks or most < _NEARLY_ALL * sum(kind in kinds for kind in workloads.values()):
+    if most < 2:
         return
-    charts = {chart_of(renames.follow(path), tree) for path in edited}
-    known = {renames.follow(path) for path in (*workloads, *_workloads(old.tree, former))}
-    for path, kind in _workloads(tree, charts).items():
-        lacks = any(mark.encode("latin-1") not in tree[path].data for mark in marks)
-        if path not in known and lacks and (for_all or kind in kinds):
+    common_keys = {key for key in times if times[key] == most}
+    old_charts = {chart_of(path, step.before) for path in edited}
+    workloads = _workload_templates(step.before, old_charts)
+    kinds = {workloads[p] for p in edited if p in workloads and added[p] & common_keys}
+    if most < _NEARLY_ALL * sum(kind in kinds for kind in workloads.values()):
+        return
+    is_for_all_kinds = most >= _NEARLY_ALL * len(workloads)
+    known = {renames.follow(p) for p in (*workloads, *_workload_templates(old.tree, old_charts))}
+    new_charts = {chart_of(renames.follow(path), tree) for path in edited}
+    for path, kind in _workload_templates(tree, new_charts).items():
+        lacks_key = any(key.encode("latin-1") not in tree[path].data for key in common_keys)
+        if path not in known and lacks_key and (is_for_all_kinds or kind in kinds):
             yield path, kind
 
 
 def _missed_objects(trial: Trial, old: Patched, tree: Tree) -> Iterator[tuple[str, str, str]]:
-    """New workloads that lack a field which the series gives to all others, as by a helper."""
+    """Find new workloads that lack a field which the series gives to all others of their release.
+
+    This sees what a patched helper adds, too. Yield the patch, the workload's template and a line.
+    """
     before, after = _pods(trial.rendered(old.tree)), _pods(trial.rendered(tree))
     new = {key: pod for key, pod in after.items() if key not in before}
-    releases = {release for release, _ in new}
-    unpatched = _pods(trial.rendered(old.upstream, releases)) if new else {}
-    for (release, label), (template, fields) in new.items():
-        pairs = [
-            (before[k][1], pod[1])
-            for k, pod in unpatched.items()
-            if k[0] == release and k in before
-        ]
-        given = (
-            set.intersection(*(patched - plain for patched, plain in pairs)) if pairs[1:] else set()
-        )
-        for path in sorted(given - fields):
-            steps = (s for s in old.steps if any(path[-1] in keys for keys in _added(s).values()))
-            if step := next(steps, None):
-                name = step.entry.name
-                yield (
-                    name,
-                    template,
-                    f"{name} misses the new {label} of {release}: no {spell_path(path)}",
-                )
+    if not new:
+        return
+    unpatched = _pods(trial.rendered(old.upstream, {release for release, _ in new}))
+    for (release, label), pod in new.items():
+        others = [key for key in unpatched if key[0] == release and key in before]
+        if len(others) < 2:
+            continue
+        given = set.intersection(*(before[key].fields - unpatched[key].fields for key in others))
+        for path in sorted(given - pod.fields):
+            if patch := _patch_that_adds(path[-1], old):
+                line = f"{patch} misses the new {label} of {release}: no {spell_path(path)}"
+                yield patch, pod.template, line
                 break
 
 
-def _pods(app: Installation) -> dict[tuple[str, str], tuple[str, set[KeyPath]]]:
-    """Each workload's template, and the fields of its pod, by release and object."""
+def _patch_that_adds(key: object, patched: Patched) -> str | None:
+    """Return the name of the first patch that adds a line with `key`."""
+    for step in patched.steps:
+        if any(key in keys for keys in _added_keys(step).values()):
+            return step.entry.name
+    return None
+
+
+class _Pod(NamedTuple):
+    """The template file of a workload, and the fields that its pods have."""
+
+    template: str
+    fields: set[KeyPath]
+
+
+def _pods(app: Installation) -> dict[tuple[str, str], _Pod]:
+    """Return the pod of each workload, by its release and its ``Kind/name``."""
     pods = {}
     for rendered, resource in app.resources():
         if (path := pod_template_path(resource.body)) is not None:
-            fields = set(_fields(dig(resource.body, *path), ()))
-            pods[rendered.release.name, resource.label] = resource.template, fields
+            fields = set(_key_paths(dig(resource.body, *path), ()))
+            pods[rendered.release.name, resource.label] = _Pod(resource.template, fields)
     return pods
 
 
-def _fields(data: Any, path: KeyPath) -> Iterator[KeyPath]:
-    for key, value in data.items() if isinstance(data, dict) else ():
+def _key_paths(data: Any, path: KeyPath) -> Iterator[KeyPath]:
+    """Yield the path of every key below `path`. The items of a list share the list's path."""
+    if not isinstance(data, dict):
+        return
+    for key, value in data.items():
         yield (*path, key)
-        for item in value if isinstance(value, list) else [value]:
-            yield from _fields(item, (*path, key))
+        items = value if isinstance(value, list) else [value]
+        for item in items:
+            yield from _key_paths(item, (*path, key))

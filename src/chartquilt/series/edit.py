@@ -38,7 +38,7 @@ class Inputs:
 
     @classmethod
     def read(cls, project: Project, source: str, upstream: Tree | None = None) -> Inputs:
-        """`upstream` stands in for the files of the source's pin."""
+        """Read them from the project. `upstream` stands in for the files of the source's pin."""
         series, fuzz = read_series(project, source), project.config.sources[source].fuzz
         return cls(series, load_source(project, source) if upstream is None else upstream, fuzz)
 
@@ -47,7 +47,7 @@ class Inputs:
         return (session.series, session.upstream) == (self.series.digest, self.upstream.digest)
 
     def messages(self) -> list[Message]:
-        """Each patch's message, with a date of its own: that identifies a reworded commit."""
+        """Return each patch's message, with a date of its own that identifies it once reworded."""
         messages, seen = [], set()
         for message in map(read_message, self.series.entries):
             seconds, zone = int(message.date.split()[0]), message.date.split()[1]
@@ -58,6 +58,7 @@ class Inputs:
         return messages
 
     def start(self, work: WorkTree, base: Tree) -> Session:
+        """Store `base` as the first commit of `work`, and return a session without patches."""
         id = work.store_upstream(base)
         return Session(series=self.series.digest, upstream=self.upstream.digest, base=id, head=id)
 
@@ -96,6 +97,7 @@ def resume(project: Project, source: str, *, skip: bool = False) -> Path:
 
 
 def save(project: Project, source: str) -> SeriesUpdate:
+    """Write the commits of the work tree to the project as patches."""
     work = WorkTree(project, source)
     if _opened(work).stop:
         resume(project, source)
@@ -121,7 +123,7 @@ def save(project: Project, source: str) -> SeriesUpdate:
 
 
 def _with_own_messages(commits: list[Commit], session: Session, series: Series) -> list[Commit]:
-    """A commit that nobody reworded has its patch's message, however git shows that."""
+    """Give each commit that nobody reworded its patch's message, however git shows that."""
     saved = {record.name: record.message for record in session.records if session.saved}
     entries = {entry.name: entry for entry in series.entries if entry.name in saved}
     return [
@@ -133,6 +135,7 @@ def _with_own_messages(commits: list[Commit], session: Session, series: Series) 
 
 
 def at_commits(session: Session, commits: Sequence[Commit]) -> Session:
+    """Return `session` with just these commits, and no conflict."""
     head = commits[-1].id if commits else session.base
     return changed(session, head=head, records=records_of(commits), stop=None, checked_out=False)
 
@@ -143,7 +146,10 @@ def advanced(
     commits: Sequence[Commit],
     stopped_at: tuple[Outcome, Message] | None,
 ) -> tuple[Session, list[Commit]]:
-    """`session` with further commits and the conflict after them, and those commits' ids."""
+    """Store further commits, and the conflict after them if there is one.
+
+    Return the session that has them, and the commits with their ids.
+    """
     stored = work.store(commits, session.head)
     head = stored[-1].id if stored else session.head
     stop = work.store_conflict(*stopped_at, head) if stopped_at else None
@@ -152,6 +158,7 @@ def advanced(
 
 
 def require_finished(work: WorkTree, commits: Sequence[Commit]) -> None:
+    """Raise if a commit is still meant to be squashed into another."""
     for commit in commits:
         subject = commit.message.subject
         if commit.name is None and subject.startswith(("fixup! ", "squash! ", "amend! ")):
@@ -171,7 +178,7 @@ def refuse_during_rebase(work: WorkTree, session: Session | None) -> None:
 
 
 def refuse_unsaved(work: WorkTree) -> Session | None:
-    """The session, if the series may change: the work tree holds no rebase or unsaved work."""
+    """Return the session, or raise if the work tree holds a rebase or unsaved work."""
     session = work.session()
     refuse_during_rebase(work, session)
     if session and work.has_unsaved_work(session):
@@ -181,6 +188,7 @@ def refuse_unsaved(work: WorkTree) -> Session | None:
 
 
 def _opened(work: WorkTree) -> Session:
+    """Return the session of an open edit, or raise if there is none."""
     session = work.session()
     if session is None:
         raise UsageError(f"there is no work tree at {work.label}", next=work.command("edit"))
@@ -189,6 +197,7 @@ def _opened(work: WorkTree) -> Session:
 
 
 def _require_current(work: WorkTree, session: Session, inputs: Inputs) -> None:
+    """Raise if the series or upstream has changed since the session began."""
     if not inputs.began(session):
         what = "upstream" if session.series == inputs.series.digest else "series"
         raise ChartquiltError(
@@ -199,6 +208,7 @@ def _require_current(work: WorkTree, session: Session, inputs: Inputs) -> None:
 
 
 def _apply_rest(work: WorkTree, session: Session, inputs: Inputs, tree: Tree) -> None:
+    """Commit the patches that the session lacks onto `tree`, and raise at the first conflict."""
     commits, stopped_at, done = [], None, session.done
     for entry, message in list(zip(inputs.series.entries, inputs.messages(), strict=True))[done:]:
         done += 1

@@ -27,39 +27,57 @@ _MOST_OBJECTS = 6
 
 
 def vanished_objects(trial: Trial, old: Tree, new: Tree) -> list[str]:
-    """A line for each kind of which the releases lose objects. A mere new name comes last."""
-    lost: dict[tuple[bool, str], dict[str, str]] = {}
-    remaining = set()
+    """Return a line for each kind of which the releases lose objects, the gravest first."""
+    # Both hold, by kind and then by release/name, how the object is described.
+    gone: dict[str, dict[str, str]] = {}
+    renamed: dict[str, dict[str, str]] = {}
+    kinds_left = set()
     for profile in trial.profiles:
         after = {_key(one.release): one for one in trial.rendered(new, profile=profile).renders}
-        remaining |= {resource.kind for one in after.values() for resource in one.resources}
+        kinds_left |= {resource.kind for one in after.values() for resource in one.resources}
         for before in trial.rendered(old, profile=profile).renders:
             now = after.get(_key(before.release), Rendered(before.release))
-            for resource, successor in () if now.error else _lost(before, now):
-                is_renamed = successor is not None and successor.kind == resource.kind
+            if now.error:
+                continue
+            for resource, successor in _gone_objects(before, now):
+                group = renamed if successor and successor.kind == resource.kind else gone
                 name = f"{before.release.name}/{resource.name}"
-                notes = [f"now {successor.label}"] if successor else []
-                notes += [f"profile {profile}"] if profile else []
-                text = f"{name} ({', '.join(notes)})" if notes else name
-                lost.setdefault((is_renamed, resource.kind), {}).setdefault(name, text)
+                text = _described(name, successor, profile)
+                group.setdefault(resource.kind, {}).setdefault(name, text)
+
+    def by_gravity(group: dict[str, dict[str, str]]) -> list[str]:
+        return sorted(group, key=lambda kind: (kind in kinds_left, -len(group[kind]), kind))
+
     lines = []
-    for is_renamed, kind in sorted(lost, key=lambda k: (k[0], k[1] in remaining, -len(lost[k]), k)):
-        objects = [*lost[is_renamed, kind].values()]
-        subject = f"{count(len(objects), f'{kind} object')} {'are' if objects[1:] else 'is'}"
-        if is_renamed:
-            lines.append(f"{subject} renamed, and so made anew: {some(objects, 1)}")
-        else:
-            rest = "" if kind in remaining else ", and none is left"
-            lines.append(f"{subject} gone{rest}: {some(objects, _MOST_OBJECTS)}")
+    for kind in by_gravity(gone):
+        objects = list(gone[kind].values())
+        rest = "" if kind in kinds_left else ", and none is left"
+        lines.append(f"{_subject(kind, objects)} gone{rest}: {some(objects, _MOST_OBJECTS)}")
+    for kind in by_gravity(renamed):
+        objects = list(renamed[kind].values())
+        lines.append(f"{_subject(kind, objects)} renamed, and so made anew: {some(objects, 1)}")
     return lines
+
+
+def _described(name: str, successor: Resource | None, profile: str | None) -> str:
+    notes = []
+    if successor:
+        notes.append(f"now {successor.label}")
+    if profile:
+        notes.append(f"profile {profile}")
+    return f"{name} ({', '.join(notes)})" if notes else name
+
+
+def _subject(kind: str, objects: list[str]) -> str:
+    return f"{count(len(objects), f'{kind} object')} {'is' if len(objects) == 1 else 'are'}"
 
 
 def _key(release: Release) -> tuple[str, str]:
     return release.namespace, release.name
 
 
-def _lost(before: Rendered, after: Rendered) -> Iterator[tuple[Resource, Resource | None]]:
-    """Each object that is gone, with the new one of its name or its template, if that is clear."""
+def _gone_objects(before: Rendered, after: Rendered) -> Iterator[tuple[Resource, Resource | None]]:
+    """Yield each object that is gone, with the new one that clearly takes its place, if any."""
     old, new = ({(r.label, r.namespace): r for r in one.resources} for one in (before, after))
     gone = [resource for key, resource in old.items() if key not in new]
     added = [resource for key, resource in new.items() if key not in old]
@@ -76,7 +94,7 @@ def _lost(before: Rendered, after: Rendered) -> Iterator[tuple[Resource, Resourc
 
 
 def idle_patches(trial: Trial, old: Patched, new: Tree, changes: Changes) -> list[str]:
-    """A line for each patch that changed some rendered object before the rebase, and now none."""
+    """Return a line for each patch that had an effect before the rebase, and has none now."""
     steps = {step.entry.name: (step.before, step.after) for step in old.steps}
 
     def is_idle(name: str) -> bool:

@@ -27,7 +27,7 @@ _UNQUOTED = re.compile(rb'(?m)^diff --git [^"\n]*$')
 
 
 def plan_series(project: Project, series: Series, commits: Sequence[Commit]) -> SeriesUpdate:
-    """The files that make `series` hold `commits`. A commit that was emptied gives no patch."""
+    """Plan the files that make `series` hold `commits`. An emptied commit gives no patch."""
     fuzz = project.config.sources[series.source].fuzz
     known = {entry.name: entry for entry in series.entries}
     entries: list[Entry] = []
@@ -35,7 +35,7 @@ def plan_series(project: Project, series: Series, commits: Sequence[Commit]) -> 
     for commit in commits:
         old = known.get(commit.name or "")
         is_empty = not git.differing(commit.before, commit.after)
-        if is_empty and not (old and _gives(commit, old, old.data, fuzz)):
+        if is_empty and not (old and _reproduces(commit, old, old.data, fuzz)):
             continue
         taken = [*series.entries, *(entry for entry in entries if entry.name not in known)]
         entry = old or layout.new_entry(project, series.source, commit.message.subject, taken)
@@ -49,7 +49,7 @@ def plan_series(project: Project, series: Series, commits: Sequence[Commit]) -> 
 
 
 def _in_name_order(series: Series, commits: Sequence[Commit], fuzz: int) -> Series | None:
-    """`series` as a glob would order it, if that gives the same files as `commits` do."""
+    """Return `series` as a glob would order it, if that gives the same files as `commits`."""
     ordered = replace(series, entries=tuple(sorted(series.entries, key=lambda entry: entry.name)))
     with suppress(ChartquiltError):
         if not git.differing(
@@ -59,7 +59,8 @@ def _in_name_order(series: Series, commits: Sequence[Commit], fuzz: int) -> Seri
     return None
 
 
-def _gives(commit: Commit, entry: Entry, data: bytes, fuzz: int = 0) -> bool:
+def _reproduces(commit: Commit, entry: Entry, data: bytes, fuzz: int = 0) -> bool:
+    """Return whether the patch text `data`, with the options of `entry`, makes just `commit`."""
     try:
         result = apply_patch(commit.before, replace(entry, data=data), fuzz).after
     except ChartquiltError:
@@ -68,9 +69,10 @@ def _gives(commit: Commit, entry: Entry, data: bytes, fuzz: int = 0) -> bool:
 
 
 def _patch_for(commit: Commit, entry: Entry, fuzz: int, series: Series) -> bytes:
+    """Return the patch file for `commit`, with as much of the entry's old text as still holds."""
     old = parse_patch(entry.data) if entry.data else None
     same_message = old is not None and commit.message.says_the_same(mail.read_message(entry))
-    if same_message and _gives(commit, entry, entry.data, fuzz):
+    if same_message and _reproduces(commit, entry, entry.data, fuzz):
         return entry.data
     stat, diff = _diff(commit, entry, _prefixes(entry, series))
     header, footer = mail.write_header(commit.message, stat), b""
@@ -80,29 +82,31 @@ def _patch_for(commit: Commit, entry: Entry, fuzz: int, series: Series) -> bytes
             header = _STAT.sub(lambda _: stat, old.header.replace(b"\r\n", b"\n"), 1)
         if same_message and old.sections[-1].mail != old.sections[0].mail:
             progress.warn(f"{entry.file} held several mails; it keeps the first one's message")
-    for body in ([_with_kept_sections(commit, entry, old, diff)] if old else []) + [diff]:
-        if _gives(commit, entry, header + body + footer):
+    bodies = [_with_kept_sections(commit, entry, old, diff), diff] if old else [diff]
+    for body in bodies:
+        if _reproduces(commit, entry, header + body + footer):
             if b"\nGIT binary patch\n" in body:
                 progress.warn(f"{entry.file} changes a binary file, which quilt cannot apply")
-            return _as_before(header + body + footer, commit, entry)
+            return _with_old_encoding(header + body + footer, commit, entry)
     # Say why: the change itself is one that no patch may make.
     apply_patch(commit.before, replace(entry, data=header + diff))
     raise ChartquiltError(f"the commit {commit.message.subject!r} cannot be written as a patch")
 
 
-def _as_before(data: bytes, commit: Commit, entry: Entry) -> bytes:
+def _with_old_encoding(data: bytes, commit: Commit, entry: Entry) -> bytes:
     """Keep the old file's CRLF and byte order mark, so that not every line shows as changed."""
     mark = codecs.BOM_UTF8 if entry.data.startswith(codecs.BOM_UTF8) else b""
     converted = data.replace(b"\n", b"\r\n")
-    if re.search(rb"\n\+\+\+ .*\r\n", entry.data) and _gives(commit, entry, converted):
+    if re.search(rb"\n\+\+\+ .*\r\n", entry.data) and _reproduces(commit, entry, converted):
         return mark + converted
     return mark + data
 
 
 def _prefixes(entry: Entry, series: Series) -> tuple[str, str]:
-    """What ``-pN`` strips from old and new names: as in the patch, or else in others like it."""
+    """Return what ``-pN`` strips from old and new names, as this patch or others spell it."""
     alike = [other for other in series.entries[::-1] if other.strip == entry.strip > 1]
-    for model in [entry] if entry.data else alike:
+    models = [entry] if entry.data else alike
+    for model in models:
         with suppress(ChartquiltError):
             sections = parse_patch(model.data).sections
             # git writes the names of a rename or a copy without their first folder.
@@ -118,12 +122,13 @@ def _prefixes(entry: Entry, series: Series) -> tuple[str, str]:
 
 
 def _prefix(name: str | None, strip: int) -> str:
+    """Return the first `strip` folders of `name`."""
     found = re.match(rf"(?:[^/]*/+){{{strip}}}", name or "")
     return readable(found[0]) if found else ""
 
 
 def _diff(commit: Commit, entry: Entry, prefixes: tuple[str, str]) -> tuple[bytes, bytes]:
-    """The commit's diffstat, and its diff as the entry's options need it."""
+    """Return the commit's diffstat, and its diff as the entry's options need it."""
     paths = git.differing(commit.before, commit.after)
     old, new = (Tree({p: t[p] for p in paths if p in t}) for t in (commit.before, commit.after))
     if entry.reverse:
@@ -139,13 +144,13 @@ def _diff(commit: Commit, entry: Entry, prefixes: tuple[str, str]) -> tuple[byte
 
 
 def _quote_spaces(header: re.Match[bytes]) -> bytes:
-    """GNU patch reads a name with a space on this line only in quotes, which git leaves out."""
+    """Quote names with a space in a ``diff --git`` line, as GNU patch needs and git does not."""
     old, new = git_names(header[0].decode("latin-1"))
     return f'diff --git "{old}" "{new}"'.encode("latin-1") if " " in old else header[0]
 
 
 def _with_kept_sections(commit: Commit, entry: Entry, old: Patch, diff: bytes) -> bytes:
-    """`diff` in the old patch's order, and in its bytes for each file where they still hold."""
+    """Return `diff` in the old patch's order, and in its bytes for each file where they hold."""
 
     def key(section: Section) -> str:
         paths = candidates(section, entry.strip)
@@ -161,4 +166,5 @@ def _with_kept_sections(commit: Commit, entry: Entry, old: Patch, diff: bytes) -
             step = apply_patch(commit.before, replace(entry, data=section.text + b"-- \n"))
             if all(step.after.get(p) == commit.after.get(p) for p in (path, *step.touched)):
                 order[path] = section.text
-    return b"".join((order | {p: text for p, text in fresh.items() if p not in order}).values())
+    added = [text for path, text in fresh.items() if path not in order]
+    return b"".join([*order.values(), *added])

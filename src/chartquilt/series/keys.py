@@ -32,15 +32,17 @@ class _Entry:
 
     @property
     def is_map(self) -> bool:
+        """Whether the value is a map in block style, written out within `lines`."""
         # An alias has its anchor's lines.
         lines = [key.line - 1 - self.start for key, _ in self.value.pairs]
         return bool(lines) and not self.value.style and 0 <= lines[0] <= lines[-1] < len(self.lines)
 
     def split(self) -> tuple[Lines, dict[tuple[str, int], _Entry]]:
-        """The lines before the first child, and the children. A repeated key is counted."""
+        """Return the lines before the first child, and the children by key and repetition."""
         children, seen = [], Counter[str]()
         end = len(self.lines)
-        for key, value in reversed(self.value.pairs) if self.is_map else ():
+        pairs = self.value.pairs if self.is_map else []
+        for key, value in reversed(pairs):
             at = top = key.line - 1 - self.start
             while top and _is_comment(self.lines[top - 1], key.column):
                 top -= 1
@@ -52,11 +54,12 @@ class _Entry:
 
 
 def is_values_file(path: str) -> bool:
+    """Return whether `path` is plain YAML, and no template."""
     return path.endswith((".yaml", ".yml")) and "templates" not in path.split("/")
 
 
 def merge_by_key(base: Lines, upstream: Lines, patch: Lines) -> Pieces | None:
-    """The merge, or None unless each side is one map in block style."""
+    """Return the merge, or None unless each side is one map in block style."""
     roots, tails = [], []
     for whole in (base, upstream, patch):
         end = next((i for i, line in enumerate(whole) if line.rstrip() == "..."), len(whole))
@@ -76,15 +79,17 @@ def _is_comment(line: str, column: int) -> bool:
     return not line.strip() or (line.lstrip().startswith("#") and line.index("#") <= column)
 
 
-def _data(node: Node) -> Any:
+def _meaning(node: Node) -> Any:
+    """Return a node's data as Helm reads it, in a form in which ``1`` and ``true`` differ."""
     if node.kind == "map":
-        return {key.text: _data(value) for key, value in node.pairs}
+        return {key.text: _meaning(value) for key, value in node.pairs}
     if node.kind == "list":
-        return [_data(item) for item in node.items]
+        return [_meaning(item) for item in node.items]
     return repr(node.text if node.style else scalars.helm(node.text))
 
 
 def _merge(base: _Entry | None, upstream: _Entry | None, patch: _Entry | None) -> Pieces:
+    """Merge one key. A side that lacks the key has None."""
     old, theirs, ours = (entry.whole if entry else [] for entry in (base, upstream, patch))
     if ours in (old, theirs):
         return [*theirs]
@@ -92,20 +97,26 @@ def _merge(base: _Entry | None, upstream: _Entry | None, patch: _Entry | None) -
         return [*ours]
     if not (upstream and patch):
         survivor = upstream or patch
-        unchanged = base and survivor and _data(base.value) == _data(survivor.value)
+        unchanged = base and survivor and _meaning(base.value) == _meaning(survivor.value)
         return [] if unchanged else [Clash(old, theirs, ours)]
     comments = _merge_comments(base.comments if base else [], upstream.comments, patch.comments)
-    was_map = base is None or base.is_map or _data(base.value) in ({}, "None")
-    if was_map and upstream.is_map and patch.is_map and _column(upstream) == _column(patch):
+    was_map = base is None or base.is_map or _meaning(base.value) in ({}, "None")
+    if (
+        was_map
+        and upstream.is_map
+        and patch.is_map
+        and _child_column(upstream) == _child_column(patch)
+    ):
         return [*comments, *_merge_maps(base, upstream, patch)]
     return [*comments, *_merge_values(base, upstream, patch)]
 
 
-def _column(entry: _Entry) -> int:
+def _child_column(entry: _Entry) -> int:
     return entry.value.pairs[0][0].column
 
 
 def _merge_comments(base: Lines, upstream: Lines, patch: Lines) -> Lines:
+    """Return upstream's comments less those that the patch removes, and then those it adds."""
     if upstream == base:
         return patch
     kept = [line for line in upstream if line in patch or line not in base]
@@ -113,6 +124,7 @@ def _merge_comments(base: Lines, upstream: Lines, patch: Lines) -> Lines:
 
 
 def _merge_maps(base: _Entry | None, upstream: _Entry, patch: _Entry) -> Pieces:
+    """Merge a map child by child, in upstream's order with the patch's new keys put in."""
     old_head, old = base.split() if base else ([], {})
     (their_head, theirs), (our_head, ours) = upstream.split(), patch.split()
     order, at = list(theirs), 0
@@ -132,20 +144,21 @@ def _merge_maps(base: _Entry | None, upstream: _Entry, patch: _Entry) -> Pieces:
 
 
 def _merge_values(base: _Entry | None, upstream: _Entry, patch: _Entry) -> Pieces:
-    theirs, ours = _data(upstream.value), _data(patch.value)
+    """Merge a value that is no map by its lines. A change of meaning beats one of layout."""
+    theirs, ours = _meaning(upstream.value), _meaning(patch.value)
     if theirs == ours:
         return [*upstream.lines]
     if base is None:
         return [Clash([], upstream.lines, patch.lines)]
     pieces = refine(git_merge(base.lines, upstream.lines, patch.lines))
-    old = _data(base.value)
+    old = _meaning(base.value)
     if is_clean(pieces) or old not in (theirs, ours):
         return pieces
     return [*(patch if theirs == old else upstream).lines]
 
 
 def new_fault(merged: bytes, *sides: bytes) -> str | None:
-    """Why `merged` is worse YAML than the `sides` that it was made from."""
+    """Return why `merged` is worse YAML than the `sides` that it was made from, if it is."""
     try:
         known = [_duplicates(side) for side in sides]
     except ChartquiltError:

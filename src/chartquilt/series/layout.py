@@ -33,12 +33,12 @@ class SeriesUpdate:
 
 
 def home_of(project: Project, source: str) -> Path:
-    """The series file or folder; for a source without patches, the file that its first one gets."""
+    """Return the series file or folder; without patches, the file that the first one gets."""
     return locate(project, source) or project.root / "patches" / source / "series"
 
 
 def plan_files(project: Project, old: Series, new: Series, home: Path) -> SeriesUpdate:
-    """What to write so that `home`, a series file or a folder, holds `new` in place of `old`."""
+    """Plan what to write so that `home`, a series file or a folder, holds `new` for `old`."""
     source, names = old.source, [entry.name for entry in new.entries]
     before, after = ({entry.path: entry.data for entry in s.entries} for s in (old, new))
     files: dict[Path, bytes | None] = {
@@ -69,11 +69,14 @@ def plan_files(project: Project, old: Series, new: Series, home: Path) -> Series
 def describe_files(
     project: Project, files: dict[Path, bytes | None]
 ) -> tuple[tuple[str, str], ...]:
-    """Whether each file is added, changed or removed, with its label."""
-    return tuple(
-        ("removed" if data is None else "changed" if p.exists() else "added", project.label(p))
-        for p, data in files.items()
-    )
+    """Return whether each file is added, changed or removed, with its label."""
+    report = []
+    for path, data in files.items():
+        if data is None:
+            report.append(("removed", project.label(path)))
+        else:
+            report.append(("changed" if path.exists() else "added", project.label(path)))
+    return tuple(report)
 
 
 def _needs_no_list(project: Project, source: str, names: list[str]) -> bool:
@@ -84,13 +87,13 @@ def _needs_no_list(project: Project, source: str, names: list[str]) -> bool:
 
 
 def _affixes(project: Project, source: str) -> tuple[str, str]:
-    """What the source's glob wants before and after the free part of a file's name."""
+    """Return what the source's glob wants before and after the free part of a file's name."""
     parts = WILDCARD.split((glob_of(project, source) or "*").rpartition("/")[2])
-    return (parts[0] if parts[1:] else ""), parts[-1]
+    return (parts[0] if len(parts) > 1 else ""), parts[-1]
 
 
 def new_entry(project: Project, source: str, subject: str, taken: Sequence[Entry]) -> Entry:
-    """An empty patch, named as ``git format-patch`` would name it after those `taken`."""
+    """Return an empty patch, named as ``git format-patch`` would name it after those `taken`."""
     home = home_of(project, source)
     top = home if home.is_dir() else home.parent
     folder = taken[-1].path.parent if taken and glob_of(project, source) else top
@@ -137,6 +140,7 @@ def plan_renumbering(project: Project, series: Series) -> SeriesUpdate:
 
 
 def _require_movable(project: Project, series: Series, moves: list[tuple[Entry, Entry]]) -> None:
+    """Raise if a patch to rename is shared, or would overwrite a file outside the series."""
     shared = used_by_other_sources(project, series.source)
     leaving = {old.path for old, _ in moves}
     for old, new in moves:

@@ -14,7 +14,8 @@ from chartquilt.series import repository
 
 Lines = list[str]
 
-_MARKER = 43
+_MARKER_SIZE = 43
+"""An odd length for git's markers, so that no line of a file is taken for one."""
 _ACTION = re.compile(r"\s*\{\{.*\}\}\s*")
 _KEYWORD = re.compile(r"\{\{-?\s*(if|range|with|define|block|else|end)\b")
 _DECLARATION = re.compile(r"\s*\{\{-?\s*(\$\w+)\s*:?=[^{}]*\}\}\s*")
@@ -31,20 +32,24 @@ class Clash(NamedTuple):
 
 
 Pieces = list[str | Clash]
+"""A merged file: the lines that are settled, and the clashes between them."""
 
 
 class _LineEdit(NamedTuple):
+    """The base's lines from `start` up to `end` are replaced by `added`."""
+
     start: int
     end: int
     added: Lines
 
 
 def is_clean(pieces: Pieces) -> bool:
+    """Return whether the merge has no clash."""
     return not any(isinstance(piece, Clash) for piece in pieces)
 
 
 def spell(pieces: Pieces, patch_name: str | None = None) -> Lines:
-    """The merged lines. A Clash gets git's markers if a name is given, else the patch's side."""
+    """Return the merged lines. A clash gets markers if a name is given, else the patch's side."""
     lines: Lines = []
     for piece in pieces:
         if isinstance(piece, str):
@@ -59,7 +64,7 @@ def spell(pieces: Pieces, patch_name: str | None = None) -> Lines:
 
 
 def clash(base: Lines, upstream: Lines, patch: Lines) -> Pieces:
-    """A Clash without the lines that all three share at its start and end."""
+    """Return one clash, with the lines that all three share at their start and end outside it."""
     sides = (base, upstream, patch)
     most = min(map(len, sides))
     head = next((i for i in range(most) if len({side[i] for side in sides}) > 1), most)
@@ -70,11 +75,11 @@ def clash(base: Lines, upstream: Lines, patch: Lines) -> Pieces:
 
 
 def git_merge(base: Lines, upstream: Lines, patch: Lines) -> Pieces:
-    """The result of ``git merge-file``. Every line must end with a newline."""
+    """Return the result of ``git merge-file``. Every line must end with a newline."""
     with disk.scratch() as folder:
         for name, lines in (("upstream", upstream), ("base", base), ("patch", patch)):
             (folder / name).write_bytes(join_lines(lines))
-        options = ("-p", "--diff3", f"--marker-size={_MARKER}")
+        options = ("-p", "--diff3", f"--marker-size={_MARKER_SIZE}")
         result = repository.run(
             folder, "merge-file", *options, "upstream", "base", "patch", check=False
         )
@@ -83,13 +88,13 @@ def git_merge(base: Lines, upstream: Lines, patch: Lines) -> Pieces:
     pieces: Pieces = []
     sides: list[Lines] = []
     for line in split_lines(result.stdout):
-        if line.startswith("<" * _MARKER) or (
+        if line.startswith("<" * _MARKER_SIZE) or (
             sides
-            and line.startswith(("|" * _MARKER, "=" * _MARKER))
-            and len(line.split()[0]) == _MARKER
+            and line.startswith(("|" * _MARKER_SIZE, "=" * _MARKER_SIZE))
+            and len(line.split()[0]) == _MARKER_SIZE
         ):
             sides.append([])
-        elif len(sides) == 3 and line.startswith(">" * _MARKER):
+        elif len(sides) == 3 and line.startswith(">" * _MARKER_SIZE):
             pieces.append(Clash(sides[1], sides[0], sides[2]))
             sides = []
         elif sides:
@@ -112,22 +117,28 @@ def refine(pieces: Pieces) -> Pieces:
 
 
 def edits(base: Lines, changed: Lines) -> Iterator[_LineEdit]:
+    """Yield the edits that turn `base` into `changed`."""
     matcher = difflib.SequenceMatcher(None, base, changed, autojunk=len(base) > 5000)
-    for tag, a, b, c, d in matcher.get_opcodes():
+    for tag, start, end, new_start, new_end in matcher.get_opcodes():
         if tag != "equal":
-            yield _LineEdit(a, b, changed[c:d])
+            yield _LineEdit(start, end, changed[new_start:new_end])
 
 
 def significant(lines: Sequence[str]) -> Lines:
-    """The lines with a word other than ``end`` or ``else``, without their indentation."""
+    """Return the lines with a word other than ``end`` or ``else``, without their indentation."""
     return [line.strip() for line in lines if _WORD.search(line)]
 
 
 def occurrences(part: Lines, whole: Lines) -> int:
+    """Count how often the lines `part` stand together in `whole`."""
     return sum(whole[i : i + len(part)] == part for i, line in enumerate(whole) if line == part[0])
 
 
 def _resolve(piece: Clash, following: Lines) -> Lines | None:
+    """Make both sides' edits of a clash; return None if they overlap or affect each other.
+
+    `following` are the lines after the clash.
+    """
     base = piece.base
     theirs, ours = list(edits(base, piece.upstream)), list(edits(base, piece.patch))
     ours = [edit for edit in ours if not any(_includes(other, edit) for other in theirs)]
@@ -162,7 +173,7 @@ def _may_follow(first: _LineEdit, second: _LineEdit, base: Lines) -> bool:
     """Whether two edits that touch leave each other's meaning alone."""
     if first.start == second.end:
         return _are_independent(first.added, second.added, base[first.start :])
-    if set(_keys(first.added)) & set(_keys(second.added)):
+    if set(_outermost_keys(first.added)) & set(_outermost_keys(second.added)):
         return False
     removed = base[first.start : first.end]
     if [_indent(line) for line in removed] == [_indent(line) for line in first.added]:
@@ -172,19 +183,22 @@ def _may_follow(first: _LineEdit, second: _LineEdit, base: Lines) -> bool:
     return all(other >= depth for other in _depths(removed + first.added))
 
 
-def _keys(lines: Lines) -> Lines:
-    """What the outermost lines define: a map's key, else the whole line."""
+def _outermost_keys(lines: Lines) -> Lines:
+    """Return what the least indented lines define: a map's key, or else the whole line."""
     depth = min(_depths(lines), default=0)
     outer = significant([line for line in lines if _indent(line) == depth])
     return [line if line[0] in "-{" else line.partition(":")[0] for line in outer]
 
 
 def _are_independent(first: Lines, second: Lines, following: Lines) -> bool:
-    """Two insertions at one point: of different variables, or of items with different names."""
-    if not (_is_whole(first) and _is_whole(second)):
+    """Return whether two insertions at one point may both be made, in either order.
+
+    They may if they set different variables, or are list items with different names.
+    """
+    if not (_has_balanced_blocks(first) and _has_balanced_blocks(second)):
         return False
-    if declared := _declared(first):
-        others = _declared(second)
+    if declared := _declared_variables(first):
+        others = _declared_variables(second)
         used = [set(re.findall(r"\$\w+", "".join(lines))) for lines in (first, second)]
         return bool(others) and not (declared & used[1] or others & used[0])
     depths = [_depths(lines) for lines in (first, second, following)]
@@ -194,7 +208,8 @@ def _are_independent(first: Lines, second: Lines, following: Lines) -> bool:
     return all(names) and names[0].isdisjoint(names[1])
 
 
-def _is_whole(lines: Lines) -> bool:
+def _has_balanced_blocks(lines: Lines) -> bool:
+    """Return whether `lines` end every template block that they open, and no other."""
     depth = 0
     for keyword in _KEYWORD.findall("".join(lines)):
         if keyword in ("else", "end") and not depth:
@@ -203,15 +218,15 @@ def _is_whole(lines: Lines) -> bool:
     return not depth
 
 
-def _declared(lines: Lines) -> set[str]:
-    """The variables that `lines` set, if they do nothing else."""
+def _declared_variables(lines: Lines) -> set[str]:
+    """Return the variables that `lines` set, if they do nothing else."""
     plain = [x for x in lines if x.strip() and not (_ACTION.fullmatch(x) and _KEYWORD.search(x))]
     matches = [_DECLARATION.fullmatch(line) for line in plain]
     return {match[1] for match in matches if match} if all(matches) else set()
 
 
 def _item_names(lines: Lines, depth: int) -> set[str]:
-    """The names of the list items that `lines` are, if they are nothing else."""
+    """Return the names of the list items that `lines` are, if they are nothing else."""
     outer = [line for line in lines if _depths([line]) and _indent(line) <= depth]
     matches = [_indent(line) == depth and _NAMED_ITEM.fullmatch(line) for line in outer]
     starts = _depths(lines)[0] == depth
@@ -223,6 +238,6 @@ def _indent(line: str) -> int:
 
 
 def _depths(lines: Lines) -> list[int]:
-    """The indentation of each line that YAML will see."""
+    """Return the indentation of each line that YAML will see."""
     seen = (x for x in lines if x.strip()[:1] not in ("", "#") and not _ACTION.fullmatch(x))
     return [_indent(line) for line in seen]

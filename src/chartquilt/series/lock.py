@@ -46,7 +46,7 @@ def relock(project: Project, only: str | None = None) -> Relocked:
 
 
 def _all_pins(project: Project, sources: Sources) -> frozenset[Pin]:
-    """A patch may add a dependency, so the series must apply."""
+    """Return the pins that the project needs. The series must apply, as a patch may add one."""
     project = with_revisions(project, app=False)
     configured = project.config.sources
 
@@ -65,7 +65,7 @@ def _all_pins(project: Project, sources: Sources) -> frozenset[Pin]:
 
 
 def _one_pin(project: Project, sources: Sources, name: str) -> frozenset[Pin]:
-    """The lock with the pin of `name` moved. Dependencies are added and removed, but not moved."""
+    """Return the lock with the pin of `name` moved. Dependencies come and go, but do not move."""
     before, source = sources.pins.locked, project.config.sources.get(name)
     known = {*project.config.sources, *(name_of(project, pin) for pin in before)}
     if name not in known or not name:

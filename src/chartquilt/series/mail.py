@@ -19,6 +19,7 @@ _END = re.compile(r"^(---[ \t]*$|Index: |diff -)", re.MULTILINE)
 DIFFSTAT = (
     r"(?m)^(?: .*\|.*\n)+ \d+ files? changed.*\n(?: (?:create|delete|mode|rename|copy) .*\n)*"
 )
+_DEP3_NAMES = {"author": "from", "description": "subject"}
 _TAGS = re.compile(r"^(\[[^\]]*(PATCH|RFC)[^\]]*\]\s*)+")
 
 
@@ -39,13 +40,13 @@ class Message:
         return self.text.strip().partition("\n\n")[2].strip("\n")
 
     def says_the_same(self, other: Message) -> bool:
-        """Equal but for a diffstat, and the blank lines and comments that git's editor drops."""
+        """Return whether both are equal but for a diffstat, blank lines and comments."""
         ours, theirs = (re.sub(rf"{DIFFSTAT}|^#.*", "", m.text).split() for m in (self, other))
         return (self.author, ours) == (other.author, theirs)
 
 
 def as_text(data: bytes) -> str:
-    """A message that is not UTF-8 is read as latin-1, as git reads it."""
+    """Decode a message as git does: as UTF-8 or, failing that, as latin-1."""
     try:
         return data.decode()
     except UnicodeDecodeError:
@@ -53,31 +54,43 @@ def as_text(data: bytes) -> str:
 
 
 def read_message(entry: Entry) -> Message:
-    """The patch's message: from a mail's or DEP-3 header, else its plain text, else its name."""
+    """Return a patch's message: from a mail's or DEP-3 header, its plain text or its name."""
     try:
         header = parse_patch(entry.data).header
     except ChartquiltError:
         header = b""
     text = as_text(header).replace("\r\n", "\n").replace("\0", "")
     text = _END.split(re.sub(r"\AFrom \S+ .*\n", "", text))[0]
-    fields: dict[str, str] = {}
-    others = ""
-    while field := _FIELD.match(text):
-        name = {"author": "from", "description": "subject"}.get(field[1].lower(), field[1].lower())
-        if name in ("from", "date", "subject") and name not in fields:
-            value, _, more = field[2].partition("\n")
-            folded = field[1].lower() != "description"
-            fields[name] = _decoded(field[2] if folded else value)
-            others += "" if folded or not more else re.sub(r"(?m)^ \.?", "", more) + "\n"
-        elif not _TRANSPORT.fullmatch(name):
-            others += field[0]
-        text = text[field.end() :]
-    parts = (_TAGS.sub("", fields.get("subject", "")), (others + text).strip("\n"))
+    fields, rest = _split_fields(text)
+    parts = (_TAGS.sub("", fields.get("subject", "")), rest.strip("\n"))
     whole = "\n\n".join(part for part in parts if part.strip()) or entry.path.stem
     return Message(_author(fields.get("from", "")), _date(fields.get("date", "")), whole + "\n")
 
 
+def _split_fields(text: str) -> tuple[dict[str, str], str]:
+    """Return a header's ``from``, ``date`` and ``subject``, and all else that a reader needs."""
+    fields: dict[str, str] = {}
+    rest = ""
+    while field := _FIELD.match(text):
+        written = field[1].lower()
+        name = _DEP3_NAMES.get(written, written)
+        if name not in ("from", "date", "subject") or name in fields:
+            if not _TRANSPORT.fullmatch(name):
+                rest += field[0]
+        elif written == "description":
+            # In DEP-3 the first line is the subject, and the further lines are the body.
+            subject, _, body = field[2].partition("\n")
+            fields[name] = _decoded(subject)
+            if body:
+                rest += re.sub(r"(?m)^ \.?", "", body) + "\n"
+        else:
+            fields[name] = _decoded(field[2])
+        text = text[field.end() :]
+    return fields, rest + text
+
+
 def _decoded(value: str) -> str:
+    """Return a mail's field on one line, with its ``=?utf-8?...?=`` words decoded."""
     value = " ".join(value.split())
     try:
         if "=?" in value:
@@ -88,6 +101,7 @@ def _decoded(value: str) -> str:
 
 
 def _author(value: str) -> str:
+    """Return a ``From`` field as git spells an author: ``Name <address>``."""
     parts = re.fullmatch(r"([^<>]*?) *<([^<>]*)>.*|([^<> ]+@[^<> ]+)", value)
     if not parts:
         return Message.author
@@ -96,6 +110,7 @@ def _author(value: str) -> str:
 
 
 def _date(value: str) -> str:
+    """Return a ``Date`` field as git spells it: ``946684800 +0000``."""
     try:
         moment = email.utils.parsedate_to_datetime(value)
         zone = moment.strftime("%z") or "+0000"
@@ -106,7 +121,7 @@ def _date(value: str) -> str:
 
 
 def write_header(message: Message, stat: bytes) -> bytes:
-    """What ``git format-patch --zero-commit`` puts before the diff."""
+    """Return what ``git format-patch --zero-commit`` puts before the diff."""
     name, _, address = message.author.rpartition(" <")
     if re.search(r'[][()<>@,:;."\\]', name):
         name = f'"{email.utils.quote(name)}"'
@@ -125,5 +140,8 @@ def write_header(message: Message, stat: bytes) -> bytes:
     body = re.sub(
         r"(?m)^(?=\s*(---|\+\+\+ |@@ -|diff -|Index: )|From \S+ .*\d{4}$)", "> ", message.body
     )
-    lines += ["", *([body] if body else []), "---", ""]
+    lines.append("")
+    if body:
+        lines.append(body)
+    lines += ["---", ""]
     return "\n".join(lines).encode() + stat + b"\n"

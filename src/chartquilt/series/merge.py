@@ -43,8 +43,8 @@ DELETED = "upstream deleted it, and the patch changes it"
 CHART_DELETED = "upstream removed the chart that the patch adds it to"
 DELETION_ACCEPTED = "upstream deleted it, so the patch's change is dropped"
 
-_NEARLY = 0.9
-_MOSTLY = 0.75
+_SIMILAR_LINE = 0.9
+_MOST_LINES = 0.75
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,7 @@ class FileMerge:
     marked: File | None = None
 
     def doubted(self, reason: str) -> FileMerge:
+        """Return the merge as a conflict, whose file shows the result without markers."""
         return replace(self, conflict=reason, marked=self.result)
 
 
@@ -81,6 +82,7 @@ class Outcome:
         return [file for file in self.files if file.conflict]
 
     def tree(self, *, marked: bool = False) -> Tree:
+        """Return the source with the patch. With `marked`, files in conflict have markers."""
         files = {f.path: f.marked if marked and f.conflict else f.result for f in self.files}
         return with_files(self.onto, files)
 
@@ -96,17 +98,9 @@ class Outcome:
 
 
 def merge_patch(step: Step, onto: Tree, renames: Renames) -> Outcome:
+    """Carry the patch of `step` onto `onto`: the new upstream with the earlier patches."""
     name = step.entry.name
-    moves = {
-        change.path: change.origin
-        for change in step.changes
-        if change.section.operation is Operation.RENAME
-        and change.origin in step.before
-        and change.origin not in step.after
-        and change.path not in step.before
-        and renames.follow(change.origin or "") in onto
-        and renames.follow(change.path) not in onto
-    }
+    moves = _renamed_by_patch(step, onto, renames)
     files = []
     for old_path in step.touched:
         path, origin = renames.follow(old_path), moves.get(old_path) or old_path
@@ -118,13 +112,29 @@ def merge_patch(step: Step, onto: Tree, renames: Renames) -> Outcome:
         merged = merge_file(FileMerge(path, base, upstream, patch, None), name)
         if path != old_path:
             merged = replace(merged, notes=(f"upstream moved it from {old_path}", *merged.notes))
-        files.append(_with_room(merged, chart_of(old_path, step.before), onto))
+        files.append(_check_new_file(merged, chart_of(old_path, step.before), onto))
     outcome = Outcome(name, onto, tuple(files))
     return replace(outcome, hint=_seems_taken(files)) if outcome.conflicts else outcome
 
 
+def _renamed_by_patch(step: Step, onto: Tree, renames: Renames) -> dict[str, str]:
+    """Return the old path of each file that the patch renames and upstream has not, by its new."""
+    moves = {}
+    for change in step.changes:
+        old, new = change.origin, change.path
+        if change.section.operation is not Operation.RENAME or old is None:
+            continue
+        is_plain = old in step.before and old not in step.after and new not in step.before
+        if is_plain and renames.follow(old) in onto and renames.follow(new) not in onto:
+            moves[new] = old
+    return moves
+
+
 def undo(tree: Tree, before: Tree, after: Tree) -> Tree:
-    """`tree` without the earlier change from `before` to `after`, which later ones may touch."""
+    """Return `tree` without the earlier change from `before` to `after`.
+
+    Raise ChartquiltError if a later change builds on it.
+    """
     files = {}
     for path in differing(before, after):
         sides = after.get(path), tree.get(path), before.get(path)
@@ -135,8 +145,8 @@ def undo(tree: Tree, before: Tree, after: Tree) -> Tree:
     return with_files(tree, files)
 
 
-def _with_room(file: FileMerge, chart: str | None, onto: Tree) -> FileMerge:
-    """A new file needs its chart, and a path that is free."""
+def _check_new_file(file: FileMerge, chart: str | None, onto: Tree) -> FileMerge:
+    """Make a new file a conflict if upstream removed its chart, or now uses its path."""
     if file.base or file.upstream or not file.result:
         return file
     parents = [file.path[:at] for at, sign in enumerate(file.path) if sign == "/"]
@@ -148,6 +158,7 @@ def _with_room(file: FileMerge, chart: str | None, onto: Tree) -> FileMerge:
 
 
 def merge_file(file: FileMerge, name: str) -> FileMerge:
+    """Return `file` with its result or its conflict. `name` is the patch's, for the markers."""
     base, upstream, patch = file.base, file.upstream, file.patch
     if upstream == base:
         return replace(file, result=patch)
@@ -169,16 +180,18 @@ def merge_file(file: FileMerge, name: str) -> FileMerge:
 
 
 def _merge_text(file: FileMerge, texts: tuple[bytes, ...], mode: int, name: str) -> FileMerge:
+    """Merge `texts`, which are the base, upstream and the patch's side, and check the result."""
     # The last newline is merged apart, or it would make a conflict of the last line.
-    unended = [bool(data) and not data.endswith(b"\n") for data in texts]
-    sides = [split_lines(data + b"\n" * lacks) for data, lacks in zip(texts, unended, strict=True)]
-    cut = unended[1] if unended[2] == unended[0] else unended[2]
+    sides = [split_lines(data + b"\n" if _lacks_newline(data) else data) for data in texts]
+    base_lacks, upstream_lacks, patch_lacks = map(_lacks_newline, texts)
+    result_lacks = upstream_lacks if patch_lacks == base_lacks else patch_lacks
     if file.base:
         pieces, how = _best_merge(file.path, sides)
     else:
         pieces, how = lines.clash(*sides), None
     merged = lines.spell(pieces)
-    result = File(join_lines(merged).removesuffix(b"\n" * cut), mode)
+    data = join_lines(merged)
+    result = File(data.removesuffix(b"\n") if result_lacks else data, mode)
     if not lines.is_clean(pieces):
         places = count(sum(isinstance(piece, lines.Clash) for piece in pieces), "place")
         reason = f"both changed the same lines, in {places}" if file.base else "both added it"
@@ -194,8 +207,12 @@ def _merge_text(file: FileMerge, texts: tuple[bytes, ...], mode: int, name: str)
     return replace(file, notes=tuple(note for note in (how, _partly_taken(sides, merged)) if note))
 
 
+def _lacks_newline(data: bytes) -> bool:
+    return bool(data) and not data.endswith(b"\n")
+
+
 def _best_merge(path: str, sides: list[Lines]) -> tuple[Pieces, str | None]:
-    """The merge, and how it went beyond git."""
+    """Return the merge, with a note where it took more than git to make it."""
     pieces = lines.git_merge(*sides)
     if keys.is_values_file(path):
         if lines.is_clean(pieces) and not _doubt(path, sides, lines.spell(pieces)):
@@ -208,6 +225,7 @@ def _best_merge(path: str, sides: list[Lines]) -> tuple[Pieces, str | None]:
 
 
 def _doubt(path: str, sides: list[Lines], merged: Lines) -> str | None:
+    """Return why `merged` may be a wrong merge of `sides`, or None if it passes every check."""
     texts = [join_lines(version) for version in (*sides, merged)]
     if keys.is_values_file(path):
         if fault := keys.new_fault(texts[3], *texts[1:3]):
@@ -229,35 +247,37 @@ def _doubt(path: str, sides: list[Lines], merged: Lines) -> str | None:
     return None
 
 
-def _net(before: Lines, after: Lines) -> Counter[str]:
-    """The lines that come and those that go, each with its sign."""
+def _changed_lines(before: Lines, after: Lines) -> Counter[str]:
+    """Count the significant lines that come and go, each after its sign: ``+port: 80``."""
     old, new = Counter(before), Counter(after)
-    signed = (("+", new - old), ("-", old - new))
-    return Counter(sign + line for sign, side in signed for line in significant([*side.elements()]))
+    added = significant(list((new - old).elements()))
+    removed = significant(list((old - new).elements()))
+    return Counter([*(f"+{line}" for line in added), *(f"-{line}" for line in removed)])
 
 
 def _partly_taken(sides: list[Lines], merged: Lines) -> str | None:
-    wanted = _net(sides[0], sides[2])
-    taken = (wanted - _net(sides[1], merged)).total()
+    """Return a note if upstream has made some of the patch's changes itself."""
+    wanted = _changed_lines(sides[0], sides[2])
+    taken = (wanted - _changed_lines(sides[1], merged)).total()
     return f"upstream has taken {taken} of the {wanted.total()} changed lines" if taken else None
 
 
 def _seems_taken(files: list[FileMerge]) -> str | None:
-    """Upstream may take a patch and then edit its lines. A person decides; this tells them."""
+    """Return a hint if upstream seems to have taken the patch, and then edited its lines."""
     found = total = 0
     for file in files:
         base, upstream, patch = (
             split_lines(side.data if side else b"")
             for side in (file.base, file.upstream, file.patch)
         )
-        theirs, ours = _net(base, upstream), _net(base, patch)
+        theirs, ours = _changed_lines(base, upstream), _changed_lines(base, patch)
         total += ours.total()
         found += (ours & theirs).total() if file.upstream else 0
         near = [line for line in theirs - ours if line[0] == "+"]
         for line, times in (ours - theirs).items():
-            if len(line) > 40 and difflib.get_close_matches(line, near, 1, _NEARLY):
+            if len(line) > 40 and difflib.get_close_matches(line, near, 1, _SIMILAR_LINE):
                 found += times
-    if total < 3 or found < _MOSTLY * total:
+    if total < 3 or found < _MOST_LINES * total:
         return None
     return (
         f"upstream seems to have taken this patch and changed it since: "

@@ -64,6 +64,7 @@ def _comparable(data: Any) -> Any:
 
 
 def _judge(path: KeyPath, base: Any, upstream: Any, patch: Any, merged: Any) -> str | None:
+    """Return why the value `merged` at `path` does not hold just both sides' changes."""
     versions = base, upstream, patch, merged
     if base == upstream == patch == merged:
         return None
@@ -164,10 +165,11 @@ def _may_hide_an_edit(base: _Items, upstream: _Items, patch: _Items) -> bool:
 
 def _is_in_order(first: _Label, second: _Label, sides: Sequence[dict[_Label, int]]) -> bool:
     """Return whether `first` may stand before `second`, given their positions on each side."""
-    was, theirs, ours = (
+    # True where a side has them in this order, False in the other, and None where it lacks one.
+    in_base, in_upstream, in_patch = (
         side[first] < side[second] if first in side and second in side else None for side in sides
     )
-    if False not in (theirs, ours):
+    if False not in (in_upstream, in_patch):
         return True
     # Only a side that turned the two round outweighs the other.
-    return was is False and True in (theirs, ours)
+    return in_base is False and True in (in_upstream, in_patch)

@@ -44,12 +44,12 @@ class Move(msgspec.Struct, frozen=True):
 
 
 def find_move(project: Project, source: str, to: str | None) -> tuple[Move, Tree]:
-    """What ``--to`` means today, and the files there. Without it, the pin as it stands."""
+    """Return what ``--to`` means today, and the files there. Without it, the pin stays."""
     config = project.config.sources[source]
-    settings = {} if to is None else _settings(project, source, to)
+    settings = {} if to is None else _settings_for(project, source, to)
     to = to or config.ref or config.chart_version or config.path or public(config.archive or "")
     move = Move(public(to), settings)
-    sources = Sources(_moved(project, source, settings), relock=bool(settings))
+    sources = Sources(_project_with(project, source, settings), relock=bool(settings))
     tree = sources.tree(source)
     match sources.pins.get(source):
         case lock.GitPin() as pin:
@@ -92,14 +92,17 @@ def _new_settings(project: Project, source: str, move: Move) -> dict[str, str]:
 
 
 def load_moved(project: Project, source: str, move: Move) -> Tree:
-    sources = Sources(_moved(project, source, _new_settings(project, source, move)), relock=True)
+    """Return the files that `move` came to when the rebase began."""
+    sources = Sources(
+        _project_with(project, source, _new_settings(project, source, move)), relock=True
+    )
     if move.pin:
         sources.pins.use(move.pin)
     return sources.tree(source)
 
 
 def upstream_at(project: Project, source: str, revision: str) -> tuple[str, Tree]:
-    """The commit that `revision` of the project is, and the source's unpatched files there."""
+    """Return the commit of the project at `revision`, and the source's unpatched files there."""
     with disk.scratch() as scratch:
         earlier = project_at(project.file, revision, scratch, flag="--from")
         if source not in earlier.config.sources:
@@ -111,10 +114,10 @@ def upstream_at(project: Project, source: str, revision: str) -> tuple[str, Tree
 def plan_move(
     project: Project, source: str, move: Move, config: bytes | None = None
 ) -> dict[Path, bytes | None]:
-    """The files that change with the pin. `config` is the configuration, if it changes anyway."""
+    """Return the files that change with the pin. `config` is a configuration yet to be written."""
     files: dict[Path, bytes | None] = {}
     settings = _new_settings(project, source, move)
-    config = _config(project.file, config or project.file.read_bytes(), source, settings)
+    config = _with_settings(project.file, config or project.file.read_bytes(), source, settings)
     if config != project.file.read_bytes():
         files[project.file] = config
     locked = lock.read_lock(project)
@@ -126,10 +129,10 @@ def plan_move(
 
 
 def with_patches(project: Project, source: str, location: str) -> bytes:
-    """The configuration, with the source's ``patches`` set to `location`."""
+    """Return the configuration, with the source's ``patches`` set to `location`."""
     data = project.file.read_bytes()
     if project.nodes.find("sources", source, "patches"):
-        return _config(project.file, data, source, {"patches": location})
+        return _with_settings(project.file, data, source, {"patches": location})
     content = text.decode(data, project.file.name)
     node = project.nodes.find("sources", source)
     assert node is not None
@@ -141,7 +144,8 @@ def with_patches(project: Project, source: str, location: str) -> bytes:
     return _checked(project, source, changed, {"patches": location})
 
 
-def _settings(project: Project, source: str, to: str) -> dict[str, str]:
+def _settings_for(project: Project, source: str, to: str) -> dict[str, str]:
+    """Return the settings that lead to `to`: a ref, a version, an archive or a folder."""
     config = project.config.sources[source]
     if _is_remote(to) and not config.archive:
         kind = "a folder" if config.path else "a version or ref"
@@ -164,13 +168,13 @@ def _settings(project: Project, source: str, to: str) -> dict[str, str]:
     return {"path": label}
 
 
-def _moved(project: Project, source: str, settings: dict[str, str]) -> Project:
-    data = _config(project.file, project.file.read_bytes(), source, settings)
+def _project_with(project: Project, source: str, settings: dict[str, str]) -> Project:
+    data = _with_settings(project.file, project.file.read_bytes(), source, settings)
     return parse_project(data, project.file)
 
 
-def _config(file: Path, data: bytes, source: str, settings: dict[str, str]) -> bytes:
-    """The configuration `data`, with new values for settings that the source has."""
+def _with_settings(file: Path, data: bytes, source: str, settings: dict[str, str]) -> bytes:
+    """Return the configuration `data`, with new values for settings that the source has."""
     project = parse_project(data, file)
     nodes = [(project.nodes.find("sources", source, k), v) for k, v in settings.items()]
     edits = [(node, value) for node, value in nodes if node and node.text != value]
@@ -179,7 +183,7 @@ def _config(file: Path, data: bytes, source: str, settings: dict[str, str]) -> b
 
 
 def _checked(project: Project, source: str, data: bytes, settings: dict[str, str]) -> bytes:
-    """`data`, if it differs from the configuration in `settings` alone."""
+    """Return `data`, or raise if it differs from the configuration in more than `settings`."""
     wanted = msgspec.to_builtins(project.config)
     wanted["sources"][source] |= settings
     if msgspec.to_builtins(parse_project(data, project.file).config) != wanted:

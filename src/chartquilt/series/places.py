@@ -29,7 +29,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
 
 from chartquilt.gotemplate import lexer
 from chartquilt.patches.model import readable
@@ -60,17 +59,27 @@ class _OutlineNode:
 
     @property
     def own_conditions(self) -> tuple[str, ...]:
-        """Its conditions but for those of its parent. A document has those of its ``kind``."""
+        """Its conditions without those that its parents share.
+
+        An ``end`` stands for each condition of a parent that it is not under. For a document's
+        lines, the line with its ``kind`` counts as the parent.
+        """
         outer = [parent.conditions for parent in self.parents]
         if self.parents and self.parents[0].text == _DOCUMENT:
             kinds = (one for one in self.parents[0].children if _KIND.match(one.text))
             outer = [kind.conditions for kind in kinds if kind is not self][:1]
-        levels = takewhile(lambda x: len(set(x)) == 1, zip(self.conditions, *outer, strict=False))
-        shared = len([*levels]) if outer else 0
-        left = ("end",) * (min(map(len, outer), default=0) - shared)
-        return (*left, *self.conditions[shared:])
+        if not outer:
+            return self.conditions
+        shared = 0
+        for level in zip(self.conditions, *outer, strict=False):
+            if len(set(level)) > 1:
+                break
+            shared += 1
+        ended = min(map(len, outer)) - shared
+        return ("end",) * ended + self.conditions[shared:]
 
     def child_text(self, pattern: re.Pattern[str]) -> str:
+        """Return what `pattern` captures in the node's children, such as their ``name``."""
         matches = (pattern.match(child.text) for child in self.children)
         return ", ".join(match[1].strip("\"'") for match in matches if match)
 
@@ -91,13 +100,13 @@ class _Outline:
     def __init__(self, lines: Sequence[str]) -> None:
         self.nodes: list[_OutlineNode] = []
         self._blocks: list[_OpenBlock] = []
-        self._begin(_DOCUMENT)
+        self._begin_document(_DOCUMENT)
         text = lexer.rewrite(_COMMENT.sub("", "".join(lines)), _LINE_BREAK, _on_one_line)
         for line in text.split("\n"):
             actions = [tokens for _, tokens in lexer.actions(line) if tokens]
-            self._read(line.rstrip().expandtabs(), actions)
+            self._read_line(line.rstrip().expandtabs(), actions)
             for tokens in actions:
-                self._follow(tokens)
+                self._follow_blocks(tokens)
 
     def _add(self, text: str, depth: int, parents: tuple[_OutlineNode, ...]) -> _OutlineNode:
         node = _OutlineNode(text, depth, tuple(block.label for block in self._blocks), parents)
@@ -106,24 +115,25 @@ class _Outline:
         self.nodes.append(node)
         return node
 
-    def _begin(self, text: str) -> None:
+    def _begin_document(self, text: str) -> None:
         """Start a document, or a section of an INI file."""
         self._latest = self._add(text, -1, ())
         self._last: tuple[_OutlineNode, ...] = (self._latest,)
 
     def _descend(self, text: str, depth: int) -> None:
+        """Add a node below the nearest line above that is less deep."""
         self._last = (self._add(text, depth, _above(self._last, depth)),)
         self._latest = self._last[0]
 
-    def _read(self, line: str, actions: list[list[str]]) -> None:
+    def _read_line(self, line: str, actions: list[list[str]]) -> None:
         text = line.lstrip()
         column = len(line) - len(text)
         if not text or text.startswith("#"):
             return
         if line.split()[0] == _DOCUMENT and not column:
-            self._begin(_DOCUMENT)
+            self._begin_document(_DOCUMENT)
         elif not column and _SECTION.fullmatch(text):
-            self._begin(text)
+            self._begin_document(text)
         elif _SECTION.fullmatch(text):
             # In a block of text, a section holds the lines that are as indented as it is.
             self._descend(text, 2 * column - 1)
@@ -140,7 +150,7 @@ class _Outline:
                 self._descend(text, 2 * column)
 
     def _descend_item(self, text: str, depth: int) -> None:
-        """In a list of arguments, a value belongs to the flag before it."""
+        """Add a list item. In a list of arguments, a value goes below the flag before it."""
         flags = [n for n in self._last if _FLAG.fullmatch(n.text) and n.depth > depth]
         if flags and not text.lstrip("\"'").startswith("-"):
             self._last = (self._add(_ITEM, depth, tuple(flags)),)
@@ -148,6 +158,7 @@ class _Outline:
             self._descend(_ITEM, depth)
 
     def _read_actions(self, text: str, column: int, actions: list[list[str]]) -> None:
+        """Add a line of nothing but template actions, as deep as what it prints will stand."""
         silent = (*_OPENERS, "else", "end", "break", "continue")
         printing = [t for t in actions if t[0] not in silent and t[1:2] not in ([":="], ["="])]
         if not printing:
@@ -165,17 +176,18 @@ class _Outline:
             self._add(text, 0, (before,) if holds else before.parents)
 
     def _descend_printed(self, text: str, depth: int) -> None:
-        """What an action prints may be the items of a list that is as indented as its key."""
+        """Add an action that prints at `depth`, perhaps items that are as indented as their key."""
         listing = any(_takes_items(node, depth) for node in _above(self._last, depth + 1))
-        self._descend(text, depth + listing)
+        self._descend(text, depth + 1 if listing else depth)
         self._latest.depth = depth + 1
 
-    def _follow(self, tokens: list[str]) -> None:
+    def _follow_blocks(self, tokens: list[str]) -> None:
+        """Open, switch or close a condition, if the action with these `tokens` does so."""
         spelt = " ".join(tokens).replace("( ", "(").replace(" )", ")")
         if tokens[0] in _OPENERS:
             self._blocks.append(_OpenBlock(spelt, self._last))
             if tokens[0] == "define":
-                self._begin(_DOCUMENT)
+                self._begin_document(_DOCUMENT)
         elif tokens[0] == "else" and self._blocks:
             block = self._blocks[-1]
             block.label, block.has_else = f"{block.label}, {spelt}", tokens == ["else"]
@@ -187,6 +199,7 @@ class _Outline:
 
 
 def _on_one_line(tokens: list[str]) -> None:
+    """Take the line breaks out of an action's tokens."""
     tokens[:] = [" " if token.isspace() else token.replace("\n", "\\n") for token in tokens]
 
 
@@ -195,7 +208,7 @@ def _unique(nodes: Iterable[_OutlineNode]) -> tuple[_OutlineNode, ...]:
 
 
 def _above(last: Iterable[_OutlineNode], depth: int) -> tuple[_OutlineNode, ...]:
-    """The nearest nodes that are less deep, from each line that may have come last."""
+    """Return the nearest node that is less deep, from each line that may have come last."""
     queue = list(last)
     seen = set(queue)
     for node in queue:
@@ -206,12 +219,13 @@ def _above(last: Iterable[_OutlineNode], depth: int) -> tuple[_OutlineNode, ...]
 
 
 def _takes_items(node: _OutlineNode, depth: int) -> bool:
+    """Return whether `node` is a key at `depth` with nothing but list items below it."""
     is_key = node.depth == depth and node.text.endswith(":")
     return is_key and all(child.depth == depth + 1 for child in node.children)
 
 
 def _label(node: _OutlineNode, with_name: bool) -> str:
-    """What tells `node` from its siblings; empty for a list item that has no name."""
+    """Return what tells `node` from its siblings; empty for a list item that has no name."""
     if node.text == _ITEM:
         return node.child_text(_NAME)
     if node.text != _DOCUMENT:
@@ -225,7 +239,7 @@ def _kind(node: _OutlineNode) -> str:
 
 
 def _identities(outlines: Sequence[_Outline]) -> dict[_OutlineNode, int]:
-    """A number for each node, equal for those that have one text and place in any version."""
+    """Number the nodes, so that those with one text and place in any version are equal."""
     numbers: dict[object, int] = {}
     with_name = any(sum(bool(_kind(node)) for node in one.nodes) > 1 for one in outlines)
     nodes = [node for outline in outlines for node in outline.nodes]
@@ -259,35 +273,41 @@ def _identities(outlines: Sequence[_Outline]) -> dict[_OutlineNode, int]:
 
 
 def misplaced(sides: Sequence[Sequence[str]], merged: Sequence[str]) -> str | None:
-    """Why `merged` may have a line in the wrong place. `sides` are base, upstream and patch."""
+    """Return why `merged` may have a line out of place. `sides` are base, upstream and patch."""
     outlines = [_Outline(lines) for lines in (*sides, merged)]
     ids = _identities(outlines)
     lines = [[node for node in one.nodes if node.text != _DOCUMENT] for one in outlines]
+    in_base, in_upstream, in_patch, in_merge = lines
     old, theirs, ours, result = (Counter(map(ids.get, nodes)) for nodes in lines)
 
     def surplus(node: _OutlineNode) -> int:
+        """Return how many more such lines the merge has than it should; negative for fewer."""
         id = ids[node]
-        changes = theirs[id] - old[id], ours[id] - old[id]
-        both = old[id] + sum(changes)
-        once = old[id] + max(changes, key=abs) if changes[0] * changes[1] > 0 else both
-        return result[id] - min(max(result[id], min(both, once)), max(both, once))
+        by_upstream, by_patch = theirs[id] - old[id], ours[id] - old[id]
+        allowed = [old[id] + by_upstream + by_patch]
+        if by_upstream * by_patch > 0:
+            # Both added such lines or both removed them, which may be one and the same change.
+            allowed.append(old[id] + max(by_upstream, by_patch, key=abs))
+        if result[id] < min(allowed):
+            return result[id] - min(allowed)
+        return max(result[id] - max(allowed), 0)
 
-    lost = [node for node in (*lines[2], *lines[1]) if surplus(node) < 0]
-    gained = [node for node in lines[3] if surplus(node) > 0]
+    lost = [node for node in (*in_patch, *in_upstream) if surplus(node) < 0]
+    gained = [node for node in in_merge if surplus(node) > 0]
     # A line that one side added explains the most.
     wrong = sorted(lost or gained, key=lambda node: (node.text == _ITEM, old[ids[node]] > 0))
     if wrong:
-        return _explain(wrong[0], next((n for n in gained if n.text == wrong[0].text), None))
+        return _describe_fault(wrong[0], next((n for n in gained if n.text == wrong[0].text), None))
     if item := _edited_or_removed(lines[:3], ids):
-        return _explain(item, None)
+        return _describe_fault(item, None)
     # What the patch adds is looked for in the result, and what it removes in upstream.
-    for own, other, sign in ((lines[2], lines[3], 1), (lines[0], lines[1], -1)):
+    for own, other, sign in ((in_patch, in_merge, 1), (in_base, in_upstream, -1)):
         found = {(ids[node], node.conditions) for node in other}
         some = {ids[node]: node for node in other}
         for node in own:
             is_changed = sign * (ours[ids[node]] - old[ids[node]]) > 0
             if is_changed and ids[node] in some and (ids[node], node.conditions) not in found:
-                return _explain(node, some[ids[node]])
+                return _describe_fault(node, some[ids[node]])
     return None
 
 
@@ -318,7 +338,8 @@ def _are_named_apart(first: _OutlineNode, second: _OutlineNode) -> bool:
     return len(names) == 2 and all(names) and not (rests[0] and rests[0] == rests[1])
 
 
-def _explain(node: _OutlineNode, moved: _OutlineNode | None) -> str:
+def _describe_fault(node: _OutlineNode, moved: _OutlineNode | None) -> str:
+    """Say what is wrong with the line `node`. `moved` is where the merge has it, if anywhere."""
     shown = node.children[0] if node.text == _ITEM and node.children else node
     line = repr(_short(shown.text, 40))
     if moved is None:
@@ -338,7 +359,7 @@ def _short(text: str, length: int) -> str:
 
 
 def _spelt_place(node: _OutlineNode) -> list[str]:
-    """The keys and items above `node`, and then its conditions, each innermost first."""
+    """Return the keys and items above `node`, and then its conditions, innermost first."""
     above = [node]
     for one in above:
         above += [parent for parent in one.parents if parent not in above]

@@ -60,7 +60,7 @@ def preview(
     """Go through the whole series and change nothing. In a conflict the patch's side stands in."""
     rebase = _begin(project, source, to, since, accept_deletions)
     outcomes = rebase.replay(0, rebase.new, whole=True)
-    remarks = tuple(map(_remark, outcomes))
+    remarks = tuple(map(_result_of, outcomes))
     if any(outcome.conflicts for outcome in outcomes):
         return Summary(remarks)
     changes = {outcome.name: (outcome.onto, outcome.tree()) for outcome in outcomes}
@@ -83,6 +83,7 @@ def start(
 def _begin(
     project: Project, source: str, to: str | None, since: str | None, accept_deletions: bool
 ) -> _Rebase:
+    """Load both upstreams, and apply the series to the old one."""
     commit, old = pin.upstream_at(project, source, since) if since else (None, None)
     move, new = pin.find_move(project, source, to)
     move = changed(move, since=commit, accept_deletions=accept_deletions)
@@ -135,17 +136,16 @@ def resume(
         remarks += (PatchResult(stop.record.name, RESOLVED),)
         rebase.require_rendering(stop.record.name, commits)
     kept = {commit.name for commit in commits}
-    remarks = tuple(_updated(remark, is_kept=remark.name in kept) for remark in remarks)
+    remarks = tuple(_after_resume(remark, is_kept=remark.name in kept) for remark in remarks)
     session = changed(edit.at_commits(session, commits), remarks=remarks)
     return rebase.run(session, commits, session.previous)
 
 
-def _updated(remark: PatchResult, *, is_kept: bool) -> PatchResult:
-    """git can take out any earlier patch too, as by a reset."""
-    if not is_kept and remark.verdict not in (TAKEN, OBSOLETE):
-        return PatchResult(remark.name, SKIPPED)
-    # A session that an earlier version wrote has another word for it.
-    return PatchResult(remark.name, RESOLVED) if remark.verdict == "mended by you" else remark
+def _after_resume(result: PatchResult, *, is_kept: bool) -> PatchResult:
+    """Return `result`, or that the person dropped the patch, as git can do to any earlier one."""
+    if not is_kept and result.verdict not in (TAKEN, OBSOLETE):
+        return PatchResult(result.name, SKIPPED)
+    return result
 
 
 def abort(project: Project, source: str) -> None:
@@ -170,7 +170,8 @@ def _under_way(work: WorkTree) -> tuple[Session, pin.Move]:
     return session, session.move
 
 
-def _remark(outcome: Outcome) -> PatchResult:
+def _result_of(outcome: Outcome) -> PatchResult:
+    """Return what the summary says about one merged patch."""
     notes = [(file.path, note) for file in outcome.files for note in file.notes]
     if outcome.conflicts:
         reasons = conflict.by_reason((f.path, f.conflict or "") for f in outcome.conflicts)
@@ -209,17 +210,19 @@ class _Rebase:
         with progress.bar("merging patches", len(steps)) as advance:
             for step in steps:
                 outcome = merge_patch(step, tree, self.renames)
-                accepts = self.move.accept_deletions
-                outcomes.append(outcome.accepting_deletions() if accepts else outcome)
-                if outcomes[-1].conflicts and not whole:
+                if self.move.accept_deletions:
+                    outcome = outcome.accepting_deletions()
+                outcomes.append(outcome)
+                if outcome.conflicts and not whole:
                     break
-                tree = outcomes[-1].tree()
+                tree = outcome.tree()
                 advance(1)
         outcomes = self.trial.doubt_breaking(outcomes, steps)
         first = next((i for i, outcome in enumerate(outcomes) if outcome.conflicts), len(outcomes))
         return outcomes if whole else outcomes[: first + 1]
 
     def drift(self, tree: Tree, changes: Changes) -> tuple[str, ...]:
+        """Return what needs a look in the rebased `tree`, and warn of a version that stays."""
         version = self.project.config.sources[self.source].version
         if version and "{" not in version and tree.digest != self.old.tree.digest:
             progress.warn(
@@ -231,38 +234,50 @@ class _Rebase:
     def run(
         self, session: Session | None, earlier: list[Commit], previous: Session | None
     ) -> Summary:
-        """Go on from `earlier` commits. A rebase that needs no person needs no work tree."""
+        """Merge the patches after the `earlier` commits, and finish or stop for a person.
+
+        `session` is that of a rebase under way, and `previous` what ``--abort`` goes back to. A
+        rebase that needs no person makes no work tree.
+        """
         done = session.done if session else 0
-        outcomes = self.replay(done, earlier[-1].after if earlier else self.new, whole=False)
-        pairs = list(zip(outcomes, self.inputs.messages()[done:], strict=False))
-        stopped_at = pairs.pop() if outcomes and outcomes[-1].conflicts else None
-        remarks = (session.remarks if session else ()) + tuple(_remark(o) for o, _ in pairs)
-        commits = [Commit(o.name, message, o.onto, o.tree()) for o, message in pairs]
-        commits = [commit for commit in commits if differing(commit.before, commit.after)]
-        tree = [self.new, *(commit.after for commit in (*earlier, *commits))][-1]
-        twice = [] if stopped_at else self.trial.new_duplicates(tree, self.old.tree, self.new)
-        if session or previous or stopped_at or twice:
+        tree = earlier[-1].after if earlier else self.new
+        outcomes = self.replay(done, tree, whole=False)
+        remarks = session.remarks if session else ()
+        commits, stopped_at = [], None
+        for outcome, message in zip(outcomes, self.inputs.messages()[done:], strict=False):
+            if outcome.conflicts:
+                stopped_at = outcome, message
+                break
+            remarks += (_result_of(outcome),)
+            merged = outcome.tree()
+            if differing(outcome.onto, merged):
+                commits.append(Commit(outcome.name, message, outcome.onto, merged))
+                tree = merged
+        duplicates = [] if stopped_at else self.trial.new_duplicates(tree, self.old.tree, self.new)
+        needs_person = bool(stopped_at or duplicates)
+        if session or previous or needs_person:
             session = session or self.inputs.start(self.work, self.new)
             session, commits = edit.advanced(self.work, session, commits, stopped_at)
-        if session and (stopped_at or twice):
-            state = {"move": self.move, "remarks": remarks, "previous": previous, "saved": False}
-            self.work.publish(changed(session, done=done + len(outcomes), **state))
-            raise self._stopped(session, twice)
+        if session and needs_person:
+            waiting = changed(session, move=self.move, remarks=remarks, previous=previous)
+            self.work.publish(changed(waiting, done=done + len(outcomes), saved=False))
+            raise self._stopped(session, duplicates)
         commits = [*earlier, *commits]
         changes = {commit.name: (commit.before, commit.after) for commit in commits if commit.name}
         return self._finish(session, commits, Summary(remarks, self.drift(tree, changes)))
 
-    def _stopped(self, session: Session, twice: Sequence[str]) -> ChartquiltError:
+    def _stopped(self, session: Session, duplicates: Sequence[str]) -> ChartquiltError:
         if session.stop:
             return conflict.stopped(self.work, session.stop, "rebase")
         return ChartquiltError(
             "the rebased series renders a key twice",
-            details=twice,
+            details=duplicates,
             next=f"correct the patch in {self.work.label} with git, then: "
             + self.work.command("rebase", "--continue"),
         )
 
     def _finish(self, session: Session | None, commits: list[Commit], summary: Summary) -> Summary:
+        """Write the patches, the pin and the lock in one step."""
         edit.require_finished(self.work, commits)
         plan = plan_series(self.project, self.inputs.series, commits)
         config = plan.files.get(self.project.file)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import LINK, REGULAR, File, Tree
 from chartquilt.patches.apply import sections_of
-from chartquilt.patches.explain import is_present, nearest_region
+from chartquilt.patches.explain import PRESENT, is_present, nearest_region
 from chartquilt.patches.files import Draft, candidates
 from chartquilt.patches.model import Hunk, Mismatch, Operation, Section, join_lines, split_lines
 from chartquilt.patches.place import Placed, place, splice
@@ -19,7 +19,7 @@ from chartquilt.series.repository import differing
 
 
 def open_conflict(tree: Tree, entry: Entry, fuzz: int) -> Outcome:
-    """The patch as a conflict: hunks that fit are applied, and the others get markers."""
+    """Return the patch as a conflict: hunks that fit are applied, and the others get markers."""
     conflicts: dict[str, FileMerge] = {}
     current = tree
     for section in sections_of(entry):
@@ -30,7 +30,7 @@ def open_conflict(tree: Tree, entry: Entry, fuzz: int) -> Outcome:
         except Mismatch as error:
             paths = candidates(section, entry.strip)
             path = next((path for path in paths if path in current), paths[0])
-            file = _marked(section, path, current.get(path), entry.name, error, fuzz)
+            file = _mark_section(section, path, current.get(path), entry.name, error, fuzz)
             conflicts[path] = replace(file, upstream=tree.get(path))
             if file.marked:
                 current = current.changed({path: file.marked})
@@ -42,10 +42,11 @@ def open_conflict(tree: Tree, entry: Entry, fuzz: int) -> Outcome:
     return Outcome(entry.name, tree, tuple(files))
 
 
-def _marked(
+def _mark_section(
     section: Section, path: str, file: File | None, name: str, error: ChartquiltError, fuzz: int
 ) -> FileMerge:
-    reason = "; ".join([error.message, *(d for d in error.details if "already there" in d)])
+    """Return the conflict for a section of the patch `name` that failed with `error`."""
+    reason = "; ".join([error.message, *(d for d in error.details if d.startswith(PRESENT))])
     if section.operation is Operation.RENAME or section.operation is Operation.COPY:
         reason += f" (the patch then {section.operation.name.lower()}s it: do that with git)"
     conflict = FileMerge(path, None, file, file, file, conflict=reason, marked=file)
@@ -57,7 +58,7 @@ def _marked(
         done = whole.new == present
         pieces: Pieces = [*present] if done else lines.clash(whole.old, present, whole.new)
     else:
-        pieces = _pieces(section.hunks, present, fuzz)
+        pieces = _merge_hunks(section.hunks, present, fuzz)
     mode = section.new_mode or (file.mode if file else REGULAR)
     if mode == LINK or not pieces:
         return conflict
@@ -67,7 +68,8 @@ def _marked(
     return replace(conflict, base=File(join_lines(before), mode), patch=patched, marked=marked)
 
 
-def _pieces(hunks: tuple[Hunk, ...], present: Lines, fuzz: int) -> Pieces:
+def _merge_hunks(hunks: tuple[Hunk, ...], present: Lines, fuzz: int) -> Pieces:
+    """Apply the hunks that fit to `present`, and make a clash of each that does not."""
     pieces: Pieces = []
     done = 0
     previous: Placed | None = None

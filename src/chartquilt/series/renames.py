@@ -15,14 +15,14 @@ from chartquilt.series.lines import Lines, significant
 from chartquilt.yaml import read as yamlread
 from chartquilt.yaml.data import dig_text
 
-_ALIKE = 0.6
-_LEAD = 0.15
+_LEAST_SIMILARITY = 0.6
+_LEAST_LEAD = 0.15
 # A licence header makes any two small templates look alike.
 _COMMENTS = re.compile(rb"\{\{-? ?/\*.*?\*/ ?-?\}\}|^[ \t]*#[^\n]*", re.DOTALL | re.MULTILINE)
 
 
 def chart_of(path: str, tree: Tree) -> str | None:
-    """The folder of the innermost chart that holds `path`."""
+    """Return the folder of the innermost chart that holds `path`."""
     while path:
         path = posixpath.dirname(path)
         if posixpath.join(path, "Chart.yaml") in tree:
@@ -38,12 +38,13 @@ class Renames:
         self._found: dict[str, str] = {}
 
     def follow(self, path: str) -> str:
-        """Where `path` of the old upstream, or of a patch to it, lies in the new one."""
+        """Return where `path` of the old upstream, or of a patch to it, lies in the new one."""
         if path not in self._found:
             self._found[path] = self._find(path)
         return self._found[path]
 
     def _find(self, path: str) -> str:
+        """Follow the chart's move, and pair a lost file with the new one that is most like it."""
         chart = chart_of(path, self.old)
         if chart is None or path in self.new:
             return path
@@ -59,8 +60,8 @@ class Renames:
         added = {
             p: _without_comments(self.new, p) for p in _files_of(folder, self.new) if p not in kept
         }
-        match = _best(gone[path], added)
-        return match if match and _best(added[match], gone) == path else moved
+        match = _most_similar(gone[path], added)
+        return match if match and _most_similar(added[match], gone) == path else moved
 
     def _in_moved_chart(self, path: str, chart: str) -> str:
         inner = path[len(posixpath.join(chart, "")) :]
@@ -68,7 +69,7 @@ class Renames:
 
     @lazy
     def _moved_charts(self) -> dict[str, str]:
-        """A chart is the same chart in another folder if it alone has its name."""
+        """The new folder of each chart that moved, known by a name that it alone has."""
         gone, added = _chart_names(self.old, self.new), _chart_names(self.new, self.old)
         times = Counter([*gone.values(), *added.values()])
         folders = {name: folder for folder, name in added.items() if name and times[name] == 2}
@@ -76,6 +77,7 @@ class Renames:
 
 
 def _chart_names(tree: Tree, other: Tree) -> dict[str, str]:
+    """Return the name of each chart that `tree` has in a folder where `other` has none."""
     names = {}
     for path, file in tree.items():
         folder, name = posixpath.split(path)
@@ -96,9 +98,17 @@ def _without_comments(tree: Tree, path: str) -> Lines:
     return significant(split_lines(_COMMENTS.sub(b"", tree[path].data)))
 
 
-def _best(lines: Lines, others: dict[str, Lines]) -> str | None:
-    """The one file that is much like `lines`, where no other comes close."""
-    ratios = ((difflib.SequenceMatcher(None, lines, o).ratio(), p) for p, o in others.items() if o)
-    (first, path), (second, _), *_ = [*sorted(ratios, reverse=True), (0.0, ""), (0.0, "")]
-    clear = first - second >= _LEAD or first == 1 > second
-    return path if first >= _ALIKE and clear else None
+def _most_similar(lines: Lines, others: dict[str, Lines]) -> str | None:
+    """Return the one file among `others` that is much like `lines`, if no other comes close."""
+    ranked = [
+        (difflib.SequenceMatcher(None, lines, other).ratio(), path)
+        for path, other in others.items()
+        if other
+    ]
+    ranked.sort(reverse=True)
+    if not ranked:
+        return None
+    best, path = ranked[0]
+    second = ranked[1][0] if len(ranked) > 1 else 0
+    is_clear = best - second >= _LEAST_LEAD or (best == 1 and second < 1)
+    return path if best >= _LEAST_SIMILARITY and is_clear else None

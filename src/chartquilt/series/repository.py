@@ -31,6 +31,7 @@ _ATTRIBUTES = b"* -text -eol -filter -ident -working-tree-encoding !merge !diff\
 _EXCLUDE = b".DS_Store\n*.orig\n*.rej\n*~\n.*.sw?\n"
 _HERE = ("--git-dir=.git", "--work-tree=.")
 _COMMITTER = "chartquilt <chartquilt@chartquilt.invalid>"
+# A row of "git diff-tree -z": the new mode, blob and path of a file, or else a commit's id.
 _RAW = re.compile(rb":\d+ (\d+) \w+ (\w+) \w+\0([^\0]+)\0|([0-9a-f]+)\0")
 
 
@@ -46,11 +47,13 @@ class Commit:
 
 
 def differing(before: Tree, after: Tree) -> list[str]:
+    """Return the paths that come, go or change between two trees, sorted."""
     old, new = dict(before.items()), dict(after.items())
     return sorted(path for path in old.keys() | new.keys() if old.get(path) != new.get(path))
 
 
 def with_files(tree: Tree, files: dict[str, File | None]) -> Tree:
+    """Return `tree` with these files put in. None removes a file."""
     kept = {path: file for path, file in files.items() if file}
     return tree.changed(kept, removed=files.keys() - kept.keys())
 
@@ -73,17 +76,20 @@ def run(
 
 @dataclass(frozen=True)
 class Repository:
+    """A git repository that chartquilt made, with its work tree in `folder`."""
+
     folder: Path
 
     @property
     def private(self) -> Path:
+        """The ``.git`` folder."""
         return self.folder / ".git"
 
     def git(self, *arguments: str, input: bytes = b"", check: bool = True) -> process.Result:
         return run(self.folder, *_HERE, *arguments, input=input, check=check)
 
     def ask(self, *arguments: str) -> str:
-        """The output of a git command, or nothing if it fails."""
+        """Return the output of a git command, or an empty text if it fails."""
         result = self.git(*arguments, check=False)
         return "" if result.status else result.text.strip()
 
@@ -100,6 +106,8 @@ class Repository:
 
     def store(self, commits: Sequence[Commit], parent: str | None) -> list[str]:
         """Add `commits`, one upon the other, and return their ids. No branch moves."""
+        if not commits:
+            return []
         stream = [b"reset refs/chartquilt/work\n"]
         for mark, commit in enumerate(commits, 1):
             message = commit.message
@@ -109,21 +117,20 @@ class Repository:
                 f"author {message.author} {message.date}\ncommitter {_COMMITTER} {message.date}\n"
             )
             stream += [head.encode(), b"data %d\n%s\n" % (len(text), text)]
-            stream += [f"from {parent}\n".encode()] if parent and mark == 1 else []
+            if parent and mark == 1:
+                stream.append(f"from {parent}\n".encode())
             paths = differing(commit.before, commit.after)
             stream += [b"D %s\n" % _quoted(path) for path in paths if path not in commit.after]
-            for path in filter(commit.after.__contains__, paths):
+            for path in (path for path in paths if path in commit.after):
                 data, mode = commit.after[path]
                 stream += [b"M %o inline %s\ndata %d\n" % (mode, _quoted(path), len(data)), data]
             stream.append(b"\nget-mark :%d\n" % mark)
-        if not commits:
-            return []
         quick = ("-c", "pack.compression=1", "-c", "fastimport.unpackLimit=0")
         result = self.git(*quick, "fast-import", "--quiet", "--force", input=b"".join(stream))
         return result.text.split()
 
     def history(self, tip: str) -> list[Commit]:
-        """Every commit up to `tip`, first to last, with its trees."""
+        """Return every commit up to `tip`, first to last, with its trees."""
         rows = [
             r.split() for r in self.git("rev-list", "--reverse", "--parents", tip).text.split("\n")
         ]
@@ -142,8 +149,9 @@ class Repository:
         return commits
 
     def changed_to(self, tree: Tree, commit: str, other: str) -> Tree:
-        """The files of `other`, given that `tree` holds those of `commit`."""
+        """Return the files of `other`, given that `tree` holds those of `commit`."""
         flags = ("-r", "-z", "--no-renames", "--no-abbrev")
+        # Given two commits, git prints no id before their changes, so one is put there.
         (files,) = self._changes(b"0\0" + self.git("diff-tree", *flags, commit, other).stdout)
         return with_files(tree, files)
 
@@ -177,6 +185,7 @@ class Repository:
             return git("write-tree").text.strip()
 
     def _changes(self, listing: bytes) -> list[dict[str, File | None]]:
+        """Return the files that each commit in a ``git diff-tree`` listing changes or removes."""
         rows = _RAW.findall(listing)
         blobs = list({blob.decode() for mode, blob, _, _ in rows if mode in MODES})
         contents = dict(zip(blobs, self._objects(blobs), strict=True))
@@ -203,6 +212,7 @@ class Repository:
 
 @contextmanager
 def scratch() -> Iterator[Repository]:
+    """Give an empty repository, which is deleted afterwards."""
     with disk.scratch() as folder:
         repository = Repository(folder)
         repository.create()

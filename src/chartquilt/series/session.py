@@ -26,6 +26,7 @@ class Stop(msgspec.Struct, frozen=True):
     record: Record
     """Its commit has the patch's side of each conflict."""
     base: str
+    """This commit has the files that the patch was made for."""
     marked: str
     """The files as the work tree first shows them."""
     reasons: dict[str, str]
@@ -52,7 +53,9 @@ class Session(msgspec.Struct, frozen=True, kw_only=True):
     upstream: str
     """With `series`: the digests of the project's own, when the session began or last saved."""
     base: str
+    """The commit of the unpatched upstream."""
     head: str
+    """The commit of the last patch that is not in conflict."""
     records: tuple[Record, ...] = ()
     done: int = 0
     """How many patches of the series have been through, the one in conflict included."""
@@ -60,6 +63,7 @@ class Session(msgspec.Struct, frozen=True, kw_only=True):
     """Whether the project's files hold all that `head` holds."""
     stop: Stop | None = None
     move: Move | None = None
+    """Where the source moves to, while a rebase is under way."""
     remarks: tuple[PatchResult, ...] = ()
     previous: Session | None = None
     """What ``patch.rebase --abort`` goes back to."""
@@ -80,11 +84,13 @@ class Session(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def records_of(commits: Sequence[Commit]) -> tuple[Record, ...]:
+    """Return a record for each commit that has a patch's name."""
     return tuple(
         Record(commit.name, commit.id, commit.message) for commit in commits if commit.name
     )
 
 
+# What a commit may share with the record of its patch, the surest first.
 _LIKENESSES: tuple[Callable[[str, Message], object], ...] = (
     lambda id, message: id,
     lambda id, message: (message.author, message.date, message.subject),

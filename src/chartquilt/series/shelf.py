@@ -20,13 +20,13 @@ _WHO = ("-c", "user.name=chartquilt", "-c", "user.email=chartquilt@chartquilt.in
 _AUTOSTASHES = ("rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH")
 
 
-def shelve(repository: Repository, safe: Collection[str] = (), shown: Collection[str] = ()) -> None:
+def shelve(repository: Repository, safe: Collection[str], shown: Collection[str]) -> None:
     """Put unsaved commits and edits on a branch.
 
     The commits `safe` and their ancestors need no keeping, nor do files as these or `shown` have.
     """
     git, head = repository.git, repository.commit_id("HEAD")
-    history = git("log", "--format=%H %T", *safe, "--").text.split() if safe else []
+    history = git("log", "--format=%H %T", *safe, "--").text.split()
     known = {_EMPTY_TREE, *history, *map(repository.tree_id, filter(None, (head, *shown)))}
     watch_every_file(git)
     _stash_autostashes(repository)
@@ -34,13 +34,18 @@ def shelve(repository: Repository, safe: Collection[str] = (), shown: Collection
     on_disk, staged = repository.snapshot(), repository.snapshot(staged=True)
     others = [on_disk, head or _EMPTY_TREE, *shown]
     only_staged = set.intersection(*(repository.paths_between(staged, other) for other in others))
-    edits = [("Staged edits", staged)] if only_staged and staged not in known else []
-    edits += [("Uncommitted edits", on_disk)] if edits or on_disk not in known else []
+    edits = []
+    if only_staged and staged not in known:
+        edits.append(("Staged edits", staged))
+    if edits or on_disk not in known:
+        edits.append(("Uncommitted edits", on_disk))
     for message, tree in edits:
         parent = ["-p", head] if head else []
         head = git(*_WHO, "commit-tree", *parent, "-m", message, tree).text.strip()
     tips = [tip for tip in (head, repository.commit_id(BRANCH)) if tip and tip not in history]
-    for commit in git("merge-base", "--independent", *tips).text.split() if tips else ():
+    if tips:
+        tips = git("merge-base", "--independent", *tips).text.split()
+    for commit in tips:
         git("update-ref", f"refs/heads/unsaved-{commit[:7]}", commit)
         progress.say(f"your unsaved work is kept on the branch unsaved-{commit[:7]}")
     # Once the index knows the new files, the checkout removes them.
@@ -64,10 +69,12 @@ def _ignored(repository: Repository) -> list[bytes]:
 
 
 def _stage_ignored_files_in_the_way(repository: Repository, commits: Collection[str]) -> None:
-    """A checkout overwrites an ignored file without a word."""
+    """Stage the ignored files that a checkout of `commits` would overwrite without a word."""
     ignored = _ignored(repository)
+    if not ignored:
+        return
     paths: set[bytes] = set()
-    for commit in commits if ignored else ():
+    for commit in commits:
         paths.update(repository.git("ls-tree", "-rz", "--name-only", commit).stdout.split(b"\0"))
     folders = {folder for path in paths for folder in _folders_of(path)}
     if names := [p for p in ignored if p in folders or paths & {p, *_folders_of(p)}]:
@@ -80,7 +87,7 @@ def _folders_of(path: bytes) -> list[bytes]:
 
 
 def _stash_autostashes(repository: Repository) -> None:
-    """An unfinished rebase or merge holds the edits that git put aside for it."""
+    """Move the edits that git put aside for an unfinished rebase or merge to the stash."""
     for file in (repository.private / name for name in _AUTOSTASHES):
         if file.is_file():
             repository.git(*_WHO, "stash", "store", "-m", "autostash", file.read_text().strip())

@@ -40,6 +40,7 @@ class Attempt:
 
 
 def try_each(upstream: Tree, series: Series, fuzz: int) -> list[Attempt]:
+    """Apply each patch in turn, and go on without those that do not apply."""
     attempts, tree = [], upstream
     for entry in series.entries:
         try:
@@ -78,7 +79,7 @@ def _defined(attempts: list[Attempt], upstream: Tree) -> set[str]:
 
 
 def _missing_template(attempt: Attempt, lost: set[str]) -> Attempt:
-    """`attempt`, with an error if its patch adds a use of a template in `lost`."""
+    """Return `attempt`, with an error if its patch adds a use of a template in `lost`."""
     added = "\n".join(re.findall(r"(?m)^\+.*", text_of(attempt.entry.data)))
     if attempt.error or not (used := lost.intersection(_INCLUDE.findall(added))):
         return attempt
@@ -107,6 +108,7 @@ def renumber(project: Project, source: str, *, dry_run: bool = False) -> SeriesU
 
 
 def describe(project: Project, source: str) -> list[str]:
+    """Return the lines that ``patch.status`` prints for one source."""
     inputs = Inputs.read(project, source)
     series = inputs.series
     lines = [f"{source}: {count(len(series.entries), 'patch', 'patches')}"]
@@ -121,8 +123,11 @@ def describe(project: Project, source: str) -> list[str]:
 
 
 def _state(attempt: Attempt) -> str:
+    """Return one word for how a patch fares. One that applies in reverse is ``upstream``."""
     if step := attempt.step:
-        return "fuzz" if step.fuzzed else "offset" if any(step.offsets) else "applies"
+        if step.fuzzed:
+            return "fuzz"
+        return "offset" if any(step.offsets) else "applies"
     if not isinstance(attempt.error, Mismatch):
         return "faulty"
     try:
@@ -133,6 +138,7 @@ def _state(attempt: Attempt) -> str:
 
 
 def _facts(attempt: Attempt) -> str:
+    """Return a line with the charts that a patch changes, and its hunks' offsets."""
     step, entry = attempt.step, attempt.entry
     paths = list(step.touched) if step else []
     with suppress(ChartquiltError):
@@ -143,13 +149,15 @@ def _facts(attempt: Attempt) -> str:
     facts = f"charts: {', '.join(charts) or 'none'}"
     if step:
         moved = [f"{offset:+}" for offset in step.offsets if offset]
-        shown = ", ".join(moved[:_MOST_OFFSETS] + ["..."] * (len(moved) > _MOST_OFFSETS))
+        shown = ", ".join(moved[:_MOST_OFFSETS])
+        if len(moved) > _MOST_OFFSETS:
+            shown += ", ..."
         facts += f"; {count(len(step.offsets), 'hunk')}; offsets: {shown or 'none'}"
     return facts
 
 
 def _work_tree(work: WorkTree, inputs: Inputs) -> list[str]:
-    """The state of the work tree. It is only read, as the checkout may be read-only."""
+    """Describe the work tree. It is only read, as the checkout may be read-only."""
     session = work.recorded()
     if session is None:
         return []

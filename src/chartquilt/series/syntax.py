@@ -19,7 +19,10 @@ _PARSE_ERROR = re.compile(r"parse error at \([^)]*?:(\d+)\): (.*)")
 
 
 def new_syntax_fault(path: str, data: bytes, sides: Sequence[bytes], major: int) -> str | None:
-    """Why `data` does not parse, where the `sides` that it was made from do. `major` is Helm's."""
+    """Return why `data` does not parse, if all the `sides` that it was made from do.
+
+    `major` is the version of Helm that parses a template.
+    """
     if keys.is_values_file(path):
         return keys.new_fault(data, *sides)
     if "templates" in path.split("/")[:-1]:

@@ -22,15 +22,16 @@ from chartquilt.yaml.data import spell_path
 
 @dataclass(frozen=True)
 class RenderFault:
-    """A release that does not render, or a key that it renders twice. No release: no build."""
+    """A release that does not render, or a key that it renders twice."""
 
     release: str
+    """It is empty where the project does not even build."""
     duplicate: str = ""
     message: str = field(default="", compare=False)
 
 
 def following_versions(app: Installation) -> Installation:
-    """`app`, where a release that asks for a version which is gone has the chart of that name.
+    """Return `app`, in which a release whose chart version is gone has the chart of that name.
 
     A new upstream mostly has new versions, and the manifests follow only after the rebase.
     """
@@ -63,23 +64,27 @@ class Trial:
         return Workspace(Pipeline(self.project, trees={self.source: tree}, sources=self._sources))
 
     def app(self, tree: Tree, profile: str | None = None) -> Installation:
-        """Its releases, not yet rendered. The last few are kept."""
-        known, key = self._apps, (tree.digest, profile)
-        if key not in known:
+        """Return the releases with `tree` as the patched source, not yet rendered."""
+        key = tree.digest, profile
+        app = self._apps.get(key)
+        if app is None:
             app = following_versions(self.workspace(tree).app(profile))
-            self._apps = known = {**dict([*known.items()][-3 * len(self.profiles) :]), key: app}
-        return known[key]
+            # Each holds all the charts, so only the last few are kept. Other threads may be
+            # reading the dictionary, so it is replaced and not changed.
+            latest = list(self._apps.items())[-3 * len(self.profiles) :]
+            self._apps = dict([*latest, (key, app)])
+        return app
 
     def rendered(
         self, tree: Tree, only: Collection[str] | None = None, profile: str | None = None
     ) -> Installation:
-        """The releases `only`, or all. Random values are fixed, so that two results compare."""
+        """Render the releases `only`, or all, with random values fixed so that results compare."""
         app = self.app(tree, profile)
         names = [release.name for release in app.releases if only is None or release.name in only]
         return render_app(app, names, fixed=True)
 
     def faults(self, tree: Tree, among: Collection[RenderFault] | None = None) -> set[RenderFault]:
-        """Every fault, or those of the releases that `among` are about."""
+        """Return every fault of `tree`, or only those of the releases that `among` are about."""
         try:
             app = self.rendered(tree, None if among is None else {f.release for f in among})
         except ChartquiltError as error:
@@ -102,33 +107,40 @@ class Trial:
         return faults
 
     def new_faults(self, tree: Tree, *others: Tree) -> set[RenderFault]:
-        """The faults of `tree` that none of `others` has."""
+        """Return the faults of `tree` that none of `others` has."""
         faults = self.faults(tree)
         unbuilt = next((fault for fault in faults if not fault.release), None)
         for other in others:
-            faults -= self.faults(other, faults) if faults else set()
+            if faults:
+                faults -= self.faults(other, faults)
         if unbuilt and not faults and not self._warned:
             self._warned = True
             progress.warn(f"the merges are not rendered, as {unbuilt.message}")
         return faults
 
     def new_duplicates(self, tree: Tree, *others: Tree) -> list[str]:
+        """Describe each key that `tree` renders twice and none of `others` does."""
         return sorted(fault.message for fault in self.new_faults(tree, *others) if fault.duplicate)
 
     def doubt_breaking(self, outcomes: list[Outcome], steps: Sequence[Step]) -> list[Outcome]:
-        """Make a conflict of each merge after which a fault stands that the old series lacked."""
-        clean = max((i + 1 for i, o in enumerate(outcomes) if not o.conflicts), default=0)
-        if not any(map(_was_merged, (f for outcome in outcomes[:clean] for f in outcome.files))):
+        """Make a conflict of each merge that brings a fault which the old series lacked.
+
+        `steps` are the same patches on the old upstream. Only the last merge without a conflict
+        is rendered in full, and the patch behind each of its faults is found by bisection.
+        """
+        last = max((i for i, outcome in enumerate(outcomes) if not outcome.conflicts), default=-1)
+        # Only a patch that merged a file can be at fault.
+        merged = [i for i in range(last + 1) if any(map(_was_merged, outcomes[i].files))]
+        if not merged:
             return outcomes
-        trees = [outcome.tree() for outcome in outcomes[:clean]]
+        trees = [outcome.tree() for outcome in outcomes[: last + 1]]
         outcomes = list(outcomes)
-        for fault in self.new_faults(trees[-1], steps[clean - 1].after, outcomes[0].onto):
-            # Only a patch that merged a file can be at fault, so only those are tried.
-            suspects = [i for i in range(clean) if any(map(_was_merged, outcomes[i].files))]
-            at = bisect_left(suspects, True, key=lambda i: self._shows(trees[i], fault))
-            if at == len(suspects) or outcomes[index := suspects[at]].conflicts:
+        for fault in self.new_faults(trees[last], steps[last].after, outcomes[0].onto):
+            position = bisect_left(merged, True, key=lambda i: self._shows(trees[i], fault))
+            if position == len(merged):
                 continue
-            if not self._shows(outcomes[index].onto, fault):
+            index = merged[position]
+            if not outcomes[index].conflicts and not self._shows(outcomes[index].onto, fault):
                 outcomes[index] = _doubted(outcomes[index], fault)
         return outcomes
 
@@ -137,10 +149,12 @@ class Trial:
 
 
 def _was_merged(file: FileMerge) -> bool:
+    """Return whether both upstream and the patch changed the file."""
     return file.upstream not in (file.base, file.result)
 
 
 def _doubted(outcome: Outcome, fault: RenderFault) -> Outcome:
+    """Put the merged files that the fault names in conflict, or all if it names none."""
     merged = list(filter(_was_merged, outcome.files))
     named = [f for f in merged if "/".join(f.path.split("/")[-2:]) in fault.message] or merged
     reason = f"the merge is doubtful: {fault.message}"

@@ -34,7 +34,7 @@ _LOCKS = ("index.lock", "HEAD.lock", f"refs/heads/{BRANCH}.lock", f"refs/tags/{T
 
 @contextmanager
 def held_project(config: str | None) -> Iterator[Project]:
-    """The project, which no other run changes until this one is done."""
+    """Give the project, which no other run changes until the block ends."""
     file = find_config(config)
     with journal.held(file.parent if file else load_project(config).root):
         yield load_project(config)
@@ -51,10 +51,11 @@ class WorkTree:
         self._file = self.repository.private / "chartquilt.json"
 
     def command(self, task: str, flags: str = "") -> str:
+        """Return the command line of a patch task for this source, to show to the user."""
         return f"chartquilt patch.{task} --source {self.source} {flags}".rstrip()
 
     def recorded(self) -> Session | None:
-        """The session as its file has it. Nothing is written."""
+        """Return the session as its file has it, and write nothing."""
         if not self._file.exists():
             return None
         try:
@@ -63,7 +64,7 @@ class WorkTree:
             raise self._foreign() from None
 
     def session(self) -> Session | None:
-        """The session, after finishing its checkout if a run was interrupted."""
+        """Return the session, after finishing its checkout if a run was interrupted."""
         session = self.recorded()
         if session is None or session.checked_out:
             return session
@@ -91,10 +92,12 @@ class WorkTree:
         return self.repository.store([Commit(None, message, Tree(), tree)], None)[0]
 
     def store(self, commits: Sequence[Commit], parent: str) -> list[Commit]:
+        """Add `commits` after `parent`, and return them with their ids."""
         ids = self.repository.store(commits, parent)
         return [replace(commit, id=id) for commit, id in zip(commits, ids, strict=True)]
 
     def store_conflict(self, outcome: Outcome, message: Message, head: str) -> Stop:
+        """Store a conflict as three commits: its base, the patch's side, and the marked files."""
         onto, conflicts = outcome.onto, outcome.conflicts
         base = with_files(onto, {file.path: file.base for file in conflicts})
         patch = with_files(outcome.tree(), {file.path: file.patch for file in conflicts})
@@ -109,9 +112,11 @@ class WorkTree:
         Whatever the checkout would overwrite, and is not saved, is first put on a branch.
         """
         if not session.checked_out and (old := self.recorded()):
-            safe = [session.head, *([] if old.has_resolutions else [old.head])]
+            safe = [session.head] if old.has_resolutions else [session.head, old.head]
             shelf.shelve(self.repository, safe, [old.shown, session.shown])
-        journal.commit(self.project.root, {**(files or {}), self._file: _encode(session)})
+        journal.commit(
+            self.project.root, {**(files or {}), self._file: msgspec.json.encode(session)}
+        )
         if not session.checked_out:
             with disk.writing(self.label):
                 self._check_out(session)
@@ -142,7 +147,7 @@ class WorkTree:
         if stop:
             self._show_conflict(stop, session.head)
         session = changed(session, checked_out=True)
-        disk.write_atomic(self._file, _encode(session))
+        disk.write_atomic(self._file, msgspec.json.encode(session))
         return session
 
     def _show_conflict(self, stop: Stop, head: str) -> None:
@@ -152,7 +157,8 @@ class WorkTree:
         for stage, commit in enumerate((stop.base, head, stop.record.commit), 1):
             listing = self.repository.git("ls-tree", "-r", "-z", commit).stdout
             for mode, blob, path in re.findall(rb"(\d+) blob (\w+)\t([^\0]+)\0", listing):
-                rows += [b"%s %s %d\t%s\0" % (mode, blob, stage, path)] * (path in paths)
+                if path in paths:
+                    rows.append(b"%s %s %d\t%s\0" % (mode, blob, stage, path))
         self.repository.git("update-index", "-z", "--index-info", input=b"".join(rows))
         (self.repository.private / "MERGE_MSG").write_bytes(stop.record.message.text.encode())
         (self.repository.private / "CHERRY_PICK_HEAD").write_text(f"{stop.record.commit}\n")
@@ -161,7 +167,7 @@ class WorkTree:
         return self.repository.commit_id("HEAD")
 
     def changes(self) -> dict[str, str]:
-        """git's two-letter status for each path that differs from HEAD."""
+        """Return git's two-letter status for each path that differs from HEAD."""
         watch_every_file(self.repository.git)
         flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=all")
         rows = self.repository.git("status", *flags).text.split("\0")
@@ -169,10 +175,12 @@ class WorkTree:
 
     def unfinished(self, session: Session) -> bool:
         """Whether one of git's own operations waits in the work tree."""
-        names = _UNFINISHED[:-1] if session.stop else _UNFINISHED
+        # At a conflict, the cherry-pick that git sees is our own.
+        names = set(_UNFINISHED) - {"CHERRY_PICK_HEAD"} if session.stop else _UNFINISHED
         return any((self.repository.private / name).exists() for name in names)
 
     def has_unsaved_work(self, session: Session) -> bool:
+        """Return whether the commits or the files hold what the project's patches lack."""
         tips = {self.head(), self.repository.commit_id(BRANCH)}
         if not session.saved or tips - {""} != {session.head} or self.unfinished(session):
             return True
@@ -181,12 +189,8 @@ class WorkTree:
         on_disk, shown = self.repository.snapshot(), self.repository.tree_id(session.shown)
         return "??" in self.changes().values() or on_disk != shown
 
-    def shelve(self) -> None:
-        """Put every commit and edit on a branch of their own."""
-        shelf.shelve(self.repository)
-
     def commits(self, session: Session) -> tuple[Tree, list[Commit]]:
-        """Upstream, and the commits upon it, each with its patch's name if it has one."""
+        """Return upstream and the commits upon it, each with its patch's name if it has one."""
         if self.unfinished(session):
             message = "git is in the middle of a rebase, merge or the like"
             raise ChartquiltError(message, file=self.label, next="finish or abort it: git status")
@@ -204,6 +208,7 @@ class WorkTree:
         return base.after, name_commits(commits, [*session.records, *waiting])
 
     def require_committed(self, changes: Mapping[str, str]) -> None:
+        """Raise if there are `changes`, and warn of files that a ``.gitignore`` hides."""
         if changes:
             raise ChartquiltError(
                 "the work tree has changes that no commit holds",
@@ -214,7 +219,3 @@ class WorkTree:
         flags = ("-z", "--others", "--ignored", "--exclude-per-directory=.gitignore")
         for path in filter(None, self.repository.git("ls-files", *flags).text.split("\0")):
             progress.warn(f"{path} is in no patch, as upstream's .gitignore hides it: git add -f")
-
-
-def _encode(session: Session) -> bytes:
-    return msgspec.json.encode(session)
