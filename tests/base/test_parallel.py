@@ -13,11 +13,12 @@ from benchmarks.generate import generate
 from support.cli import chartquilt
 
 PREAMBLE = """
-import os, sys, threading, time
+import os, signal, sys, threading, time
 from chartquilt.base import disk, parallel, progress, settings
 from chartquilt.tools import process
 from chartquilt.base.errors import ChartquiltError
 FIRST = os.getpid()
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 with settings.override(jobs=3):
 """
 

@@ -25,7 +25,9 @@ def rules(folder, status):
 def test_the_archives_are_written_and_nothing_of_starlingx_applies(tmp_path):
     bare = {"values.yaml": "mode: on\n", "templates/a.yaml": ROLE}
     library = {"Chart.yaml": apps.chart_yaml("lib", type="library"), "templates/_a.tpl": ""}
-    project(tmp_path, {"web": bare, "db": bare, "lib": library}, files={"build/charts/old.tgz": ""})
+    project(
+        tmp_path, {"web": bare, "db": bare, "lib": library}, files={"build/charts/db-0.9.0.tgz": ""}
+    )
     result = chartquilt(tmp_path, "build-helm-charts", "--strict")
     assert result.stdout == "build/charts\n"
     written = sorted(path.name for path in (tmp_path / "build/charts").iterdir())

@@ -75,7 +75,7 @@ def test_wrong_usage_is_explained(tmp_path, flags, message):
 
 
 def test_a_build_loads_nothing_of_the_cluster_parts():
-    code = "import sys, chartquilt.subject; from chartquilt.tasks import ns; print(*sys.modules)"
+    code = "import sys, chartquilt.workspace; from chartquilt.tasks import ns; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "chartquilt.tasks.cluster" in loaded.split()
     assert not {"chartquilt.cluster", "lightkube", "cryptography"} & set(loaded.split())

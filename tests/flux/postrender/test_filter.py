@@ -123,7 +123,7 @@ def test_bad_input_gives_a_message_and_no_output(tmp_path, arguments, text, stat
 @pytest.fixture
 def helm(tmp_path, monkeypatch):
     """Run real Helm on a small chart. Its plugins and ours lie in folders of the test."""
-    binaries = {major: binaries.helm(major).path for major in (3, 4)}
+    helms = {major: binaries.helm(major).path for major in (3, 4)}
     monkeypatch.setenv("CHARTQUILT_TOOLS", str(tmp_path / "our tools é"))
     monkeypatch.setenv("HELM_DATA_HOME", str(tmp_path / "helm data"))
     monkeypatch.delenv("HELM_PLUGINS", raising=False)
@@ -135,7 +135,7 @@ def helm(tmp_path, monkeypatch):
     write(tmp_path / "demo", chart)
 
     def run(major, *arguments, env=None):
-        command, merged = [binaries[major], *arguments], {**os.environ, **(env or {})}
+        command, merged = [helms[major], *arguments], {**os.environ, **(env or {})}
         result = subprocess.run(command, cwd=tmp_path, env=merged, capture_output=True, text=True)
         assert result.returncode == 0, result.stderr
         rendered = objects(result.stdout) if "template" in arguments else []
