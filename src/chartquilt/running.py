@@ -25,8 +25,8 @@ class RunFlags(TypedDict, total=False):
 @contextmanager
 def running(flags: Mapping[str, Any], *, quiet: bool = True) -> Iterator[None]:
     """Run with `flags`. A task that calls the interface stays one run, and goes on printing."""
-    for name in flags.keys() - RunFlags.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {name!r}")
+    if unknown := flags.keys() - RunFlags.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     changes = _checked(
         {name: one for name, one in flags.items() if one is not None and one is not False}
     )

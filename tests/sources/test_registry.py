@@ -6,7 +6,8 @@ import pytest
 from chartquilt.base import cache, settings
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.sources.load import Sources
-from chartquilt.sources.registry import Absent, Registry
+from chartquilt.sources.pulled import Absent
+from chartquilt.sources.registry import Registry
 from chartquilt.sources.repository import HelmRepository
 from support.servers import PASSWORD, USER, chart_archive, helm, log_in, oci_registry
 

@@ -185,13 +185,7 @@ def _to_tree(_kind: type, rows: Any) -> Tree:
 
 @cache
 def _own_code() -> str:
-    with turn(_own_code):  # Threads that read side by side hold each other up.
-        return _read_own_code()
-
-
-@cache
-def _read_own_code() -> str:
-    """A version that also changes with each edit to a checkout, and with the libraries."""
+    """Return a digest that changes with each edit to our source, and with our libraries."""
     package = Path(__file__).parent.parent
     state = hashlib.sha256()
     for parent, folders, files in os.walk(package):

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
 
 from chartquilt.base.text import decode_leniently
 
-_SIGNS = "<", "|", "=", ">"
+_SIGNS = b"<" * 7, b"|" * 7, b"=" * 7, b">" * 7
 _MARKER = re.compile(r"^(?:(<{7}|\|{7}|>{7})(?: .*)?|(={7})[ \t]*)\r?$", re.MULTILINE)
 _COMMENT = re.compile(r"\{\{-?\s*/\*.*?\*/", re.DOTALL)
 
@@ -15,14 +14,9 @@ Conflict = tuple[str, list[int]]
 """The first marker, and the lines of all that belong with it."""
 
 
-@lru_cache(maxsize=2048)
-def _has_signs(data: bytes) -> bool:
-    return any(sign.encode() * 7 in data for sign in _SIGNS)
-
-
 def conflicts_in(path: str, data: bytes) -> list[Conflict]:
     """The conflicts in a text file; none in a binary one."""
-    if b"\0" not in data and not _has_signs(data):
+    if b"\0" not in data and not any(sign in data for sign in _SIGNS):
         return []
     text = decode_leniently(data)
     if "\0" in text:

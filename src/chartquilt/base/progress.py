@@ -134,9 +134,11 @@ def recording() -> Iterator[Recording]:
 
 def detail(message: str) -> None:
     """Say `message` under ``--verbose``."""
-    if settings.current().verbose and _relay:
+    if not settings.current().verbose:
+        return
+    if _relay:
         _relay(partial(say, message))
-    elif settings.current().verbose:
+    else:
         say(message)
 
 

@@ -88,8 +88,12 @@ class _Term:
         if self.operator == ">=":
             return 0
         if self.operator == "^":
-            return 1 if major or self.given == 1 else 2 if minor or self.given == 2 else 3
-        return 0 if self.given == 3 and not any(self.bound.numbers) else min(self.given, 2)
+            if major or self.given == 1:
+                return 1
+            return 2 if minor or self.given == 2 else 3
+        if self.given == 3 and not any(self.bound.numbers):
+            return 0  # ~0.0.0 allows every version.
+        return min(self.given, 2)
 
 
 def _terms(text: str) -> tuple[_Term, ...] | None:

@@ -48,8 +48,6 @@ def is_utf8(data: bytes) -> bool:
 def printable(text: str) -> str:
     """Escape what would let a chart's text drive a terminal, or give a command to a CI runner."""
     text = escape_controls(text)
-    if "::" not in text and "##" not in text:
-        return text
     return _CI_COMMAND.sub(lambda match: (match[1] or "") + _escaped(match[0][-1]), text)
 
 

@@ -89,10 +89,7 @@ class Tree(Mapping[str, File]):
         for path in removed:
             merged.pop(path, None)
         merged.update(files)
-        result = Tree()
-        is_sorted = all(map(self._files.__contains__, files)) and not (removed and files)
-        result._files = merged if is_sorted else {path: merged[path] for path in sorted(merged)}
-        return result
+        return Tree(merged)
 
     def resolve(self, path: str) -> str:
         """Where `path` leads once links are followed. A link that leaves the tree is an error."""

@@ -49,12 +49,12 @@ def chart_folders(project: Project, source: str, tree: Tree) -> tuple[str, ...]:
             raise project.error(keys, f"names {name}, which lies outside the source")
         folders.append(tree.resolve(path))
         if posixpath.join(folders[-1], "Chart.yaml") not in tree:
-            near = _instead(path, _charts_in(tree))
+            near = _hint_for(path, _charts_in(tree))
             raise project.error(keys, f"names {name}, where there is no Chart.yaml{near}")
     return tuple(dict.fromkeys(folders))
 
 
-def _instead(path: str, charts: tuple[str, ...]) -> str:
+def _hint_for(path: str, charts: tuple[str, ...]) -> str:
     # An archive has lost its single top folder, which `path` may still start with.
     below = path.partition("/")[2]
     if below in charts:

@@ -113,7 +113,7 @@ class _ChartWalk:
 
     def collected(self) -> Collected:
         if rule := excluded_by(self.rules, "Chart.yaml", is_folder=False):
-            why = ["to Helm, !x means: leave out everything that is not x"] * rule.negated
+            why = ["to Helm, !x means: leave out everything that is not x"] if rule.negated else []
             raise ChartquiltError(
                 f"{rule.text!r} leaves Chart.yaml out of the chart",
                 file=f"{self.label}.helmignore",
@@ -152,7 +152,8 @@ class _ChartWalk:
                 raise
             return
         found = self.source.tree.get(target)
-        if not (as_file if found else self.keeps_folder(path)):
+        is_kept = as_file if found else self.keeps_folder(path)
+        if not is_kept:
             return
         self.links.add(link)
         self.allowance.spend([found or File(b"")], self.label)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from chartquilt.base import cache
 from chartquilt.base.errors import ChartquiltError
@@ -21,7 +21,6 @@ from chartquilt.charts.read import (
 )
 from chartquilt.yaml import read as yamlread
 
-# A cached build opens no chart, and so does not load what that takes.
 T = TypeVar("T")
 
 
@@ -36,14 +35,16 @@ class PackagedChart:
     error: str | None
     """Why it cannot be read. Then `name` and `version` are empty, and `loaded` raises."""
 
+    _files: ClassVar[Tree | None] = None
+    """The files of a chart that this run assembled. It is no field, so that it is not cached."""
+
     @property
     def loaded(self) -> LoadedChart:
-        files = vars(self).get("_files")
-        return _load(self.data, self.member) if files is None else self._assembled
+        return self._assembled or _load(self.data, self.member)
 
     @lazy
-    def _assembled(self) -> LoadedChart:
-        return load_chart(vars(self)["_files"], self.member)
+    def _assembled(self) -> LoadedChart | None:
+        return None if self._files is None else load_chart(self._files, self.member)
 
     @property
     def files(self) -> Tree:
@@ -70,19 +71,22 @@ class PackagedChart:
         return cache.memo(key, kind, lambda: question(self.loaded))
 
 
-def package(chart: Chart) -> PackagedChart:
-    """A chart that we assembled. Its files are at hand, so its archive is never unpacked."""
-    data, member = archive(chart), f"charts/{chart.file_name}"
-    packaged = PackagedChart(member, cache.sha256(data), data, chart.name, chart.version, None)
-    vars(packaged)["_files"] = chart.files
-    return packaged
+def package(chart: Chart, member: str | None = None) -> PackagedChart:
+    """Package a chart that we assembled, as `member` or else below ``charts/``."""
+    data = archive(chart)
+    return _packaged(chart, member or f"charts/{chart.file_name}", cache.sha256(data), data)
 
 
 def package_for_helm(chart: Chart) -> PackagedChart:
     """Package a chart that is only rendered, and so is not worth compressing."""
-    data, member = pack_for_helm(chart.name, chart.files), f"charts/{chart.file_name}"
-    packaged = PackagedChart(member, chart.files.digest, data, chart.name, chart.version, None)
-    vars(packaged)["_files"] = chart.files
+    data = pack_for_helm(chart.name, chart.files)
+    return _packaged(chart, f"charts/{chart.file_name}", chart.files.digest, data)
+
+
+def _packaged(chart: Chart, member: str, digest: str, data: bytes) -> PackagedChart:
+    packaged = PackagedChart(member, digest, data, chart.name, chart.version, None)
+    # With its files at hand, the archive is never unpacked.
+    object.__setattr__(packaged, "_files", chart.files)
     return packaged
 
 

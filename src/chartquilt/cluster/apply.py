@@ -13,7 +13,7 @@ from chartquilt.base.errors import ChartquiltError, together
 from chartquilt.charts.packaged import all_files
 from chartquilt.charts.read import pack
 from chartquilt.cluster import flags, records
-from chartquilt.cluster.companions import Companions, apply_crds, is_flux_s_own, submit as submit
+from chartquilt.cluster.companions import Companions, apply_crds, belongs_to_flux
 from chartquilt.cluster.dependencies import awaited_in_vain, awaited_releases, by_label
 from chartquilt.cluster.helm import Helm
 from chartquilt.cluster.schedule import Done, ReleaseOutcome, Stalls, side_by_side
@@ -94,7 +94,8 @@ class Installer:
         changes = {key: release.spec.get(key) for key in ("postRenderers", "commonMetadata")}
         plan = PostRenderJob(request.namespace, changes, request.hooks_post_rendered)
         inputs = [release.chart.digest, release.values.data, request.values_files, plan]
-        inputs += [request.version] if request.version else []
+        if request.version:
+            inputs.append(request.version)
         # Unlike a label, a description is not handed on to a revision that someone else makes.
         stamp = f"chartquilt {cache.sha256(msgspec.json.encode(inputs, order='sorted'))[:32]}"
         record = records.record_of(self.cluster, release)
@@ -139,11 +140,8 @@ class Installer:
 def _archive(release: Release, *, without_values_schemas: bool) -> bytes:
     """The chart with the defaults and the version that Flux gives it."""
     assert release.chart is not None
-    own, loaded, whole = (
-        release.chart.files,
-        as_flux_loads(release),
-        all_files(release.chart.loaded),
-    )
+    own, whole = release.chart.files, all_files(release.chart.loaded)
+    loaded = as_flux_loads(release)
     changed = {path: file for path, file in loaded.items() if own.get(path) != file}
     files = without_schemas(
         whole.changed(changed) if changed else whole, all=without_values_schemas
@@ -194,13 +192,15 @@ def _require_complete(app: Installation, releases: Sequence[Release], *, rehears
             reasons.append("another HelmRelease has the same name")
         if not rehearsing:
             reasons += [f"the content of {name} is encrypted" for name in release.values.hidden]
-            reasons += [_unset(release.values.unknown)] if release.values.unknown else []
+            if release.values.unknown:
+                reasons.append(_unset(release.values.unknown))
         member = release.manifest.member
         problems += [ChartquiltError(f"{release.name}: {r}", file=member) for r in reasons]
-    for found in () if rehearsing else app.flux.objects:
-        if found.unknown and not is_flux_s_own(found):
-            message = f"{found.kind}/{found.name}: {_unset(found.unknown)}"
-            problems.append(ChartquiltError(message, file=found.member))
+    if not rehearsing:
+        for found in app.flux.objects:
+            if found.unknown and not belongs_to_flux(found):
+                message = f"{found.kind}/{found.name}: {_unset(found.unknown)}"
+                problems.append(ChartquiltError(message, file=found.member))
     if problems:
         raise together(problems)
 

@@ -6,7 +6,6 @@ import re
 import threading
 import time
 from collections.abc import Collection
-from contextlib import suppress
 
 from chartquilt.base import progress
 from chartquilt.base.errors import ChartquiltError, together
@@ -35,14 +34,14 @@ class Companions:
         self._left = [
             found
             for found in app.flux.objects
-            if not is_flux_s_own(found)
+            if not belongs_to_flux(found)
             and (
                 app.application.repository
                 or (found.kind, found.namespace, found.name) not in values
             )
         ]
-        for found in self._left if not rehearsing else ():
-            if found.is_encrypted:
+        for found in self._left:
+            if found.is_encrypted and not rehearsing:
                 progress.warn(f"{found.kind}/{found.name} is encrypted, and is not applied")
         self._left = [found for found in self._left if not found.is_encrypted]
         self._left.sort(key=lambda one: one.kind not in (client.CRD.name, client.NAMESPACE.name))
@@ -55,7 +54,8 @@ class Companions:
                 later.append(found)
             else:
                 self._submit(found)
-                await_crds(self._cluster, [found.name] if found.kind == client.CRD.name else [])
+                if found.kind == client.CRD.name:
+                    await_crds(self._cluster, [found.name])
         self._left = later
 
     def create_more(self) -> list[ChartquiltError]:
@@ -75,12 +75,15 @@ class Companions:
             raise together(errors)
 
     def _submit(self, found: FluxObject) -> None:
-        # Only a rehearsal gets here with stand-ins for variables, and those may be the fault.
-        with suppress(*([ChartquiltError] if found.unknown else [])):
+        try:
             submit(self._cluster, found)
+        except ChartquiltError:
+            # Only a rehearsal gets here with stand-ins for variables, and those may be the fault.
+            if not found.unknown:
+                raise
 
 
-def is_flux_s_own(found: FluxObject) -> bool:
+def belongs_to_flux(found: FluxObject) -> bool:
     """One of Flux's custom resources, or a part of Flux itself."""
     is_part = dig(found.body, "metadata", "labels", "app.kubernetes.io/part-of") == "flux"
     is_custom = _FLUX_GROUP.search(dig_text(found.body, "apiVersion")) is not None

@@ -41,7 +41,8 @@ class Helm:
         self._grace = 0 if rehearsing else _GRACE_SECONDS
         # The rates are helm-controller's. Under --debug, Helm says what it is waiting for.
         self._flags = [f"--kube-context={access.context}", "--qps=50", "--burst-limit=300"]
-        self._flags += ["--debug"] if rehearsing else []
+        if rehearsing:
+            self._flags.append("--debug")
         plugin = folder / "plugins" / "chartquilt" / "plugin.yaml"
         plugin.parent.mkdir(parents=True)
         # Helm splits the command at spaces before it expands variables, so any path survives this.

@@ -21,23 +21,19 @@ from chartquilt.server import client
 from chartquilt.yaml.data import dig, dig_map, dig_text
 
 _WATCHED = (
-    *(
-        client.NODE,
-        client.POD,
-        client.JOB,
-        client.DEPLOYMENT,
-        client.STATEFUL_SET,
-        client.DAEMON_SET,
-        client.EVENT,
-    ),
-    *(
-        client.SECRET,
-        client.CONFIG_MAP,
-        client.CLAIM,
-        client.SERVICE_ACCOUNT,
-        client.SERVICE,
-        client.ENDPOINTS,
-    ),
+    client.NODE,
+    client.POD,
+    client.JOB,
+    client.DEPLOYMENT,
+    client.STATEFUL_SET,
+    client.DAEMON_SET,
+    client.EVENT,
+    client.SECRET,
+    client.CONFIG_MAP,
+    client.CLAIM,
+    client.SERVICE_ACCOUNT,
+    client.SERVICE,
+    client.ENDPOINTS,
 )
 _PAUSE_SECONDS = 0.05
 

@@ -71,7 +71,7 @@ def _find(
 ) -> Release | HelmRecord:
     """The HelmRelease that manages the release, else Helm's record of it."""
     name, namespace = move.release, move.namespace
-    if own := next((r for r in (app.releases if app else ()) if r.name == name), None):
+    if app and (own := next((r for r in app.releases if r.name == name), None)):
         name, namespace = own.helm_name, namespace or own.target_namespace
     managed = records.flux_releases(cluster)
     matches: list[Release | HelmRecord] = [
@@ -109,10 +109,10 @@ def _moved(obj: Object, move: Migration) -> Object:
 def _refuse_stranding(objects: list[Object], move: Migration, machines: list[Object]) -> None:
     """A DaemonSet that fits no node loses all its pods, and Helm takes that for success."""
 
-    def has_room(obj: Object) -> bool:
+    def fits_a_node(obj: Object) -> bool:
         return any(nodes.fits(pod_spec(obj), node) for node in machines)
 
-    stranded = [obj for obj in objects if has_room(obj) and not has_room(_moved(obj, move))]
+    stranded = [obj for obj in objects if fits_a_node(obj) and not fits_a_node(_moved(obj, move))]
     if stranded:
         raise ChartquiltError(
             f"no node with {move.labels} has what these also ask for, so nothing was changed",
@@ -164,9 +164,8 @@ def _through_helm(
     values = Values(dig_map(record.body, "config"), (), ()).file
     with helm_for(cluster.access, major) as helm:
         flags = ["--no-hooks", f"--timeout={move.seconds:g}s"]
-        flags += (
-            ["--skip-schema-validation"] if binaries.numbers(helm.tool.version) >= (3, 16) else []
-        )
+        if binaries.numbers(helm.tool.version) >= (3, 16):
+            flags.append("--skip-schema-validation")
         flags += ["--atomic" if helm.major == 3 else "--rollback-on-failure"]
         flags += [f"--description=Moved to {move.labels}", *helm.conflict_flags(record)]
         # A new render would draw new random passwords, and lack the earlier post-renderers. So
@@ -184,7 +183,8 @@ def _chart(record: HelmRecord, app: Installation | None) -> bytes:
     metadata = dig_map(stored, "metadata")
     name, version = dig_text(metadata, "name"), dig_text(metadata, "version")
     templates = _files(stored, "templates")
-    for chart in app.application.charts if app else ():
+    at_hand = app.application.charts if app else ()
+    for chart in at_hand:
         if (chart.name, chart.version) == (name, version):
             own = {p: f.data for p, f in chart.files.items() if p.startswith("templates/")}
             if own == {path: file.data for path, file in templates.items()}:

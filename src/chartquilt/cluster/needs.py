@@ -32,8 +32,10 @@ class Unmet:
 def unmet(pod: Object, view: Snapshot) -> list[Unmet]:
     spec, namespace = dig_map(pod, "spec"), client.namespace_of(pod)
     if not spec.get("nodeName"):
-        has_room = any(fits(spec, node) for node in view.all("Node"))
-        return [] if has_room else [Unmet("a node with the labels that it asks for", "is lacking")]
+        fits_a_node = any(fits(spec, node) for node in view.all("Node"))
+        return (
+            [] if fits_a_node else [Unmet("a node with the labels that it asks for", "is lacking")]
+        )
     # Without its account, the server would not have accepted the pod.
     required = [use for use in uses(spec) if not use.optional and use.kind != "ServiceAccount"]
     found = [_lacking(use, namespace, view) for use in required]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from chartquilt.cluster import apply, nodes
-from chartquilt.cluster.companions import await_crds, is_flux_s_own
+from chartquilt.cluster.companions import await_crds, belongs_to_flux
 from chartquilt.cluster.kubelet import StandIn
 from chartquilt.flux.crds import flux_crds
 from chartquilt.kube import apis
@@ -30,7 +30,7 @@ def prepare_cluster(
     """Add Flux's CRDs, nodes that suit the pods, ``target.objects`` and what `external` lists."""
     app = apps[-1]
     resources = [r for one in apps for by, r in one.resources() if not by.release.disabled]
-    manifests = [o.body for one in apps for o in one.flux.objects if not is_flux_s_own(o)]
+    manifests = [o.body for one in apps for o in one.flux.objects if not belongs_to_flux(o)]
     bodies = [*(resource.body for resource in resources), *manifests]
     specs = [spec for body in bodies if (spec := pod_spec(body))]
     stand_in.add_nodes(nodes.nodes_for(specs, app.target.nodes))
@@ -58,11 +58,13 @@ def _namespaces(app: Installation) -> Iterator[str]:
     yield from (found.namespace for found in app.flux.objects)
     yield from (found.name for found in app.flux.objects if found.kind == "Namespace")
     for rendered in app.renders:
-        if not rendered.release.disabled and (_is_partial(app) or _only_records(rendered)):
+        if not rendered.release.disabled and (
+            _is_partial(app) or _needs_namespace_only_for_records(rendered)
+        ):
             yield rendered.release.target_namespace
 
 
-def _only_records(rendered: Rendered) -> bool:
+def _needs_namespace_only_for_records(rendered: Rendered) -> bool:
     """Whether Flux, which keeps Helm's records elsewhere, could install where Helm alone cannot."""
     namespace = rendered.release.target_namespace
     makes_it = any(one.label == f"Namespace/{namespace}" for one in rendered.resources)
@@ -105,11 +107,13 @@ def _add_target_objects(cluster: client.Cluster, app: Installation) -> None:
         if kind is None or kind.name in (client.CRD.name, "APIService") or pod_spec(body):
             continue
         own = client.namespace_of(body)
-        for namespace in everywhere if kind.namespaced and not own else [own]:
+        namespaces = everywhere if kind.namespaced and not own else [own]
+        for namespace in namespaces:
             with suppress(client.Refused):
                 placed = merge(as_written(body), {"metadata": {"namespace": namespace or None}})
                 cluster.apply(kind, placed)
-        everywhere += [client.name_of(body)] if kind.name == "Namespace" else []
+        if kind.name == "Namespace":
+            everywhere.append(client.name_of(body))
 
 
 def _external_objects(

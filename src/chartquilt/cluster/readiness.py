@@ -37,8 +37,8 @@ def _deployment(obj: Object) -> Unready | None:
         return Unready(_words(condition(obj, "ReplicaFailure")))
     old = _number(obj, "status", "replicas") - updated
     return (
-        _short(obj, "availableReplicas", wanted, "available")
-        or _short(obj, "updatedReplicas", wanted, "updated")
+        _too_few(obj, "availableReplicas", wanted, "available")
+        or _too_few(obj, "updatedReplicas", wanted, "updated")
         or (Unready(f"{old} of its old pods still run") if old > 0 else None)
     )
 
@@ -47,14 +47,14 @@ def _stateful_set(obj: Object) -> Unready | None:
     wanted = _number(obj, "spec", "replicas")
     held_back = _number(obj, "spec", "updateStrategy", "rollingUpdate", "partition")
     to_update = wanted - held_back if _rolls(obj) else 0
-    return _short(obj, "readyReplicas", wanted, "ready") or _short(
+    return _too_few(obj, "readyReplicas", wanted, "ready") or _too_few(
         obj, "updatedReplicas", to_update, "updated"
     )
 
 
 def _daemon_set(obj: Object) -> Unready | None:
     wanted = _number(obj, "status", "desiredNumberScheduled")
-    return _short(obj, "numberAvailable", wanted, "available") or _short(
+    return _too_few(obj, "numberAvailable", wanted, "available") or _too_few(
         obj, "updatedNumberScheduled", wanted if _rolls(obj) else 0, "updated"
     )
 
@@ -145,7 +145,7 @@ def trouble_of(pod: Object) -> str:
     return _words(status) or dig_text(status, "phase") or "Pending"
 
 
-def _short(obj: Object, field: str, wanted: int, adjective: str) -> Unready | None:
+def _too_few(obj: Object, field: str, wanted: int, adjective: str) -> Unready | None:
     have = _number(obj, "status", field)
     return Unready(f"{have} of {wanted} pods {adjective}") if have < wanted else None
 

@@ -205,7 +205,8 @@ class Run:
         """Helm may be done before the pods are, and some of them may never start."""
         while True:
             still = self._look()
-            if still.is_final([]) if still.unready else not self._any_unready():
+            is_settled = still.is_final([]) if still.unready else not self._any_unready()
+            if is_settled:
                 return still
             time.sleep(0.2)
 

@@ -47,7 +47,9 @@ class Survivors:
             identity = _identity(old)
             if identity in self._before and self._before[identity] != after.get(identity):
                 is_back = identity in after
-                what = f"{old.label} was deleted{' and made anew' * is_back}"
+                what = f"{old.label} was deleted"
+                if is_back:
+                    what += " and made anew"
                 still = wanted.get(identity)
                 lost = is_kept(old.body) or (still is not None and _is_lost(still, is_back))
                 yield release, what, lost
@@ -58,16 +60,20 @@ class Survivors:
         uids = {}
         for name, body in samples.items():
             kind = self._cluster.kind_of(body, any_version=True)
-            for obj in self._cluster.find(kind) if kind else ():
+            if kind is None:
+                continue
+            for obj in self._cluster.find(kind):
                 if not dig(obj, "metadata", "deletionTimestamp"):
                     namespace = client.namespace_of(obj)
                     uids[name, namespace, client.name_of(obj)] = obj["metadata"]["uid"]
         # A custom resource's scope is not known from the render, so each fits its release's.
         wide = {(kind, name): uid for (kind, namespace, name), uid in uids.items() if not namespace}
-        found = {
-            i: uids.get(i) or wide.get((i[0], i[2])) for _, r in self._old for i in [_identity(r)]
-        }
-        return {identity: uid for identity, uid in found.items() if uid}
+        found = {}
+        for _, resource in self._old:
+            identity = _identity(resource)
+            if uid := uids.get(identity) or wide.get((identity[0], resource.name)):
+                found[identity] = uid
+        return found
 
 
 def _identity(resource: Resource) -> _Identity:

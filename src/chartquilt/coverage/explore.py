@@ -29,8 +29,8 @@ from chartquilt.render.release import Release
 from chartquilt.yaml.data import dig
 
 _ROUNDS = 3
-_RENDERS = 24, 2, 200
-"""How often Helm may render one release: so often, so much more for each arm, and at most."""
+# Helm may render one release so often, and so much more often for each arm, up to the most.
+_BASE_RENDERS, _RENDERS_PER_ARM, _MOST_RENDERS = 24, 2, 200
 
 _FRAME = re.compile(r"([^\s:(\"]+/templates/[^\s:\"]+):(\d+)")
 _COLUMN = re.compile(r"/templates/[^\s:\"]+:\d+:(\d+)")
@@ -66,8 +66,7 @@ class Explorer:
         self._limit = 0
 
     def explore(self, arms: Sequence[ArmId]) -> Exploration:
-        start, each, most = _RENDERS
-        self._limit = min(start + each * len(arms), most)
+        self._limit = min(_BASE_RENDERS + _RENDERS_PER_ARM * len(arms), _MOST_RENDERS)
         ways = {arm: self.planner.solutions(arm) for arm in arms}
         for _ in range(_ROUNDS):
             todo = [next(ways[arm], None) for arm in arms if arm not in self.result.reached]
@@ -81,14 +80,14 @@ class Explorer:
         return replace(self.result, reached=reached, reasons=reasons)
 
     def _attempt_all(self, solutions: list[Solution]) -> None:
-        for world, members in self.planner.merged(s for s in solutions if self._is_open(s)):
-            if still := [one for one in members if self._is_open(one)]:
+        for world, members in self.planner.merged(s for s in solutions if self._is_worth_trying(s)):
+            if still := [one for one in members if self._is_worth_trying(one)]:
                 if len(still) < len(members):
                     self._attempt_all(still)
                 else:
                     self._attempt(world, members)
 
-    def _is_open(self, solution: Solution) -> bool:
+    def _is_worth_trying(self, solution: Solution) -> bool:
         arm = _arm(solution)
         if arm in self.result.reached:
             return False
@@ -178,7 +177,8 @@ class Explorer:
             return
         values = solution.scenario.values
         for path in undefined:
-            values = without(values, path[1:]) if path[0] == "Values" else values
+            if path[0] == "Values":
+                values = without(values, path[1:])
         scenario = replace(solution.scenario, values=values)
         error = self._error(scenario) or ""
         if "nil pointer" in error and self._is_patched(self._frames(error)[-1:]):
@@ -190,9 +190,15 @@ class Explorer:
         others, is_exhaustive = solution.reshaped()
         frames, is_syntax = self._frames(error), bool(_NOT_YAML.search(error))
         is_refusal = bool(_REFUSAL.search(error))
-        is_ours = None if is_syntax or is_refusal else self._involves_invented(solution, error)
+        blames_invented = (
+            None if is_syntax or is_refusal else self._involves_invented(solution, error)
+        )
         errors = {error}
-        for other in others if is_ours is not False else ():
+        if (
+            blames_invented is False
+        ):  # No invented value is involved, so another type for one is no cure.
+            others = []
+        for other in others:
             if (again := self._error(other.scenario)) is None:
                 self._accept(other.scenario, [replace(other, region=m.region) for m in members])
                 return
@@ -206,8 +212,10 @@ class Explorer:
             is_fault = is_fault and {tuple(self._frames(one)) for one in errors} == {tuple(frames)}
         else:
             is_fault = not is_refusal and self._is_patched(frames)
-            is_fault = is_fault and not (solution.world.invented if is_ours is None else is_ours)
-            severity = "warning" if is_ours is None and _MISSING.search(error) else "error"
+            is_fault = is_fault and not (
+                solution.world.invented if blames_invented is None else blames_invented
+            )
+            severity = "warning" if blames_invented is None and _MISSING.search(error) else "error"
         if is_fault:
             self._measure(solution.scenario, members)
             self._report(solution.scenario, error, severity)

@@ -57,6 +57,11 @@ class Region:
     is_wanted: bool = False
     """Whether it is, or lies within, an arm that is being explored."""
 
+    @property
+    def own_guards(self) -> tuple[Guard, ...]:
+        """The guards that it adds to its parent's. The root has none."""
+        return self.guards[len(self.parent.guards) :] if self.parent else ()
+
     def lineage(self) -> list[Region]:
         """The regions from the root down to this one."""
         return [*self.parent.lineage(), self] if self.parent else [self]
@@ -80,11 +85,11 @@ class Tracing(Protocol):
     ranges: list[Guard]
     statements_left: int
 
-    def add_region(
-        self, parent: Region, path: str, number: int | None, *guards: Guard
-    ) -> Region: ...
+    def add_region(self, parent: Region, path: str, number: int | None, *guards: Guard) -> Region:
+        """Add and return a region below `parent`, which runs where `guards` hold too."""
 
-    def known(self, term: Term) -> Any: ...
+    def known(self, term: Term) -> Any:
+        """Return the value of `term` under the project's own values."""
 
 
 @dataclass(slots=True)
@@ -124,11 +129,14 @@ class Follower:
             return const(UNKNOWN)
         parts, done = [], body.opener.end if body.opener else 0
         for statement, action in zip(body, body.actions, strict=True):
-            parts += [_text(text, done, action.start)] if arm else []
+            if arm:
+                parts.append(_text(text, done, action.start))
             done, role = action.end, ""
             if isinstance(statement, Branch):
                 term, output = self._branch(statement, region, scope.copy())
-                done, role = statement.end, "range" * (statement.keyword == "range")
+                done = statement.end
+                if statement.keyword == "range":
+                    role = "range"
                 parts.append(output)
             else:
                 term = self._term(statement, region, scope)
@@ -140,7 +148,8 @@ class Follower:
             line = self.arms.template.line_at(action.start)
             column = action.start - self.arms.template.line_starts[line - 1]
             region.statements.append(Statement(term, line, column, role))
-        parts += [_text(text, done, body.closer.start if body.closer else len(text))] if arm else []
+        if arm:
+            parts.append(_text(text, done, body.closer.start if body.closer else len(text)))
         return Term("output", tuple(parts))
 
     def _branch(self, branch: Branch, region: Region, scope: _Variables) -> tuple[Term, Term]:
@@ -166,7 +175,9 @@ class Follower:
     def _term(self, expression: Expression, region: Region, scope: _Variables) -> Term:
         if isinstance(expression, Constant):
             text = expression.text
-            return const((float if "." in text else int)(text) if expression.is_number else text)
+            if not expression.is_number:
+                return const(text)
+            return const(float(text) if "." in text else int(text))
         if isinstance(expression, FieldAccess):
             base = expression.base
             if isinstance(base, str):

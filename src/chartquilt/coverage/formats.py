@@ -20,11 +20,13 @@ def as_text(coverage: Coverage) -> str:
             groups[key] = groups.get(key, 0) + 1
         for (condition, file, line, reason), size in groups.items():
             rows.append(f"{'':12}{count(size, 'line')} off at {file}:{line}: {condition}")
-            rows += [f"{'':14}not reached: {reason}"] if reason and reason != condition else []
+            if reason and reason != condition:
+                rows.append(f"{'':14}not reached: {reason}")
     explored = sum(line.explored for patch in coverage.patches for line in patch.added)
     total = f"{coverage.run} of {count(coverage.lines, 'patched template line')} run"
     total += f" ({int(coverage.percent * 10) / 10:g}%)"
-    total += f", {explored} of them only by exploring" if explored else ""
+    if explored:
+        total += f", {explored} of them only by exploring"
     rows.append(total if coverage.lines else "no patch adds a template line to a chart")
     return printable("\n".join(rows)) + "\n"
 

@@ -15,7 +15,7 @@ from chartquilt.coverage.solve import SOMETHING, can_set, refute
 from chartquilt.coverage.terms import Guard, Term, World
 from chartquilt.coverage.trace import Trace
 from chartquilt.coverage.values import data_of
-from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, dig_text
+from chartquilt.yaml.data import KeyPath, children, dig, dig_list, dig_map, dig_text
 
 _MAP, _LIST = {PLACEHOLDER: PLACEHOLDER}, [PLACEHOLDER]
 _SHAPES: dict[str, list[Any]] = {
@@ -60,7 +60,7 @@ class Inventor:
         regions = [trace.root]
         for region in regions:
             regions += region.children
-            for guard in region.guards[len(region.parent.guards) :] if region.parent else ():
+            for guard in region.own_guards:
                 for path in guard.term.inputs():
                     self._readers.setdefault(path, []).append(region)
         self._order = {region: index for index, region in enumerate(regions)}
@@ -128,7 +128,8 @@ class Inventor:
             # Where a region is new, all below it has been seen with it.
             if done.intersection(region.lineage()):
                 continue
-            done.update([] if self._before[region] else [region])
+            if not self._before[region]:
+                done.add(region)
             for at, is_sure in world.passing(region.guards):
                 if is_sure and _visit(region, at) not in self._before[region]:
                     for pair in [(region, at), *running(region, at)]:
@@ -159,7 +160,9 @@ class Inventor:
             for guard in term.data:
                 self._supply(solution, guard.term, "", at, seen)
             passing = next((one for one, _ in world.passing(term.data)), None)
-            self._supply(solution, term.arguments[passing is None], shape, passing or at, seen)
+            then, otherwise = term.arguments
+            taken = otherwise if passing is None else then
+            self._supply(solution, taken, shape, passing or at, seen)
         elif term.function in ("get", "item"):
             self._read(solution, term, shape, at, seen)
         elif term.function == "required" and len(term.arguments) == 2:
@@ -188,18 +191,19 @@ class Inventor:
         if (value and value is not SOMETHING) or path is None or not can_set(path, world):
             return
         if value is not SOMETHING:
-            is_ours = world.is_invented(path)
+            is_invented = world.is_invented(path)
             is_written = any(path[:length] in self.written for length in range(len(path) + 1))
             if value not in (None, "") or is_written or path in world.changed or path[0] == "apis":
                 return
             if shape == "parent":
-                solution.undefined += [] if is_ours else [path]
+                if not is_invented:
+                    solution.undefined.append(path)
             elif shape == "map" and not is_required:
                 shape = "parent"
             elif not is_required and (
                 shape in ("range", "unshaped parent")
-                or (path[0] == "lookups" and not is_ours)
-                or (shape == "yaml" and not is_ours)
+                or (path[0] == "lookups" and not is_invented)
+                or (shape == "yaml" and not is_invented)
                 or (shape == "block" and value == "")
             ):
                 return
@@ -224,11 +228,14 @@ class Inventor:
         )
         if not declared and not shape:
             is_text = default == "" or isinstance(path[-1], int) or path[-1] == PLACEHOLDER
-            declared = "map" if path[:-1] == ("lookups",) else "text" if is_text else "bool"
+            if path[:-1] == ("lookups",):
+                declared = "map"
+            else:
+                declared = "text" if is_text else "bool"
         options = _SHAPES[declared or shape]
         for value in [*dig_list(schema, "enum"), *options, PLACEHOLDER]:
             if value and self._try(solution, path, value):
-                if options[1:] and value == options[0]:
+                if len(options) > 1 and value == options[0]:
                     solution.guesses[path] = options
                 return
 
@@ -261,7 +268,9 @@ def _expected(term: Term, index: int, outer: str, world: World) -> str:
     """The shape that a function expects of one argument."""
     name, is_last = term.function, index == len(term.arguments) - 1
     if name in _PASSES_ON:
-        return (outer or "text") if is_last != (name == "tpl") else ""
+        # The data is the last argument, but for tpl, whose last is the dot.
+        is_data = not is_last if name == "tpl" else is_last
+        return (outer or "text") if is_data else ""
     if name in ("eq", "ne"):
         other = world.value(term.arguments[index - 1])
         is_unshaped = world.value(term.arguments[index]) is SOMETHING
@@ -277,9 +286,7 @@ def _unshaped(world: World, path: KeyPath) -> Iterator[KeyPath]:
     value = dig(world.data, *path)
     if value is SOMETHING:
         yield path
-    for key in (
-        value if isinstance(value, dict) else range(len(value)) if type(value) is list else ()
-    ):
+    for key, _ in children(value):
         yield from _unshaped(world, (*path, key))
 
 

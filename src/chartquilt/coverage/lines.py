@@ -73,7 +73,9 @@ class PatchedFiles:
         if origin is None:
             return None
         moved = self.provenance.arranged[origin[0]].moved.get(origin[1])
-        return origin if moved is None else None if moved.in_project else (origin[0], moved.path)
+        if moved is None:
+            return origin
+        return None if moved.in_project else (origin[0], moved.path)
 
     def touched(self, chart: PackagedChart) -> dict[str, SourcePath]:
         """The templates of `chart` that some patch changes."""

@@ -165,7 +165,8 @@ class Measurement:
             if error := failures[subject] or one.error:
                 under = f" under profile {subject.app.profile}" if subject.app.profile else ""
                 note = f"{subject.release.name} does not render{under}: {error.splitlines()[0]}"
-                self.notes += [note] if note not in self.notes else []
+                if note not in self.notes:
+                    self.notes.append(note)
             else:
                 chosen.setdefault((subject.release.namespace, subject.release.name), subject)
         # A library's arms ride along with the renders that a chart needs for its own.
@@ -179,7 +180,8 @@ class Measurement:
         left = dict.fromkeys(arms)
         for subject in self.subjects:
             ids = {i: a for i, a in subject.arm_ids(left).items() if (subject, a) not in tried}
-            for id, obstacle in subject.obstacles(list(ids), solve).items() if ids else ():
+            obstacles = subject.obstacles(list(ids), solve) if ids else {}
+            for id, obstacle in obstacles.items():
                 self.obstacles.setdefault(ids[id], (subject, obstacle))
                 if obstacle.is_solved or not solve:
                     self.obstacles[ids[id]] = subject, obstacle

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -70,11 +70,11 @@ def misspelt_values(
         values = _united(values, data)
     uses, found = chart_uses(chart.loaded), []
     for path, template in templates.items():
-        for use in _users(path, uses):
+        if use := _chart_giving_values(path, uses):
             own = dig_map(values, *use.keys)
             own = merge(own, {"global": dig_map(values, "global")}) if "global" in values else own
             for line, keys in value_paths(template.text):
-                slip = _slip(own, keys) if line in template.added else None
+                slip = _misspelling(own, keys) if line in template.added else None
                 if slip and not _is_known(chart, templates, use, slip[0]):
                     found.append(UnknownName(path, line, *map(spell_path, slip)))
     return list(dict.fromkeys(found))
@@ -89,17 +89,19 @@ def _united(values: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
     return united
 
 
-def _users(path: str, uses: list[ChartUse]) -> Iterator[ChartUse]:
+def _chart_giving_values(path: str, uses: list[ChartUse]) -> ChartUse | None:
     """The chart whose values a template gets; for a library, that is the chart which holds it."""
     holders = [
         use
         for use in uses
         if path.startswith(use.folder) and use.chart.metadata.get("type") != "library"
     ]
-    yield from sorted(holders, key=lambda use: -len(use.folder))[:1]
+    return max(holders, key=lambda use: len(use.folder), default=None)
 
 
-def _slip(values: Any, keys: tuple[str, ...]) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
+def _misspelling(
+    values: Any, keys: tuple[str, ...]
+) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
     """`keys` up to the first that is not defined, and the same with the key that is near it."""
     for index, key in enumerate(keys):
         if not isinstance(values, dict):
@@ -130,7 +132,8 @@ def _is_near(word: str, other: str) -> bool:
     size = max(len(word), len(other))
     if size < 4:
         return sorted(word) == sorted(other)
-    return abs(len(word) - len(other)) < 3 and _edits(word, other) <= 1 + (size > 11)
+    most_edits = 2 if size > 11 else 1
+    return abs(len(word) - len(other)) < 3 and _edits(word, other) <= most_edits
 
 
 def _edits(word: str, other: str) -> int:

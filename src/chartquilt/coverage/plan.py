@@ -46,8 +46,9 @@ def condition_of(arms: Arms, number: int, ran: Collection[int]) -> str:
     arm = arms.all[number]
     earlier = [arms.all[n].condition for n in arm.earlier if n in ran or not arm.condition]
     parts = [f"not {_operand(one.removeprefix('range '))}" for one in earlier]
-    parts += [arm.condition] if arm.condition else []
-    return f"and {' '.join(map(_operand, parts))}" if parts[1:] else "".join(parts)
+    if arm.condition:
+        parts.append(arm.condition)
+    return f"and {' '.join(map(_operand, parts))}" if len(parts) > 1 else "".join(parts)
 
 
 def _operand(text: str) -> str:
@@ -153,7 +154,9 @@ class Planner:
         if arm not in self._found:
             found: dict[str, tuple[Region, World]] = {}
             for adjust in (lambda region: region, self._from_last_run):
-                for route in () if found or self._is_spent else self._routes(arm):
+                if found or self._is_spent:
+                    break
+                for route in self._routes(arm):
                     self.base.steps.left = _STEPS
                     with suppress(OutOfSteps, RecursionError):
                         region = adjust(route)
@@ -179,8 +182,8 @@ class Planner:
         self.base.steps.left = _STEPS
         guards: list[Guard] = []
         for one in takewhile(lambda one: not self._is_closed(one), region.lineage()):
-            own = one.guards[len(one.parent.guards) :] if one.parent else ()
-            guards += own if self.base.passes([*guards, *own]) else ()
+            if self.base.passes([*guards, *one.own_guards]):
+                guards += one.own_guards
             last = one
         kept = (*guards, *region.guards[len(last.guards) :])
         return Region(region.parent, region.path, region.number, kept, region.statements)
@@ -191,15 +194,13 @@ class Planner:
         self.base.steps.left = _STEPS
         with suppress(OutOfSteps, RecursionError):
             at = next((at for at, _ in self.base.passing(region.parent.guards)), self.base)
-            read = [
-                p
-                for guard in region.guards[len(region.parent.guards) :]
-                for p in at.reads(guard.term)
-            ]
+            read = [p for guard in region.own_guards for p in at.reads(guard.term)]
         paths = tuple(path[1:] for path in read if path[0] == "Values" and path[1:])
         if region.number is None:
             switches = " ".join(f".Values.{'.'.join(map(str, path))}" for path in paths)
-            return Obstacle(f"and {switches}" if paths[1:] else switches, region.path, 1, paths)
+            return Obstacle(
+                f"and {switches}" if len(paths) > 1 else switches, region.path, 1, paths
+            )
         arms = arms_of(self.trace.texts[region.path])
         ran = [number for path, number in self.ran if path == region.path]
         condition = condition_of(arms, region.number, ran)

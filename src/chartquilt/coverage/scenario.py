@@ -42,7 +42,9 @@ class Scenario:
         """What it needs besides values, in words."""
         words = [f"the cluster serves {api}" for api in self.apis]
         words += [f"lookup finds a {kind}" for kind in self.lookups]
-        return words + ["the release is upgraded"] * self.upgrade
+        if self.upgrade:
+            words.append("the release is upgraded")
+        return words
 
     def describe(self) -> str:
         """One line, such as ``nfs.enabled: true, the cluster serves example.com/v1``."""
@@ -91,16 +93,15 @@ def run_first(files: Tree, actions: str) -> Tree:
 
 def release_state(upgrade: bool) -> str:
     """Actions that make ``.Release`` that of a first install, or of an upgrade."""
-    state = {"IsUpgrade": upgrade, "IsInstall": not upgrade, "Revision": 1 + upgrade}
+    state = {"IsUpgrade": upgrade, "IsInstall": not upgrade, "Revision": 2 if upgrade else 1}
     return "".join(f'{{{{$_ := set .Release "{k}" {str(v).lower()}}}}}' for k, v in state.items())
 
 
 def with_files(release: Release, files: Tree) -> Release:
     """`release` with a changed copy of its chart, under the same member name."""
     assert release.chart is not None
-    copy = package(Chart(release.chart.name, release.chart.version, "", "", files))
-    vars(copy)["member"] = release.chart.member
-    return replace(release, chart=copy)
+    copy = Chart(release.chart.name, release.chart.version, "", "", files)
+    return replace(release, chart=package(copy, release.chart.member))
 
 
 def with_values(release: Release, values: dict[str, Any]) -> Release:

@@ -180,7 +180,9 @@ def _renamed(guard: Guard, goal: Goal, world: World) -> Iterator[World]:
     if isinstance(key, int) and goal.test(key + 1):
         longer = world.set((*over.path, key + 1), item, invented=True)
         yield longer.at({**world.items, guard: key + 1})
-    for name in goal.hints if key == PLACEHOLDER else ():
+    if key != PLACEHOLDER:
+        return
+    for name in goal.hints:
         if isinstance(name, str) and name not in over.value and goal.test(name):
             old, new = (*over.path, key), (*over.path, name)
             data = world.set(over.path, {name if k == key else k: v for k, v in over.value.items()})
@@ -196,7 +198,8 @@ def _assigned(path: KeyPath, now: Any, goal: Goal, world: World) -> Iterator[Wor
         return
     if path[0] == "apis" or path[0] == "Release":
         # An API that the target serves is never taken away: what renders then could not install.
-        yield from [world.set(path, True)] if goal.test(True) else []
+        if goal.test(True):
+            yield world.set(path, True)
         return
     is_free = now is None or now is SOMETHING or goal.is_about_type
     fitting = (
@@ -215,8 +218,11 @@ def _candidates(now: Any, goal: Goal) -> Iterator[tuple[Any, bool]]:
         yield not now, False
     elif goal.is_truth:
         yield SOMETHING, True
-    hints = [one for hint in goal.hints for one in (hint if isinstance(hint, list) else [hint])]
-    hints = [] if goal.is_about_type else hints[: 4 * _MOST_ITEMS]
+    hints: list[Any] = []
+    if not goal.is_about_type:
+        for hint in goal.hints:
+            hints += hint if isinstance(hint, list) else [hint]
+        hints = hints[: 4 * _MOST_ITEMS]
     texts = [hint for hint in hints if isinstance(hint, str)]
     for hint in hints:
         if isinstance(hint, bool):
@@ -225,7 +231,8 @@ def _candidates(now: Any, goal: Goal) -> Iterator[tuple[Any, bool]]:
             yield from ((hint, False), (hint + 1, True), (hint - 1, True), (str(hint), False))
         elif isinstance(hint, str):
             yield hint, False
-            yield from [(hint == "true", False)] if hint in ("true", "false") else []
+            if hint in ("true", "false"):
+                yield hint == "true", False
             if version := re.fullmatch(r"[<>=~^ v]+(\d+(\.\d+)*).*", hint):
                 yield from ((one, True) for one in (version[1], "0.0.1", "999.0.0"))
     yield PLACEHOLDER, True
@@ -234,7 +241,8 @@ def _candidates(now: Any, goal: Goal) -> Iterator[tuple[Any, bool]]:
         if isinstance(now, str) and now and not goal.test(PLACEHOLDER):
             yield from ((f"{now}{mark}{text}", False) for mark in (",", " "))
     for size in (n + more for n in hints if type(n) is int and 0 <= n < 300 for more in (0, 1)):
-        yield from [([SOMETHING] * size, True)] if size <= _MOST_ITEMS else []
+        if size <= _MOST_ITEMS:
+            yield [SOMETHING] * size, True
         yield PLACEHOLDER.ljust(size, "x")[:size], True
     yield from ((one, True) for one in ([SOMETHING], {PLACEHOLDER: SOMETHING}, 1))
     yield from ((one, False) for one in (True, False))

@@ -166,7 +166,8 @@ class World:
         for world, is_sure in self.passing(term.data):
             one = world.evaluate(term.arguments[0]) if is_sure else Datum(UNKNOWN)
             # A variable that a loop assigns mostly gathers something, so a true value is kept.
-            found = one if found is None or is_true(one.value) else found
+            if found is None or is_true(one.value):
+                found = one
         return self.evaluate(term.arguments[1]) if found is None else found
 
     def passing(self, guards: Sequence[Guard], sure: bool = True) -> Iterator[tuple[World, bool]]:

@@ -103,7 +103,8 @@ class Trace:
         for place, region in self.writes:
             if dig(world.data, *place) is None and isinstance(dig(world.data, *place[:-1]), dict):
                 is_default = any(place in guard.term.inputs() for guard in region.guards)
-                world = world if is_default else world.set(place, UNKNOWN)
+                if not is_default:
+                    world = world.set(place, UNKNOWN)
         self.world = World(world.data, world.steps)
 
     @lazy
@@ -112,7 +113,7 @@ class Trace:
 
     def _leading_to(self, paths: set[str], deep: bool) -> set[str]:
         """`paths`, and the files whose includes may lead to one of them."""
-        paths |= {path for path, text in self.texts.items() if deep and _marks(text)[1]}
+        paths |= {path for path, text in self.texts.items() if deep and _can_refuse(text)}
         callers = defaultdict(set)
         for path, text in self.texts.items():
             for name in _included(text):
@@ -120,7 +121,7 @@ class Trace:
         todo = list(paths)
         for path in todo:
             todo += callers[path] - set(todo)
-        return {*todo, *(path for path, text in self.texts.items() if _marks(text)[0])}
+        return {*todo, *(path for path, text in self.texts.items() if _computes_an_include(text))}
 
     def _render(self, use: ChartUse, path: str) -> None:
         guards = []
@@ -195,7 +196,16 @@ def _included(text: str) -> frozenset[str]:
 
 
 @lru_cache(maxsize=4096)
-def _marks(text: str) -> tuple[bool, bool]:
-    """Whether a template includes by a computed name, and whether it can refuse its values."""
-    code = "\n".join(action.code for action in scan(text))
-    return bool(_COMPUTED.search(code)), bool(_REFUSES.search(code))
+def _computes_an_include(text: str) -> bool:
+    """Return whether a template includes by a name that is no constant."""
+    return _COMPUTED.search(_code(text)) is not None
+
+
+@lru_cache(maxsize=4096)
+def _can_refuse(text: str) -> bool:
+    """Return whether a template calls ``fail`` or ``required``."""
+    return _REFUSES.search(_code(text)) is not None
+
+
+def _code(text: str) -> str:
+    return "\n".join(action.code for action in scan(text))

@@ -35,7 +35,10 @@ def translate(name: str, arguments: list[Term], method: tuple[str, ...]) -> Term
     if name in ("and", "or") and count:
         term = arguments[-1]
         for first in reversed(arguments[:-1]):
-            term = choice([Guard(first)], *((first, term) if name == "or" else (term, first)))
+            if name == "or":
+                term = choice([Guard(first)], first, term)
+            else:
+                term = choice([Guard(first)], term, first)
         return term
     if name in ("all", "any") and count:
         truth = Guard(translate("and" if name == "all" else "or", arguments, ()))

@@ -17,8 +17,7 @@ def flux_crds(flux: str) -> list[Object]:
         with disk.scratch() as folder:
             command = [str(tool.path), "install", "--export", components]
             env = process.SHORT_LIVED | {"TMPDIR": str(folder)}
-            # A build asks ahead of need, so that this fills a core which would be idle.
-            output = process.run(command, env=env, nice=19).stdout
+            output = process.run(command, env=env).stdout
         objects = [document.data for document in yamlread.load_all(output, "flux install")]
         return [found for found in objects if found["kind"] == "CustomResourceDefinition"]
 

@@ -20,6 +20,8 @@ _ACTION = re.compile(
 # keyword does not.
 _TOKEN = re.compile(rf"({_STRING}|:=|(?:if|with|range)(?=\.)|\)(?:\.\w++)*+|[\w$.+-]++|\S)")
 _TEMPLATE = re.compile(r"(charts/[^/]+/)*templates/")
+# These characters stand in for `{{-` and `-}}` while white space is trimmed.
+_TRIM_BEFORE, _TRIM_AFTER = "\0", "\1"
 
 
 class TemplateAction(NamedTuple):
@@ -55,10 +57,12 @@ def unquote(token: str) -> str:
 
 def names_after(template: str, *keywords: str) -> list[tuple[TemplateAction, str]]:
     """Each string that directly follows one of `keywords`, as a name follows ``define``."""
+    if not any(keyword in template for keyword in keywords):
+        return []
     has_keyword = re.compile("|".join(keywords)).search
     return [
         (action, name)
-        for action in (scan(template) if any(word in template for word in keywords) else ())
+        for action in scan(template)
         if has_keyword(action.code)
         for keyword, name in _named(action.code)
         if keyword in keywords
@@ -91,14 +95,19 @@ def without_comments(template: str) -> str:
 
 def printed(template: str, start: int, end: int) -> str:
     """What the text between two actions prints, once trim marks and comments are applied."""
-    parts = _ACTION.sub(lambda m: _marks(m[0]), template[start:end])
-    before = "\1" * bool(re.fullmatch(r"\s-\}\}", template[max(start - 4, 0) : start]))
-    after = "\0" * bool(re.fullmatch(r"\{\{-\s", template[end : end + 4]))
-    return re.sub(r"\s*\0|\x01\s*", "", before + parts + after)
+    text = _ACTION.sub(lambda action: _trim_marks(action[0]), template[start:end])
+    if re.fullmatch(r"\s-\}\}", template[max(start - 4, 0) : start]):
+        text = _TRIM_AFTER + text
+    if re.fullmatch(r"\{\{-\s", template[end : end + 4]):
+        text += _TRIM_BEFORE
+    return re.sub(rf"\s*{_TRIM_BEFORE}|{_TRIM_AFTER}\s*", "", text)
 
 
-def _marks(action: str) -> str:
-    return "\0" * action.startswith("{{-") + "\1" * action.endswith("-}}")
+def _trim_marks(action: str) -> str:
+    """Return what stands in for an action: a mark for each side on which it trims white space."""
+    before = _TRIM_BEFORE if action.startswith("{{-") else ""
+    after = _TRIM_AFTER if action.endswith("-}}") else ""
+    return before + after
 
 
 def rewrite(template: str, trigger: re.Pattern[str], change: Callable[[list[str]], None]) -> str:

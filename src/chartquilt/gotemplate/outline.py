@@ -56,7 +56,8 @@ def passages(files: Tree, template: str) -> Iterator[Passage]:
             if name not in sought:
                 sought.add(name)
                 block = _block_called(name, definers)
-                queue += [block] if block and block.path != template else []
+                if block and block.path != template:
+                    queue.append(block)
 
 
 def _block_called(name: str, files: list[tuple[str, bytes]]) -> Passage | None:

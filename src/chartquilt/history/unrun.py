@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, replace
 
 from chartquilt.base.once import lazy
@@ -13,13 +12,11 @@ from chartquilt.coverage.probe import probe
 from chartquilt.coverage.scenario import request_of
 from chartquilt.coverage.trace import Trace, inputs_of
 from chartquilt.gotemplate.arms import Arm, Arms, arms_of
+from chartquilt.gotemplate.fragments import values_in
 from chartquilt.gotemplate.lexer import text_of
 from chartquilt.gotemplate.parser import Unknowable
 from chartquilt.history.release_state import ReleaseState
 from chartquilt.render.release import Release
-from chartquilt.yaml.data import KeyPath
-
-_VALUE = re.compile(rb"\.Values((?:\.\w+)+)")
 
 TemplateLines = dict[str, set[int]]
 """Line numbers, by the path of their template in the chart."""
@@ -130,11 +127,6 @@ class Probing:
                 if own:
                     found[path, line] = [(path, arm.number) for arm in own]
         return found
-
-
-def values_in(code: bytes) -> list[KeyPath]:
-    """The paths of the values that a piece of a template spells out."""
-    return [tuple(match.decode().split(".")[1:]) for match in _VALUE.findall(code)]
 
 
 def _arms_in(state: ReleaseState, path: str) -> Arms | None:

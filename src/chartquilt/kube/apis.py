@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from chartquilt.base import cache, progress
+from chartquilt.base import progress
 from chartquilt.tools import binaries
 from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text
 
@@ -85,17 +85,13 @@ def newest_builtin() -> dict[Api, str]:
 
 @functools.cache
 def _builtin(kubernetes: str) -> dict[Api, str]:
-    def collect() -> list[tuple[str, str, str]]:
-        return [
-            (f"{api['group']}/{api['version']}".lstrip("/"), api["kind"], name)
-            for name, schema in definitions(kubernetes).items()
-            if "metadata" in schema.get("properties", ())
-            for api in schema.get("x-kubernetes-group-version-kind", ())
-        ]
-
-    key = cache.key("kinds", _schema_file(kubernetes).parent.name)
-    rows = cache.memo(key, list[tuple[str, str, str]], collect)
-    return {(version, kind): name for version, kind, name in rows}
+    kinds = {}
+    for name, schema in definitions(kubernetes).items():
+        if "metadata" in schema.get("properties", ()):
+            for api in schema.get("x-kubernetes-group-version-kind", ()):
+                api_version = f"{api['group']}/{api['version']}".lstrip("/")
+                kinds[api_version, api["kind"]] = name
+    return kinds
 
 
 def defined_by(crds: Iterable[Object]) -> Iterator[tuple[Api, Object]]:

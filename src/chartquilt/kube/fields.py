@@ -32,10 +32,7 @@ def differences(old: Any, new: Any, path: FieldPath = ()) -> Iterator[FieldPath]
         new = type(old)()
     if isinstance(old, dict) and type(old) is type(new):
         for key in {**old, **new}:
-            before, after = old.get(key), new.get(key)
-            # Most fields are texts that have not changed, which is seen without a call.
-            if type(before) is not str or before != after:
-                yield from differences(before, after, (*path, key))
+            yield from differences(old.get(key), new.get(key), (*path, key))
         if isinstance(old, Keyed) and _is_reordered(old, new) and _order_matters(path, new):
             yield (*path, ORDER)
     elif _compare_by_index(old, new):

@@ -21,7 +21,8 @@ def hook_events(obj: Any) -> tuple[str, ...] | None:
 
 def is_test_hook(obj: Any) -> bool:
     """Whether only ``helm test`` creates it."""
-    return all(event in ("test", "test-success") for event in hook_events(obj) or [""])
+    events = hook_events(obj)
+    return events is not None and all(event in ("test", "test-success") for event in events)
 
 
 def delete_policies(obj: Any) -> list[str]:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from chartquilt.yaml.data import KeyPath
+from chartquilt.yaml.data import KeyPath, children, dig, dig_list
 
 _DOCKER_HUB = "docker.io"
 _LABEL = r"[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?"
@@ -104,14 +104,12 @@ def container_images(body: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, s
 
     It looks at any depth, since custom resources keep their pods where they like.
     """
-    if isinstance(body, dict) and ("containers" in body or "initContainers" in body):
+    if isinstance(body, dict):
         for key in ("initContainers", "containers"):
-            listed = body.get(key)
-            for index, container in enumerate(listed if isinstance(listed, list) else ()):
-                image = container.get("image") if isinstance(container, dict) else None
+            for index, container in enumerate(dig_list(body, key)):
+                image = dig(container, "image")
                 if image and isinstance(image, str):
                     yield (*path, key, index, "image"), image
-    if isinstance(body, dict | list):
-        for step, value in body.items() if isinstance(body, dict) else enumerate(body):
-            if isinstance(value, dict | list):
-                yield from container_images(value, (*path, step))
+    for step, value in children(body):
+        if isinstance(value, dict | list):
+            yield from container_images(value, (*path, step))

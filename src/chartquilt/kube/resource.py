@@ -125,10 +125,12 @@ def objects_in(data: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, dict[st
 def _borrowed_anchors(text: str, template: str) -> dict[KeyPath, list[str]]:
     """By the path of each item of the List in `text`."""
     borrowed: dict[KeyPath, list[str]] = {}
+    if "*" not in text:  # There is no alias.
+        return borrowed
     own: set[str] = set()
     depth, index, key, in_items = 0, -1, "", False
     with yamlread.parsing(text, template) as parser:
-        while "*" in text and (event := parser.get_event()):
+        while event := parser.get_event():
             if isinstance(event, events.NodeEvent):
                 if depth == 1:
                     in_items, key = key == "items", getattr(event, "value", "")
@@ -138,6 +140,8 @@ def _borrowed_anchors(text: str, template: str) -> dict[KeyPath, list[str]]:
                     own.add(event.anchor or "")
                 elif depth > 1 and in_items and event.anchor not in own:
                     borrowed.setdefault(("items", index), []).append(str(event.anchor))
-            depth += isinstance(event, events.CollectionStartEvent)
-            depth -= isinstance(event, events.CollectionEndEvent)
+            if isinstance(event, events.CollectionStartEvent):
+                depth += 1
+            elif isinstance(event, events.CollectionEndEvent):
+                depth -= 1
     return borrowed

@@ -55,10 +55,13 @@ class Violation:
 
 
 def check_builtin(body: apis.Object, kubernetes: str, definition: str) -> list[Violation]:
-    found = _violations(_builtin(kubernetes, definition), body)
-    # The server discards a status that it is sent, so nothing in one need be there.
-    lacking = [(one, dig(body, *one.field) is None and not one.is_unknown) for one in found]
-    return [one for one, lacks in lacking if not (lacks and _is_in_status(one.path))]
+    found = []
+    for one in _violations(_builtin(kubernetes, definition), body):
+        is_missing = dig(body, *one.field) is None and not one.is_unknown
+        # The server discards a status that it is sent, so nothing in one need be there.
+        if not (is_missing and _is_in_status(one.path)):
+            found.append(one)
+    return found
 
 
 def _is_in_status(path: KeyPath) -> bool:
@@ -125,14 +128,18 @@ def _strict(schema: dict[str, Any]) -> dict[str, Any]:
     if properties and not schema.get("x-kubernetes-preserve-unknown-fields"):
         result.setdefault("additionalProperties", False)
     if schema.get("x-kubernetes-int-or-string"):
-        result["type"] = ["integer", "string"] + ["null"] * bool(schema.get("nullable"))
+        result["type"] = ["integer", "string"]
+        if schema.get("nullable"):
+            result["type"].append("null")
     elif schema.get("nullable") and isinstance(schema.get("type"), str):
         result["type"] = [schema["type"], "null"]
     required = [
         k for k in dig_list(schema, "required") if dig(properties, str(k), "default") is None
     ]
     result.pop("required", None)
-    return result | ({"required": required} if required else {})
+    if required:
+        result["required"] = required
+    return result
 
 
 def _without_references(schema: Any) -> Any:

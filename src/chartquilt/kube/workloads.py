@@ -107,9 +107,7 @@ def _volume_uses(spec: Any) -> Iterator[Use]:
         for key, kind, field in _VOLUMES:
             if key in volume:
                 yield from _mounted(spec, (*at, key), kind, field)
-        for source, _ in (
-            _maps(spec, (*at, "projected", "sources")) if "projected" in volume else ()
-        ):
+        for source, _ in _maps(spec, (*at, "projected", "sources")):
             yield from _mounted(spec, (*source, "secret"), "Secret", "name")
             yield from _mounted(spec, (*source, "configMap"), "ConfigMap", "name")
 
@@ -128,7 +126,7 @@ def _env_uses(spec: Any) -> Iterator[Use]:
             yield _env_use(spec, (*at, "secretRef"), "Secret")
             yield _env_use(spec, (*at, "configMapRef"), "ConfigMap")
         for at, variable in _maps(spec, (*container, "env")):
-            for key in dig_map(variable, "valueFrom") if "valueFrom" in variable else ():
+            for key in dig_map(variable, "valueFrom"):
                 if kind := _KEY_REFERENCES.get(key):
                     yield _env_use(spec, (*at, "valueFrom", key), kind)
 

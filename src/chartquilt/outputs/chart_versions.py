@@ -25,9 +25,11 @@ def write_with_versions(
     several: dict[str, list[Chart]] = {}
     for name, named in by_name.items():
         kept = [chart for chart in named if not options.ignores(chart)] or named[:1]
-        versions[name] = f"0.0.0-several.{len(several)}.versions" if kept[1:] else kept[0].version
-        if kept[1:]:
-            several[versions[name]] = kept
+        if len(kept) == 1:
+            versions[name] = kept[0].version
+        else:
+            marker = f"0.0.0-several.{len(several)}.versions"
+            versions[name], several[marker] = marker, kept
     manifests = write(versions)
     for marker, kept in several.items():
         for path, file in manifests.tree.items():

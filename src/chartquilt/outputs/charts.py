@@ -98,14 +98,16 @@ class ChartsOutput(Output):
         found: list[tuple[str, ReleaseSettings, Chart | None]] = []
         for name, release in self.project.config.releases.items():
             named = [chart for chart in charts if chart.name == (release.chart or name)]
-            if named[1:] and not release.spec.get("chart"):
+            if len(named) > 1 and not release.spec.get("chart"):
                 raise self.project.error(
                     ("releases", name),
                     f"could mean {' or '.join(chart.file_name for chart in named)}",
                     next="choose one with spec: {chart: {spec: {version: VERSION}}}",
                 )
             found.append((name, release, named[0] if named else None))
-        for chart in () if found else charts:
+        if found:
+            return found
+        for chart in charts:
             is_library = metadata_of(chart.files, "").fields.get("type") == "library"
             if not is_library and not self.options.ignores(chart):
                 name = _release_name(chart, [name for name, _, _ in found])
@@ -148,10 +150,13 @@ def with_unused_charts(rule: Rule) -> Rule:
     """Let ``not-checked`` also name each built chart that no release installs."""
 
     def check(app: Installation) -> Iterable[Finding]:
+        if app.flux.failures:  # Some releases are then unknown.
+            return rule.check(app)
         used = {release.chart_name for release in app.releases}
         for chart in (r.chart for r in app.releases if r.chart and not r.is_fetched):
-            used |= set() if chart.error else {s.name for _, s in with_subcharts(chart.loaded)}
-        for chart in () if app.flux.failures else app.application.charts:
+            if not chart.error:
+                used.update(part.name for _, part in with_subcharts(chart.loaded))
+        for chart in app.application.charts:
             if chart.name in used or chart.error:
                 continue
             if metadata_of(chart.files, "").fields.get("type") != "library":

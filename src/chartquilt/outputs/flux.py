@@ -26,7 +26,7 @@ from chartquilt.flux.read.repository import FetchedChart, FluxRepository
 from chartquilt.flux.write import generated
 from chartquilt.flux.write.inputs import read_inputs
 from chartquilt.flux.write.manifest_set import ManifestSet
-from chartquilt.flux.write.manifests import Manifests
+from chartquilt.flux.write.manifests import REPOSITORY, Manifests
 from chartquilt.outputs.chart_versions import write_with_versions
 from chartquilt.outputs.charts import chart_folders, warn_of_unused_settings, with_unused_charts
 from chartquilt.outputs.flux_charts import fetch_charts
@@ -110,7 +110,7 @@ class FluxOutput(Output):
         }
         draft.add_template(generated.ROOT, generated.ROOT_TEMPLATE, draft.setting("releases"))
         for path, template in generated.BASE.items():
-            if path != generated.REPOSITORY:
+            if path != REPOSITORY:
                 draft.add_template(path, template, draft.setting("app"))
             elif not is_oci:
                 draft.add_template(path, template, draft.setting("repository"))

@@ -55,7 +55,8 @@ def _with_dependencies(files: ProjectFiles, folder: str) -> Tree:
             for dependency in metadata_of(Tree.of(own), "").dependencies:
                 scheme, _, path = dependency.repository.partition("://")
                 other = posixpath.normpath(posixpath.join(one, path))
-                todo += [other] * (scheme == "file" and other not in todo)
+                if scheme == "file" and other not in todo:
+                    todo.append(other)
     return Tree.of(files.recorded)
 
 

@@ -130,7 +130,7 @@ def refuse_loss(project: Project, folder: OutputFolder, also_read: Collection[st
     if not present:
         return
     real = path.resolve()
-    for read in _read_within(project, real):
+    if read := next(_read_within(project, real), None):
         raise refusal(f"the output would replace {project.label(read)}, which the build reads")
     # A Flux repository may well read a file of the output, such as a vendored chart's values.
     for name in also_read:

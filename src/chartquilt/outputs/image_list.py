@@ -57,10 +57,14 @@ def as_text(images: Sequence[Image]) -> str:
     """A line for each image; a mark is a comment, so that the list stays easy to cut."""
     lines = []
     for image in images:
-        first, more = image.uses[0], len(image.uses) - 1
-        where = f"{first.release or 'manifests'}, {first.object or f'value {first.value}'}"
-        mark = f"  # not found by StarlingX: {where}{f' and {more} more' if more else ''}"
-        lines.append(f"{image.reference}{mark if image.downloaded is False else ''}\n")
+        line = image.reference
+        if image.downloaded is False:
+            first, more = image.uses[0], len(image.uses) - 1
+            place = first.object or f"value {first.value}"
+            line += f"  # not found by StarlingX: {first.release or 'manifests'}, {place}"
+            if more:
+                line += f" and {more} more"
+        lines.append(f"{line}\n")
     return "".join(lines)
 
 
@@ -77,7 +81,9 @@ def _uses(app: Installation) -> Iterator[tuple[str, ImageUse]]:
         for _, image in container_images(resource.body):
             yield image, ImageUse(rendered.release.label, resource.label, None)
     for found in app.flux.objects:
-        for _, image in () if found.kind == "HelmRelease" else container_images(found.body):
+        if found.kind == "HelmRelease":  # Its values are searched below.
+            continue
+        for _, image in container_images(found.body):
             yield image, ImageUse(None, f"{found.kind}/{found.name}", None)
     for release in app.releases:
         defaults = release.chart.cached(_all_defaults, dict[str, Any]) if release.chart else {}

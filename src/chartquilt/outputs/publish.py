@@ -20,8 +20,8 @@ from chartquilt.outputs.output import Output
 from chartquilt.outputs.publish_artifact import FluxArtifact
 from chartquilt.outputs.publish_folder import file_name
 from chartquilt.project.project import Project
-from chartquilt.sources.pulled import Pulled
-from chartquilt.sources.registry import Absent, Registry
+from chartquilt.sources.pulled import Absent, Pulled
+from chartquilt.sources.registry import Registry
 from chartquilt.tools.download import public
 
 

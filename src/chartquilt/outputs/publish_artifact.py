@@ -9,7 +9,8 @@ from pathlib import Path
 from chartquilt.base import disk, limits
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.tree import Tree
-from chartquilt.sources.registry import DIGEST, Absent, Registry
+from chartquilt.sources.pulled import Absent
+from chartquilt.sources.registry import DIGEST, Registry
 from chartquilt.tools import binaries, process
 
 
@@ -60,7 +61,8 @@ class FluxArtifact:
     def _run(self, folder: Path, verb: str, *flags: str) -> str:
         command = [str(self._flux), verb, "artifact", self.address, *flags]
         command += [f"--timeout={limits.REGISTRY_SECONDS:g}s"]
-        command += ["--insecure-registry"] * self._registry.is_local
+        if self._registry.is_local:
+            command.append("--insecure-registry")
         env = {"TMPDIR": str(folder), **self._login(folder)}
         result = process.run(
             command, cwd=folder, env=env, timeout=limits.REGISTRY_SECONDS, check=False

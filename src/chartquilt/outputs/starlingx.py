@@ -86,7 +86,8 @@ class StarlingXOutput(Output):
             return cache.memo(cache.key("tarball", application.digest, self.time), bytes, write)
 
     def write(self, application: Application, *, rejected: bool) -> Path:
-        path = self.project.output(*["rejected"] * rejected, self.label)
+        folder = ["rejected"] if rejected else []
+        path = self.project.output(*folder, self.label)
         disk.write_atomic(path, self.pack(application))
         progress.detail("./checksum.md5")  # The one member that the application lacks.
         if not rejected:

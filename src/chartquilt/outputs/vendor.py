@@ -84,7 +84,7 @@ def chart_files(chart: Chart, trees: Mapping[str, Tree]) -> Tree:
         return chart.files
     tree = trees[chart.source]
     own = tree.under(tree.resolve(chart.folder))
-    files = {path: file for path, file in own.items() if not _leaves(own, path)}
+    files = {path: file for path, file in own.items() if not _is_link_out_of(own, path)}
     for path, real in chart.paths.items():
         if path not in files and not any(str(up) in files for up in Path(path).parents):
             files[path] = tree[real]
@@ -114,7 +114,7 @@ def _subcharts(chart: Chart, trees: Mapping[str, Tree]) -> Iterator[tuple[str, T
         yield path, archive or chart_files(subchart, trees)
 
 
-def _leaves(tree: Tree, path: str) -> bool:
+def _is_link_out_of(tree: Tree, path: str) -> bool:
     try:
         return tree[path].mode == LINK and not tree.resolve(path)
     except ChartquiltError:

@@ -33,8 +33,10 @@ def blame(patched: Patched, path: str, line: int) -> Blame | None:
                     break
                 if sign == "+" and at == index:
                     return Blame(entry.name, entry.file, number)
-                at += sign != "-"
-                old += sign != "+"
+                if sign != "-":
+                    at += 1
+                if sign != "+":
+                    old += 1
             index += old - at
             if index < placed.end:
                 break
@@ -54,11 +56,17 @@ def written_lines(patched: Patched, path: str) -> dict[int, Blame]:
         for placed in change.placed:
             at = placed.index
             for sign, _, number in placed.hunk.lines:
-                edits += [] if sign == " " else [(at, number if sign == "+" else None)]
-                at += sign != "+"
+                if sign == "+":
+                    edits.append((at, number))
+                    continue
+                if sign == "-":
+                    edits.append((at, None))
+                at += 1
         earlier, written, shift = sorted(written.items(), reverse=True), {}, 0
         for at, added in edits:
-            while earlier and earlier[-1][0] <= at + (added is None):
+            # A removal also passes the line that it removes, whose author is dropped.
+            last_passed = at + 1 if added is None else at
+            while earlier and earlier[-1][0] <= last_passed:
                 line, author = earlier.pop()
                 if line <= at:
                     written[line + shift] = author

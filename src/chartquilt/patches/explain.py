@@ -27,7 +27,7 @@ def explain(hunk: Hunk, lines: list[str], previous: Placed | None) -> list[str]:
     if not hunk.old:
         return [f"it inserts after line {hunk.old_start}, but the file has {len(lines)}"]
     if (exact := _find(hunk.old, lines)) is not None:
-        return [f"its lines are at line {exact + 1}, but {_tie(hunk, exact, previous)}"]
+        return [f"its lines are at line {exact + 1}, but {_why_not_there(hunk, exact, previous)}"]
     if _find(_without_cr(hunk.old), _without_cr(lines)) is not None:
         if any(line.endswith("\r\n") for line in hunk.old):
             return ["the patch has CRLF line ends where the file has LF"]
@@ -40,7 +40,7 @@ def explain(hunk: Hunk, lines: list[str], previous: Placed | None) -> list[str]:
     return details
 
 
-def _tie(hunk: Hunk, index: int, previous: Placed | None) -> str:
+def _why_not_there(hunk: Hunk, index: int, previous: Placed | None) -> str:
     if previous and index < previous.end:
         return "that is before the end of the hunk before it"
     if hunk.trailing < hunk.leading:

@@ -48,8 +48,10 @@ def candidates(section: Section, strip: int) -> list[str]:
         return [names.stripped(name, max(strip - 1, 0), section.line) for name in both]
     paths, refusals = [], []
     for name in (section.new, section.old):
+        if name is None:
+            continue
         try:
-            paths += [] if name is None else [names.stripped(name, strip, section.line)]
+            paths.append(names.stripped(name, strip, section.line))
         except Refusal as refusal:
             refusals.append(refusal)
     if not paths:
@@ -115,7 +117,8 @@ class Draft:
                 creates = section.operation is Operation.CREATE
                 file = None if creates and path in leaving else self.get(path)
                 self._write(section, path, None if creates else path, file, len(self.changes))
-                replaced |= {path} if creates else set()
+                if creates:
+                    replaced.add(path)
                 continue
             origin, path = candidates(section, self.strip)
             renames = section.operation is Operation.RENAME and origin not in replaced
@@ -155,7 +158,8 @@ class Draft:
         self, section: Section, path: str, origin: str | None, file: File | None, seen: int
     ) -> None:
         creates = section.operation is Operation.CREATE
-        if file and not creates and file.mode == LINK != section.old_mode and section.hunks:
+        expects_link = section.old_mode == LINK
+        if file and not creates and file.mode == LINK and not expects_link and section.hunks:
             message = f"{path} is a symbolic link, which a patch does not follow"
             raise Mismatch(message, line=section.line)
         data, placed = edit(section, path, file.data if file and not creates else b"", self.fuzz)

@@ -52,8 +52,10 @@ def _body(
             continue
         if line[0] == "\t" or line in ("\n", "\r\n"):
             line = " " + line
-        old -= line[0] != "+"
-        new -= line[0] != "-"
+        if line[0] != "+":
+            old -= 1
+        if line[0] != "-":
+            new -= 1
         if line[0] not in " +-" or old < 0 or new < 0:
             raise _miscounted(line, start, at)
         if not line.endswith("\n"):

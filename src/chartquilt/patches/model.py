@@ -50,7 +50,7 @@ class Hunk:
     @property
     def index(self) -> int:
         """Where the header puts the hunk, from 0. With no old lines it names the line before."""
-        return self.old_start - bool(self.old)
+        return self.old_start - 1 if self.old else self.old_start
 
     def with_crlf(self) -> Hunk:
         lines = (line._replace(text=re.sub(r"\r?\n", "\r\n", line.text)) for line in self.lines)
@@ -125,12 +125,8 @@ class Mismatch(ChartquiltError):
 
 def split_lines(data: bytes) -> list[str]:
     """Lines with their ends. Only LF ends a line."""
-    text = data.decode("latin-1")
-    lines = text.splitlines(keepends=True)
-    # That is the quickest way, but it also ends a line at a lone CR, a form feed and the like.
-    if len(lines) == data.count(b"\n") + (not data.endswith(b"\n")):
-        return lines
-    return io.StringIO(text, newline="\n").readlines()
+    # str.splitlines would also end a line at a lone CR, a form feed and the like.
+    return io.StringIO(data.decode("latin-1"), newline="\n").readlines()
 
 
 def join_lines(lines: list[str]) -> bytes:

@@ -81,7 +81,9 @@ def _refuse_unreadable(lines: list[str], at: int, in_message: bool) -> None:
     if encoded := _ENCODED.match(lines[at]):
         message = f"the mail is encoded as {encoded[1]}"
         raise Refusal(message, at + 1, "apply it with git am, then write it with git format-patch")
-    for pattern, message, remedy in () if in_message else _UNREADABLE:
+    if in_message:  # A commit message may quote anything.
+        return
+    for pattern, message, remedy in _UNREADABLE:
         if pattern.match("".join(lines[at : at + 2])):
             raise Refusal(message, at + 1, remedy)
 
@@ -99,10 +101,10 @@ def _section(lines: list[str], at: int, lenient: bool) -> tuple[Section, int] | 
         return None
     if lenient:
         return None
-    raise _cut(at)
+    raise _cut_short(at)
 
 
-def _cut(at: int) -> Refusal:
+def _cut_short(at: int) -> Refusal:
     return Refusal(
         "no change follows this file header, so the patch may be cut short", at + 1, _AGAIN
     )
@@ -112,7 +114,7 @@ def _unified_section(lines: list[str], at: int) -> tuple[Section, int]:
     (old, old_absent), (new, new_absent) = map(names.header_name, lines[at : at + 2])
     hunks, end = read_hunks(lines, at + 2, crlf=lines[at + 1].endswith("\r\n"))
     if not hunks:
-        raise _cut(at)
+        raise _cut_short(at)
     operation = Operation.EDIT
     if old is None or (old_absent and hunks[0].old_start == 0):
         operation, old = Operation.CREATE, None
@@ -140,7 +142,7 @@ def _git_section(lines: list[str], start: int) -> tuple[Section, int]:
         _refuse_unreadable(lines, at, in_message=False)
     section = _with_git_headers(replace(section, line=start + 1), headers)
     if not (section.hunks or section.blocks) and _promises_content(section, headers):
-        raise _cut(start)
+        raise _cut_short(start)
     return section, at
 
 
@@ -173,7 +175,7 @@ def _with_git_headers(section: Section, headers: dict[str, str]) -> Section:
             old, new = names.unquote(old), names.unquote(new)
             return replace(section, operation=operation, old=old, new=new)
         if old or new:
-            raise _cut(section.line - 1)
+            raise _cut_short(section.line - 1)
     return section
 
 

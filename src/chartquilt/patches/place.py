@@ -74,7 +74,7 @@ def splice(lines: list[str], placed: list[Placed]) -> list[str]:
         for sign, text, _ in one.hunk.lines:
             if sign != " ":
                 result += lines[done:at]
-                done = at + (sign == "-")
+                done = at + 1 if sign == "-" else at
             if sign == "+":
                 result.append(text)
             else:

@@ -215,7 +215,8 @@ def _patch_files(folder: Path) -> list[Path]:
 
 def _unlisted(project: Project, source: str, folder: Path, used: set[Path]) -> tuple[str, ...]:
     left = lookalikes(project, folder, used)
-    left -= used_by_other_sources(project, source) if left else set()
+    if left:
+        left -= used_by_other_sources(project, source)
     return tuple(project.label(file) for file in sorted(left))
 
 

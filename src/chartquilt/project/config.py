@@ -84,8 +84,9 @@ class TargetSettings(_Section, frozen=True, kw_only=True):
     @property
     def oldest(self) -> str | None:
         """The oldest version of Kubernetes; a single one is as typed."""
-        is_one = isinstance(self.kubernetes, str)
-        return str(self.kubernetes) if is_one else next(iter(self.versions), None)
+        if isinstance(self.kubernetes, str):
+            return self.kubernetes
+        return self.versions[0] if self.versions else None
 
 
 class ChecksSettings(_Section, frozen=True, kw_only=True):

@@ -70,8 +70,9 @@ def commit(root: Path, files: Mapping[Path, bytes | None]) -> None:
             _sync(folder)
         _staged(journal).replace(journal)
     except BaseException:
-        for path in () if journal.exists() else contents:
-            _staged(path).unlink(missing_ok=True)
+        if not journal.exists():  # Once it does, the next run finishes the change.
+            for path in contents:
+                _staged(path).unlink(missing_ok=True)
         raise
     _sync(root)
     _finish(root)

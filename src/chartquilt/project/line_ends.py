@@ -24,9 +24,11 @@ def file_as_committed(path: Path, data: bytes) -> bytes:
 def tree_as_committed(folder: Path, tree: Tree) -> Tree:
     """`tree`, read from `folder`, with LF again in each file that git converted on checkout."""
     suspects = [path for path, file in tree.items() if _may_be_converted(file.data)]
+    if not suspects:
+        return tree
     restored = {
         path: File(tree[path].data.replace(b"\r\n", b"\n"), tree[path].mode)
-        for path in (_converted(folder, suspects) if suspects else ())
+        for path in _converted(folder, suspects)
     }
     return tree.changed(restored) if restored else tree
 
@@ -46,5 +48,7 @@ def _converted(folder: Path, paths: Collection[str]) -> set[str]:
     only = [f":(literal){path}" for path in paths] if len(paths) == 1 else []
     listing = run_git(folder, "ls-files", "--eol", "-z", "--", *only, check=False).stdout
     rows = ((attributes, os.fsdecode(name)) for attributes, name in _ROW.findall(listing))
-    by_settings = (b"text", b"text=auto", *([b""] if autocrlf == "true" else []))
+    by_settings = [b"text", b"text=auto"]
+    if autocrlf == "true":
+        by_settings.append(b"")  # It also converts files without any attribute.
     return {name for attributes, name in rows if attributes.strip() in by_settings} & set(paths)

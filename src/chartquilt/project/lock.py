@@ -73,8 +73,10 @@ def read_lock(project: Project) -> frozenset[Pin]:
 
 def other_clusters(project: Project) -> list[Project]:
     """The projects for the repository's other clusters: they lie beside it, and share its lock."""
+    if not project.config.manifests:
+        return []
     others = []
-    for file in sorted(project.root.glob("*.y*ml")) if project.config.manifests else ():
+    for file in sorted(project.root.glob("*.y*ml")):
         with suppress(ChartquiltError, OSError):
             if file != project.file and re.search(rb"\bmanifests['\"]?:", disk.read_file(file)):
                 others.append(load_project(str(file)))

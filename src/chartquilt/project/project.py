@@ -160,9 +160,12 @@ def _missing_settings(project: Project) -> Iterator[ChartquiltError]:
     config, output = project.config, project.config.output
     if output == "starlingx":
         sample = "write app: {name: my-app, version: 1.0-0}, or for charts alone output: charts"
-        lacking = [("app", key) for key in ("name", "version") if not getattr(config.app, key)]
-        for keys in lacking if project.nodes.find("app") else [("app",)]:
-            yield project.error(keys, "is required", next=sample)
+        if project.nodes.find("app"):
+            for key in ("name", "version"):
+                if not getattr(config.app, key):
+                    yield project.error(("app", key), "is required", next=sample)
+        else:
+            yield project.error(("app",), "is required", next=sample)
     if output != "charts" and not config.releases and not config.manifests:
         sample = "write releases: {my-chart: {}} or manifests: FOLDER, or else output: charts"
         yield project.error(("releases",), "or manifests is required", next=sample)

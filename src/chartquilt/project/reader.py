@@ -29,10 +29,12 @@ def read_typed(data: bytes, file: str, kind: type[T]) -> tuple[T, Node]:
     if len(roots) > 1:
         raise UsageError("a second YAML document starts here", file=file, line=roots[1].line)
     reader = _Reader(file, roots[0])
-    documents = yamlread.load_all(text, file, scalars.as_typed)
-    for duplicate in documents[0].duplicates if documents else ():
-        reader.refuse(duplicate.path, "stands twice")
-    typed, free = (yamlread.load(text, file, d) for d in (scalars.as_typed, scalars.kustomize))
+    typed = None
+    if documents := yamlread.load_all(text, file, scalars.as_typed):
+        typed = documents[0].data
+        for duplicate in documents[0].duplicates:
+            reader.refuse(duplicate.path, "stands twice")
+    free = yamlread.load(text, file, scalars.kustomize)
     value = reader.read(typed, free, inspect.type_info(kind), ())
     if reader.problems:
         raise together(sorted(reader.problems, key=lambda problem: problem.line or 0))
@@ -85,7 +87,7 @@ class _Reader:
         if "" in typed:
             self.refuse(path, "has an empty key")
         return {
-            key: self.read(value, _twin(free, key), kind.value_type, (*path, key))
+            key: self.read(value, _entry_typed_as(free, key), kind.value_type, (*path, key))
             for key, value in typed.items()
         }
 
@@ -96,7 +98,9 @@ class _Reader:
         values = {}
         for key, value in typed.items():
             if key in fields:
-                values[key] = self.read(value, _twin(free, key), fields[key].type, (*path, key))
+                values[key] = self.read(
+                    value, _entry_typed_as(free, key), fields[key].type, (*path, key)
+                )
             else:
                 known = did_you_mean(key, fields) or f"; known here: {', '.join(fields)}"
                 self.refuse((*path, key), f"is an unknown key{known}")
@@ -139,7 +143,7 @@ def _of_shape(typed: Any, union: inspect.UnionType) -> inspect.Type:
     return union.types[0]
 
 
-def _twin(free: Any, key: str) -> Any:
+def _entry_typed_as(free: Any, key: str) -> Any:
     """The entry of `free` that was typed as `key`, which YAML may have read as a number."""
     entries = dig_map(free)
     return entries[key] if key in entries else entries.get(scalars.spell(scalars.kustomize(key)))

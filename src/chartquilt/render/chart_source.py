@@ -53,9 +53,11 @@ class ChartSource:
 
         The artifact's digest is not known before it is pushed, so one of the version stands in.
         """
-        from_digest = self.reference[0] == "OCIRepository" or self.by_revision
-        parts = [hashlib.sha256(version.encode()).hexdigest()[:12]] * from_digest
-        parts += ["1"] * bool(self.values_files)  # The HelmChart's generation.
+        parts = []
+        if self.reference[0] == "OCIRepository" or self.by_revision:
+            parts.append(hashlib.sha256(version.encode()).hexdigest()[:12])
+        if self.values_files:
+            parts.append("1")  # This is the HelmChart's generation.
         return f"{version.partition('+')[0]}+{'.'.join(parts)}" if parts else version
 
 

@@ -143,14 +143,16 @@ def render_app(
 
     with progress.stage("render"):
         renders = render(wanted, ())
-        if any(map(_asks, wanted)):
+        if any(map(_asks_for_apis, wanted)):
             # Which CRDs exist is known only once the releases that bring them are rendered.
             others = [
                 r for r in app.releases if only and r.names.isdisjoint(only) and _may_bring_crds(r)
             ]
             known = [*renders, *render(others, ())]
             again = [
-                r for r in wanted if _asks(r) and _crds_for(r, app, known) != _crds_for(r, app, ())
+                r
+                for r in wanted
+                if _asks_for_apis(r) and _crds_for(r, app, known) != _crds_for(r, app, ())
             ]
             better = {id(rendered.release): rendered for rendered in render(again, known)}
             renders = [better.get(id(rendered.release), rendered) for rendered in renders]
@@ -183,7 +185,7 @@ def render_release(
     fresh: bool = False,
 ) -> Rendered:
     """One release, which sees the CRDs of the `known` ones."""
-    crds = _crds_for(release, app, known) if _asks(release) else None
+    crds = _crds_for(release, app, known) if _asks_for_apis(release) else None
     return _render(release, app, crds, fixed, fresh)
 
 
@@ -195,7 +197,7 @@ def cluster_seen_by(app: Installation, release: Release) -> object:
     if release.chart is None or release.chart.error:
         return None
     crds, is_partial = None, False
-    if _asks(release):
+    if _asks_for_apis(release):
         bringers = kept_with(app, _render_crd_releases)
         others = [one for one in bringers if one.release.label != release.label]
         crds, is_partial = _crds_for(release, app, others), _is_partial(app)
@@ -213,7 +215,7 @@ def _is_partial(app: Installation) -> bool:
     return bool(app.flux.skipped) or any(release.unavailable for release in app.releases)
 
 
-def _asks(release: Release) -> bool:
+def _asks_for_apis(release: Release) -> bool:
     return release.chart is not None and release.chart.cached(asks_for_apis, bool)
 
 
@@ -230,7 +232,8 @@ def _crds_for(release: Release, app: Installation, known: Sequence[Rendered]) ->
             bodies += [
                 resource.body
                 for resource in other.resources
-                if (not is_own if resource.is_templated else installs_folder)
+                if (resource.is_templated and not is_own)
+                or (not resource.is_templated and installs_folder)
             ]
     return [body for body in bodies if body.get("kind") == "CustomResourceDefinition"]
 

@@ -15,8 +15,8 @@ from chartquilt.base.tree import Tree
 from chartquilt.flux.kustomize import KustomizeError, kustomize_output
 from chartquilt.flux.read.files import Files, TreeFiles
 from chartquilt.flux.read.kustomization import (
-    KUSTOMIZATIONS as KUSTOMIZATIONS,
-    Failure as Failure,
+    KUSTOMIZATIONS,
+    Failure,
     KustomizeInputs,
     kustomization_in,
 )
@@ -75,7 +75,9 @@ class FluxObject:
 
     def written_in(self, files: Tree, path: KeyPath) -> str:
         """The member that sets the field at `path`: a patch, or else its own file."""
-        for member in self.patches if path[1:] else ():
+        if len(path) < 2:  # Every patch has the top-level keys, whatever it changes.
+            return self.member
+        for member in self.patches:
             patches = documents_of(files[member].data) if member in files else []
             if any(dig(one, *path) is not None for one in patches if one["kind"] == self.kind):
                 return member

@@ -34,9 +34,11 @@ def kinds_looked_up(chart: LoadedChart) -> list[str]:
 # A library's templates come again in every chart, and at every state of a series.
 @lru_cache(maxsize=1024)
 def _kinds_in(template: bytes) -> frozenset[str]:
+    if not _MAY_CALL.search(template):
+        return frozenset()
     kinds = set()
-    for action in scan(text_of(template)) if _MAY_CALL.search(template) else ():
-        tokens = tokenize(action.code) if "lookup" in action.code else []
+    for action in scan(text_of(template)):
+        tokens = tokenize(action.code)
         for index in (i for i, token in enumerate(tokens) if token == "lookup"):
             given = tokens[index + 1 : index + 3]
             is_spelt = len(given) == 2 and all(one[0] in '"`' for one in given)

@@ -87,7 +87,9 @@ class _ClusterBuild:
             # One Kustomization may apply the source or the variables that another needs.
             has_variables = [k for k in todo.values() if _has_variables(k, stores)]
             waits = sorted(todo.values(), key=lambda k: _depends_on_any(k, todo))
-            wave = [*filter(self._has_source, has_variables)] or (has_variables or waits)[:1]
+            wave = [k for k in has_variables if self._has_source(k)]
+            if not wave:  # None is ready, so the likeliest one goes alone.
+                wave = [has_variables[0] if has_variables else waits[0]]
             done |= set(map(_key, wave))
             for built in parallel.in_threads(partial(self._follow, stores), wave, "kustomize"):
                 self.tree = self.tree.plus(built)
@@ -129,7 +131,9 @@ class _ClusterBuild:
 
     def _artifact(self, source: ObjectReference) -> tuple[FluxObject, Any] | None:
         """The ArtifactGenerator that makes the ExternalArtifact `source`, and its entry for it."""
-        for found in self.tree.objects if source[0] == "ExternalArtifact" else ():
+        if source[0] != "ExternalArtifact":
+            return None
+        for found in self.tree.objects:
             if found.kind == "ArtifactGenerator" and found.namespace == source[1]:
                 for artifact in dig_list(found.body, "spec", "artifacts"):
                     if dig_text(artifact, "name") == source[2]:
@@ -224,7 +228,8 @@ class _ClusterBuild:
             path, yamlwrite.dump(with_flux_settings(own, spec, files, folder)).encode()
         )
         self.used.update(map(files.member, inputs.files))
-        self.folders.update([folder] if files is self.files and not inputs.refused else ())
+        if files is self.files and not inputs.refused:
+            self.folders.add(folder)
         flags = "--load-restrictor", "LoadRestrictionsNone"
         built = build_folder(inputs, folder, variables, self.target.flux, *flags)
         # What fails in the kustomization that Flux writes has no line in a file.

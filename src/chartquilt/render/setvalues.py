@@ -43,8 +43,10 @@ def whole_numbers(values: Any, path: str = "") -> list[str]:
         return [f"{path.removeprefix('.')}={values}"]
     if isinstance(values, dict):
         steps = [("." + re.sub(r"([\\.,=\[])", r"\\\1", key), values[key]) for key in values]
+    elif isinstance(values, list):
+        steps = [(f"[{index}]", item) for index, item in enumerate(values)]
     else:
-        steps = [(f"[{i}]", v) for i, v in enumerate(values)] if isinstance(values, list) else []
+        return []
     return [found for step, value in steps for found in whole_numbers(value, path + step)]
 
 
@@ -67,7 +69,8 @@ def _set(data: Any, path: KeyPath, value: Any) -> Any:
         raise ChartquiltError(f"the value before {step!r} in the path is of another type")
     if isinstance(step, str):
         return dig_map(data) | {step: _set(dig(data, step), path[1:], value)}
-    items = [*(data or []), *[None] * (step + 1 - len(data or []))]
+    items = list(data or [])
+    items += [None] * (step + 1 - len(items))  # As in Helm, nulls fill the list up to the index.
     items[step] = _set(items[step], path[1:], value)
     return items
 

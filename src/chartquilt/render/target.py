@@ -70,7 +70,8 @@ def project_targets(project: Project | None, metadata: dict[str, Any]) -> tuple[
 
 def _objects_in(label: str, data: bytes) -> Iterator[Placed]:
     for document in yamlread.load_all(data, label):
-        for body in dig_list(document.data, "items") if is_list(document.data) else [document.data]:
+        bodies = dig_list(document.data, "items") if is_list(document.data) else [document.data]
+        for body in bodies:
             paths = ("apiVersion",), ("kind",), ("metadata", "name")
             if not all(dig_text(body, *path) for path in paths):
                 raise UsageError(

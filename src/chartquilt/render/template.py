@@ -212,7 +212,8 @@ def _output(result: Result, name: str, files: Tree, request: Request) -> HelmOut
 def _helm(archive: bytes, request: Request, *extra: str, digest: str = "") -> Result:
     flags = [*extra, f"--namespace={request.namespace}", f"--kube-version={request.kubernetes}"]
     flags += ["--include-crds", "--values=values.json", *(f"--set={s}" for s in request.sets)]
-    flags += [f"--api-versions={','.join(request.apis)}"] if request.apis else []
+    if request.apis:
+        flags.append(f"--api-versions={','.join(request.apis)}")
     with disk.scratch() as folder:
         (folder / "chart.tgz").write_bytes(archive)
         (folder / "values.json").write_bytes(request.values)
@@ -248,6 +249,7 @@ def _excerpt(cause: str, archive: bytes, request: Request) -> str:
     try:
         yamlread.load_all(text, broken[1])
     except ChartquiltError as error:
-        for line in mask_file(text).split("\n")[(error.line or 0) - 1 : error.line or 0]:
-            return f"\n{EXCERPT}{line.strip()[:200]}"
+        lines = mask_file(text).split("\n")
+        if error.line and error.line <= len(lines):
+            return f"\n{EXCERPT}{lines[error.line - 1].strip()[:200]}"
     return ""

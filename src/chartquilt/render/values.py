@@ -17,7 +17,7 @@ from chartquilt.charts.packaged import read_values
 from chartquilt.flux.read.variables import stand_in
 from chartquilt.render import setvalues
 from chartquilt.render.kustomize import FluxObject, documents_of
-from chartquilt.render.stores import Stores as Stores, entries_of, find_store, is_encrypted
+from chartquilt.render.stores import Stores, entries_of, find_store, is_encrypted
 from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, dig_text, merge
 
 # YAML forbids these raw, or takes them for line ends; JSON leaves them as they are.
@@ -93,16 +93,14 @@ def merge_values(
     data: dict[str, Any] = {}
     layers: list[Layer] = []
     problems: list[Problem] = []
-    hidden = [f"{release.kind}/{release.name}"] * release.is_encrypted
+    hidden = [f"{release.kind}/{release.name}"] if release.is_encrypted else []
     unknown = list(release.unknown)
     targeted = False
     for index, reference in enumerate(dig_list(release.body, "spec", "valuesFrom")):
         path = ("spec", "valuesFrom", index)
         kind, name = dig_text(reference, "kind"), dig_text(reference, "name")
-        key, target = (
-            dig_text(reference, "valuesKey") or "values.yaml",
-            dig_text(reference, "targetPath"),
-        )
+        key = dig_text(reference, "valuesKey") or "values.yaml"
+        target = dig_text(reference, "targetPath")
         store = find_store(stores, kind, release.namespace, name)
         is_optional = dig(reference, "optional") is True
         if store:
@@ -112,11 +110,15 @@ def merge_values(
         else:
             text = None
         if isinstance(text, Problem):
-            problems += [] if is_optional else [text]
+            if not is_optional:
+                problems.append(text)
             continue
-        hidden += [f"{kind}/{name}"] * (text is None)
-        unknown += store.unknown if store else ()
-        member = dict(store.key_files).get(key) if store else None
+        if text is None:
+            hidden.append(f"{kind}/{name}")
+        member = None
+        if store:
+            unknown += store.unknown
+            member = dict(store.key_files).get(key)
         try:
             if target:
                 targeted = True
@@ -187,7 +189,8 @@ def _only_document(text: bytes, found: FluxObject) -> bytes:
     if not alike:
         return text
     index = (named or alike)[0]
-    return b"\n" * b"".join(parts[:index]).count(b"\n") + parts[index]
+    lines_before = b"".join(parts[:index]).count(b"\n")
+    return b"\n" * lines_before + parts[index]
 
 
 def _divided(
@@ -199,8 +202,12 @@ def _divided(
     for key, value in values.items():
         if key in patch and value and isinstance(value, dict) and isinstance(patch[key], dict):
             inner, others = _divided(value, patch[key])
-            within |= {key: inner} if inner else {}
-            rest |= {key: others} if others else {}
+            if inner:
+                within[key] = inner
+            if others:
+                rest[key] = others
+        elif key in patch:
+            within[key] = value
         else:
-            (within if key in patch else rest)[key] = value
+            rest[key] = value
     return within, rest

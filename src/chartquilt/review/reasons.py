@@ -22,12 +22,13 @@ from chartquilt.checks.provenance import trace_to_source
 from chartquilt.coverage.plan import Obstacle
 from chartquilt.coverage.scenario import leaves
 from chartquilt.flux.postrender.apply import changes_objects
+from chartquilt.gotemplate.fragments import values_in
 from chartquilt.gotemplate.lexer import is_template
 from chartquilt.history.causes import Cause
 from chartquilt.history.release_history import ReleaseHistory
 from chartquilt.history.release_state import ReleaseState
 from chartquilt.history.revert import ChartEdit, line_edits, lines_of, moved_lines
-from chartquilt.history.unrun import Probing, TemplateLines, values_in
+from chartquilt.history.unrun import Probing, TemplateLines
 from chartquilt.kube.fields import differences
 from chartquilt.masking.masker import Masker
 from chartquilt.render.values import Layer, parse_layer
@@ -285,7 +286,7 @@ class _IdleEdit:
         for path in filter(is_template, chart.files) if isinstance(chart, Chart) else ():
             assert isinstance(chart, Chart)
             for number, line in enumerate(lines_of(chart, path), 1):
-                for key in values_in(line) if b".Values" in line else ():
+                for key in values_in(line):
                     found.setdefault(key, []).append((path, number))
         return found
 

@@ -12,6 +12,7 @@ from chartquilt.base import progress
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import count
 from chartquilt.base.tree import Tree
+from chartquilt.gotemplate.fragments import includes_in
 from chartquilt.gotemplate.lexer import defined_in, text_of
 from chartquilt.patches.apply import Step, apply_patch, sections_of
 from chartquilt.patches.files import candidates
@@ -26,7 +27,6 @@ from chartquilt.series.renames import chart_of
 from chartquilt.series.worktree import WorkTree
 
 _MOST_OFFSETS = 8
-_INCLUDE = re.compile(r'\b(?:include|template)\s+"([^"]+)"')
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def _defined(attempts: list[Attempt], upstream: Tree) -> set[str]:
 def _missing_template(attempt: Attempt, lost: set[str]) -> Attempt:
     """Return `attempt`, with an error if its patch adds a use of a template in `lost`."""
     added = "\n".join(re.findall(r"(?m)^\+.*", text_of(attempt.entry.data)))
-    if attempt.error or not (used := lost.intersection(_INCLUDE.findall(added))):
+    if attempt.error or not (used := lost.intersection(includes_in(added))):
         return attempt
     message = f"it includes the template {min(used)}"
     return replace(attempt, error=ChartquiltError(message))

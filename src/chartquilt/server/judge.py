@@ -42,6 +42,5 @@ def judge(
 def _ask_server(
     kubernetes: str, surroundings: Surroundings, submissions: Sequence[Submission]
 ) -> ServerVerdicts:
-    # The client's libraries take long to import, and a cached run needs none of them.
     with progress.stage("API server"), control_plane(kubernetes, controllers=False) as plane:
         return judge_on(plane, surroundings, submissions)

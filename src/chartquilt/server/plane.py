@@ -20,7 +20,8 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.server import client as api, keys
 from chartquilt.server.kubeconfig import find_access
 from chartquilt.server.programs import KUBERNETES_VERSION, program, server_version
-from chartquilt.tools.children import Child, Children, tail
+from chartquilt.tools.children import Children, tail
+from chartquilt.tools.process import Child
 
 SERVICE_RANGES = "10.96.0.0/16", "fd00:10:96::/112"
 
@@ -70,7 +71,9 @@ def control_plane(
     With `controllers`, a controller manager runs too. Their files go on exit, whatever its cause.
     """
     version = server_version(kubernetes)
-    names = ["etcd", "kube-apiserver", *["kube-controller-manager"] * controllers]
+    names = ["etcd", "kube-apiserver"]
+    if controllers:
+        names.append("kube-controller-manager")
     programs = {name: program(name, version) for name in names}
     for attempts_left in reversed(range(_START_ATTEMPTS)):
         stack = ExitStack()

@@ -129,12 +129,19 @@ class Sender:
 
     def _address(self, body: Object, namespace: str, *, named: bool) -> str | None:
         kind, name = self._kind(body), client.name_of(body)
-        # Helm's client sends no name that would change the meaning of the address.
-        steps = [name] * named + [namespace] * bool(kind and kind.namespaced)
-        if kind is None or any(step in ("", ".", "..") or {*step} & {*"/%"} for step in steps):
+        if kind is None:
             return None
-        within = f"/namespaces/{quote(namespace)}" if kind.namespaced else ""
-        return f"{_root(kind.api_version)}{within}/{kind.plural}" + f"/{quote(name)}" * named
+        address = _root(kind.api_version)
+        if kind.namespaced:
+            if not _is_path_segment(namespace):
+                return None
+            address += f"/namespaces/{quote(namespace)}"
+        address += f"/{kind.plural}"
+        if named:
+            if not _is_path_segment(name):
+                return None
+            address += f"/{quote(name)}"
+        return address
 
     def _send(
         self,
@@ -155,8 +162,12 @@ class Sender:
         # The server would hang up on such a request before it has read it.
         if len(msgspec.json.encode(body)) > _LARGEST_REQUEST:
             return _TOO_LARGE
-        query = "&".join(filter(None, ["fieldManager=helm", query, "dryRun=All" * dry_run]))
-        return self._request(method, f"{address}?{query}", body, content_type)
+        parameters = ["fieldManager=helm"]
+        if query:
+            parameters.append(query)
+        if dry_run:
+            parameters.append("dryRun=All")
+        return self._request(method, f"{address}?{'&'.join(parameters)}", body, content_type)
 
     def _request(
         self,
@@ -184,6 +195,11 @@ class Sender:
         raise ChartquiltError(f"the throw-away API server fails: {said or reply.code}")
 
 
+def _is_path_segment(name: str) -> bool:
+    """Return whether Helm's client would send `name`: it must not change what an address means."""
+    return name not in ("", ".", "..") and "/" not in name and "%" not in name
+
+
 def _root(api_version: str) -> str:
     return f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
 
@@ -204,5 +220,6 @@ def _local(given: object) -> object:
         address = ipaddress.ip_address(given if isinstance(given, str) else "")
     except ValueError:
         return given
-    network = ipaddress.ip_network(SERVICE_RANGES[address.version == 6])
+    ipv4, ipv6 = SERVICE_RANGES
+    network = ipaddress.ip_network(ipv6 if address.version == 6 else ipv4)
     return str(network[2 + int(address) % (network.num_addresses - 3)])

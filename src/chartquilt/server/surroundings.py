@@ -13,7 +13,7 @@ CRD = "CustomResourceDefinition"
 POLICY_KINDS = "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"
 SURROUNDING_KINDS = CRD, "Namespace", "LimitRange"
 
-_SERVER_S_OWN = "creationTimestamp", "generation", "managedFields", "resourceVersion", "uid"
+_SET_BY_SERVER = "creationTimestamp", "generation", "managedFields", "resourceVersion", "uid"
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Surroundings:
 
 def as_written(body: Object) -> Object:
     """An object that was read from a cluster, without what that cluster's server added."""
-    metadata = {k: v for k, v in dig_map(body, "metadata").items() if k not in _SERVER_S_OWN}
+    metadata = {k: v for k, v in dig_map(body, "metadata").items() if k not in _SET_BY_SERVER}
     metadata.pop("ownerReferences", None)  # Without its owner, it would be collected as garbage.
     return {key: value for key, value in body.items() if key != "status"} | {"metadata": metadata}
 

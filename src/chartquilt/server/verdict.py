@@ -10,7 +10,7 @@ from typing import Any
 
 from chartquilt.base.text import shorten
 from chartquilt.kube.apis import Object
-from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_text, spell_path
+from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, dig_text, spell_path
 
 _UNDECODABLE = re.compile(r"(?s)typed patch object(?: \(.*?\))?: (?:errors:\n)?(.*)")
 _GO_FIELD = re.compile(r"into Go struct field [\w.]*?\.([a-z][\w.]*) of type")
@@ -129,7 +129,9 @@ def _index(items: list[Any], selector: str) -> int | None:
     if selector.isdecimal():
         return int(selector)
     wanted = re.findall(rf"(\w+)=({_QUOTED.pattern}|[^,]*)", selector)
-    for index, item in enumerate(items if wanted else ()):
+    if not wanted:
+        return None
+    for index, item in enumerate(items):
         # A key that the item leaves out has its default in the selector.
         if all(dig(item, k) is None or dig_text(item, k) == v.strip('"') for k, v in wanted):
             return index
@@ -139,7 +141,7 @@ def _index(items: list[Any], selector: str) -> int | None:
 def _invalid(body: Object, causes: list[Object]) -> Iterator[Objection]:
     for cause in causes:
         field, message = dig_text(cause, "field").removeprefix("<nil>"), cause["message"]
-        if "were not checked" in message and causes[1:]:
+        if "were not checked" in message and len(causes) > 1:
             continue
         path = field_path(body, field)
         if given := _VALUE.match(message):
@@ -163,15 +165,18 @@ def _split_value(text: str) -> tuple[str, str]:
     """The value that a cause quotes, which may be a whole Go struct, and the reason after it."""
     depth = 0
     for token in re.finditer(rf"{_QUOTED.pattern}|[{{\[(]|[}}\])]|: ", text):
-        depth += (token[0] in "{[(") - (token[0] in "}])")
-        if token[0] == ": " and depth <= 0:
+        if token[0] in "{[(":
+            depth += 1
+        elif token[0] in "}])":
+            depth -= 1
+        elif token[0] == ": " and depth <= 0:
             return text[: token.start()], text[token.end() :]
     return text, ""
 
 
 def _key_of(pairs: Any, quoted: str) -> KeyPath:
     """For a bad label, the server names the map, and quotes the key or its value."""
-    for key, value in pairs.items() if isinstance(pairs, dict) else ():
+    for key, value in dig_map(pairs).items():
         if quoted in (json.dumps(key), json.dumps(value)) and isinstance(value, str):
             return (key,)
     return ()

@@ -24,7 +24,8 @@ def obtain(sha256: str, label: str, fetch: Callable[[], bytes]) -> bytes:
                 details=[f"sha256 {sha256}"],
                 next="run once without --offline, or put the archive in a folder for --mirror",
             )
-        data = fetch() if data is None else data
+        if data is None:
+            data = fetch()
         keep(data)
     return data
 

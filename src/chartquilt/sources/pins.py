@@ -76,8 +76,11 @@ class Pins:
 
 def name_of(project: Project, pin: Pin) -> str:
     """What ``lock --source`` calls a pin: its source, else its chart if no source has that name."""
-    is_free = isinstance(pin, ChartPin) and pin.chart not in project.config.sources
-    return pin.source or (pin.chart if isinstance(pin, ChartPin) and is_free else "")
+    if pin.source:
+        return pin.source
+    if isinstance(pin, ChartPin) and pin.chart not in project.config.sources:
+        return pin.chart
+    return ""
 
 
 def allow_change(missing: str) -> None:

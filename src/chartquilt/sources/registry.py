@@ -7,7 +7,7 @@ from pathlib import Path
 
 from chartquilt.base import disk, progress
 from chartquilt.base.errors import ChartquiltError, UsageError
-from chartquilt.sources.pulled import Absent as Absent, Pulled, version_of
+from chartquilt.sources.pulled import Absent, Pulled, version_of
 from chartquilt.tools import download
 from chartquilt.tools.helm import run_with_logins
 
@@ -63,7 +63,8 @@ class Registry:
     def failure(self, what: str, stderr: str) -> ChartquiltError:
         """The error for a program that could not do `what` with this registry."""
         said = re.sub(r"\w+://[^\s\"]+", lambda url: download.public(url[0]), stderr.strip())
-        return (Absent if _ABSENT.search(said) else ChartquiltError)(
+        error_type = Absent if _ABSENT.search(said) else ChartquiltError
+        return error_type(
             f"cannot {what}",
             details=said.splitlines()[-3:],
             next=f"helm registry login {self.server}" if _DENIED.search(said) else None,
@@ -72,7 +73,8 @@ class Registry:
     def _run(self, what: str, folder: Path, *arguments: str) -> str:
         """Run Helm, and return the digest that it reports."""
         plain = self._plain
-        result = run_with_logins(self._helm, [*arguments, *["--plain-http"] * plain], folder)
+        flags = ["--plain-http"] if plain else []
+        result = run_with_logins(self._helm, [*arguments, *flags], folder)
         if not result.status:
             digest = re.search(rf"(?m)^Digest: ({DIGEST})", f"{result.stderr}\n{result.text}")
             return digest[1] if digest else ""

@@ -18,7 +18,7 @@ from chartquilt.kube.images import canonical_image, split_image
 from chartquilt.render.installation import Installation
 from chartquilt.render.release import Release
 from chartquilt.render.values import Layer
-from chartquilt.yaml.data import KeyPath, merge
+from chartquilt.yaml.data import KeyPath, dig_map, merge
 
 LOCAL_REGISTRY = "registry.local:9001"
 TAG_KEYS = ("tag", "imageTag", "imagetag")
@@ -45,7 +45,7 @@ def searched_values(app: Installation, release: Release) -> dict[str, Any]:
     # A profile stands for what the plugin and the user set.
     profiles = (layer for layer in release.values.layers if layer.kind == "profile")
     for layer in filter(None, (static_overrides(release), *profiles)):
-        values = merge(values, layer_image_keys(layer))
+        values = merge(values, image_keys(layer.data))
     return values
 
 
@@ -53,11 +53,6 @@ def default_image_keys(chart: PackagedChart) -> dict[str, Any]:
     """Several rules ask after each edit, and would each read all of every chart's values."""
     key = cache.key("image keys", chart.digest)
     return cache.memo(key, dict[str, Any], lambda: image_keys(chart.defaults))
-
-
-def layer_image_keys(layer: Layer) -> dict[str, Any]:
-    key = cache.key("image keys", layer.data)
-    return cache.memo(key, dict[str, Any], lambda: image_keys(layer.data))
 
 
 def static_overrides(release: Release) -> Layer | None:
@@ -112,7 +107,7 @@ def images_in(values: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
         if key.lower() == "images" and isinstance(value, dict):
             if "tags" in value:
                 here, value = (*here, "tags"), value["tags"]
-            for name, image in value.items() if isinstance(value, dict) else ():
+            for name, image in dig_map(value).items():
                 if image and isinstance(image, str):
                     yield (*here, name), image
         elif key.lower() == "image":
@@ -147,7 +142,8 @@ def _nested_keys(values: dict[str, Any]) -> dict[str, Any]:
     picked: dict[str, Any] = {}
     for key, value in values.items():
         if isinstance(value, dict):
-            picked |= {key: below} if (below := _nested_keys(value)) else {}
+            if below := _nested_keys(value):
+                picked[key] = below
         elif _is_image_or_tag(key, value) or (
             isinstance(value, str) and _FULL_REFERENCE.search(value)
         ):

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 
-from chartquilt.base import cache
 from chartquilt.base.tokens import replace_tokens
 from chartquilt.flux.postrender.confighash import ConfigHashes
 from chartquilt.flux.write import generated
 from chartquilt.flux.write.image_records import ImageRecord
 from chartquilt.flux.write.inputs import ManifestInputs
 from chartquilt.flux.write.manifest_set import ManifestSet
-from chartquilt.flux.write.manifests import ManifestOrigin, Manifests
+from chartquilt.flux.write.manifests import REPOSITORY, ManifestOrigin, Manifests
 from chartquilt.project.project import Project
 from chartquilt.starlingx import named_tokens
 from chartquilt.yaml import read as yamlread, scalars
@@ -43,8 +41,7 @@ def write_manifests(
     if project.config.releases:
         draft.add_releases(hashes)
     labels = {path: draft.label(path) for path in draft.texts}
-    fill = partial(named_tokens.fill_chart_versions, draft.texts, labels, charts)
-    draft.texts = cache.memo(cache.key("chart versions", fill.args), dict[str, str], fill)
+    draft.texts = named_tokens.fill_chart_versions(draft.texts, labels, charts)
     return draft.finish(images)
 
 
@@ -92,8 +89,8 @@ class _TarballManifests(ManifestSet):
             )
         self.add_base_and_root()
         home = self.read("base/kustomization.yaml", "namespace")
-        home = forced or home or self.read(generated.REPOSITORY, "metadata", "namespace")
-        name = self.read(generated.REPOSITORY, "metadata", "name") or self.variables["helm_repo"]
+        home = forced or home or self.read(REPOSITORY, "metadata", "namespace")
+        name = self.read(REPOSITORY, "metadata", "name") or self.variables["helm_repo"]
         self.variables["repository"] = {"name": name, "namespace": home or namespace}
         for name in config.releases:
             overrides = f"{name}-static-overrides.yaml"

@@ -53,41 +53,32 @@ def plugins_in(files: Tree) -> dict[str, PluginContents | None]:
             except msgspec.MsgspecError:
                 continue  # A tarball may hold any file.
         elif name.endswith(".whl") and "/" not in name:
-            found[name] = _cached_wheel(data)
+            found[name] = _read_wheel(data)
     return found
 
 
 def describe_folder(files: Tree, name: str) -> bytes:
     """The `PluginContents` of a Python project, as JSON. `name` is its folder's."""
-
-    def describe() -> bytes:
-        pyproject, setup = _toml(files), _ini(_text(files, "setup.cfg"))
-        own = dig_text(pyproject, "project", "name") or dig_text(setup, "metadata", "name")
-        groups = dig_map(pyproject, "project", "entry-points")
-        points = {group: _texts(dig_map(groups, group)) for group in groups}
-        for section in ("entry_points", "options.entry_points"):
-            for group, lines in setup.get(section, {}).items():
-                pairs = (line.partition("=") for line in lines.splitlines() if "=" in line)
-                points[group] = {key.strip(): target.strip() for key, _, target in pairs}
-        is_dynamic = not points and (
-            "entry_points" in _text(files, "setup.py") + _text(files, "setup.cfg")
-            or "entry-points" in dig_list(pyproject, "project", "dynamic")
-            or "poetry" in dig_map(pyproject, "tool")
-        )
-        sources = {path: file.data for path, file in files.items() if path.endswith(".py")}
-        known = None if is_dynamic else points
-        return msgspec.json.encode(_contents(own or name, "", known, sources))
-
-    return cache.memo(cache.key("plugin folder", files, name), bytes, describe)
+    pyproject, setup = _toml(files), _ini(_text(files, "setup.cfg"))
+    own = dig_text(pyproject, "project", "name") or dig_text(setup, "metadata", "name")
+    groups = dig_map(pyproject, "project", "entry-points")
+    points = {group: _texts(dig_map(groups, group)) for group in groups}
+    for section in ("entry_points", "options.entry_points"):
+        for group, lines in setup.get(section, {}).items():
+            pairs = (line.partition("=") for line in lines.splitlines() if "=" in line)
+            points[group] = {key.strip(): target.strip() for key, _, target in pairs}
+    is_dynamic = not points and (
+        "entry_points" in _text(files, "setup.py") + _text(files, "setup.cfg")
+        or "entry-points" in dig_list(pyproject, "project", "dynamic")
+        or "poetry" in dig_map(pyproject, "tool")
+    )
+    sources = {path: file.data for path, file in files.items() if path.endswith(".py")}
+    known = None if is_dynamic else points
+    return msgspec.json.encode(_contents(own or name, "", known, sources))
 
 
 def distribution_name(name: str) -> str:
     return re.sub(r"[-_.]+", "_", name).lower()
-
-
-def _cached_wheel(data: bytes) -> PluginContents | None:
-    key = cache.key("plugin wheel", data)
-    return cache.memo(key, tuple[PluginContents | None], lambda: (_read_wheel(data),))[0]
 
 
 def _read_wheel(data: bytes) -> PluginContents | None:

@@ -132,9 +132,6 @@ def _version(
     numbers = re.search(r"\d+([.-]\d+)*", app_version)
     given = plugin.version or (numbers[0].replace("-", ".") if numbers else "0.0.0")
     given = given.replace(PLACEHOLDER, number or "")
-    # Importing packaging takes longer than the rest of a cached build's work on plugins.
-    if re.fullmatch(r"\d+(\.\d+)*", given, re.ASCII):
-        return ".".join(str(int(part)) for part in given.split("."))
     try:
         return str(Version(given))
     except InvalidVersion:

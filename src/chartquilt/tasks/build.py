@@ -113,7 +113,8 @@ def patch_apply(config: str | None = None, source: str | None = None) -> None:
 
     project = load_project(config)
     sources = Sources(project)
-    for name in [project.patched_source(source)] if source else project.config.sources:
+    names = [project.patched_source(source)] if source else list(project.config.sources)
+    for name in names:
         series = read_series(project, name)
         patched = apply_series(sources.tree(name), series, project.config.sources[name].fuzz)
         for file in series.unlisted:

@@ -49,7 +49,8 @@ class Command(Task[Callable[..., None]]):
         self.flags = {name: text for name, (_, text) in self.shared.items()} | dict(flags)
 
         def call(context: Context, /, **arguments: Any) -> None:
-            for name in arguments.keys() - self.own.keys() - self.shared.keys():
+            if unknown := arguments.keys() - self.own.keys() - self.shared.keys():
+                name = min(unknown)
                 hint = did_you_mean(name, [*self.own, *self.shared])
                 raise TypeError(f"{full_name} got an unexpected keyword argument {name!r}{hint}")
             _exit_with(lambda: self.perform(body, context, arguments))

@@ -34,7 +34,9 @@ def status(config: str | None = None, source: str | None = None) -> None:
     with _project(config, read_only=True) as project:
         sources = project.config.sources
         names = [name for name in sources if sources[name].patches] or list(sources)
-        for name in [project.patched_source(source)] if source else names:
+        if source:
+            names = [project.patched_source(source)]
+        for name in names:
             _print(describe(project, name))
 
 

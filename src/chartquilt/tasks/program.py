@@ -76,7 +76,9 @@ class _Program(Program):
         rows = []
         for argument in context.args.values():
             flags, text = context.help_for(to_flag(argument.names[0]))
-            flags = re.sub(r"[= ](STRING|INT)", "", flags) + " VALUE" * argument.takes_value
+            flags = re.sub(r"[= ](STRING|INT)", "", flags)
+            if argument.takes_value:
+                flags += " VALUE"
             rows.append((flags, text))
         places = "".join(f" {argument.names[0].upper()}" for argument in context.positional_args)
         print(f"Usage: {self.binary} {name}{places} [options]\n")

@@ -52,7 +52,7 @@ def publish(config: str | None = None, to: str | None = None, tarball: str | Non
         emit(f"{one_line(line)}\n")
         done.append(one)
     charts = [one for one in done if one.is_chart]
-    manifests = ", and the manifests" * (len(done) > len(charts))
+    manifests = ", and the manifests" if len(done) > len(charts) else ""
     progress.say(f"{count(len(charts), 'chart')}, {sum(c.is_new for c in charts)} new{manifests}")
 
 

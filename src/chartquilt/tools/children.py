@@ -11,7 +11,7 @@ from pathlib import Path
 
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.tools import process
-from chartquilt.tools.process import Child as Child
+from chartquilt.tools.process import Child
 
 
 class Children:

@@ -78,7 +78,7 @@ def basic_auth(user: str, password: str) -> str:
 
 def login_of(url: str) -> str | None:
     """The Authorization header that a ``user:password@`` in `url` stands for."""
-    _origin(url)
+    _origin(url)  # This raises an error for a malformed address.
     parts = urlsplit(url)
     if parts.username is None:
         return None
@@ -144,7 +144,8 @@ def _origin(url: str) -> tuple[str, str, int]:
     try:
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname:
-            return parts.scheme, parts.hostname, parts.port or (80, 443)[parts.scheme == "https"]
+            default_port = 443 if parts.scheme == "https" else 80
+            return parts.scheme, parts.hostname, parts.port or default_port
     except ValueError:
         pass
     raise _failed(url, "it is no valid http:// or https:// address", "correct the address")
@@ -156,7 +157,8 @@ def _follow(url: str, headers: Mapping[str, str], tls: Tls, limit: int) -> bytes
     place = url
     for _ in range(_REDIRECTS):
         sent = {"User-Agent": f"chartquilt/{__version__}", "Accept-Encoding": "identity"}
-        sent |= headers if same_origin(url, place) else {}
+        if same_origin(url, place):
+            sent |= headers
         parts = urlsplit(place)
         without_login = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         try:

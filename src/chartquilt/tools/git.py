@@ -47,15 +47,19 @@ def run_git(
     Without `search_above`, the repository must be `folder` itself. Without `as_user`, none of the
     user's configuration or ``GIT_*`` variables counts.
     """
-    own = [] if as_user else [name for name in os.environ if name.startswith("GIT_")]
-    merged = {**dict.fromkeys(own), **_ENVIRONMENT, **({} if as_user else _NO_USER)}
+    merged = dict(_ENVIRONMENT)
+    if not as_user:
+        inherited = [name for name in os.environ if name.startswith("GIT_")]
+        merged = {**dict.fromkeys(inherited), **merged, **_NO_USER}
     merged["GIT_ALLOW_PROTOCOL"] = (
         "file" if settings.current().offline else "file:git:http:https:ssh"
     )
     if not search_above:
         merged["GIT_CEILING_DIRECTORIES"] = str(folder.resolve().parent)
-    pairs = {**_CONFIG, **(config or {})}.items()
-    command = ["git", *(part for pair in pairs for part in ("-c", "=".join(pair))), *arguments]
+    command = ["git"]
+    for name, value in {**_CONFIG, **(config or {})}.items():
+        command += ["-c", f"{name}={value}"]
+    command += arguments
     return process.run(
         command,
         input=input,

@@ -124,12 +124,13 @@ def run(
     elif not check:
         return result
     output = (result.stderr or result.text).strip().splitlines()[-20:]
+    advice = None
+    if full and os.fsencode(tempfile.gettempdir()) in full[0] and b"too " not in full[2]:
+        advice = f"free some space in {tempfile.gettempdir()}, or set TMPDIR to another folder"
     raise ChartquiltError(
         f"{name} failed with status {result.status}",
         details=map(shorten, [shown, *output]),
-        next=f"free some space in {tempfile.gettempdir()}, or set TMPDIR to another folder"
-        if full and os.fsencode(tempfile.gettempdir()) in full[0] and b"too " not in full[2]
-        else None,
+        next=advice,
     )
 
 

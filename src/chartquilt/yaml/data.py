@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from chartquilt.yaml import scalars
@@ -11,41 +12,43 @@ from chartquilt.yaml import scalars
 KeyPath = tuple[str | int, ...]
 
 
-# These run a million times in a build. Each has the usual case in a loop of its own.
 def dig(data: Any, *path: str | int) -> Any:
     """The value at `path`, or None where data of any shape does not reach that far."""
     for step in path:
-        data = data.get(step) if type(data) is dict else _step(data, step)
+        if isinstance(data, dict):
+            data = data.get(step)
+        elif isinstance(data, list) and isinstance(step, int) and -len(data) <= step < len(data):
+            data = data[step]
+        else:
+            return None
     return data
 
 
 def dig_map(data: Any, *path: str | int) -> dict[str, Any]:
     """The map at `path`; empty where something else, or nothing, stands there."""
-    for step in path:
-        data = data.get(step) if type(data) is dict else _step(data, step)
+    data = dig(data, *path)
     return data if isinstance(data, dict) else {}
 
 
 def dig_list(data: Any, *path: str | int) -> list[Any]:
     """The list at `path`; empty where something else, or nothing, stands there."""
-    for step in path:
-        data = data.get(step) if type(data) is dict else _step(data, step)
+    data = dig(data, *path)
     return data if isinstance(data, list) else []
 
 
 def dig_text(data: Any, *path: str | int) -> str:
     """The scalar at `path` as text; empty where something else, or nothing, stands there."""
-    for step in path:
-        data = data.get(step) if type(data) is dict else _step(data, step)
+    data = dig(data, *path)
     if isinstance(data, str):
         return data
     return "" if data is None or isinstance(data, dict | list) else scalars.spell(data)
 
 
-def _step(data: Any, step: str | int) -> Any:
-    if isinstance(data, list):
-        return data[step] if isinstance(step, int) and -len(data) <= step < len(data) else None
-    return data.get(step) if isinstance(data, dict) else None
+def children(data: Any) -> Iterable[tuple[Any, Any]]:
+    """Return a map's keys or a list's indexes, each with its value. A scalar has none."""
+    if isinstance(data, dict):
+        return data.items()
+    return enumerate(data) if isinstance(data, list) else ()
 
 
 def spell_path(path: KeyPath) -> str:

@@ -36,7 +36,7 @@ class Node(msgspec.Struct, frozen=True, gc=False):
     def entry(self, step: str | int) -> tuple[Node, Node] | None:
         """The key and value at one step; a list item is its own key. The last of a key wins."""
         if isinstance(step, int):
-            return (self.items[step],) * 2 if 0 <= step < len(self.items) else None
+            return (self.items[step], self.items[step]) if 0 <= step < len(self.items) else None
         return next((pair for pair in reversed(self.pairs) if pair[0].text == step), None)
 
     def find(self, *path: str | int) -> Node | None:

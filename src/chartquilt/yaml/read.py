@@ -119,14 +119,14 @@ class _Builder:
         self.nodes += 1
         data: Any
         if kind is events.ScalarEvent:
-            plain = not event.style if event.tag is None else event.tag not in _TEXT_TAGS
-            data = self.dialect(event.value) if plain else event.value
+            is_text = bool(event.style) if event.tag is None else event.tag in _TEXT_TAGS
+            data = event.value if is_text else self.dialect(event.value)
             if event.anchor is not None:
                 self.anchors[event.anchor] = data, 1, 0, len(event.value)
             return data
         depth, text_before = len(self.path), self.aliased_text
         outer, self.deepest = self.deepest, 0
-        self.reach(depth + 1, event)
+        self.note_depth(depth + 1, event)
         self.path.append(0)
         data = self.mapping() if kind is events.MappingStartEvent else self.sequence()
         self.path.pop()
@@ -151,7 +151,7 @@ class _Builder:
         next_event, dialect, scalar = self.next_event, self.dialect, events.ScalarEvent
         while type(event := next_event()) is not events.MappingEndEvent:
             # Most nodes are bare scalars in a map, and a call for each would double the time.
-            if type(event) is scalar and event.anchor is event.tag:
+            if type(event) is scalar and event.anchor is None and event.tag is None:
                 key = event.value if event.style else dialect(event.value)
             else:
                 key = self.value(event)
@@ -163,7 +163,7 @@ class _Builder:
             if key in written:
                 self.duplicates.append(Duplicate(tuple(self.path), event.start_mark.line + 1))
             held = next_event()
-            if type(held) is scalar and held.anchor is held.tag:
+            if type(held) is scalar and held.anchor is None and held.tag is None:
                 value = held.value if held.style else dialect(held.value)
                 self.nodes += 1
             else:
@@ -178,7 +178,8 @@ class _Builder:
 
     def merged(self, items: dict[str, Any], value: Any, event: Any) -> dict[str, Any]:
         combined: dict[str, Any] = {}
-        for part in reversed(value) if isinstance(value, list) else [value]:
+        parts = value if isinstance(value, list) else [value]
+        for part in reversed(parts):  # Of two maps with one key, the first wins.
             if not isinstance(part, dict):
                 raise self.error("not valid YAML: '<<' takes a map or a list of maps", event)
             combined.update(part)
@@ -199,10 +200,10 @@ class _Builder:
         if self.aliased_text > limits.YAML_ALIAS_BYTES:
             limit = limits.in_mib(limits.YAML_ALIAS_BYTES)
             raise self.error(f"aliases expand to more than the limit of {limit} of text", event)
-        self.reach(len(self.path) + height, event)
+        self.note_depth(len(self.path) + height, event)
         return data
 
-    def reach(self, depth: int, event: Any) -> None:
+    def note_depth(self, depth: int, event: Any) -> None:
         if depth > limits.YAML_DEPTH:
             raise self.error(f"YAML nests deeper than the limit of {limits.YAML_DEPTH}", event)
         self.deepest = max(self.deepest, depth)

@@ -40,7 +40,11 @@ class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[mi
 
 
 def _represent_text(dumper: _Dumper, text: str) -> Any:
-    style = "|" if "\n" in text else '"' if is_ambiguous(text) else None
+    style = None
+    if "\n" in text:
+        style = "|"
+    elif is_ambiguous(text):
+        style = '"'
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 

@@ -1,4 +1,7 @@
-"""Apply a HelmRelease's post-renderers and common metadata, as helm-controller does."""
+"""Apply a HelmRelease's post-renderers and common metadata, as helm-controller does.
+
+This follows ``BuildPostRenderers`` in its internal/postrender/build.go.
+"""
 
 from __future__ import annotations
 

@@ -81,7 +81,10 @@ def _find(index: _Index, use: workloads.Use, namespace: str) -> Any:
     exact = index.get((use.kind, namespace, use.name), index.get((use.kind, "", use.name)))
     if exact is not None or namespace:
         return exact
-    return next((index[key] for key in sorted(index) if key[::2] == (use.kind, use.name)), None)
+    for kind, home, name in sorted(index):
+        if (kind, name) == (use.kind, use.name):
+            return index[kind, home, name]
+    return None
 
 
 def _namespace(obj: Any, default: str) -> str:

@@ -41,7 +41,8 @@ def _is_ignored(files: Files, path: str) -> bool:
     parts, ignored = path.split("/"), False
     for depth in range(len(parts)):
         text = decode_leniently(files.read("/".join([*parts[:depth], ".sourceignore"])) or b"")
-        lines = (*(() if depth else _IGNORED), *text.splitlines())
+        built_in = _IGNORED if depth == 0 else []
+        lines = (*built_in, *text.splitlines())
         verdict = _patterns(lines).check_file("/".join(parts[depth:])).include
         if verdict is not None:
             ignored = verdict

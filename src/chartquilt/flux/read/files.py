@@ -68,8 +68,11 @@ class ProjectFiles(Files):
         return self.recorded[path]
 
     def below(self, folder: str) -> list[str]:
-        place, found = self._place(folder), []
-        for parent, folders, names in os.walk(place) if place else ():
+        place = self._place(folder)
+        if place is None:
+            return []
+        found = []
+        for parent, folders, names in os.walk(place):
             ours = ("build", ".venv", ".git") if parent == str(self._root) else (".git",)
             folders[:] = [name for name in folders if name not in ours]
             within = os.path.join(folder, os.path.relpath(parent, place))

@@ -27,12 +27,16 @@ def with_flux_settings(
         for one in dig_list(spec, "patches")
     ]
     for key, added in (("components", components), ("patches", patches)):
-        edited |= {key: [*dig_list(own, key), *added]} if added else {}
+        if added:
+            edited[key] = [*dig_list(own, key), *added]
     images = {dig_text(image, "name"): dig_map(image) for image in dig_list(own, "images")}
     for image in map(dig_map, dig_list(spec, "images")):
-        replaced = ("newTag", "digest") if image.get("newTag") or image.get("digest") else ()
-        before = images.get(dig_text(image, "name"), {})
-        images[dig_text(image, "name")] = {
-            k: before[k] for k in before if k not in replaced
-        } | image
-    return edited | ({"images": list(images.values())} if spec.get("images") else {})
+        name = dig_text(image, "name")
+        before = dict(images.get(name, {}))
+        if image.get("newTag") or image.get("digest"):
+            before.pop("newTag", None)
+            before.pop("digest", None)
+        images[name] = before | image
+    if spec.get("images"):
+        edited["images"] = list(images.values())
+    return edited

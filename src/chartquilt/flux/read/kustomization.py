@@ -84,7 +84,8 @@ class KustomizeInputs:
         includes = local and key in _INCLUDES + _PLUGINS
         if local and (data := self.source.read(target)) is not None:
             self.files[target] = data
-            self.patches += [target] * (key in _PATCHES)
+            if key in _PATCHES:
+                self.patches.append(target)
             if configures is not None:
                 self._add_plugins(target, data, configures)
         elif includes and kustomization_in(self.source, target):
@@ -162,10 +163,11 @@ def _file_of(key: str, entry: str) -> str:
 
 def _entries(settings: Any, key: str) -> list[Any]:
     """All that stands under `key`. kustomize reads its keys in any case."""
-    values = [v for k, v in dig_map(settings).items() if k.casefold() == key.casefold()]
-    return [
-        one for value in values for one in (value if isinstance(value, list) else [value]) if one
-    ]
+    entries = []
+    for spelling, value in dig_map(settings).items():
+        if spelling.casefold() == key.casefold():
+            entries += value if isinstance(value, list) else [value]
+    return [entry for entry in entries if entry]
 
 
 def _named_paths(settings: Any) -> Iterator[tuple[str, str]]:

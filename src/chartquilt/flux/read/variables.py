@@ -54,9 +54,11 @@ def substitute(texts: Iterable[str], variables: PostBuildVariables, flux: str) -
             needed = [name for _, name, default in _NAME.findall(expression) if not default]
             missing = [name for name in needed if name not in variables.known]
             for name in missing:
-                is_unknown = name in variables.encrypted or not variables.is_complete
-                (result.unknown if is_unknown else result.unset).append(name)
-                values |= {name: stand_in(name)} if is_unknown else {}
+                if name in variables.encrypted or not variables.is_complete:
+                    result.unknown.append(name)
+                    values[name] = stand_in(name)
+                else:
+                    result.unset.append(name)
             if not (variables.keep_unknown and (missing or expression == "$$")):
                 expressions[expression] = None
     evaluated = _evaluate(list(expressions), values, flux)
@@ -91,6 +93,8 @@ def _envsubst(expressions: list[str], env: Mapping[str, str], flux: str) -> dict
         return {a: b.replace(_LINE_END, "\n") for a, b in zip(expressions, output, strict=True)}
     if "unknown command" in result.stderr:
         raise ChartquiltError("this flux program has no envsubst", next="use flux 2.3 or later")
+    # The program stops at the first expression that it refuses, so halving finds the others.
     half = len(expressions) // 2
-    parts = (expressions[:half], expressions[half:]) if half else ()
-    return {a: b for part in parts for a, b in _envsubst(part, env, flux).items()}
+    if half == 0:
+        return {}
+    return _envsubst(expressions[:half], env, flux) | _envsubst(expressions[half:], env, flux)

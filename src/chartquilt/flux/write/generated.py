@@ -9,7 +9,7 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.flux.postrender.confighash import ConfigHashes
 from chartquilt.flux.postrender.patches import post_renderer
 from chartquilt.flux.write.jinja import Templates
-from chartquilt.flux.write.manifests import NO_VERSION as NO_VERSION, REPOSITORY as REPOSITORY
+from chartquilt.flux.write.manifests import NO_VERSION, REPOSITORY
 from chartquilt.project.config import ReleaseSettings
 from chartquilt.yaml import read as yamlread, scalars
 from chartquilt.yaml.data import dig, dig_list

@@ -137,7 +137,8 @@ class Memory:
             if type(one) is Container:
                 if key not in one.written:
                     one.written.add(key)
-                    if one.asked & {key, None} if key else one.asked:
+                    outdated = one.asked & {key, None} if key else one.asked
+                    if outdated:
                         self.stale.append(one)
                         self.answers.clear()
                 one = (one,)

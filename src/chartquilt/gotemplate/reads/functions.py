@@ -26,8 +26,7 @@ _MOST_TEXTS = 64
 
 def opaque(memory: Memory, arguments: list[Value]) -> Value:
     for argument in arguments:
-        if argument is not UNKNOWN:
-            memory.take(argument)
+        memory.take(argument)
     return UNKNOWN
 
 

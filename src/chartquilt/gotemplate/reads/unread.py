@@ -25,12 +25,12 @@ def unread(data: dict[str, Any], reads: Reads) -> dict[Keys, list[str]]:
     for pattern in reads.reached | reads.taken:
         node = root
         for key in pattern:
-            node = node.below.get(key) or node.below.setdefault(key, _Read())
+            node = node.below.setdefault(key, _Read())
         node.whole = pattern in reads.taken
-    return dict(_dead(data, [root], ()))
+    return dict(_unread_below(data, [root], ()))
 
 
-def _dead(data: Any, reads: list[_Read], path: Keys) -> Iterator[tuple[Keys, list[str]]]:
+def _unread_below(data: Any, reads: list[_Read], path: Keys) -> Iterator[tuple[Keys, list[str]]]:
     if not isinstance(data, dict) or any(read.whole for read in reads):
         return
     # Of a map that is only tested, any key may be what makes it true.
@@ -38,13 +38,16 @@ def _dead(data: Any, reads: list[_Read], path: Keys) -> Iterator[tuple[Keys, lis
         return
     for key, value in data.items():
         if inner := [r.below[step] for r in reads for step in (key, None) if step in r.below]:
-            yield from _dead(value, inner, (*path, key))
+            yield from _unread_below(value, inner, (*path, key))
         else:
             beside = [pair for read in reads for pair in read.below.items()]
-            yield (*path, key), sorted({k for k, read in beside if k and _suits(value, read)})
+            yield (
+                (*path, key),
+                sorted({k for k, read in beside if k and _has_shape_for(value, read)}),
+            )
 
 
-def _suits(value: Any, read: _Read) -> bool:
+def _has_shape_for(value: Any, read: _Read) -> bool:
     if read.whole or not read.below:
         return True
     return isinstance(value, dict) and any(key is None or key in value for key in read.below)

@@ -61,7 +61,8 @@ class Walk:
         known = set(texts)
         while todo := {(t, *c) for t in known | self.memory.code for c in self.contexts} - done:
             done |= todo
-            for text, dot, self.template, takes_spelt in todo:
+            for text, dot, template, takes_spelt in todo:
+                self.template = template
                 spelt = text not in known
                 if spelt and not takes_spelt:
                     continue
@@ -110,9 +111,10 @@ class Walk:
             if not changed and surprises == len(self.memory.stale):
                 return
             # A variable that is still growing may end anywhere below where it has been.
-            for cell in changed if done else ():
-                self.memory.take(cell[0])
-                cell[0] |= UNKNOWN
+            if done > 0:
+                for cell in changed:
+                    self.memory.take(cell[0])
+                    cell[0] |= UNKNOWN
             if done > 1 and surprises == len(self.memory.stale):
                 return
         raise Unknowable
@@ -127,7 +129,7 @@ class Walk:
                 value = self._value(base, scope)
             if not keys:
                 return value
-            value = memory.answers.get((value, keys)) or memory.get(value, keys)
+            value = memory.get(value, keys)
             if "Template" in keys and keys[-2:] in _TEMPLATE_FIELDS:
                 memory.take(value)
                 return memory.get(self.template, keys[-1:])
@@ -137,15 +139,7 @@ class Walk:
         if type(expression) is Assign:
             return self._assign(expression, self._value(expression.value, scope), scope)
         assert type(expression) is Call
-        # This runs some 100,000 times in a build, so the simple arguments get no call.
-        arguments: list[Value] = []
-        for one in expression.arguments:
-            if type(one) is Constant:
-                arguments.append(one.value)
-            elif type(one) is FieldAccess and not one.keys and type(one.base) is str:
-                arguments.append(scope[one.base][0] if one.base in scope else UNKNOWN)
-            else:
-                arguments.append(self._value(one, scope))
+        arguments = [self._value(one, scope) for one in expression.arguments]
         name = expression.name
         if function := FUNCTIONS.get(name):
             memory.site = expression, self._stack[-1]
@@ -153,8 +147,11 @@ class Walk:
                 return function(memory, arguments)
             except (IndexError, TypeError, ValueError):
                 pass  # The number of arguments is wrong, in a branch that Helm does not take.
-        elif name in ("include", "tpl") and len(arguments) == 2:
-            (self._include if name == "include" else self._tpl)(*arguments)
+        elif name == "include" and len(arguments) == 2:
+            self._include(*arguments)
+            return UNKNOWN
+        elif name == "tpl" and len(arguments) == 2:
+            self._tpl(*arguments)
             return UNKNOWN
         return opaque(memory, arguments)
 

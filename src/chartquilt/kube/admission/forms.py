@@ -16,8 +16,9 @@ from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map
 class Invalid:
     path: KeyPath
     problem: str
-    """Follows the path in a sentence."""
+    """What is wrong, in words that continue a sentence which starts with the path."""
     of_value: bool = True
+    """Whether the field's value is at fault, and not its key or its absence."""
     against: KeyPath = ()
     """The field that it disagrees with."""
     is_admitted: bool = False
@@ -114,7 +115,7 @@ def port_or_name(body: Any, *path: str | int) -> Invalids:
 def one_of(allowed: tuple[str, ...], body: Any, *path: str | int) -> Invalids:
     given = dig(body, *path)
     if isinstance(given, str) and given and given not in allowed:
-        hint = did_you_mean(given, allowed) if allowed[1:] else ""
+        hint = did_you_mean(given, allowed) if len(allowed) > 1 else ""
         yield Invalid(path, f"is {given!r}, and must be {' or '.join(allowed)}{hint}")
 
 

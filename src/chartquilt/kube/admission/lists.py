@@ -12,7 +12,7 @@ from typing import Any
 
 from chartquilt.kube import apis
 from chartquilt.kube.admission.forms import Invalid, Invalids
-from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, dig_text, spell_path
+from chartquilt.yaml.data import KeyPath, children, dig, dig_list, dig_map, dig_text, spell_path
 
 # The published schemas leave out the defaults that take part in a key.
 _KEY_DEFAULTS = {"protocol": "TCP"}
@@ -83,7 +83,7 @@ def _duplicates(value: Any, lists: _Lists | None, path: KeyPath) -> Invalids:
         return
     if isinstance(value, list) and lists.keys is not None:
         yield from _repeated(value, lists.keys, path)
-    for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+    for step, item in children(value):
         if inner := lists.fields.get(str(step), lists.each):
             yield from _duplicates(item, inner, (*path, step))
 
@@ -91,8 +91,13 @@ def _duplicates(value: Any, lists: _Lists | None, path: KeyPath) -> Invalids:
 def _repeated(items: list[Any], keys: dict[str, Any], path: KeyPath) -> Invalids:
     first: dict[str, int] = {}
     for index, item in enumerate(items):
-        values = [d if dig(item, name) is None else item[name] for name, d in keys.items()]
-        if None not in values and first.setdefault(key := repr(values or item), index) != index:
+        values = [
+            default if dig(item, name) is None else item[name] for name, default in keys.items()
+        ]
+        if None in values:
+            continue
+        key = repr(values or item)
+        if first.setdefault(key, index) != index:
             earlier = spell_path((path[-1], first[key]))
             if keys:
                 shared = " and ".join(f"{k} {v!r}" for k, v in zip(keys, values, strict=True))

@@ -55,7 +55,8 @@ def refusals(body: Object, kubernetes: str) -> Invalids:
     if api not in apis.builtin(kubernetes):
         return
     if (template := pod_template_path(body)) is not None:
-        yield from _metadata(body, (*template, "metadata")) if template else ()
+        if template:  # A Pod's metadata is the object's own, which is checked above.
+            yield from _metadata(body, (*template, "metadata"))
         yield from pod_refusals(body, (*template, "spec"))
     for check in _BY_KIND.get(kind, ()):
         yield from check(body)
@@ -175,7 +176,7 @@ def _service(body: Object) -> Invalids:
             yield from forms.port_or_name(body, *at, "targetPort")
         if port.get("name"):
             yield from forms.DNS_LABEL.check(body, *at, "name")
-        elif ports[1:]:
+        elif len(ports) > 1:
             yield Invalid((*at, "name"), "is required where a Service has several ports", False)
         if port.get("nodePort") and kind == "ClusterIP":
             yield Invalid((*at, "nodePort"), "may not be given with the type ClusterIP", False)

@@ -51,7 +51,7 @@ def _volume(body: dict[str, Any], at: KeyPath) -> Invalids:
     yield from forms.DNS_LABEL.check(body, *at, "name")
     yield from forms.quantity(body, *at, "emptyDir", "sizeLimit")
     sources = [key for key, value in dig_map(body, *at).items() if isinstance(value, dict)]
-    if sources[1:]:
+    if len(sources) > 1:
         yield Invalid((*at, sources[1]), f"stands beside {sources[0]}; a volume has one", False)
     for source in sources:
         mode = dig(body, *at, source, "defaultMode")
@@ -110,7 +110,7 @@ def _probe(container: dict[str, Any], probe: str) -> Invalids:
     handlers = [name for name in _HANDLERS if given.get(name) is not None]
     # An unknown map may be a misspelt handler, which the schema rule reports.
     misspelt = any(isinstance(given[key], dict) for key in given if key not in _HANDLERS)
-    if handlers[1:] or not (handlers or misspelt):
+    if len(handlers) > 1 or not (handlers or misspelt):
         has = " and ".join(handlers) or "none"
         yield Invalid((probe,), f"needs one of {', '.join(_HANDLERS)}, and has {has}", False)
     for handler in handlers:

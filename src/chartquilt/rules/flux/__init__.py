@@ -37,8 +37,8 @@ from chartquilt.charts.packaged import read_values
 from chartquilt.checks.about import about_flux_object, about_manifest, about_release
 from chartquilt.checks.findings import Finding, Location
 from chartquilt.checks.rule import rule
+from chartquilt.flux.read.kustomization import Failure
 from chartquilt.render.installation import Installation
-from chartquilt.render.kustomize import Failure
 from chartquilt.render.release import Release
 from chartquilt.render.stores import find_store, secrets_made, stores_of
 from chartquilt.rules.flux.schemas import metadata_findings, schema_findings

@@ -23,7 +23,7 @@ def image_value_findings(app: Installation) -> Iterator[Finding]:
         chart, static = images.searched_chart(app, release), images.static_overrides(release)
         defaults = images.default_image_keys(chart) if chart else {}
         overrides = static.data if static else {}
-        picked = images.layer_image_keys(static) if static else {}
+        picked = images.image_keys(static.data) if static else {}
         problems = list(_conflicts(defaults, overrides, picked, ()))
         for path, problem, severity in problems or _shapes(merge(defaults, picked), ()):
             location = locator.in_values(release, path) or Location(release.manifest.member)
