@@ -4,6 +4,7 @@ from chartquilt.tasks import ns, program
 
 
 def main() -> None:
+    """Run the console program."""
     program.run(ns, "chartquilt")
 
 

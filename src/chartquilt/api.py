@@ -84,6 +84,8 @@ class Findings(list[Finding]):
 
 @dataclass(frozen=True)
 class BuildResult:
+    """This says where a build was written, and what its validation found."""
+
     path: Path
     """The tarball, or under another output its folder."""
     findings: list[Finding]
@@ -176,7 +178,9 @@ def validate(
     since: str | None = None,
     **flags: Unpack[RunFlags],
 ) -> Findings:
-    """Every finding, under every profile; with `since`, those that this git revision lacked."""
+    """Return every finding, under every profile; with `since`,
+    those that this git revision lacked.
+    """
     with running(flags):
         if since is not None and tarball is not None:
             raise UsageError("--since compares two states of the project, and takes no --tarball")
@@ -195,7 +199,9 @@ def render(
     tarball: StrPath | None = None,
     **flags: Unpack[RunFlags],
 ) -> Renders:
-    """The objects that Flux would install, hooks included; by default, of enabled releases."""
+    """Return the objects that Flux would install, hooks included; by default,
+    of enabled releases.
+    """
     with running(flags):
         from chartquilt.render.installation import render_app
 
@@ -219,7 +225,10 @@ def plan(
     tarball: StrPath | None = None,
     **flags: Unpack[RunFlags],
 ) -> Plan:
-    """The install order. Its `problems` say what could not be rendered, and so is not in it."""
+    """Return the install order.
+
+    Its `problems` say what could not be rendered, and so is not in it.
+    """
     with running(flags):
         from chartquilt.install.plan import make_plan, narrowed
         from chartquilt.render.installation import render_app
@@ -263,7 +272,7 @@ def diff(
     server: bool = False,
     **flags: Unpack[RunFlags],
 ) -> Review:
-    """What a change does to the objects that reach the cluster, and which patch did what."""
+    """Return what a change does to the objects that reach the cluster, and which patch did what."""
     with running(flags):
         from chartquilt.review.compare import DiffRequest, review
 
@@ -282,7 +291,7 @@ def diff(
 
 
 def _checked(app: Installation, renders: Sequence[Rendered]) -> list[Rendered]:
-    """`renders` less those whose chart or values are not at hand, which get a warning."""
+    """Return `renders` less those whose chart or values are not at hand, which get a warning."""
     for skipped in app.flux.skipped:
         progress.warn(f"left out: {skipped.message}")
     for one in renders:

@@ -47,14 +47,17 @@ class Application:
 
     @property
     def all_charts(self) -> tuple[PackagedChart, ...]:
+        """Its own charts, then those that it takes from elsewhere."""
         return *self.charts, *(one.chart for one in self.fetched if one.chart)
 
     def is_manifest(self, member: str) -> bool:
+        """Return whether `member` is a file of the manifests or of the Flux repository."""
         in_repository = self.repository is not None and member in self.repository.files
         return in_repository or member.startswith(f"{MANIFESTS}/")
 
     @lazy
     def metadata(self) -> dict[str, Any]:
+        """The data of metadata.yaml; empty where that is missing or unreadable."""
         return parse_metadata(self.metadata_file)
 
     @lazy
@@ -70,11 +73,12 @@ class Application:
 
     @property
     def digest(self) -> str:
+        """A digest of every part."""
         return cache.key(self.files, [one.reason for one in self.fetched])
 
 
 def parse_metadata(file: bytes | None) -> dict[str, Any]:
-    """The metadata as PyYAML reads it; empty where it is missing or unreadable."""
+    """Return the metadata as PyYAML reads it; empty where it is missing or unreadable."""
     try:
         return dig_map(yamlread.load(file or b"", METADATA, scalars.python))
     except ChartquiltError:

@@ -56,7 +56,10 @@ class Pipeline:
             self.arrangements = {name: arrangement(project, name) for name in names}
 
     def key(self, *more: object) -> str:
-        """The digest of every input. It takes in the pins that this build has made so far."""
+        """Return the digest of every input.
+
+        It takes in the pins that this build has made so far.
+        """
         config = self.project.config
         sources = [
             (
@@ -76,6 +79,8 @@ class Pipeline:
 
     @lazy
     def patched(self) -> dict[str, Patched]:
+        """Each source with its series applied, by name."""
+
         def tree(name: str) -> Tree:
             return self.trees[name] if name in self.trees else self.sources.tree(name)
 
@@ -89,6 +94,7 @@ class Pipeline:
 
     @lazy
     def arranged(self) -> dict[str, Arranged]:
+        """Each source after `copy`, `append`, `rename` and `exclude`, by name."""
         return {name: self.arrangements[name].apply(p.tree) for name, p in self.patched.items()}
 
     @lazy
@@ -100,6 +106,7 @@ class Pipeline:
 
     @lazy
     def packaged(self) -> list[PackagedChart]:
+        """The archives of the charts that are not ignored."""
         kept = [chart for chart in self.charts if not self.options.ignores(chart)]
         with progress.stage("charts"):
             done = parallel.in_threads(package, kept, "packaging charts")
@@ -107,6 +114,7 @@ class Pipeline:
 
     @lazy
     def manifests(self) -> Manifests:
+        """The Flux manifests, with config hashes where a release asks for them."""
         charts, config = self.charts, self.project.config
         with progress.stage("manifests"):
             plain = self.output.manifests(charts, {})
@@ -120,6 +128,8 @@ class Pipeline:
 
     @lazy
     def application(self) -> Application:
+        """The whole application, from the cache if no input has changed."""
+
         def made() -> Application:
             return self.output.application(self.packaged, self.manifests)
 
@@ -127,5 +137,6 @@ class Pipeline:
 
     @property
     def provenance(self) -> Provenance:
+        """The result of each stage, by which a finding is traced to its patch."""
         stages = self.patched, self.arranged, self.charts, self.manifests
         return Provenance(self.project, *stages, self.output.own_metadata, self.series)

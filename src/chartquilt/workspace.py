@@ -49,7 +49,7 @@ class Workspace:
 
     @classmethod
     def open(cls, config_file: str | None, tarball: str | None = None) -> Workspace:
-        """From a task's ``--config`` and ``--tarball``."""
+        """Open the workspace that a task's ``--config`` and ``--tarball`` name."""
         if tarball is None:
             return cls(Pipeline(load_project(config_file)))
         opened = open_tarball(tarball)
@@ -61,6 +61,7 @@ class Workspace:
 
     @property
     def application(self) -> Application:
+        """The application of the build, or of the tarball."""
         source = self.build or self._tarball
         assert source is not None
         return source.application
@@ -87,7 +88,7 @@ class Workspace:
         return tuple(p for p in config.profiles if p != config.target.profile) if config else ()
 
     def app(self, profile: str | None = None, target: Target | None = None) -> Installation:
-        """The releases under `profile`; `render.installation.render_app` renders them."""
+        """Return the releases under `profile`; `render.installation.render_app` renders them."""
         config = self.project.config if self.project else None
         external = config.external if config else ()
         app = read_app(self.application, target or self.target, external=external)
@@ -118,7 +119,7 @@ class Workspace:
     def installations(
         self, provenance: Provenance | None = None, *, server: bool = False, explore: bool = False
     ) -> list[Installation]:
-        """On each target, the plain values and then each profile."""
+        """Return, on each target, the plain values and then each profile."""
         provenance = provenance or (self.build.provenance if self.build else None)
         return [
             replace(self.app(name, target), provenance=provenance, server=server, explore=explore)
@@ -129,7 +130,7 @@ class Workspace:
     def report(
         self, *, strict: bool = False, server: bool = False, explore: bool = False
     ) -> Report:
-        """Every finding, under the plain values and each profile."""
+        """Return every finding, under the plain values and each profile."""
         checks = self.project.config.checks if self.project else ChecksSettings()
         check = partial(self._check, server or checks.server, explore or checks.explore)
         notes = self._server_notes() if server or checks.server else []
@@ -143,7 +144,7 @@ class Workspace:
         return replace(report, root=str(self.project.root) if self.project else None, strict=strict)
 
     def new_since(self, revision: str, report: Report, *, server: bool, explore: bool) -> Report:
-        """`report` without the findings that the project had at a git `revision`."""
+        """Return `report` without the findings that the project had at a git `revision`."""
         assert self.project is not None
         with disk.scratch() as folder:
             old = project_at(self.project.file, revision, folder, flag="--since")
@@ -171,7 +172,10 @@ class Workspace:
         return replace(report, findings=tuple(f for f in report.findings if f.release in known))
 
     def provenance(self) -> Provenance | None:
-        """For a tarball from elsewhere, that of the project as it stands, if it builds offline."""
+        """Return how the application was built, or None if that is not known.
+
+        For a tarball from elsewhere, that of the project as it stands, if it builds offline.
+        """
         if self.build or self.project is None:
             return self.build.provenance if self.build else None
         try:
@@ -187,7 +191,9 @@ class Workspace:
         return [*dict.fromkeys(server_note(one.kubernetes) for one in self.targets)]
 
     def key(self, *more: object) -> str:
-        """The digest of `more` and of all that decides what is rendered, under any profile."""
+        """Return the digest of `more` and of all that decides what is rendered,
+        under any profile.
+        """
         project = self.project
         target = project.config.target if project else TargetSettings()
         used = binaries.helm(target.helm), binaries.kustomize(), binaries.flux(target.flux)
@@ -214,7 +220,9 @@ class Workspace:
 
 
 def _describes(project: Project, application: Application) -> bool:
-    """Whether `application` has the project's name or, as after ``--app``, just its releases."""
+    """Return whether `application` has the project's name or, as after ``--app``, just its
+    releases.
+    """
     if application.metadata.get("app_name") == project.config.app.name:
         return True
     folders = {

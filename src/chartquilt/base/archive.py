@@ -109,7 +109,10 @@ def _content(
 def write_archive(
     members: Iterable[tuple[str, bytes | None]], *, mtime: int = 0, level: int = 6
 ) -> bytes:
-    """A gzipped tar of `members` in the order given; None is a folder. Root owns everything."""
+    """Return a gzipped tar of `members` in the order given; None is a folder.
+
+    Root owns everything.
+    """
     blocks: list[bytes] = []
     for name, data in members:
         blocks.append(_header(name, None if data is None else len(data), mtime))

@@ -29,7 +29,7 @@ _grown = threading.Event()
 
 
 def folder() -> Path:
-    """Where the cache lies."""
+    """Return where the cache lies."""
     return _folder(os.environ.get("CHARTQUILT_CACHE"))
 
 
@@ -39,17 +39,21 @@ def _folder(named: str | None) -> Path:
 
 
 def sha256(data: bytes) -> str:
+    """Return the SHA-256 of `data` in hex."""
     return hashlib.sha256(data).hexdigest()
 
 
 def key(*inputs: object) -> str:
-    """The digest of `inputs` and of our own code. Inputs are plain data, dataclasses or Trees."""
+    """Return the digest of `inputs` and of our own code.
+
+    Inputs are plain data, dataclasses or Trees.
+    """
     settings.check_interrupted()
     return sha256(msgspec.msgpack.encode([_own_code(), *inputs], enc_hook=_name_of))
 
 
 def get(name: str) -> bytes | None:
-    """The entry called `name` (a key, or a download's digest), if it is there and whole."""
+    """Return the entry called `name` (a key, or a download's digest), if it is there and whole."""
     path = _path(name)
     try:
         with open(path, "rb", buffering=0) as stream:
@@ -83,7 +87,7 @@ def make_private() -> None:
 
 
 def bound() -> int:
-    """The most bytes that the cache may hold."""
+    """Return the most bytes that the cache may hold."""
     named = os.environ.get("CHARTQUILT_CACHE_MIB") or str(limits.CACHE_BYTES // limits.MIB)
     if not named.isdecimal():
         raise UsageError(f"CHARTQUILT_CACHE_MIB must be a whole number, not {named!r}")
@@ -118,7 +122,7 @@ def evict(bound: int) -> int:
 
 
 def recall(name: str, kind: type[T]) -> T | None:
-    """The value that `remember` stored under `name`. Its warnings are printed again."""
+    """Return the value that `remember` stored under `name`. Its warnings are printed again."""
     data = get(name)
     if data is None:
         return None
@@ -140,7 +144,8 @@ def remember(name: str, value: object, warnings: Iterable[str] = ()) -> None:
 
 
 def memo(name: str | Callable[[], str], kind: type[T], compute: Callable[[], T]) -> T:
-    """The value under the key `name`, computed and stored with its warnings if it is not there.
+    """Return the value under the key `name`, computed and stored with its warnings if it is not
+    there.
 
     A function as `name` is asked again after `compute`, for a key that the work itself changes.
     """

@@ -23,7 +23,7 @@ _PARTIAL = f".{'[0-9a-f]' * 16}.partial"
 
 
 def read_file(path: Path) -> bytes:
-    """A file's bytes, unless it is beyond the limit."""
+    """Return a file's bytes, unless it is beyond the limit."""
     _check_size(path, path.stat().st_size)
     return path.read_bytes()
 
@@ -38,7 +38,10 @@ def _check_size(path: str | Path, size: int) -> None:
 
 
 def read_folder(folder: Path, *, skip: Collection[Path] = ()) -> Tree:
-    """Every file below `folder`, but for ``.git`` and the folders in `skip`. Links stay links."""
+    """Return every file below `folder`, but for ``.git`` and the folders in `skip`.
+
+    Links stay links.
+    """
     skipped = {os.path.realpath(path) for path in skip}
     files: dict[str, File] = {}
     pending = [("", os.path.realpath(folder))]
@@ -225,7 +228,7 @@ def _partial_name() -> str:
 
 @contextmanager
 def scratch() -> Iterator[Path]:
-    """A private temporary folder, removed on the way out."""
+    """Yield a private temporary folder, removed on the way out."""
     try:
         with tempfile.TemporaryDirectory(prefix="chartquilt-", ignore_cleanup_errors=True) as name:
             yield Path(name)
@@ -240,7 +243,7 @@ def scratch() -> Iterator[Path]:
 
 
 def user_folder(named: str | None, variable: str, kind: Literal["cache", "data"]) -> Path:
-    """The folder `named` by the environment's `variable`, else ours in the user's home."""
+    """Return the folder `named` by the environment's `variable`, else ours in the user's home."""
     with suppress(RuntimeError):  # There is neither HOME nor an entry in /etc/passwd.
         if named:
             return Path(named).expanduser().absolute()
@@ -253,7 +256,7 @@ def user_folder(named: str | None, variable: str, kind: Literal["cache", "data"]
 
 
 def is_writable(folder: Path) -> bool:
-    """Whether files can be made in `folder`, which need not exist yet."""
+    """Return whether files can be made in `folder`, which need not exist yet."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.exists(path))
     return nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)
 

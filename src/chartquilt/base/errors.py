@@ -65,7 +65,7 @@ def together(errors: Sequence[ChartquiltError]) -> ChartquiltError:
 
 
 def from_system(error: OSError | MemoryError) -> ChartquiltError:
-    """An error of the operating system as one of ours."""
+    """Return an error of the operating system as one of ours."""
     if isinstance(error, MemoryError):
         return ChartquiltError("out of memory", next="give the job more, or pass --jobs 1")
     file = (
@@ -78,13 +78,13 @@ def from_system(error: OSError | MemoryError) -> ChartquiltError:
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
-    """The known word that `word` is most likely a typo for."""
+    """Return the known word that `word` is most likely a typo for."""
     folded = {candidate.lower(): candidate for candidate in known}
     matches = difflib.get_close_matches(word.lower(), folded, n=1)
     return folded[matches[0]] if matches else None
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """The tail of a message about an unknown word; empty when nothing is near."""
+    """Return the tail of a message about an unknown word; empty when nothing is near."""
     match = nearest(word, known)
     return f"; did you mean {match!r}?" if match else ""

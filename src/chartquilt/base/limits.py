@@ -45,5 +45,5 @@ CACHE_BYTES = 1024 * MIB
 
 
 def in_mib(size: int) -> str:
-    """A number of bytes as ``512 MiB``."""
+    """Return a number of bytes as ``512 MiB``."""
     return f"{size // MIB} MiB"

@@ -15,7 +15,7 @@ Conflict = tuple[str, list[int]]
 
 
 def conflicts_in(path: str, data: bytes) -> list[Conflict]:
-    """The conflicts in a text file; none in a binary one."""
+    """Return the conflicts in a text file; none in a binary one."""
     if b"\0" not in data and not any(sign in data for sign in _SIGNS):
         return []
     text = decode_leniently(data)

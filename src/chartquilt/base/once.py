@@ -15,7 +15,7 @@ _turns: WeakValueDictionary[Hashable, threading.RLock] = WeakValueDictionary()
 
 
 def turn(key: Hashable) -> threading.RLock:
-    """The lock for `key`: every thread that asks with an equal key gets the same one."""
+    """Return the lock for `key`: every thread that asks with an equal key gets the same one."""
     with _guard:
         return _turns.setdefault(key, threading.RLock())
 
@@ -42,7 +42,7 @@ class lazy(Generic[T]):
 
 
 def kept_with(owner: Owner, make: Callable[[Owner], T]) -> T:
-    """`make` of `owner`, called once. The result lives as long as `owner` does."""
+    """Return `make` of `owner`, called once. The result lives as long as `owner` does."""
     name = f"_{make.__module__}.{make.__qualname__}"
     with turn((id(owner), name)):
         if name not in vars(owner):

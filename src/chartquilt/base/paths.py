@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def shown(path: Path) -> str:
-    """`path` as a script in the current folder can use it."""
+    """Return `path` as a script in the current folder can use it."""
     return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
 
 

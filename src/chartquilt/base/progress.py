@@ -81,7 +81,7 @@ def _log(text: str) -> None:
 
 
 def in_colour(stream: TextIO | None = None) -> bool:
-    """Whether to colour what goes to `stream`, by default standard error."""
+    """Return whether to colour what goes to `stream`, by default standard error."""
     if os.environ.get("NO_COLOR"):
         return False
     return bool(os.environ.get("FORCE_COLOR")) or _is_terminal(stream or sys.stderr)
@@ -161,7 +161,7 @@ def _spent(name: str, seconds: float) -> None:
 
 
 def take_timings() -> dict[str, float]:
-    """Seconds by stage since the last call."""
+    """Return seconds by stage since the last call."""
     with _guard:
         taken = dict(settings.current().run.seconds)
         settings.current().run.seconds.clear()

@@ -39,7 +39,10 @@ class Version:
 
     @staticmethod
     def parse(text: str) -> Version | None:
-        """None if Helm refuses `text`. It takes ``1``, ``v1.0.0`` and ``25.09-1``."""
+        """Parse a version.
+
+        The result is None if Helm refuses `text`. It takes ``1``, ``v1.0.0`` and ``25.09-1``.
+        """
         match = _VERSION.fullmatch(text)
         if not match:
             return None
@@ -51,6 +54,7 @@ class Version:
 
     @property
     def numbers(self) -> tuple[int, int, int]:
+        """The major, minor and patch numbers."""
         return self.major, self.minor, self.patch
 
 
@@ -83,7 +87,7 @@ class _Term:
         return version >= bound and version.numbers[:fixed] == bound.numbers[:fixed]
 
     def fixed(self) -> int:
-        """How many leading numbers may not rise."""
+        """Return how many leading numbers may not rise."""
         major, minor, _ = self.bound.numbers
         if self.operator == ">=":
             return 0
@@ -122,11 +126,14 @@ def _alternatives(constraint: str) -> tuple[tuple[_Term, ...], ...]:
 
 
 def is_constraint(text: str) -> bool:
+    """Return whether Helm can read `text` as a version constraint."""
     return bool(_alternatives(text))
 
 
 def satisfies(version: str, constraint: str) -> bool:
-    """False where either cannot be read. An empty constraint means ``*``.
+    """Return whether `version` meets `constraint`.
+
+    The result is False where either cannot be read. An empty constraint means ``*``.
 
     Build metadata is ignored, and a prerelease matches only where the constraint names one.
     """
@@ -139,7 +146,7 @@ def satisfies(version: str, constraint: str) -> bool:
 
 
 def best(versions: Iterable[str], constraint: str) -> str | None:
-    """The version spelled exactly as `constraint`, else the highest that satisfies it."""
+    """Return the version spelled exactly as `constraint`, else the highest that satisfies it."""
     candidates = list(versions)
     if constraint in candidates:
         return constraint

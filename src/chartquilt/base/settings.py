@@ -50,6 +50,8 @@ class Interrupted(BaseException):
 
 @dataclass(frozen=True)
 class Settings:
+    """These are the flags that every stage of a run obeys."""
+
     jobs: int = field(default_factory=_cores)
     verbose: bool = False
     offline: bool = False
@@ -65,12 +67,15 @@ _current: ContextVar[Settings] = ContextVar("settings")
 
 
 def current() -> Settings:
-    """This thread's settings; the defaults outside a run."""
+    """Return this thread's settings; the defaults outside a run."""
     return _current.get(_DEFAULT)
 
 
 def run_state() -> RunState:
-    """What this run remembers. Outside a run it is new each time, so nothing is remembered."""
+    """Return what this run remembers.
+
+    Outside a run it is new each time, so nothing is remembered.
+    """
     return current().run if _current.get(None) else RunState()
 
 

@@ -67,12 +67,15 @@ def escape_controls(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """`printable`, with line feeds escaped too: for a name or path within a line."""
+    """Return `printable`, with line feeds escaped too: for a name or path within a line."""
     return printable(text.replace("\n", "\\n"))
 
 
 def shorten(text: str, length: int = 2000) -> str:
-    """`text`, without its middle if it is longer than `length`. Programs give the cause last."""
+    """Return `text`, without its middle if it is longer than `length`.
+
+    Programs give the cause last.
+    """
     return text if len(text) <= length else f"{text[: length // 2]} ... {text[-length // 2 :]}"
 
 
@@ -81,5 +84,5 @@ def _escaped(character: str) -> str:
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
-    """A number with its noun: ``1 chart``, ``2 charts``."""
+    """Return a number with its noun: ``1 chart``, ``2 charts``."""
     return f"{number} {noun if number == 1 else plural or noun + 's'}"

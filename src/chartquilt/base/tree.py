@@ -33,7 +33,7 @@ class Tree(Mapping[str, File]):
 
     @classmethod
     def of(cls, files: Mapping[str, str | bytes]) -> Tree:
-        """A tree of regular files."""
+        """Return a tree of regular files."""
         return cls(
             {
                 path: File(data.encode() if isinstance(data, str) else data)
@@ -49,9 +49,11 @@ class Tree(Mapping[str, File]):
 
     # Mapping's own would make a call for each file.
     def items(self) -> ItemsView[str, File]:
+        """Return each path with its file, without a look-up for each."""
         return self._files.items()
 
     def values(self) -> ValuesView[File]:
+        """Return the files, in the order of their paths."""
         return self._files.values()
 
     def __iter__(self) -> Iterator[str]:
@@ -73,18 +75,21 @@ class Tree(Mapping[str, File]):
         return state.hexdigest()
 
     def under(self, folder: str) -> Tree:
-        """The files below `folder`, with paths relative to it. ``""`` and ``"."`` are the root."""
+        """Return the files below `folder`, with paths relative to it.
+
+        ``""`` and ``"."`` are the root.
+        """
         if folder in ("", "."):
             return self
         prefix = folder.rstrip("/") + "/"
         return Tree({p[len(prefix) :]: f for p, f in self._files.items() if p.startswith(prefix)})
 
     def prefixed(self, folder: str) -> Tree:
-        """The same files, moved below `folder`."""
+        """Return the same files, moved below `folder`."""
         return Tree({f"{folder}/{path}": file for path, file in self._files.items()})
 
     def changed(self, files: Mapping[str, File], *, removed: Iterable[str] = ()) -> Tree:
-        """A copy without `removed`, and with `files` added or replaced."""
+        """Return a copy without `removed`, and with `files` added or replaced."""
         merged = dict(self._files)
         for path in removed:
             merged.pop(path, None)
@@ -92,7 +97,10 @@ class Tree(Mapping[str, File]):
         return Tree(merged)
 
     def resolve(self, path: str) -> str:
-        """Where `path` leads once links are followed. A link that leaves the tree is an error."""
+        """Return where `path` leads once links are followed.
+
+        A link that leaves the tree is an error.
+        """
         done: list[str] = []
         todo = path.split("/")[::-1]
         hops = 0
@@ -125,7 +133,9 @@ def _leaves(path: str) -> ChartquiltError:
 
 
 def inside(path: str) -> str | None:
-    """`path` in a Tree's spelling (``""`` for the root), or None if it could leave the tree."""
+    """Return `path` in a Tree's spelling (``""`` for the root),
+    or None if it could leave the tree.
+    """
     if path.startswith("/") or "\0" in path or ".." in path.split("/"):
         return None
     clean = posixpath.normpath(path)

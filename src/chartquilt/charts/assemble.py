@@ -26,7 +26,7 @@ Download = Callable[[str, str, str], bytes]
 def assemble(
     project: Project, trees: Mapping[str, Tree], download: Download, *, as_flux: bool = False
 ) -> tuple[Chart, ...]:
-    """The charts of the patched sources `trees`, in the order of the configuration.
+    """Return the charts of the patched sources `trees`, in the order of the configuration.
 
     `as_flux` keeps a subchart whatever its version, as Flux does when it packages a folder
     (source-controller, ``collectMissing`` in internal/helm/chart/dependency_manager.go).
@@ -36,7 +36,7 @@ def assemble(
 
 
 def chart_folders(project: Project, source: str, tree: Tree) -> tuple[str, ...]:
-    """The folders of `tree` that are packaged; ``""`` is its root."""
+    """Return the folders of `tree` that are packaged; ``""`` is its root."""
     named = project.config.sources[source].charts
     if named is None:
         if found := _charts_in(tree):
@@ -161,7 +161,7 @@ class _Assembly:
         return _Draft(draft.collected, metadata, version, settings.app_version)
 
     def shared(self, draft: _Draft, chain: _Chain) -> Chart:
-        """One of the project's charts, assembled once however many depend on it."""
+        """Return one of the project's charts, assembled once however many depend on it."""
         key = draft.collected.source, draft.collected.folder, draft.metadata.name, draft.version
         for index, outer in enumerate(chain):
             if outer.collected is draft.collected:
@@ -262,7 +262,7 @@ class _Assembly:
         return self.chart(_Draft.of(fetched), chain)
 
     def candidates(self, dependency: Dependency, parent: Collected) -> Iterator[Sequence[_Draft]]:
-        """Where a local dependency may be, the likeliest place first."""
+        """Yield where a local dependency may be, the likeliest place first."""
         if dependency.repository.startswith("file://"):
             yield self.beside(parent, dependency.repository.removeprefix("file://"))
         yield [draft for draft in self.listed if draft.collected.source == parent.source]
@@ -280,7 +280,7 @@ class _Assembly:
 
 
 def _label(name: str, path: str | None) -> str:
-    """How errors name a source's root."""
+    """Return how errors name a source's root."""
     return f"{name}:" if path is None else f"{posixpath.normpath(path)}/".removeprefix("./")
 
 

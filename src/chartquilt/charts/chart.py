@@ -16,6 +16,8 @@ SourcePath = tuple[str, str]
 
 @dataclass(frozen=True)
 class Chart:
+    """A chart is what one archive will hold, with the origin of each file."""
+
     name: str
     version: str
     source: str
@@ -34,10 +36,11 @@ class Chart:
 
     @property
     def file_name(self) -> str:
+        """The name of its archive."""
         return f"{self.name}-{self.version}.tgz"
 
     def origin(self, path: str) -> SourcePath | None:
-        """Where a member came from; None if it was downloaded, or there is no such member.
+        """Return where a member came from; None if it was downloaded, or there is no such member.
 
         `path` may name a subchart by its alias, as Helm's ``# Source:`` comments do.
         """
@@ -54,6 +57,6 @@ class Chart:
 
 
 def archive(chart: Chart) -> bytes:
-    """The chart's ``.tgz``. Equal files give equal bytes."""
+    """Return the chart's ``.tgz``. Equal files give equal bytes."""
     key = cache.key("chart archive", chart.name, chart.files)
     return cache.memo(key, bytes, lambda: pack(chart.name, chart.files))

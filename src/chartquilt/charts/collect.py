@@ -38,7 +38,7 @@ class Collected:
     """It came from an archive, and so already has what it depends on."""
 
     def entry(self, path: str) -> Collected:
-        """The subchart at `path`: a folder or an archive."""
+        """Return the subchart at `path`: a folder or an archive."""
         label, folder = self.label + path, posixpath.join(self.folder, path)
         if path in self.files and path.endswith(".tgz"):
             files = unpack(self.files[path].data, label)
@@ -65,6 +65,7 @@ class SourceTree:
         self.sorted = list(tree)
 
     def below(self, folder: str) -> list[str]:
+        """Return the sorted paths of all files below `folder`."""
         if not folder:
             return self.sorted
         # "0" is the character after "/".
@@ -72,13 +73,14 @@ class SourceTree:
         return self.sorted[start:end]
 
     def resolve(self, path: str) -> str:
+        """Return where `path` leads once links are followed. An error names the source."""
         try:
             return self.tree.resolve(path)
         except ChartquiltError as error:
             raise ChartquiltError(error.message, file=self.label + path, next=error.next) from None
 
     def chart_at(self, path: str) -> str | None:
-        """The folder that `path` leads to, if that is a chart within the source."""
+        """Return the folder that `path` leads to, if that is a chart within the source."""
         try:
             folder = self.tree.resolve(path)
         except ChartquiltError:
@@ -86,6 +88,7 @@ class SourceTree:
         return folder if posixpath.join(folder, "Chart.yaml") in self.tree else None
 
     def collect(self, folder: str) -> Collected:
+        """Return the files of the chart in `folder` that .helmignore leaves in."""
         files = tuple((path, self.tree[path]) for path in self.below(folder))
         if any(file.mode == LINK for _, file in files):
             return _ChartWalk(self, folder).collected()
@@ -128,7 +131,10 @@ class _ChartWalk:
         return Collected(self.source.name, self.folder, self.label, files, paths, links)
 
     def walk(self, folder: str, prefix: str, via: tuple[str, ...]) -> Iterator[tuple[str, str]]:
-        """Each file's path in the chart and in the source. `via` are the links that led here."""
+        """Yield each file's path in the chart and in the source.
+
+        `via` are the links that led here.
+        """
         tree, start = self.source.tree, len(posixpath.join(folder, ""))
         for real in self.source.below(folder):
             path = prefix + real[start:]

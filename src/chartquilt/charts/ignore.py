@@ -16,6 +16,8 @@ _PIECE = re.compile(rf"\[(\^?+)((?:{_CHARACTER}(?:-{_CHARACTER})?)++)\]|\\.|[^\\
 
 @dataclass(frozen=True)
 class IgnoreRule:
+    """This is one line of a .helmignore file."""
+
     line: int
     text: str
     pattern: re.Pattern[str]
@@ -25,7 +27,7 @@ class IgnoreRule:
 
 
 def excluded_by(rules: tuple[IgnoreRule, ...], path: str, *, is_folder: bool) -> IgnoreRule | None:
-    """The first rule that leaves out `path`; the folders above it are not looked at."""
+    """Return the first rule that leaves out `path`; the folders above it are not looked at."""
     name = path.rpartition("/")[2]
     for rule in rules:
         matches = (is_folder or not rule.folders_only) and bool(
@@ -38,7 +40,7 @@ def excluded_by(rules: tuple[IgnoreRule, ...], path: str, *, is_folder: bool) ->
 
 @lru_cache(maxsize=256)
 def read_rules(data: bytes, file: str) -> tuple[IgnoreRule, ...]:
-    """The file's rules, then Helm's own, which has line 0."""
+    """Return the file's rules, then Helm's own, which has line 0."""
     text = decode_leniently(data)
     lines = [*enumerate(map(str.strip, re.split(r"\r\n?|\n", text)), 1), (0, "templates/.?*")]
     return tuple(_rule(line, number, file) for number, line in lines if line[:1] not in ("", "#"))

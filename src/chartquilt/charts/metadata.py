@@ -38,6 +38,8 @@ _CHART = {
 
 @dataclass(frozen=True)
 class Dependency:
+    """This is one entry of a chart's ``dependencies``."""
+
     name: str
     constraint: str
     repository: str
@@ -46,6 +48,8 @@ class Dependency:
 
 @dataclass(frozen=True)
 class Metadata:
+    """This is a chart's Chart.yaml, read and checked."""
+
     fields: dict[str, Any]
     """What Helm keeps of Chart.yaml, with requirements.yaml folded in. Never changed."""
     name: str
@@ -54,10 +58,11 @@ class Metadata:
 
     @property
     def is_v1(self) -> bool:
+        """Whether the chart keeps its dependencies in requirements.yaml."""
         return bool(self.fields["apiVersion"] == "v1")
 
     def chart_yaml(self, version: str, app_version: str | None) -> bytes:
-        """Chart.yaml as ``helm package --version --app-version`` writes it."""
+        """Return Chart.yaml as ``helm package --version --app-version`` writes it."""
         written = self._written
         if (version, app_version) not in written:
             fields = self.fields | {"version": version}
@@ -83,7 +88,10 @@ def _folded(text: str) -> bytes:
 
 @lru_cache(maxsize=1024)
 def read_metadata(chart_yaml: bytes, requirements: bytes | None, folder: str) -> Metadata:
-    """`folder` is how errors name the chart's folder, with its final ``/``."""
+    """Read and check Chart.yaml and requirements.yaml.
+
+    `folder` is how errors name the chart's folder, with its final ``/``.
+    """
     chart = declaring = _File(chart_yaml, f"{folder}Chart.yaml")
     fields = {"apiVersion": "v1", **chart.fields}
     if requirements is not None:

@@ -26,6 +26,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class PackagedChart:
+    """A packaged chart is one archive of an application, with its name and version."""
+
     member: str
     """Its path in the application, such as ``charts/nova-1.0.0.tgz``."""
     digest: str
@@ -40,6 +42,7 @@ class PackagedChart:
 
     @property
     def loaded(self) -> LoadedChart:
+        """The chart as Helm loads it."""
         return self._assembled or _load(self.data, self.member)
 
     @lazy
@@ -48,6 +51,7 @@ class PackagedChart:
 
     @property
     def files(self) -> Tree:
+        """The chart's files, without the top folder."""
         return self.loaded.files
 
     @lazy
@@ -66,7 +70,9 @@ class PackagedChart:
         return self.readable_defaults or {}
 
     def cached(self, question: Callable[[LoadedChart], T], kind: type[T]) -> T:
-        """The answer, through the cache, of a named function that reads nothing but the chart."""
+        """Return the answer, through the cache, of a named function that reads nothing but the
+        chart.
+        """
         key = cache.key(question.__module__, question.__qualname__, self.digest)
         return cache.memo(key, kind, lambda: question(self.loaded))
 
@@ -91,6 +97,8 @@ def _packaged(chart: Chart, member: str, digest: str, data: bytes) -> PackagedCh
 
 
 def describe_chart(member: str, data: bytes) -> PackagedChart:
+    """Return the packaged chart for an archive. One that is unreadable gets an `error`."""
+
     def identify() -> tuple[str, str, str | None]:
         try:
             chart = _load(data, member)
@@ -106,7 +114,7 @@ def describe_chart(member: str, data: bytes) -> PackagedChart:
 
 
 def with_subcharts(chart: LoadedChart, folder: str = "") -> Iterator[tuple[str, LoadedChart]]:
-    """`chart` and every chart within it, each with the prefix of its paths."""
+    """Yield `chart` and every chart within it, each with the prefix of its paths."""
     yield folder, chart
     names = [subchart.name for subchart in chart.subcharts]
     for subchart in chart.subcharts:
@@ -115,7 +123,7 @@ def with_subcharts(chart: LoadedChart, folder: str = "") -> Iterator[tuple[str, 
 
 
 def all_files(chart: LoadedChart) -> Tree:
-    """The chart's files, with subcharts that are archives unpacked in place."""
+    """Return the chart's files, with subcharts that are archives unpacked in place."""
     if not any(path.endswith(".tgz") for path in chart.files):
         return chart.files
     return Tree(
@@ -138,7 +146,7 @@ def _values_text(chart: LoadedChart) -> bytes:
 
 
 def read_values(data: bytes) -> tuple[yamlread.Document, ...]:
-    """A values file as Helm reads it. Several rules want each one, so it is parsed once."""
+    """Return a values file as Helm reads it. Several rules want each one, so it is parsed once."""
     return cache.memo(
         cache.key("values", data),
         tuple[yamlread.Document, ...],

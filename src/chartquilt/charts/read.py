@@ -26,6 +26,8 @@ _FIRST = {"Chart.yaml": "0", "Chart.lock": "1", "values.yaml": "2", "values.sche
 
 @dataclass(frozen=True)
 class LoadedChart:
+    """This is a chart with its subcharts, as Helm holds it in memory."""
+
     name: str
     version: str
     metadata: dict[str, Any]
@@ -36,17 +38,20 @@ class LoadedChart:
 
 
 def read_chart(data: bytes, file: str) -> LoadedChart:
-    """The chart in the archive `data`. What Helm could not load is an error that names `file`."""
+    """Return the chart in the archive `data`.
+
+    What Helm could not load is an error that names `file`.
+    """
     return load_chart(unpack(data, file), file)
 
 
 def load_chart(files: Tree, file: str) -> LoadedChart:
-    """The chart with these `files`, as Helm would load it from the archive `file`."""
+    """Return the chart with these `files`, as Helm would load it from the archive `file`."""
     return _ChartLoader().load(files, f"{file}:", 0)
 
 
 def unpack(data: bytes, file: str) -> Tree:
-    """The files of a chart archive, without the top folder. As in Helm, a link is empty."""
+    """Return the files of a chart archive, without the top folder. As in Helm, a link is empty."""
     if not data.startswith(b"\x1f\x8b"):
         raise ChartquiltError("not a chart archive: it is not gzip-compressed", file=file)
     unpacked = read_archive(data, file)
@@ -71,7 +76,10 @@ def _shared(data: bytes) -> File:
 
 
 def metadata_of(files: Tree, label: str) -> Metadata:
-    """`label` is how errors name the chart's folder, with its final ``/`` or ``:``."""
+    """Return the metadata of the chart with these `files`.
+
+    `label` is how errors name the chart's folder, with its final ``/`` or ``:``.
+    """
     if "Chart.yaml" not in files:
         raise ChartquiltError("not a chart: there is no Chart.yaml", file=label.rstrip("/:"))
     requirements = files.get("requirements.yaml")
@@ -79,25 +87,31 @@ def metadata_of(files: Tree, label: str) -> Metadata:
 
 
 def in_subchart(path: str) -> bool:
+    """Return whether Helm takes the file at `path` for part of a subchart."""
     return path.startswith("charts/") and not path.endswith(".prov")
 
 
 def subchart_entries(paths: Iterable[str]) -> list[str]:
-    """The folders and archives under ``charts/`` that Helm takes for subcharts."""
+    """Return the folders and archives under ``charts/`` that Helm takes for subcharts."""
     names = {path.split("/")[1] for path in paths if in_subchart(path)}
     return [f"charts/{name}" for name in sorted(names) if name[0] not in "_."]
 
 
 def subchart_folder(name: str, version: str, names: Sequence[str]) -> str:
-    """Two versions of one chart among `names`, under two aliases, each need their own folder."""
+    """Return the name of a subchart's folder under ``charts/``.
+
+    Two versions of one chart among `names`, under two aliases, each need their own folder.
+    """
     return name if names.count(name) == 1 else f"{name}-{version}"
 
 
 def too_deep(file: str) -> ChartquiltError:
+    """Return the error for subcharts that nest beyond the limit."""
     return ChartquiltError(f"subcharts nest deeper than the limit of {NESTING}", file=file)
 
 
 def too_large(file: str) -> ChartquiltError:
+    """Return the error for a chart that is beyond the limits on size."""
     size, members = CHART_BYTES // limits.MIB, limits.ARCHIVE_MEMBERS
     return ChartquiltError(
         f"the chart is larger than the limit of {size} MiB or {members} files",
@@ -114,6 +128,7 @@ class Allowance:
         self.members = limits.ARCHIVE_MEMBERS
 
     def spend(self, files: Iterable[File], label: str) -> None:
+        """Count `files` against the limits, and raise an error once one is passed."""
         sizes = [len(file.data) for file in files]
         self.size -= sum(sizes)
         self.members -= len(sizes)
@@ -137,7 +152,7 @@ class _ChartLoader(Allowance):
 
 
 def pack(name: str, files: Tree, level: int = 6) -> bytes:
-    """The archive of the chart `name`: Helm's member order, with subcharts sorted."""
+    """Return the archive of the chart `name`: Helm's member order, with subcharts sorted."""
     members = ((f"{name}/{path}", files[path].data) for path in sorted(files, key=_position))
     return write_archive(members, level=level)
 

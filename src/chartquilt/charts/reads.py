@@ -34,7 +34,10 @@ class _Part:
 
 
 def chart_reads(chart: PackagedChart, overrides: dict[str, Any]) -> Reads:
-    """`overrides` matter only for the templates in them, which ``tpl`` may run."""
+    """Return the paths in the values that the chart may read.
+
+    `overrides` matter only for the templates in them, which ``tpl`` may run.
+    """
     texts = sorted(set(_templates_in(overrides)))
 
     def analyse() -> Reads:
@@ -51,7 +54,7 @@ def chart_reads(chart: PackagedChart, overrides: dict[str, Any]) -> Reads:
 
 
 def _code(chart: LoadedChart) -> object:
-    """All of a chart that `_reads` looks at."""
+    """Return all of a chart that `_reads` looks at."""
     actions = {path: [one.code for one in scan(text)] for path, text in _templates(chart).items()}
     schema = chart.files.get("values.schema.json")
     own = chart.name, chart.metadata.get("dependencies"), schema, sorted(kept_with(chart, _texts))
@@ -59,7 +62,7 @@ def _code(chart: LoadedChart) -> object:
 
 
 def _templates(chart: LoadedChart) -> dict[str, str]:
-    """Those with an action. Any other reads nothing, also where it is included."""
+    """Return those with an action. Any other reads nothing, also where it is included."""
     return {
         path: file.data.decode(errors="replace")
         for path, file in chart.files.items()
@@ -88,7 +91,7 @@ def _reads(chart: LoadedChart, texts: Collection[str]) -> Reads:
 
 
 def _parts(memory: Memory, chart: LoadedChart, folder: str, values: ValuePath) -> list[_Part]:
-    """`chart` first, then all below it."""
+    """Return `chart` first, then all below it."""
     parts: list[_Part] = []
     subcharts: dict[ValueKey, Value] = {}
     for subchart in chart.subcharts:
@@ -155,7 +158,7 @@ def _render(walk: Walk, part: _Part) -> None:
 
 
 def _texts(chart: LoadedChart) -> list[str]:
-    """What ``tpl`` may be given from the chart's values and files."""
+    """Return what ``tpl`` may be given from the chart's values and files."""
     texts = []
     for path, file in chart.files.items():
         if not path.startswith(("templates/", "charts/", "README")) and b"{{" in file.data:
@@ -167,7 +170,7 @@ def _texts(chart: LoadedChart) -> list[str]:
 
 
 def _templates_in(data: Any) -> list[str]:
-    """The keys and values, at any depth, that hold an action."""
+    """Return the keys and values, at any depth, that hold an action."""
     # Most values have none, which their JSON shows soonest.
     items = [data] if b"{{" in msgspec.json.encode(data) else []
     for item in items:

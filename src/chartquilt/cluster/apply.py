@@ -32,7 +32,10 @@ _STORES = {"Secret": client.SECRET, "ConfigMap": client.CONFIG_MAP}
 
 
 def enabled(app: Installation) -> list[Release]:
-    """The releases to install. Manifests that do not build would hide some, so they are refused."""
+    """Return the releases to install.
+
+    Manifests that do not build would hide some, so they are refused.
+    """
     if app.flux.failures:
         raise together([ChartquiltError(f.message, file=f.member) for f in app.flux.failures])
     if not app.releases:
@@ -54,6 +57,7 @@ class Installer:
     """Whether stand-ins may take the place of what only the real cluster has."""
 
     def apply(self, app: Installation) -> list[ReleaseOutcome]:
+        """Install or upgrade every enabled release, and return each outcome."""
         releases = [self._with_stored_values(one, app) for one in enabled(app)]
         _require_complete(app, releases, rehearsing=self.rehearsing)
         refuse_flux(self.cluster, releases)
@@ -76,7 +80,10 @@ class Installer:
     def remove(
         self, releases: Sequence[Release], app: Installation | None = None
     ) -> list[ReleaseOutcome]:
-        """`app` has the Flux Kustomizations, whose ``dependsOn`` order the releases too."""
+        """Uninstall `releases`, those that depend on others first.
+
+        `app` has the Flux Kustomizations, whose ``dependsOn`` order the releases too.
+        """
         refuse_flux(self.cluster, releases)
         labelled, awaited = by_label(releases), awaited_releases(releases, app)
         after = {name: [one for one in labelled if name in awaited[one]] for name in labelled}
@@ -138,7 +145,7 @@ class Installer:
 
 
 def _archive(release: Release, *, without_values_schemas: bool) -> bytes:
-    """The chart with the defaults and the version that Flux gives it."""
+    """Return the chart with the defaults and the version that Flux gives it."""
     assert release.chart is not None
     own, whole = release.chart.files, all_files(release.chart.loaded)
     loaded = as_flux_loads(release)
@@ -156,12 +163,16 @@ def create_namespaces(cluster: client.Cluster, app: Installation) -> None:
 
 
 def add_namespaces(cluster: client.Cluster, names: set[str]) -> None:
+    """Create each of these namespaces that the cluster lacks."""
     for name in sorted(names - {"", *map(client.name_of, cluster.find(client.NAMESPACE))}):
         cluster.apply(client.NAMESPACE, {"metadata": {"name": name}})
 
 
 def refuse_flux(cluster: client.Cluster, releases: Sequence[Release]) -> None:
-    """Flux would undo whatever we did to a release of its own."""
+    """Raise an error if Flux manages one of `releases`.
+
+    Flux would undo whatever we did to a release of its own.
+    """
     managed = [
         f"{release.name}: HelmRelease {other.namespace}/{other.name}"
         for other in records.flux_releases(cluster)

@@ -71,6 +71,7 @@ class Companions:
         return list(errors.values())
 
     def create_rest(self) -> None:
+        """Create those that are still left, or raise the errors that say why not."""
         if errors := self.create_more():
             raise together(errors)
 
@@ -84,7 +85,7 @@ class Companions:
 
 
 def belongs_to_flux(found: FluxObject) -> bool:
-    """One of Flux's custom resources, or a part of Flux itself."""
+    """Return whether an object is one of Flux's custom resources, or a part of Flux itself."""
     is_part = dig(found.body, "metadata", "labels", "app.kubernetes.io/part-of") == "flux"
     is_custom = _FLUX_GROUP.search(dig_text(found.body, "apiVersion")) is not None
     return is_custom or (is_part and found.kind != client.NAMESPACE.name)
@@ -108,7 +109,10 @@ def submit(cluster: client.Cluster, found: FluxObject, *, dry_run: bool = False)
 def apply_crds(
     cluster: client.Cluster, release: Release, app: Installation, action: Action
 ) -> None:
-    """Helm looks at ``crds/`` only on a first install, and replaces nothing. Flux does both."""
+    """Apply the CRDs of the chart's ``crds/`` where Flux would and Helm would not.
+
+    Helm looks at ``crds/`` only on a first install, and replaces nothing. Flux does both.
+    """
     assert release.chart is not None
     policy = release.crds_policy(action)
     helm_suffices = policy == "Skip" or (action, policy) == ("install", "Create")

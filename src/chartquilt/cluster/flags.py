@@ -28,6 +28,7 @@ _SWITCHES = {
 def apply_flags(
     release: Release, action: Action, helm: Helm, target: Target | None = None
 ) -> list[str]:
+    """Return the flags with which ``helm upgrade`` does what the HelmRelease asks for."""
     settings = dig_map(release.spec, action)
     applies = (
         applies_server_side(release, target, action) if target else server_side(release, action)
@@ -51,11 +52,12 @@ def apply_flags(
 
 
 def server_side(release: Release, action: Action) -> bool:
-    """Whether the HelmRelease leaves server-side apply on for this action."""
+    """Return whether the HelmRelease leaves server-side apply on for this action."""
     return dig(release.spec, action, "serverSideApply") not in (False, "disabled")
 
 
 def remove_flags(release: Release, helm: Helm) -> list[str]:
+    """Return the flags with which ``helm uninstall`` does what the HelmRelease asks for."""
     cascade = dig_text(release.spec, "uninstall", "deletionPropagation") or "background"
     return [*_common(release, "uninstall", helm), f"--cascade={cascade}"]
 

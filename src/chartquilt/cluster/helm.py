@@ -65,14 +65,19 @@ class Helm:
         self._run("upgrade", name, plan.namespace, flags, f"./{self._file(chart, 'tgz').name}")
 
     def uninstall(self, name: str, namespace: str, flags: Sequence[str]) -> None:
+        """Run ``helm uninstall``."""
         self._run("uninstall", name, namespace, flags)
 
     def conflict_flags(self, record: HelmRecord | None) -> list[str]:
-        """Flux wins each conflict over a field. A release that Helm 3 wrote has no such thing."""
+        """Return the flags that settle a conflict over a field as Flux does.
+
+        Flux wins each conflict over a field. A release that Helm 3 wrote has no such thing.
+        """
         server_side = record is None or record.body.get("apply_method") == "ssa"
         return ["--force-conflicts"] if self.major > 3 and server_side else []
 
     def stop(self) -> None:
+        """End every Helm that runs, and start no more."""
         self._children.end(self._grace)
 
     def _file(self, data: bytes, suffix: str) -> Path:
@@ -94,6 +99,7 @@ class Helm:
 
 @contextmanager
 def helm_for(access: Access, major: int, *, rehearsing: bool = False) -> Iterator[Helm]:
+    """Yield a `Helm` for the cluster, and end all its programs on the way out."""
     with disk.scratch() as folder:
         helm = Helm(access, major, folder, rehearsing=rehearsing)
         try:

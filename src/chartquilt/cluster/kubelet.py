@@ -52,10 +52,12 @@ class StandIn:
         self._failure: Exception | None = None
 
     def add_nodes(self, labelled: Mapping[str, nodes.Labels]) -> None:
+        """Create a Node for each name, with its labels."""
         for name, labels in labelled.items():
             self._cluster.apply(client.NODE, {"metadata": {"name": name, "labels": labels}})
 
     def unmet(self, pod: Object, view: Snapshot) -> list[needs.Unmet]:
+        """Return what `pod` waits for, less what is external or a Job is taken to have made."""
         return [
             one
             for one in needs.unmet(pod, view)
@@ -68,6 +70,7 @@ class StandIn:
             raise failure
 
     def run(self, stop: threading.Event) -> None:
+        """Act on each change to the cluster until `stop` is set."""
         try:
             while not stop.wait(_PAUSE_SECONDS):
                 if self.mirror.changed.is_set():
@@ -158,6 +161,7 @@ def _runs_to_an_end(pod: Object) -> bool:
 
 @contextmanager
 def standing_in(cluster: client.Cluster, external: Collection[str]) -> Iterator[StandIn]:
+    """Yield a `StandIn` that runs in a thread of its own."""
     stand_in, stop = StandIn(cluster, external), threading.Event()
     thread = threading.Thread(target=stand_in.run, args=[stop], daemon=True)
     thread.start()

@@ -36,6 +36,8 @@ _FIXED_KINDS = ("Job", "Pod")
 
 @dataclass(frozen=True)
 class Migration:
+    """A migration says which release is to move, and to which nodes."""
+
     release: str
     namespace: str | None
     selector: Mapping[str, str]
@@ -43,6 +45,7 @@ class Migration:
 
     @property
     def labels(self) -> str:
+        """The selector as ``KEY=VALUE`` pairs with commas."""
         return ",".join(f"{key}={value}" for key, value in self.selector.items())
 
 
@@ -69,7 +72,7 @@ def migrate(
 def _find(
     cluster: client.Cluster, move: Migration, app: Installation | None
 ) -> Release | HelmRecord:
-    """The HelmRelease that manages the release, else Helm's record of it."""
+    """Return the HelmRelease that manages the release, else Helm's record of it."""
     name, namespace = move.release, move.namespace
     if app and (own := next((r for r in app.releases if r.name == name), None)):
         name, namespace = own.helm_name, namespace or own.target_namespace
@@ -178,7 +181,7 @@ def _through_helm(
 
 
 def _chart(record: HelmRecord, app: Installation | None) -> bytes:
-    """The installed chart. Helm's record has all of it but its subcharts."""
+    """Return the installed chart. Helm's record has all of it but its subcharts."""
     stored = dig_map(record.body, "chart")
     metadata = dig_map(stored, "metadata")
     name, version = dig_text(metadata, "name"), dig_text(metadata, "version")

@@ -32,9 +32,11 @@ class Snapshot:
     changed_at: float
 
     def all(self, kind: str) -> Iterable[Object]:
+        """Return every object of a kind that is watched."""
         return self.kinds[kind].values()
 
     def get(self, kind: str, namespace: str, name: str) -> Object | None:
+        """Return one object, or None if it is absent or its kind is not watched."""
         return self.kinds.get(kind, {}).get((namespace, name))
 
 
@@ -56,6 +58,7 @@ class Mirror:
             threading.Thread(target=self._follow, args=[kind], daemon=True).start()
 
     def view(self) -> Snapshot:
+        """Return a copy of the present state."""
         with self._guard:
             return Snapshot(
                 {kind: dict(found) for kind, found in self._kinds.items()}, self._changed_at
@@ -71,6 +74,7 @@ class Mirror:
             self._listener = None
 
     def close(self) -> None:
+        """Let each watch end when it next fails."""
         self._closed.set()
 
     def _follow(self, kind: client.Kind) -> None:

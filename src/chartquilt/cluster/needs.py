@@ -30,12 +30,11 @@ class Unmet:
 
 
 def unmet(pod: Object, view: Snapshot) -> list[Unmet]:
+    """Return all that keeps `pod` from being scheduled or started."""
     spec, namespace = dig_map(pod, "spec"), client.namespace_of(pod)
     if not spec.get("nodeName"):
-        fits_a_node = any(fits(spec, node) for node in view.all("Node"))
-        return (
-            [] if fits_a_node else [Unmet("a node with the labels that it asks for", "is lacking")]
-        )
+        has_node = any(fits(spec, node) for node in view.all("Node"))
+        return [] if has_node else [Unmet("a node with the labels that it asks for", "is lacking")]
     # Without its account, the server would not have accepted the pod.
     required = [use for use in uses(spec) if not use.optional and use.kind != "ServiceAccount"]
     found = [_lacking(use, namespace, view) for use in required]
@@ -46,7 +45,7 @@ def unmet(pod: Object, view: Snapshot) -> list[Unmet]:
 
 
 def _lacking(use: Use, namespace: str, view: Snapshot) -> Unmet | None:
-    """The object or key that the pod uses, if the cluster lacks it."""
+    """Return the object or key that the pod uses, if the cluster lacks it."""
     found, label = view.get(use.kind, namespace, use.name), f"{use.kind}/{use.name}"
     if found is None:
         return Unmet(label, ABSENT, namespace)
@@ -57,7 +56,7 @@ def _lacking(use: Use, namespace: str, view: Snapshot) -> Unmet | None:
 
 
 def _pending(dependency: PodDependency, node: str, view: Snapshot) -> str | None:
-    """Why kubernetes-entrypoint would still wait for `dependency`; None if it holds."""
+    """Return why kubernetes-entrypoint would still wait for `dependency`; None if it holds."""
     need = dependency.need
     matches = _matches(need, view)
     if not matches:

@@ -15,17 +15,18 @@ Labels = dict[str, str]
 
 
 def has_labels(obj: Object, wanted: Mapping[str, Any]) -> bool:
-    """Whether the object's own labels hold every pair of `wanted`."""
+    """Return whether the object's own labels hold every pair of `wanted`."""
     return selectors.has_labels(wanted, dig_map(obj, "metadata", "labels"))
 
 
 def fits(pod_spec: Object, node: Object) -> bool:
-    """Whether the node meets the pod's nodeSelector and required node affinity."""
+    """Return whether the node meets the pod's nodeSelector and required node affinity."""
     return selectors.fits_node(pod_spec, name_of(node), dig_map(node, "metadata", "labels"))
 
 
 def nodes_for(pod_specs: Iterable[Object], number: int) -> dict[str, Labels]:
-    """At least `number` nodes, by name, with the host names and labels that the pods ask for.
+    """Return at least `number` nodes, by name, with the host names and labels that the pods ask
+    for.
 
     A pod that contradicts them all gets a further node.
     """
@@ -61,7 +62,7 @@ def _can_host(labels: Labels, spec: Object) -> bool:
 
 
 def _asked(spec: Object) -> Labels:
-    """Labels with which a node would fit the pod."""
+    """Return labels with which a node would fit the pod."""
     affinity = {
         dig_text(rule, "key"): dig_text(rule, "values", 0)
         for rule in dig_list(node_terms(spec), 0, "matchExpressions")

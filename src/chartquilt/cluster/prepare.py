@@ -47,14 +47,17 @@ def prepare_cluster(
 
 
 def taken_as_present(app: Installation) -> set[str]:
-    """``Kind/name`` of what pods may need, and only a real cluster has or makes."""
+    """Return ``Kind/name`` of what pods may need, and only a real cluster has or makes."""
     labels = {*app.external, *map(client.label_of, app.target.objects)}
     labels |= {f"{found.kind}/{found.name}" for found in app.flux.objects if found.is_encrypted}
     return labels | {f"Secret/{name}" for _, name in secrets_made(app.flux)}
 
 
 def _namespaces(app: Installation) -> Iterator[str]:
-    """Those that exist before Helm runs. Nothing makes a release's targetNamespace unasked."""
+    """Yield those that exist before Helm runs.
+
+    Nothing makes a release's targetNamespace unasked.
+    """
     yield from (found.namespace for found in app.flux.objects)
     yield from (found.name for found in app.flux.objects if found.kind == "Namespace")
     for rendered in app.renders:
@@ -65,14 +68,16 @@ def _namespaces(app: Installation) -> Iterator[str]:
 
 
 def _needs_namespace_only_for_records(rendered: Rendered) -> bool:
-    """Whether Flux, which keeps Helm's records elsewhere, could install where Helm alone cannot."""
+    """Return whether Flux, which keeps Helm's records elsewhere, could install where Helm alone
+    cannot.
+    """
     namespace = rendered.release.target_namespace
     makes_it = any(one.label == f"Namespace/{namespace}" for one in rendered.resources)
     return makes_it or all(one.namespace != namespace for one in rendered.resources)
 
 
 def _is_partial(app: Installation) -> bool:
-    """Whether Flux would install something that the rehearsal does not have."""
+    """Return whether Flux would install something that the rehearsal does not have."""
     return bool(app.flux.skipped) or any(rendered.unchecked for rendered in app.renders)
 
 
@@ -119,7 +124,9 @@ def _add_target_objects(cluster: client.Cluster, app: Installation) -> None:
 def _external_objects(
     app: Installation, resources: list[Resource]
 ) -> Iterator[tuple[client.Kind, Object]]:
-    """The external objects that must really exist, as the server admits no pod without them."""
+    """Yield the external objects that must really exist,
+    as the server admits no pod without them.
+    """
     for resource in resources:
         spec = pod_spec(resource.body)
         for use in uses(spec):
@@ -139,7 +146,7 @@ def _external_objects(
 def _stand_in_crds(
     bodies: list[Object], listed: set[str], *, every_group: bool
 ) -> Iterator[Object]:
-    """A CRD that takes any content, for each kind of a group that is `listed`, or of any."""
+    """Yield a CRD that takes any content, for each kind of a group that is `listed`, or of any."""
     versions: dict[tuple[str, str], set[str]] = {}
     for body in bodies:
         group, kind = group_and_kind(body)

@@ -16,6 +16,8 @@ _TEST_EVENTS = frozenset({"test", "test-success", "test-failure"})
 
 @dataclass(frozen=True)
 class Unready:
+    """This says why an object is not ready."""
+
     reason: str
     failed: bool = False
     """Whether waiting longer cannot help."""
@@ -88,7 +90,10 @@ _STALE = Unready("its controller has not yet acted on the latest change")
 
 
 def unready(obj: Object) -> Unready | None:
-    """Why `obj`, of a kind in `CHECKS`, is not ready. A status of an older generation is void."""
+    """Return why `obj`, of a kind in `CHECKS`, is not ready.
+
+    A status of an older generation is void.
+    """
     seen = _number(obj, "status", "observedGeneration")
     generation = _number(obj, "metadata", "generation")
     stalled_now = condition(obj, "Stalled").get("observedGeneration") == generation
@@ -100,7 +105,7 @@ def unready(obj: Object) -> Unready | None:
 
 
 def counts(obj: Object) -> bool:
-    """Whether readiness waits for `obj`.
+    """Return whether readiness waits for `obj`.
 
     A hook that only tests run is no part of an install. A pod or Job with a controller is judged
     through that.
@@ -113,7 +118,7 @@ def counts(obj: Object) -> bool:
 
 
 def workload_of(pod: Object) -> str:
-    """``Kind/name`` of the object that a chart wrote to get `pod`."""
+    """Return ``Kind/name`` of the object that a chart wrote to get `pod`."""
     owner = client.controller_of(pod)
     if not owner:
         return client.label_of(pod)
@@ -124,7 +129,7 @@ def workload_of(pod: Object) -> str:
 
 
 def troubled_pod(obj: Object, pods: Iterable[Object]) -> str:
-    """What is wrong with one of `obj`'s pods; empty if none has trouble."""
+    """Return what is wrong with one of `obj`'s pods; empty if none has trouble."""
     for pod in pods:
         same_place = client.namespace_of(pod) == client.namespace_of(obj)
         if same_place and pod is not obj and workload_of(pod) == client.label_of(obj) and _pod(pod):
@@ -133,6 +138,7 @@ def troubled_pod(obj: Object, pods: Iterable[Object]) -> str:
 
 
 def trouble_of(pod: Object) -> str:
+    """Return why a pod is not ready: it is not scheduled, or a container waits or has ended."""
     if condition(pod, "PodScheduled").get("status") == "False":
         return _words(condition(pod, "PodScheduled"))
     status = dig_map(pod, "status")

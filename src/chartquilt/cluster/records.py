@@ -47,7 +47,7 @@ class HelmRecord:
 def latest_records(
     cluster: client.Cluster, namespace: str | None, name: str | None = None
 ) -> list[HelmRecord]:
-    """The last revision of each release that is not uninstalled."""
+    """Return the last revision of each release that is not uninstalled."""
     wanted = {"owner": "helm", "status": not_equal("superseded")} | ({"name": name} if name else {})
     records = []
     for secret in cluster.find(client.SECRET, namespace, wanted):
@@ -61,11 +61,15 @@ def latest_records(
 
 
 def record_of(cluster: client.Cluster, release: Release) -> HelmRecord | None:
+    """Return Helm's last record of `release`; None if it is not installed."""
     return next(iter(latest_records(cluster, release.target_namespace, release.helm_name)), None)
 
 
 def flux_releases(cluster: client.Cluster, namespace: str | None = None) -> list[Release]:
-    """The cluster's HelmReleases, in the newest version that it serves. They have no chart."""
+    """Return the cluster's HelmReleases, in the newest version that it serves.
+
+    They have no chart.
+    """
     for version in _FLUX_VERSIONS:
         kind = replace(client.HELM_RELEASE, api_version=f"helm.toolkit.fluxcd.io/{version}")
         if found := cluster.find(kind, namespace):

@@ -71,9 +71,10 @@ def _rendered(app: Installation) -> Installation:
 
 
 def _check_manifests(cluster: client.Cluster, app: Installation) -> int:
-    """A dry run, as a HelmRelease that existed would make its release Flux's. Gives their number.
+    """Send the manifests as a dry run, and return how many the server accepts.
 
-    An object of a group that the server does not have yet is judged when it is created.
+    A HelmRelease that existed would make its release Flux's. An object of a group that the server
+    does not have yet is judged when it is created.
     """
     off = {release.manifest.member for release in app.releases if release.disabled}
     groups = {defines(crd)[0] for crd in cluster.find(client.CRD)}
@@ -103,11 +104,13 @@ class Timeline:
         self._guard = threading.Lock()
 
     def note(self, release: str, text: str, details: Sequence[str] = ()) -> None:
+        """Write one event, with its `details` indented below it."""
         with self._guard:
             head = f"{time.monotonic() - self._start:6.1f} s  {release:{self._width}}  "
             self._write("".join([f"{head}{text}\n", *(f"{'':10}  {d}\n" for d in details)]))
 
     def outcome(self, outcome: ReleaseOutcome) -> None:
+        """Write how the work on a release ended."""
         self.note(outcome.release, outcome.state, outcome.details)
 
 
@@ -134,6 +137,7 @@ class Run:
         self._ready: set[tuple[str, int]] = set()
 
     def apply(self, app: Installation) -> list[ReleaseOutcome]:
+        """Install or upgrade `app`, and wait until its pods have settled."""
         self._timeline.note("", f"applying {app.application.name}")
         with self._installer(enabled(app)) as installer:
             bad = [outcome for outcome in installer.apply(app) if not outcome.ok]
@@ -146,7 +150,7 @@ class Run:
         return bad
 
     def upgrade(self, old: Installation, new: Installation) -> list[ReleaseOutcome]:
-        """From `old`, which is installed. Both are rendered."""
+        """Upgrade from `old`, which is installed. Both are rendered."""
         survivors = Survivors(self._plane.cluster, old)
         later = {(one.namespace, one.name): one for one in enabled(new)}
         pairs = [(one, later.get((one.namespace, one.name))) for one in enabled(old)]
@@ -172,6 +176,7 @@ class Run:
     def remove(
         self, releases: Sequence[Release], app: Installation | None = None
     ) -> list[ReleaseOutcome]:
+        """Uninstall `releases`."""
         with self._installer(releases) as installer:
             return [outcome for outcome in installer.remove(releases, app) if not outcome.ok]
 

@@ -18,12 +18,15 @@ _TICK_SECONDS = 0.2
 
 @dataclass(frozen=True)
 class ReleaseOutcome:
+    """An outcome says how the work on one release ended."""
+
     release: str
     state: ReleaseState
     details: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
+        """Whether the releases that wait for this one may start."""
         return self.state not in ("failed", "stalled", "not started")
 
 

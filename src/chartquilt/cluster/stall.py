@@ -47,7 +47,7 @@ class Standstill:
         ]
 
     def is_final(self, logs: list[Path | None]) -> bool:
-        """Whether neither the cluster nor any Helm, each known by its log, can move."""
+        """Return whether neither the cluster nor any Helm, each known by its log, can move."""
         quiet = time.monotonic() - self._view.changed_at
         if quiet < _QUIET_SECONDS or None in logs:
             return False
@@ -57,7 +57,7 @@ class Standstill:
         return waiting and all(map(self.causes, self.unready))
 
     def awaited(self, log: Path) -> Object | None:
-        """The workload that Helm last said it is waiting for, if that is still not ready."""
+        """Return the workload that Helm last said it is waiting for, if that is still not ready."""
         line = "".join(tail(log, 1))
         if not _POLLS.search(line) and not _WATCHES.search(line):
             return None
@@ -66,7 +66,10 @@ class Standstill:
         return next((o for o in named if o["kind"].lower() in line.lower()), None)
 
     def causes(self, workload: Object) -> list[needs.Unmet]:
-        """What holds the workload's pods back. None is found while a controller is catching up."""
+        """Return what holds the workload's pods back.
+
+        None is found while a controller is catching up.
+        """
         found = [
             unmet
             for pod in self._view.all("Pod")
@@ -82,7 +85,7 @@ class Standstill:
         return bool(self.awaited(log)) and not (_polls(log) and _age(log) > quiet - 0.5)
 
     def _refusals(self, workload: Object) -> Iterator[needs.Unmet]:
-        """Why the server does not accept the workload's pods."""
+        """Yield why the server does not accept the workload's pods."""
         namespace = client.namespace_of(workload)
         for use in uses(pod_spec(workload)):
             if use.kind == "ServiceAccount" and not self._view.get(use.kind, namespace, use.name):

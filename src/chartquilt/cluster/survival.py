@@ -36,7 +36,7 @@ class Survivors:
         self._before = self._uids()
 
     def deleted(self, new: Installation) -> Iterator[tuple[str, str, bool]]:
-        """For each that went: its release, what became of it, and whether it should have stayed."""
+        """Yield each deleted object's release, what became of it, and whether it had to stay."""
         after = self._uids()
         wanted = {
             _identity(resource): resource

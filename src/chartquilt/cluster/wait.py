@@ -39,12 +39,14 @@ class Survey:
 
     @property
     def state(self) -> Literal["ready", "failed", "waiting"]:
+        """Whether all is ready, something has failed for good, or waiting may help."""
         if any(item.failed for item in self.unready):
             return "failed"
         return "waiting" if self.unready or self.error else "ready"
 
     @property
     def summary(self) -> str:
+        """How many objects are ready, or why that is not known."""
         return self.error or f"{self.total - len(self.unready)} of {self.total} ready"
 
 
@@ -57,11 +59,15 @@ class Scope:
 
     @property
     def namespaces(self) -> list[str]:
+        """The namespaces to look in."""
         named = {name for r in self.releases for name in (r.namespace, r.target_namespace)}
         return [self.namespace] if self.namespace else sorted(named)
 
     def has(self, obj: Object) -> bool:
-        """A namespace may be shared; what shows that it is another release's is left out."""
+        """Return whether `obj` is one of those to wait for.
+
+        A namespace may be shared; what shows that it is another release's is left out.
+        """
         if self.namespace:
             return True
         if obj["kind"] == "HelmRelease":
@@ -90,7 +96,7 @@ def wait(
 
 
 def live_progress() -> Callable[[Survey], None]:
-    """A function that prints a line whenever the list of unready objects changes."""
+    """Return a function that prints a line whenever the list of unready objects changes."""
     said = ""
 
     def show(found: Survey) -> None:
@@ -105,6 +111,7 @@ def live_progress() -> Callable[[Survey], None]:
 
 
 def survey(cluster: client.Cluster, scope: Scope) -> Survey:
+    """Look at the cluster once, and return what is not ready."""
     # Releases are read first: all that a finished one has made is then in the lists that follow.
     flux = [r for name in scope.namespaces for r in records.flux_releases(cluster, name)]
     plain = list(_plain_releases(cluster, scope, flux))

@@ -40,7 +40,9 @@ _MISSING = re.compile(r"nil pointer|invalid value|of (untyped )?nil|got interfac
 
 
 def with_stand_ins(release: Release, names: Collection[str]) -> Release:
-    """`release` with an empty template for each of `names`, so that the rest can be checked."""
+    """Return `release` with an empty template for each of `names`,
+    so that the rest can be checked.
+    """
     if not names or release.chart is None:
         return release
     text = "".join(f"{{{{define {json.dumps(name)}}}}}{{{{end}}}}" for name in sorted(names))
@@ -49,7 +51,10 @@ def with_stand_ins(release: Release, names: Collection[str]) -> Release:
 
 
 class Explorer:
-    """`patched` holds the added lines of each template of the release's chart."""
+    """An explorer renders one release under values that should reach its unrun arms.
+
+    `patched` holds the added lines of each template of the release's chart.
+    """
 
     def __init__(
         self,
@@ -66,6 +71,7 @@ class Explorer:
         self._limit = 0
 
     def explore(self, arms: Sequence[ArmId]) -> Exploration:
+        """Try to reach each of `arms`, within the limit on renders."""
         self._limit = min(_BASE_RENDERS + _RENDERS_PER_ARM * len(arms), _MOST_RENDERS)
         ways = {arm: self.planner.solutions(arm) for arm in arms}
         for _ in range(_ROUNDS):
@@ -80,14 +86,14 @@ class Explorer:
         return replace(self.result, reached=reached, reasons=reasons)
 
     def _attempt_all(self, solutions: list[Solution]) -> None:
-        for world, members in self.planner.merged(s for s in solutions if self._is_worth_trying(s)):
-            if still := [one for one in members if self._is_worth_trying(one)]:
+        for world, members in self.planner.merged(s for s in solutions if self._should_try(s)):
+            if still := [one for one in members if self._should_try(one)]:
                 if len(still) < len(members):
                     self._attempt_all(still)
                 else:
                     self._attempt(world, members)
 
-    def _is_worth_trying(self, solution: Solution) -> bool:
+    def _should_try(self, solution: Solution) -> bool:
         arm = _arm(solution)
         if arm in self.result.reached:
             return False
@@ -117,7 +123,7 @@ class Explorer:
                 self._attempt_all(part)
 
     def _split(self, members: list[Solution], error: str) -> list[list[Solution]]:
-        """The likeliest causes of `error`, then the rest."""
+        """Return the likeliest causes of `error`, then the rest."""
         frames = self._frames(error)
         inside = [one for one in members if any(self._spans(one, *frame) for frame in frames)]
         files = {path for path, _ in frames}
@@ -190,12 +196,10 @@ class Explorer:
         others, is_exhaustive = solution.reshaped()
         frames, is_syntax = self._frames(error), bool(_NOT_YAML.search(error))
         is_refusal = bool(_REFUSAL.search(error))
-        blames_invented = (
-            None if is_syntax or is_refusal else self._involves_invented(solution, error)
-        )
+        is_invented = None if is_syntax or is_refusal else self._involves_invented(solution, error)
         errors = {error}
         if (
-            blames_invented is False
+            is_invented is False
         ):  # No invented value is involved, so another type for one is no cure.
             others = []
         for other in others:
@@ -213,9 +217,9 @@ class Explorer:
         else:
             is_fault = not is_refusal and self._is_patched(frames)
             is_fault = is_fault and not (
-                solution.world.invented if blames_invented is None else blames_invented
+                solution.world.invented if is_invented is None else is_invented
             )
-            severity = "warning" if blames_invented is None and _MISSING.search(error) else "error"
+            severity = "warning" if is_invented is None and _MISSING.search(error) else "error"
         if is_fault:
             self._measure(solution.scenario, members)
             self._report(solution.scenario, error, severity)
@@ -235,7 +239,9 @@ class Explorer:
             self.result.breakages.append(Breakage(smallest, error, severity))
 
     def _involves_invented(self, solution: Solution, error: str) -> bool | None:
-        """Whether the action that fails reads an invented value; None if it was not followed."""
+        """Return whether the action that fails reads an invented value; None if it was not
+        followed.
+        """
         world, frames = solution.world.at({}), self._frames(error)
         world.steps.left = 1_000_000
         with suppress(OutOfSteps, RecursionError):
@@ -258,7 +264,9 @@ class Explorer:
         return None
 
     def _visits(self, world: World, frames: list[tuple[str, int]]) -> list[tuple[Region, World]]:
-        """The regions of the files in `frames` that may run, each at the items of its loops."""
+        """Return the regions of the files in `frames` that may run,
+        each at the items of its loops.
+        """
         return [
             (region, at)
             for (path, _), regions in self.planner.trace.regions.items()
@@ -268,7 +276,7 @@ class Explorer:
         ]
 
     def _frames(self, error: str) -> list[tuple[str, int]]:
-        """The templates and lines that `error` names, outermost first; 0 is no line."""
+        """Return the templates and lines that `error` names, outermost first; 0 is no line."""
         found = [(name, "0") for name in _NOT_YAML.findall(error)] or _FRAME.findall(error)
         homes = self.planner.trace.homes
         return [(homes[name], int(line)) for name, line in found if name in homes]
@@ -282,7 +290,7 @@ def _arm(solution: Solution) -> ArmId:
 
 
 def _is_refusal(solution: Solution) -> bool:
-    """Whether the arm is there to ``fail``, so that it has no output to check."""
+    """Return whether the arm is there to ``fail``, so that it has no output to check."""
     return any(region.fails for region in solution.region.lineage())
 
 

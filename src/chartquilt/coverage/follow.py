@@ -63,11 +63,12 @@ class Region:
         return self.guards[len(self.parent.guards) :] if self.parent else ()
 
     def lineage(self) -> list[Region]:
-        """The regions from the root down to this one."""
+        """Return the regions from the root down to this one."""
         return [*self.parent.lineage(), self] if self.parent else [self]
 
     @property
     def fails(self) -> bool:
+        """Whether one of its own statements calls ``fail``."""
         return any(statement.term.function == "fail" for statement in self.statements)
 
 
@@ -115,6 +116,7 @@ class Follower:
     """False where only the text that it prints is wanted."""
 
     def run(self, body: Body, parent: Region, dot: Term) -> Term:
+        """Add the regions of `body` below `parent`, and return the term for what it prints."""
         depth = len(parent.guards)
         return self._body(body, parent, {".": _Variable(dot, depth), "$": _Variable(dot, depth)})
 

@@ -10,7 +10,7 @@ from chartquilt.coverage.model import AddedLine, Coverage, Gate, PatchCoverage
 
 
 def as_text(coverage: Coverage) -> str:
-    """A row for each patch that adds template lines, and below it what does not run."""
+    """Return a row for each patch that adds template lines, and below it what does not run."""
     rows = []
     for patch in (patch for patch in coverage.patches if patch.lines):
         rows.append(f"{patch.run:>5}/{patch.lines:<5} {patch.source}: {patch.patch}")
@@ -32,7 +32,7 @@ def as_text(coverage: Coverage) -> str:
 
 
 def as_document(coverage: Coverage) -> dict[str, Any]:
-    """What ``--format json`` prints."""
+    """Return what ``--format json`` prints."""
     patches = [
         {
             "source": patch.source,
@@ -52,7 +52,7 @@ def as_document(coverage: Coverage) -> dict[str, Any]:
 
 
 def as_lcov(coverage: Coverage) -> str:
-    """One record for each patch file, with the ``+`` lines of that file."""
+    """Return one record for each patch file, with the ``+`` lines of that file."""
     rows = []
     for patch in (patch for patch in coverage.patches if patch.lines):
         rows += ["TN:", f"SF:{patch.file}"]

@@ -25,6 +25,7 @@ class Datum(NamedTuple):
     """A map or list that a template made, whose values are themselves of this class."""
 
     def plain(self) -> Any:
+        """Return the value as plain data, with no `Datum` within."""
         if not self.is_made:
             return self.value
         if isinstance(self.value, dict):
@@ -32,12 +33,13 @@ class Datum(NamedTuple):
         return [item.plain() for item in self.value]
 
     def keys(self) -> list[Any]:
-        """What ``range`` goes through."""
+        """Return what ``range`` goes through."""
         if isinstance(self.value, dict):
             return sorted(self.value, key=str)
         return list(range(len(self.value))) if isinstance(self.value, list) else []
 
     def child(self, key: Any) -> Datum:
+        """Return the item under `key`, with its place. A missing one has the value None."""
         value = self.value
         if value is UNKNOWN or not isinstance(key, str | int):
             return Datum(UNKNOWN)
@@ -51,23 +53,25 @@ class Datum(NamedTuple):
         return Datum(found, None if self.path is None else (*self.path, key))
 
     def children(self) -> dict[Any, Datum]:
+        """Return every item by its key. Raise ValueError where the value is unknown."""
         if self.value is UNKNOWN:
             raise ValueError
         return {key: self.child(key) for key in self.keys()}
 
 
 def is_true(value: Any) -> bool:
+    """Return whether a value is known, and an ``if`` would take it for true."""
     return value is not UNKNOWN and bool(value)
 
 
 def kind_of(value: Any) -> str:
-    """What ``kindOf`` says of a value that Helm read from YAML."""
+    """Return what ``kindOf`` says of a value that Helm read from YAML."""
     kinds = {bool: "bool", str: "string", dict: "map", list: "slice", int | float: "float64"}
     return next((name for kind, name in kinds.items() if isinstance(value, kind)), "invalid")
 
 
 def apply(function: str, arguments: list[Datum]) -> Datum:
-    """The result of a template function; `UNKNOWN` also where Go would fail."""
+    """Return the result of a template function; `UNKNOWN` also where Go would fail."""
     with suppress(TypeError, ValueError, LookupError, AttributeError, ArithmeticError):
         if function in _ON_DATA:
             found: Datum = _ON_DATA[function](*arguments)
@@ -91,7 +95,10 @@ def _merge(*maps: Datum) -> Datum:
 
 
 def _output(*parts: Datum) -> Datum:
-    """What an included template prints. Data that it encodes is taken to be decoded again."""
+    """Return what an included template prints.
+
+    Data that it encodes is taken to be decoded again.
+    """
     if any(part.value is UNKNOWN for part in parts):
         return Datum(UNKNOWN)
     data = [part for part in parts if isinstance(part.value, dict | list)]

@@ -68,7 +68,9 @@ class Inventor:
         self.schemas = [(use.keys, data_of(use.chart, "values.schema.json")) for use in trace.uses]
 
     def complete(self, region: Region, world: World) -> Solution:
-        """`world`, in which the guards of `region` hold, with all else that a render needs."""
+        """Return `world`, in which the guards of `region` hold,
+        with all else that a render needs.
+        """
         # One switch mostly opens many arms.
         key = repr(changes_of(world)), region.fails
         known = self._completed.get(key)
@@ -112,7 +114,7 @@ class Inventor:
         return solution
 
     def opened(self, world: World) -> list[tuple[Region, World]]:
-        """The regions that run in `world` and not before, each at the items of its loops."""
+        """Return the regions that run in `world` and not before, each at the items of its loops."""
         affected = {
             region
             for path, regions in self._readers.items()
@@ -230,8 +232,10 @@ class Inventor:
             is_text = default == "" or isinstance(path[-1], int) or path[-1] == PLACEHOLDER
             if path[:-1] == ("lookups",):
                 declared = "map"
+            elif is_text:
+                declared = "text"
             else:
-                declared = "text" if is_text else "bool"
+                declared = "bool"
         options = _SHAPES[declared or shape]
         for value in [*dig_list(schema, "enum"), *options, PLACEHOLDER]:
             if value and self._try(solution, path, value):
@@ -247,7 +251,7 @@ class Inventor:
         return fits
 
     def _schema(self, path: KeyPath) -> dict[str, Any]:
-        """What the values schema of the chart, or of a subchart, says of `path`."""
+        """Return what the values schema of the chart, or of a subchart, says of `path`."""
         for keys, whole in reversed(self.schemas):
             if path[: len(keys) + 1] == ("Values", *keys):
                 schema = _resolved(whole, whole)
@@ -265,7 +269,7 @@ def _resolved(schema: dict[str, Any], whole: dict[str, Any]) -> dict[str, Any]:
 
 
 def _expected(term: Term, index: int, outer: str, world: World) -> str:
-    """The shape that a function expects of one argument."""
+    """Return the shape that a function expects of one argument."""
     name, is_last = term.function, index == len(term.arguments) - 1
     if name in _PASSES_ON:
         # The data is the last argument, but for tpl, whose last is the dot.
@@ -291,7 +295,7 @@ def _unshaped(world: World, path: KeyPath) -> Iterator[KeyPath]:
 
 
 def running(region: Region, world: World) -> Iterator[tuple[Region, World]]:
-    """Each region below `region` that certainly runs, once for each item of its loops."""
+    """Yield each region below `region` that certainly runs, once for each item of its loops."""
     for child in region.children:
         for at, is_sure in world.passing(child.guards[len(region.guards) :]):
             if is_sure:

@@ -68,7 +68,7 @@ class PatchedFiles:
         self._templates: dict[tuple[SourcePath, bytes], PatchedTemplate] = {}
 
     def origin(self, member: str, path: str) -> SourcePath | None:
-        """The source, and the path there after patching, of a file of the chart `member`."""
+        """Return the source, and the path there after patching, of a file of the chart `member`."""
         origin = self.charts[member].origin(path) if member in self.charts else None
         if origin is None:
             return None
@@ -78,7 +78,7 @@ class PatchedFiles:
         return None if moved.in_project else (origin[0], moved.path)
 
     def touched(self, chart: PackagedChart) -> dict[str, SourcePath]:
-        """The templates of `chart` that some patch changes."""
+        """Return the templates of `chart` that some patch changes."""
         if not self._patches or chart.error or chart.member not in self.charts:
             return {}
         if chart.member not in self._touched:
@@ -88,12 +88,14 @@ class PatchedFiles:
         return self._touched[chart.member]
 
     def digest(self, chart: PackagedChart) -> str | None:
-        """A digest of all that `of` reads, found without blame; None for an unpatched chart."""
+        """Return a digest of all that `of` reads, found without blame;
+        None for an unpatched chart.
+        """
         touched = [(*pair, self._patches[pair[1]]) for pair in self.touched(chart).items()]
         return cache.key(chart.digest, touched) if touched else None
 
     def of(self, chart: PackagedChart) -> dict[str, PatchedTemplate]:
-        """The templates of `chart` that have added lines, by their path in it."""
+        """Return the templates of `chart` that have added lines, by their path in it."""
         touched = self.touched(chart)
         files = all_files(chart.loaded) if touched else Tree()
         found = {p: self._template(o, files[p].data) for p, o in touched.items() if p in files}
@@ -110,7 +112,9 @@ class PatchedFiles:
 
 
 def _line_map(original: bytes, packaged: bytes) -> dict[int, int]:
-    """Where each line of `original` stands after the build has added to it or replaced tokens."""
+    """Return where each line of `original` stands after the build has added to it or replaced
+    tokens.
+    """
     before, after = original.split(b"\n"), packaged.split(b"\n")
     if len(before) == len(after) or packaged.startswith(original):
         return {line: line for line in range(1, len(before) + 1)}

@@ -46,10 +46,13 @@ class Subject:
         return with_stand_ins(self.release, {one.name for one in missing})
 
     def arm_ids(self, arms: Collection[PatchedArm]) -> dict[ArmId, PatchedArm]:
+        """Return those of `arms` that lie in its chart, by their ids there."""
         paths = {template: path for path, template in self.templates.items()}
         return {(paths[arm[0]], arm[1]): arm for arm in arms if arm[0] in paths}
 
     def obstacles(self, arms: list[ArmId], solve: bool) -> dict[ArmId, Obstacle]:
+        """Return what keeps each of `arms` from running. `solve` also looks for values."""
+
         def find() -> dict[ArmId, Obstacle]:
             self.planner = planner = self._plan(arms, solve)
             return {arm: one for arm in arms if (one := planner.obstacle(arm, solve=solve))}
@@ -57,6 +60,7 @@ class Subject:
         return cache.memo(self._key("obstacles", arms, solve), dict[ArmId, Obstacle], find)
 
     def explore(self, arms: list[ArmId]) -> Exploration:
+        """Render the release under values that should reach `arms`, through the cache."""
         added = {path: sorted(template.added) for path, template in self.templates.items()}
 
         def run() -> Exploration:
@@ -84,7 +88,8 @@ def measure(
     only: Collection[tuple[str, str]] | None = None,
     releases: Collection[str] | None = None,
 ) -> Coverage:
-    """The coverage of one application, which `apps` hold under each profile and on each target.
+    """Return the coverage of one application, which `apps` hold under each profile and on each
+    target.
 
     `only` limits exploring to some patches, each given as its source and name. `releases` limits
     everything to these releases and their charts.
@@ -210,6 +215,7 @@ class Measurement:
             arms = [arm for _, ids in assigned for arm in ids.values() if arm not in self.reached]
 
     def coverage(self) -> Coverage:
+        """Return the result, added up for each patch."""
         added: dict[tuple[str, str], dict[tuple[str, int], AddedLine]] = defaultdict(dict)
         hidden: dict[tuple[str, str], dict[PatchedArm, list[AddedLine]]] = defaultdict(dict)
         for template in self.templates:
@@ -250,7 +256,7 @@ class Measurement:
         return Gate(*place, tuple(lines), name, obstacle.reads, scenario, reason or None)
 
     def _unfollowed(self, template: PatchedTemplate, number: int) -> Obstacle:
-        """What is known of an arm to which no working release leads."""
+        """Return what is known of an arm to which no working release leads."""
         if template.arms is None:
             return Obstacle("the template does not parse", "", 1, reason="it does not parse")
         ran = [n for one, n in self.ran if one is template]
@@ -265,7 +271,7 @@ class Measurement:
         return Obstacle(condition, "", arm.line, reason=reason)
 
     def _file(self, subject: Subject, path: str) -> str:
-        """The path in its source of a file of `subject`'s chart."""
+        """Return the path in its source of a file of `subject`'s chart."""
         chart = subject.release.chart
         assert chart is not None
         origin = self.files.origin(chart.member, path) if self.files else None

@@ -57,10 +57,12 @@ class PatchCoverage:
 
     @property
     def lines(self) -> int:
+        """How many template lines it adds."""
         return len(self.added)
 
     @property
     def run(self) -> int:
+        """How many of its lines run, with or without exploring."""
         return sum(line.ran or line.explored for line in self.added)
 
 
@@ -115,10 +117,12 @@ class Coverage:
 
     @property
     def lines(self) -> int:
+        """How many template lines the patches add."""
         return sum(patch.lines for patch in self.patches)
 
     @property
     def run(self) -> int:
+        """How many of those lines run, with or without exploring."""
         return sum(patch.run for patch in self.patches)
 
     @property

@@ -30,7 +30,9 @@ class UnknownName:
 def undefined_templates(
     chart: PackagedChart, templates: Mapping[str, PatchedTemplate]
 ) -> list[UnknownName]:
-    """Each ``include`` or ``template`` on an added line whose name nothing in `chart` defines."""
+    """Return each ``include`` or ``template`` on an added line whose name nothing in `chart`
+    defines.
+    """
     used = [(path, *use) for path, one in templates.items() for use in _includes(one)]
     files = all_files(chart.loaded)
     defined = {name for file in files.values() for name in defined_in(file.data)} if used else set()
@@ -64,7 +66,9 @@ def misspelt_values(
     templates: Mapping[str, PatchedTemplate],
     overrides: Sequence[dict[str, Any]],
 ) -> list[UnknownName]:
-    """Each values path on an added line that nothing defines, but that is near a defined one."""
+    """Return each values path on an added line that nothing defines, but that is near a defined
+    one.
+    """
     values = with_subchart_defaults(chart.loaded, chart.defaults)
     for data in overrides:
         values = _united(values, data)
@@ -81,7 +85,7 @@ def misspelt_values(
 
 
 def _united(values: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
-    """Every key that either has."""
+    """Return every key that either has."""
     united = other | values
     for key, value in other.items():
         if isinstance(value, dict):
@@ -90,7 +94,9 @@ def _united(values: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
 
 
 def _chart_giving_values(path: str, uses: list[ChartUse]) -> ChartUse | None:
-    """The chart whose values a template gets; for a library, that is the chart which holds it."""
+    """Return the chart whose values a template gets; for a library, that is the chart which holds
+    it.
+    """
     holders = [
         use
         for use in uses
@@ -102,7 +108,9 @@ def _chart_giving_values(path: str, uses: list[ChartUse]) -> ChartUse | None:
 def _misspelling(
     values: Any, keys: tuple[str, ...]
 ) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
-    """`keys` up to the first that is not defined, and the same with the key that is near it."""
+    """Return `keys` up to the first that is not defined,
+    and the same with the key that is near it.
+    """
     for index, key in enumerate(keys):
         if not isinstance(values, dict):
             return None
@@ -122,7 +130,7 @@ def _may_hold(value: Any, keys: tuple[str, ...]) -> bool:
 
 
 def _is_near(word: str, other: str) -> bool:
-    """Whether two keys differ only in case and separators, or by a slip of the hand."""
+    """Return whether two keys differ only in case and separators, or by a slip of the hand."""
     word, other = (re.sub(r"[_-]", "", one.lower()) for one in (word, other))
     if word == other:
         return True
@@ -137,7 +145,7 @@ def _is_near(word: str, other: str) -> bool:
 
 
 def _edits(word: str, other: str) -> int:
-    """How many insertions, deletions, replacements and swaps turn `word` into `other`."""
+    """Return how many insertions, deletions, replacements and swaps turn `word` into `other`."""
     rows = [list(range(len(other) + 1))]
     for i, letter in enumerate(word, 1):
         row = [i]
@@ -155,7 +163,9 @@ def _is_known(
     use: ChartUse,
     keys: tuple[str, ...],
 ) -> bool:
-    """Whether the schema or a comment in values.yaml names it, or upstream reads or sets it."""
+    """Return whether the schema or a comment in values.yaml names it,
+    or upstream reads or sets it.
+    """
     steps = [step for key in keys for step in ("properties", key)]
     if dig(data_of(use.chart, "values.schema.json"), *steps) is not None:
         return True

@@ -42,7 +42,10 @@ class Obstacle:
 
 
 def condition_of(arms: Arms, number: int, ran: Collection[int]) -> str:
-    """What an arm needs. Of the arms before an ``else if``, those that `ran` are in its way."""
+    """Return what an arm needs.
+
+    Of the arms before an ``else if``, those that `ran` are in its way.
+    """
     arm = arms.all[number]
     earlier = [arms.all[n].condition for n in arm.earlier if n in ran or not arm.condition]
     parts = [f"not {_operand(one.removeprefix('range '))}" for one in earlier]
@@ -56,7 +59,10 @@ def _operand(text: str) -> str:
 
 
 class Planner:
-    """`ran` holds the arms that run in the release under the project's own values."""
+    """A planner finds the values under which the arms of one release should run.
+
+    `ran` holds the arms that run in the release under the project's own values.
+    """
 
     def __init__(self, trace: Trace, ran: Collection[ArmId]) -> None:
         self.trace, self.ran, self.base = trace, ran, trace.world
@@ -64,11 +70,15 @@ class Planner:
 
     @lazy
     def inventor(self) -> Inventor:
+        """What completes this release's solutions."""
         self.base.steps.left = 20 * _STEPS
         return Inventor(self.trace)
 
     def obstacle(self, arm: ArmId, *, solve: bool) -> Obstacle | None:
-        """None where nothing in the release leads to `arm`."""
+        """Return the outermost condition that keeps `arm` from running.
+
+        The result is None where nothing in the release leads to `arm`.
+        """
         routes = self._routes(arm)
         if not routes:
             return None
@@ -83,7 +93,7 @@ class Planner:
         return replace(obstacle, reason=self._why_not(closed))
 
     def solutions(self, arm: ArmId) -> Iterator[Solution]:
-        """The ways to `arm`, those with the fewest changes first."""
+        """Yield the ways to `arm`, those with the fewest changes first."""
         for region, world in self._ways(arm):
             if self.base.steps.spent > 2 * _ALL_STEPS:
                 return
@@ -93,7 +103,7 @@ class Planner:
                 yield inventor.complete(region, world)
 
     def opens(self, solution: Solution, arm: ArmId) -> bool:
-        """Whether our model says that `arm` runs under `solution`, which is for another."""
+        """Return whether our model says that `arm` runs under `solution`, which is for another."""
         world = solution.world.at({})
         world.steps.left = _STEPS
         with suppress(OutOfSteps, RecursionError):
@@ -101,7 +111,7 @@ class Planner:
         return False
 
     def merged(self, solutions: Iterable[Solution]) -> list[tuple[World, list[Solution]]]:
-        """Few worlds, each with the solutions that hold in it."""
+        """Return few worlds, each with the solutions that hold in it."""
         groups: list[tuple[World, list[Solution]]] = []
         for solution in sorted(solutions, key=lambda one: -len(one.world.changed)):
             for index, (world, members) in enumerate(groups[:_GROUPS]):
@@ -178,7 +188,7 @@ class Planner:
         return (region.path, region.number) not in self.ran
 
     def _from_last_run(self, region: Region) -> Region:
-        """`region` without the guards that Helm passed and our model does not."""
+        """Return `region` without the guards that Helm passed and our model does not."""
         self.base.steps.left = _STEPS
         guards: list[Guard] = []
         for one in takewhile(lambda one: not self._is_closed(one), region.lineage()):

@@ -88,7 +88,7 @@ def probe(
 
 
 def _as_template_does(release: Release, upgrade: bool) -> Iterator[str]:
-    """Actions that undo the ways in which ``helm lint`` differs from an install."""
+    """Yield actions that undo the ways in which ``helm lint`` differs from an install."""
     yield f'{{{{required "{_STARTED}" ""}}}}{release_state(upgrade)}'
     yield f'{{{{$_ := set .Release "Name" {_quoted(release.helm_name)}}}}}'
     # Lint merges the defaults in twice, which brings back each that a null had deleted.

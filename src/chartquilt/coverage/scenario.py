@@ -47,13 +47,13 @@ class Scenario:
         return words
 
     def describe(self) -> str:
-        """One line, such as ``nfs.enabled: true, the cluster serves example.com/v1``."""
+        """Return one line, such as ``nfs.enabled: true, the cluster serves example.com/v1``."""
         pairs = [f"{spell_path(path)}: {json.dumps(value)}" for path, value in leaves(self.values)]
         return ", ".join(pairs + self.circumstances)
 
 
 def leaves(data: dict[str, Any], path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
-    """Each value that is not a map with keys, and its path."""
+    """Yield each value that is not a map with keys, and its path."""
     for key, value in data.items():
         if isinstance(value, dict) and value:
             yield from leaves(value, (*path, key))
@@ -62,7 +62,7 @@ def leaves(data: dict[str, Any], path: KeyPath = ()) -> Iterator[tuple[KeyPath, 
 
 
 def shrink(scenario: Scenario, still: Callable[[Scenario], bool]) -> Scenario:
-    """`scenario` without each value that `still` is true without."""
+    """Return `scenario` with as few values as keep `still` true of it."""
     paths = [path for path, _ in leaves(scenario.values)]
     for path in paths[::-1][:_MOST_SHRINKS]:
         smaller = replace(scenario, values=without(scenario.values, path))
@@ -72,7 +72,7 @@ def shrink(scenario: Scenario, still: Callable[[Scenario], bool]) -> Scenario:
 
 
 def without(data: dict[str, Any], path: KeyPath) -> dict[str, Any]:
-    """`data` without the value at `path`, and without each map that this leaves empty."""
+    """Return `data` without the value at `path`, and without each map that this leaves empty."""
     key = str(path[0])
     if path[1:] and (inner := without(dig_map(data, key), path[1:])):
         return data | {key: inner}
@@ -80,32 +80,34 @@ def without(data: dict[str, Any], path: KeyPath) -> dict[str, Any]:
 
 
 def request_of(app: Installation, release: Release) -> Request:
-    """What Helm is told when `app` renders `release`, which must have a chart."""
+    """Return what Helm is told when `app` renders `release`, which must have a chart."""
     assert release.chart is not None
     return request_in(app, release, app.crds if release.chart.cached(asks_for_apis, bool) else None)
 
 
 def run_first(files: Tree, actions: str) -> Tree:
-    """`files` with a template that Helm runs before all others: it starts with the deepest."""
+    """Return `files` with a template that Helm runs before all others:
+    it starts with the deepest.
+    """
     depth = max((path.count("/") for path in files if is_template(path)), default=0)
     return files.changed({f"templates/{'z/' * (depth + 1)}first.txt": File(actions.encode())})
 
 
 def release_state(upgrade: bool) -> str:
-    """Actions that make ``.Release`` that of a first install, or of an upgrade."""
+    """Return actions that make ``.Release`` that of a first install, or of an upgrade."""
     state = {"IsUpgrade": upgrade, "IsInstall": not upgrade, "Revision": 2 if upgrade else 1}
     return "".join(f'{{{{$_ := set .Release "{k}" {str(v).lower()}}}}}' for k, v in state.items())
 
 
 def with_files(release: Release, files: Tree) -> Release:
-    """`release` with a changed copy of its chart, under the same member name."""
+    """Return `release` with a changed copy of its chart, under the same member name."""
     assert release.chart is not None
     copy = Chart(release.chart.name, release.chart.version, "", "", files)
     return replace(release, chart=package(copy, release.chart.member))
 
 
 def with_values(release: Release, values: dict[str, Any]) -> Release:
-    """`release` with `values` over all its own."""
+    """Return `release` with `values` over all its own."""
     if not values:
         return release
     layer = Layer("profile", LAYER, values, yamlwrite.dump(values).encode())

@@ -33,10 +33,13 @@ class Solution:
 
     @lazy
     def scenario(self) -> Scenario:
+        """The values and answers of the cluster that Helm is to be given."""
         return scenario_of(self.world)
 
     def reshaped(self) -> tuple[list[Solution], bool]:
-        """This solution with other types for its guesses, and whether those are all there are."""
+        """Return this solution with other types for its guesses, and whether those are all there
+        are.
+        """
         options = list(islice(product(*self.guesses.values()), 1, _MOST_SHAPES + 1))
         others = []
         for values in options[: _MOST_SHAPES - 1]:
@@ -48,12 +51,16 @@ class Solution:
 
     @property
     def numbers(self) -> tuple[float, ...]:
+        """The numbers in its values that were invented."""
         found = (dig(self.world.data, *path) for path in self.world.invented)
         return tuple(sorted({one for one in found if type(one) in (int, float)}))
 
 
 def changes_of(world: World) -> dict[KeyPath, Any]:
-    """What to put over the inputs. Values replace a list whole, so a path ends at the first."""
+    """Return what to put over the inputs.
+
+    Values replace a list whole, so a path ends at the first.
+    """
     paths = [
         path[: next((n for n, key in enumerate(path) if isinstance(key, int)), len(path))]
         for path in world.changed
@@ -69,6 +76,7 @@ def changes_of(world: World) -> dict[KeyPath, Any]:
 
 
 def scenario_of(world: World) -> Scenario:
+    """Return the scenario that makes the changes of `world`."""
     changed = World({}, world.steps)
     for path, value in changes_of(world).items():
         changed = changed.set(path, _plain(value))

@@ -53,7 +53,7 @@ _GOALS = {
 
 
 def satisfy(guards: Sequence[Guard], world: World) -> Iterator[World]:
-    """Worlds in which all `guards` hold, or may hold, with each loop at an item."""
+    """Yield worlds in which all `guards` hold, or may hold, with each loop at an item."""
 
     def from_guard(index: int, world: World) -> Iterator[World]:
         if index == len(guards):
@@ -71,7 +71,7 @@ def satisfy(guards: Sequence[Guard], world: World) -> Iterator[World]:
 
 
 def refute(guards: Sequence[Guard], world: World, depth: int = 0) -> Iterator[World]:
-    """Worlds in which `guards` do not all hold, at any items."""
+    """Yield worlds in which `guards` do not all hold, at any items."""
     passing = next((one for one, is_sure in world.passing(guards) if is_sure), None)
     if passing is None:
         yield world
@@ -83,7 +83,7 @@ def refute(guards: Sequence[Guard], world: World, depth: int = 0) -> Iterator[Wo
 
 
 def can_set(path: KeyPath, world: World) -> bool:
-    """Whether a user, or the cluster, could put something at `path`."""
+    """Return whether a user, or the cluster, could put something at `path`."""
     if len(path) < 2 or dig(world.data, *path) is UNKNOWN:
         return False
     found: Any = world.data[str(path[0])]
@@ -98,7 +98,7 @@ def can_set(path: KeyPath, world: World) -> bool:
 
 
 def _items(guard: Guard, world: World) -> Iterator[World]:
-    """`world` at each item of a range, then at a new item."""
+    """Yield `world` at each item of a range, then at a new item."""
     over = world.evaluate(guard.term)
     if over.value is UNKNOWN or guard in world.items:
         yield world

@@ -31,7 +31,7 @@ class Term:
     _inputs: frozenset[KeyPath] | None = None
 
     def inputs(self) -> frozenset[KeyPath]:
-        """The paths below which it may read, as far as they are spelt out."""
+        """Return the paths below which it may read, as far as they are spelt out."""
         if self._inputs is None:
             self._inputs = frozenset()
             if path := self.spelt_path():
@@ -47,7 +47,7 @@ class Term:
         return self._inputs
 
     def spelt_path(self) -> KeyPath | None:
-        """Its place among the inputs, where that depends on no value."""
+        """Return its place among the inputs, where that depends on no value."""
         if self.function == "input":
             return tuple(self.data)
         if self.function == "set":
@@ -58,6 +58,7 @@ class Term:
         return None
 
     def resolved(self) -> Term:
+        """Return the term that a ``later`` stands for, or else this one."""
         return self.data() if self.function == "later" else self
 
 
@@ -73,15 +74,17 @@ class Guard:
 
 
 def const(value: Any) -> Term:
+    """Return the term for a fixed value."""
     return Term("const", (), value)
 
 
 def choice(guards: Sequence[Guard], then: Term, otherwise: Term) -> Term:
+    """Return the term that is `then` where all `guards` hold, and else `otherwise`."""
     return Term("choice", (then, otherwise), tuple(guards)) if guards else then
 
 
 def get(base: Term, key: Term, *, strict: bool = False, depth: int = 0) -> Term:
-    """``index base key``, worked out at once where the template spelt `base` out."""
+    """Return ``index base key``, worked out at once where the template spelt `base` out."""
     if base.function == "choice" and depth < 3:
         sides = [get(side, key, depth=depth + 1) for side in base.arguments]
         return choice(base.data, *sides)
@@ -121,20 +124,25 @@ class World:
     items: Mapping[Guard, str | int] = field(default_factory=dict)
 
     def at(self, items: Mapping[Guard, str | int]) -> World:
+        """Return this world with its loops at `items`."""
         return World(self.data, self.steps, self.changed, self.invented, items)
 
     def set(self, path: KeyPath, value: Any, *, invented: bool = False) -> World:
+        """Return this world with `value` at `path`, noted as a change."""
         changed = self.changed if path in self.changed else (*self.changed, path)
         made = (*self.invented, path) if invented and path not in self.invented else self.invented
         return World(_put(self.data, path, value), self.steps, changed, made, self.items)
 
     def is_invented(self, path: KeyPath) -> bool:
+        """Return whether the value at `path`, or one above it, was invented."""
         return any(path[: len(top)] == top for top in self.invented)
 
     def value(self, term: Term) -> Any:
+        """Return the value of `term` as plain data."""
         return self.evaluate(term).plain()
 
     def evaluate(self, term: Term) -> Datum:
+        """Return the value of `term` with its place. Raise OutOfSteps at the search's limit."""
         self.steps.left -= 1
         self.steps.spent += 1
         if self.steps.left < 0:
@@ -171,7 +179,9 @@ class World:
         return self.evaluate(term.arguments[1]) if found is None else found
 
     def passing(self, guards: Sequence[Guard], sure: bool = True) -> Iterator[tuple[World, bool]]:
-        """This world at each set of items that passes `guards`, and whether that is certain."""
+        """Yield this world at each set of items that passes `guards`,
+        and whether that is certain.
+        """
         if not guards:
             yield self, sure
             return
@@ -187,11 +197,11 @@ class World:
                     yield from self.at({**self.items, guard: key}).passing(guards[1:], sure)
 
     def passes(self, guards: Sequence[Guard]) -> bool:
-        """Whether `guards` hold, or may hold."""
+        """Return whether `guards` hold, or may hold."""
         return any(True for _ in self.passing(guards))
 
     def reads(self, term: Term) -> list[KeyPath]:
-        """The inputs that `term` reads, without the maps that it only passes through."""
+        """Return the inputs that `term` reads, without the maps that it only passes through."""
         read: list[KeyPath] = []
         self.steps.read = read
         try:
@@ -203,7 +213,9 @@ class World:
 
 
 def _put(data: Any, path: KeyPath, value: Any) -> Any:
-    """A copy of `data` with `value` at `path`; whatever is in the way becomes a map or a list."""
+    """Return a copy of `data` with `value` at `path`; whatever is in the way becomes a map or a
+    list.
+    """
     if not path:
         return value
     key = path[0]

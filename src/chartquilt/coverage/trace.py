@@ -43,7 +43,7 @@ _REFUSES = re.compile(r"\b(fail|required)\s+[\"`($.]|\|\s*fail\b")
 
 
 def inputs_of(release: Release, served: Collection[str]) -> World:
-    """The inputs of `release` as the project renders it."""
+    """Return the inputs of `release` as the project renders it."""
     data = {
         "Values": merge(chart_defaults(release), release.values.data),
         "Release": {"IsUpgrade": False},
@@ -109,10 +109,11 @@ class Trace:
 
     @lazy
     def can_fail(self) -> bool:
+        """Whether any region calls ``fail``."""
         return any(region.fails for regions in self.regions.values() for region in regions)
 
     def _leading_to(self, paths: set[str], deep: bool) -> set[str]:
-        """`paths`, and the files whose includes may lead to one of them."""
+        """Return `paths`, and the files whose includes may lead to one of them."""
         paths |= {path for path, text in self.texts.items() if deep and _can_refuse(text)}
         callers = defaultdict(set)
         for path, text in self.texts.items():
@@ -167,12 +168,13 @@ class Trace:
         )
 
     def add_region(self, parent: Region, path: str, number: int | None, *guards: Guard) -> Region:
+        """Add and return a region below `parent`, which runs where `guards` hold too."""
         parent.children.append(region := Region(parent, path, number, (*parent.guards, *guards)))
         region.is_wanted = parent.is_wanted or (path, number) in self.wanted
         return region
 
     def known(self, term: Term) -> Any:
-        """The value of `term` under the project's own values."""
+        """Return the value of `term` under the project's own values."""
         self.world.steps.left = 2000
         with suppress(OutOfSteps):
             return self.world.value(term)

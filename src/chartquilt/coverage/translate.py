@@ -11,7 +11,7 @@ _SYNONYMS = {"tuple": "list", "push": "append", "coalesce": "or"}
 
 
 def translate(name: str, arguments: list[Term], method: tuple[str, ...]) -> Term:
-    """The term for a call. A method has no `name`; `method` holds the fields up to it."""
+    """Return the term for a call. A method has no `name`; `method` holds the fields up to it."""
     if name.startswith("must") and name[4:5].isupper():
         name = name[4].lower() + name[5:]
     name, count = _SYNONYMS.get(name, name), len(arguments)

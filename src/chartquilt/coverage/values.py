@@ -30,7 +30,7 @@ class ChartUse:
 
 
 def chart_uses(chart: LoadedChart) -> list[ChartUse]:
-    """`chart`, then each chart within it."""
+    """Return `chart`, then each chart within it."""
     return list(_uses(ChartUse(chart, "", chart.name)))
 
 
@@ -50,14 +50,14 @@ def _uses(use: ChartUse) -> Iterator[ChartUse]:
 
 
 def data_of(chart: LoadedChart, name: str) -> dict[str, Any]:
-    """A YAML or JSON file of `chart`; empty where it is missing or no map."""
+    """Return a YAML or JSON file of `chart`; empty where it is missing or no map."""
     with suppress(ChartquiltError, KeyError):
         return parse_layer(chart.files[name].data, name)
     return {}
 
 
 def chart_defaults(release: Release) -> dict[str, Any]:
-    """The chart's default values, over those of its subcharts."""
+    """Return the chart's default values, over those of its subcharts."""
     assert release.chart is not None
     own = release.chart.defaults
     if listed := release.source.values_files:
@@ -68,7 +68,7 @@ def chart_defaults(release: Release) -> dict[str, Any]:
 
 
 def with_subchart_defaults(chart: LoadedChart, values: dict[str, Any]) -> dict[str, Any]:
-    """`values` over the defaults of each chart within `chart`."""
+    """Return `values` over the defaults of each chart within `chart`."""
     for use in chart_uses(chart)[1:]:
         defaults = data_of(use.chart, "values.yaml")
         shared = dig_map(defaults, "global")

@@ -9,7 +9,7 @@ from chartquilt.yaml import read as yamlread
 
 
 def flux_crds(flux: str) -> list[Object]:
-    """Flux's CustomResourceDefinitions, which its program prints without a cluster."""
+    """Return Flux's CustomResourceDefinitions, which its program prints without a cluster."""
     tool = binaries.flux(flux)
 
     def export() -> list[Object]:

@@ -12,13 +12,13 @@ from chartquilt.yaml import read as yamlread, scalars
 
 
 def kustomize(files: Tree) -> list[dict[str, Any]]:
-    """The objects that the kustomization at the root of `files` gives."""
+    """Return the objects that the kustomization at the root of `files` gives."""
     output = kustomize_output(files)
     return [doc.data for doc in yamlread.load_all(output, "kustomize", scalars.kustomize)]
 
 
 def kustomize_output(files: Tree, folder: str = ".", *flags: str) -> str:
-    """What ``kustomize build`` prints for `folder` of `files`."""
+    """Return what ``kustomize build`` prints for `folder` of `files`."""
     with disk.scratch() as root:
         disk.write_tree(files, root)
         command = [str(binaries.kustomize().path), "build", *flags, f"./{folder}"]

@@ -48,16 +48,19 @@ class Arms:
         self._by_body = {id(arm.body): arm for arm in self.all}
 
     def of(self, body: Body) -> Arm | None:
-        """None for an ``else`` that is absent or is an ``else if``."""
+        """Return the arm with this body.
+
+        The result is None for an ``else`` that is absent or is an ``else if``.
+        """
         return self._by_body.get(id(body))
 
     def around(self, number: int) -> list[Arm]:
-        """The arm `number`, after all that it lies within."""
+        """Return the arm `number`, after all that it lies within."""
         arm = self.all[number]
         return [arm] if arm.parent is None else [*self.around(arm.parent), arm]
 
     def is_empty(self, arm: Arm) -> bool:
-        """Whether it holds only comments, white space and defines."""
+        """Return whether it holds only comments, white space and defines."""
         if arm.body:
             return False
         start, end = (arm.body.opener or _NOWHERE).end, arm.end
@@ -112,12 +115,14 @@ _NOWHERE = TemplateAction(0, 0, "")
 
 @lru_cache(maxsize=2048)
 def arms_of(text: str) -> Arms:
-    """Raises Unknowable where `text` does not parse."""
+    """Return the arms of a template. Raise Unknowable where `text` does not parse."""
     return Arms(parse(text))
 
 
 def with_probes(text: str, probe: Callable[[int], str]) -> str:
-    """`text` with the action `probe(number)`, which must print nothing, at each arm's start."""
+    """Return `text` with the action `probe(number)`, which must print nothing,
+    at each arm's start.
+    """
     arms = arms_of(text)
 
     def insertions() -> Iterator[tuple[int, str]]:

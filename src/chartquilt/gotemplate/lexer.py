@@ -35,28 +35,28 @@ class TemplateAction(NamedTuple):
 
 @lru_cache(maxsize=2048)
 def scan(template: str) -> list[TemplateAction]:
-    """Every action, comments included."""
+    """Return every action, comments included."""
     return [TemplateAction(*match.span(), match[1] or "") for match in _ACTION.finditer(template)]
 
 
 def tokenize(code: str) -> list[str]:
-    """The tokens of an action's code."""
+    """Return the tokens of an action's code."""
     return _TOKEN.findall(code.removesuffix("-"))
 
 
 def actions(template: str) -> Iterator[tuple[int, list[str]]]:
-    """The offset and the tokens of each action that is not a comment."""
+    """Yield the offset and the tokens of each action that is not a comment."""
     return ((action.start, tokenize(action.code)) for action in scan(template) if action.code)
 
 
 def unquote(token: str) -> str:
-    """The text of a string token."""
+    """Return the text of a string token."""
     text = token[1:-1]
     return text.replace('\\"', '"').replace("\\n", "\n") if token[0] == '"' else text
 
 
 def names_after(template: str, *keywords: str) -> list[tuple[TemplateAction, str]]:
-    """Each string that directly follows one of `keywords`, as a name follows ``define``."""
+    """Return each string that directly follows one of `keywords`, as a name follows ``define``."""
     if not any(keyword in template for keyword in keywords):
         return []
     has_keyword = re.compile("|".join(keywords)).search
@@ -78,23 +78,25 @@ def _named(code: str) -> list[tuple[str, str]]:
 
 @lru_cache(maxsize=4096)
 def defined_names(template: str) -> frozenset[str]:
-    """The names that ``define`` and ``block`` give, also in a template that does not parse."""
+    """Return the names that ``define`` and ``block`` give,
+    also in a template that does not parse.
+    """
     return frozenset(name for _, name in names_after(template, "define", "block"))
 
 
 @lru_cache(maxsize=4096)
 def defined_in(data: bytes) -> frozenset[str]:
-    """`defined_names` of a file, which is decoded only if it may have any."""
+    """Return `defined_names` of a file, which is decoded only if it may have any."""
     return defined_names(text_of(data)) if b"define" in data or b"block" in data else frozenset()
 
 
 def without_comments(template: str) -> str:
-    """`template` with only the line ends left of each comment."""
+    """Return `template` with only the line ends left of each comment."""
     return _ACTION.sub(lambda m: m[0] if m[1] else "\n" * m[0].count("\n"), template)
 
 
 def printed(template: str, start: int, end: int) -> str:
-    """What the text between two actions prints, once trim marks and comments are applied."""
+    """Return what the text between two actions prints, once trim marks and comments are applied."""
     text = _ACTION.sub(lambda action: _trim_marks(action[0]), template[start:end])
     if re.fullmatch(r"\s-\}\}", template[max(start - 4, 0) : start]):
         text = _TRIM_AFTER + text
@@ -126,7 +128,7 @@ def rewrite(template: str, trigger: re.Pattern[str], change: Callable[[list[str]
 
 
 def command_end(tokens: list[str], start: int) -> int:
-    """The index of the last token of the command that begins at `start`."""
+    """Return the index of the last token of the command that begins at `start`."""
     depth = 0
     for index in range(start + 1, len(tokens)):
         if depth == 0 and tokens[index][0] in "|)":
@@ -136,11 +138,11 @@ def command_end(tokens: list[str], start: int) -> int:
 
 
 def text_of(data: bytes) -> str:
-    """A template's text, which encodes to the same bytes again with ``surrogateescape``."""
+    """Return a template's text, which encodes to the same bytes again with ``surrogateescape``."""
     return data.decode(errors="surrogateescape")
 
 
 @lru_cache(maxsize=4096)
 def is_template(path: str) -> bool:
-    """Whether Helm takes the file at `path` in a chart for a template."""
+    """Return whether Helm takes the file at `path` in a chart for a template."""
     return _TEMPLATE.match(path) is not None

@@ -42,7 +42,7 @@ class Passage:
 
 
 def passages(files: Tree, template: str) -> Iterator[Passage]:
-    """`template`, then every block that it includes, nearest first."""
+    """Yield `template`, then every block that it includes, nearest first."""
     if template not in files:
         return
     queue = [Passage(template, 1, _text(files[template].data))]
@@ -69,7 +69,7 @@ def _block_called(name: str, files: list[tuple[str, bytes]]) -> Passage | None:
 
 @lru_cache(maxsize=256)
 def entries(passage: Passage) -> tuple[KeyLine, ...]:
-    """Each line of `passage` that holds a key."""
+    """Return each line of `passage` that holds a key."""
     found = []
     stack: list[tuple[int, str | dict[str, str]]] = []
     document: dict[tuple[str, ...], str] = {}
@@ -96,7 +96,7 @@ def entries(passage: Passage) -> tuple[KeyLine, ...]:
 
 
 def could_give(written: str, text: str) -> bool:
-    """Whether a template's key or value may render as `text`."""
+    """Return whether a template's key or value may render as `text`."""
     if "{{" not in written:
         return literal(written) == text
     first, *_, last = re.split(r"\{\{.*\}\}|\{\{.*", written)
@@ -105,7 +105,7 @@ def could_give(written: str, text: str) -> bool:
 
 
 def literal(written: str) -> str:
-    """A scalar without its quotes and comment."""
+    """Return a scalar without its quotes and comment."""
     quoted = re.match(r"""(["'])(.*)\1""", written)
     return quoted[2] if quoted else re.sub(r"(^|\s+)#.*", "", written)
 

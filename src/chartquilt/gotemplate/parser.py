@@ -95,15 +95,17 @@ class Template:
 
     @lazy
     def line_starts(self) -> list[int]:
+        """The offset at which each line starts."""
         return [0, *(match.end() for match in re.finditer("\n", self.text))]
 
     def line_at(self, offset: int) -> int:
+        """Return the number, from 1, of the line that holds `offset`."""
         return bisect_right(self.line_starts, offset)
 
 
 @lru_cache(maxsize=2048)
 def parse(text: str) -> Template:
-    """Raises Unknowable where blocks or brackets do not match."""
+    """Parse a template. Raise Unknowable where blocks or brackets do not match."""
     template = Template(Body(), {}, text)
     body = template.body
     # For each open block: the body that its `end` returns to, and its branch with each `else if`.
@@ -150,7 +152,7 @@ def parse(text: str) -> Template:
 
 
 def subexpressions(expression: Expression) -> Iterator[Expression]:
-    """`expression` and every expression within it."""
+    """Yield `expression` and every expression within it."""
     yield expression
     if isinstance(expression, Call):
         for argument in expression.arguments:
@@ -168,7 +170,7 @@ def _name(head: Expression) -> str:
 
 @lru_cache(maxsize=16384)
 def _action(text: str) -> tuple[str, Expression]:
-    """The keyword, if there is one, and what follows it."""
+    """Return the keyword, if there is one, and what follows it."""
     tokens = tokenize(text)[::-1]
     keyword = ""
     if tokens and tokens[-1] in ("template", "define", "block"):

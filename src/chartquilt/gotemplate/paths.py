@@ -26,7 +26,7 @@ _Aliases = dict[str, _Keys | None]
 
 @lru_cache(maxsize=1024)
 def value_paths(text: str) -> list[tuple[int, _Keys]]:
-    """Paths below any ``.Values``, also through ``with``, variables and ``index``."""
+    """Return paths below any ``.Values``, also through ``with``, variables and ``index``."""
     try:
         template = parse(text)
     except Unknowable:

@@ -46,7 +46,7 @@ _API_VERSIONS = re.compile(r"(\$\w*)?((?:\.(?!Values\b)\w+)*?\.APIVersions)\b(.*
 
 
 def may_vary(text: bytes) -> bool:
-    """Whether a template, or a value that reaches ``tpl``, names a varying function."""
+    """Return whether a template, or a value that reaches ``tpl``, names a varying function."""
     return _VARYING_CALL.search(text) is not None
 
 

@@ -57,7 +57,9 @@ REMOVED: dict[str, tuple[int, str]] = {
 
 
 def removal(api: Api, kubernetes: str) -> tuple[int, str] | None:
-    """When `api` was removed and what replaces it, if this version of Kubernetes lacks it."""
+    """Return when `api` was removed and what replaces it,
+    if this version of Kubernetes lacks it.
+    """
     entry = REMOVED.get(api[0])
     gone = entry and entry[0] <= binaries.numbers(kubernetes)[1] and api not in builtin(kubernetes)
     return entry if gone else None
@@ -65,13 +67,13 @@ def removal(api: Api, kubernetes: str) -> tuple[int, str] | None:
 
 @functools.cache
 def definitions(kubernetes: str) -> dict[str, Any]:
-    """The strict JSON Schemas of a Kubernetes version, by Go type name."""
+    """Return the strict JSON Schemas of a Kubernetes version, by Go type name."""
     schemas: dict[str, Any] = msgspec.json.decode(_schema_file(kubernetes).read_bytes())["$defs"]
     return schemas
 
 
 def builtin(kubernetes: str) -> dict[Api, str]:
-    """The kinds of a Kubernetes version, each with its name in `definitions`."""
+    """Return the kinds of a Kubernetes version, each with its name in `definitions`."""
     if not has_schemas(kubernetes):
         minor = binaries.numbers(_schema_file(kubernetes).parent.name)[1]
         progress.warn(f"there are no schemas for Kubernetes {kubernetes}; using those of 1.{minor}")
@@ -95,7 +97,7 @@ def _builtin(kubernetes: str) -> dict[Api, str]:
 
 
 def defined_by(crds: Iterable[Object]) -> Iterator[tuple[Api, Object]]:
-    """Each API that `crds` serve, with its OpenAPI schema."""
+    """Yield each API that `crds` serve, with its OpenAPI schema."""
     for crd in crds:
         group, kind = dig_text(crd, "spec", "group"), dig_text(crd, "spec", "names", "kind")
         for version in dig_list(crd, "spec", "versions"):
@@ -108,7 +110,10 @@ def defined_by(crds: Iterable[Object]) -> Iterator[tuple[Api, Object]]:
 
 
 def capabilities(kubernetes: str, crds: Iterable[Object]) -> tuple[str, ...]:
-    """What ``.Capabilities.APIVersions`` holds. Alpha and beta APIs are off unless asked for."""
+    """Return what ``.Capabilities.APIVersions`` holds.
+
+    Alpha and beta APIs are off unless asked for.
+    """
     apis = [api for api in builtin(kubernetes) if not re.search(r"\d(alpha|beta)\d+$", api[0])]
     apis += [api for api, _ in defined_by(crds)]
     names = {name for version, kind in apis for name in (version, f"{version}/{kind}")}
@@ -117,7 +122,7 @@ def capabilities(kubernetes: str, crds: Iterable[Object]) -> tuple[str, ...]:
 
 @functools.cache
 def has_schemas(kubernetes: str) -> bool:
-    """False where those of the nearest version stand in."""
+    """Return whether there are schemas for this very minor release of Kubernetes."""
     return (
         binaries.numbers(_schema_file(kubernetes).parent.name)[:2]
         == binaries.numbers(kubernetes)[:2]

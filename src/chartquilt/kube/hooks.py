@@ -12,7 +12,7 @@ DELETE_POLICY = f"{HOOK}-delete-policy"
 
 
 def hook_events(obj: Any) -> tuple[str, ...] | None:
-    """The events as Helm reads them, unknown and empty ones included; None for no hook."""
+    """Return the events as Helm reads them, unknown and empty ones included; None for no hook."""
     annotations = dig_map(obj, "metadata", "annotations")
     if HOOK not in annotations:
         return None
@@ -20,13 +20,13 @@ def hook_events(obj: Any) -> tuple[str, ...] | None:
 
 
 def is_test_hook(obj: Any) -> bool:
-    """Whether only ``helm test`` creates it."""
+    """Return whether only ``helm test`` creates it."""
     events = hook_events(obj)
     return events is not None and all(event in ("test", "test-success") for event in events)
 
 
 def delete_policies(obj: Any) -> list[str]:
-    """A hook's policies as Helm reads them, unknown and empty ones included."""
+    """Return a hook's policies as Helm reads them, unknown and empty ones included."""
     given = dig(obj, "metadata", "annotations", DELETE_POLICY)
     return [one.strip().lower() for one in given.split(",")] if isinstance(given, str) else []
 

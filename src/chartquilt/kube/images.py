@@ -54,7 +54,7 @@ class ImageReference:
 
 
 def split_image(reference: str) -> ImageReference:
-    """The parts of any text, valid or not. A colon before a slash starts a port."""
+    """Return the parts of any text, valid or not. A colon before a slash starts a port."""
     named, at, digest = reference.partition("@")
     folder, slash, last = named.rpartition("/")
     name, colon, tag = last.partition(":")
@@ -62,7 +62,9 @@ def split_image(reference: str) -> ImageReference:
 
 
 def canonical_image(reference: str) -> ImageReference:
-    """The reference with its defaults filled in: ``nginx`` is docker.io/library/nginx:latest."""
+    """Return the reference with its defaults filled in: ``nginx`` is
+    docker.io/library/nginx:latest.
+    """
     parts = split_image(reference)
     registry = _DOCKER_HUB if parts.registry in (None, "index.docker.io") else parts.registry
     library = "library/" if registry == _DOCKER_HUB and "/" not in parts.path else ""
@@ -71,7 +73,7 @@ def canonical_image(reference: str) -> ImageReference:
 
 
 def image_problem(reference: str) -> str | None:
-    """Why the kubelet answers InvalidImageName to `reference`, or None if it is valid."""
+    """Return why the kubelet answers InvalidImageName to `reference`, or None if it is valid."""
     parts = split_image(reference)
     if re.fullmatch(r"[0-9a-f]{64}", reference):
         return "64 hex digits are an image's id, not its name"
@@ -100,7 +102,7 @@ def image_problem(reference: str) -> str | None:
 
 
 def container_images(body: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
-    """The path and text of each container's `image`, init containers first.
+    """Yield the path and text of each container's `image`, init containers first.
 
     It looks at any depth, since custom resources keep their pods where they like.
     """

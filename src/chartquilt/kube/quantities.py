@@ -16,6 +16,7 @@ _FACTORS = {
 
 
 def amount(quantity: Any) -> Decimal | None:
+    """Return the number that a quantity stands for, such as 0.5 for ``500m``, or None."""
     match = _QUANTITY.fullmatch(str(quantity).strip())
     if match is None:
         return None

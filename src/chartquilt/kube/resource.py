@@ -22,6 +22,8 @@ _SOURCE = re.compile(r"\s*# Source: [^/\n]*/(.*)")
 
 @dataclass(frozen=True)
 class Resource:
+    """A resource is one object that Helm printed, with the template that made it."""
+
     body: dict[str, Any] = field(repr=False)
     namespace: str | None
     """Its own or else its release's; None for a kind that has none."""
@@ -35,6 +37,7 @@ class Resource:
     """For an item of a List: the YAML anchors that it uses, and that stand outside it."""
 
     def is_post_rendered(self, path: KeyPath) -> bool:
+        """Return whether a post-renderer changed the field at `path`, or one above it."""
         return any(path[: len(top)] == top for top in self.post_rendered)
 
     @property
@@ -104,17 +107,21 @@ def _read_part(text: str, template: str, namespace: str, hooks_post_rendered: bo
 
 
 def namespace_of(body: dict[str, Any], default: str) -> str | None:
+    """Return the object's namespace, else `default`; None for a kind that has none."""
     if dig_text(body, "kind") in CLUSTER_KINDS:
         return None
     return dig_text(body, "metadata", "namespace") or default
 
 
 def is_list(data: Any) -> bool:
+    """Return whether a document is a List, which only holds other objects."""
     return dig_text(data, "kind").endswith("List") and "items" in data
 
 
 def objects_in(data: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
-    """The object that a document is, or each item of a List, with its path in the document."""
+    """Yield the object that a document is, or each item of a List,
+    with its path in the document.
+    """
     if is_list(data):
         for index, item in enumerate(dig_list(data, "items")):
             yield from objects_in(item, (*path, "items", index))

@@ -40,6 +40,8 @@ _NO_BREAK = "; it has a no-break space, so type a plain one"
 
 @dataclass(frozen=True)
 class Violation:
+    """A violation is one place where an object departs from its schema."""
+
     path: KeyPath
     message: str
     of_value: bool
@@ -51,10 +53,12 @@ class Violation:
 
     @property
     def field(self) -> KeyPath:
+        """The path of the field at fault, also where that is missing."""
         return (*self.path, self.missing) if self.missing else self.path
 
 
 def check_builtin(body: apis.Object, kubernetes: str, definition: str) -> list[Violation]:
+    """Return the violations in an object of the built-in type `definition`."""
     found = []
     for one in _violations(_builtin(kubernetes, definition), body):
         is_missing = dig(body, *one.field) is None and not one.is_unknown
@@ -70,6 +74,7 @@ def _is_in_status(path: KeyPath) -> bool:
 
 
 def check_custom(body: apis.Object, schema: apis.Object, kubernetes: str) -> list[Violation]:
+    """Return the violations of a CRD's `schema` in a custom resource."""
     compiled = _custom(msgspec.json.encode(schema))
     metadata = _violations(_builtin(kubernetes, _METADATA), body.get("metadata"), ("metadata",))
     return [*metadata, *(_violations(compiled, _without_nulls(body, schema)) if compiled else ())]
@@ -80,7 +85,9 @@ _Compiled = tuple[Any, dict[str, Any]]
 
 @functools.cache
 def _builtin(kubernetes: str, definition: str) -> _Compiled:
-    """A validator over just the definitions that one kind reaches, which compiles far sooner."""
+    """Return a validator over just the definitions that one kind reaches, which compiles far
+    sooner.
+    """
     everything = apis.definitions(kubernetes)
     reached: dict[str, Any] = {}
 
@@ -120,7 +127,9 @@ def _custom(encoded: bytes) -> _Compiled | None:
 
 
 def _strict(schema: dict[str, Any]) -> dict[str, Any]:
-    """A CRD's schema as JSON Schema, closed wherever the server would prune unknown fields."""
+    """Return a CRD's schema as JSON Schema,
+    closed wherever the server would prune unknown fields.
+    """
     result = _mapped(schema, _strict)
     properties = dig_map(result, "properties")
     if schema.get("x-kubernetes-embedded-resource") and properties:

@@ -12,12 +12,17 @@ REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
 def has_labels(wanted: Mapping[str, Any], labels: Mapping[str, Any]) -> bool:
-    """Whether `labels` hold every pair of `wanted`, such as a Service's ``spec.selector``."""
+    """Return whether `labels` hold every pair of `wanted`,
+    such as a Service's ``spec.selector``.
+    """
     return all(key in labels and dig_text(labels, key) == dig_text(wanted, key) for key in wanted)
 
 
 def selects(selector: Any, labels: Mapping[str, Any]) -> bool:
-    """Whether a LabelSelector takes `labels`. An empty one takes all, and null takes none."""
+    """Return whether a LabelSelector takes `labels`.
+
+    An empty one takes all, and null takes none.
+    """
     return (
         isinstance(selector, dict)
         and has_labels(dig_map(selector, "matchLabels"), labels)
@@ -26,18 +31,18 @@ def selects(selector: Any, labels: Mapping[str, Any]) -> bool:
 
 
 def selector_keys(selector: Any) -> set[str]:
-    """The label keys that a LabelSelector asks about."""
+    """Return the label keys that a LabelSelector asks about."""
     expressions = dig_list(selector, "matchExpressions")
     return {*dig_map(selector, "matchLabels"), *(dig_text(term, "key") for term in expressions)}
 
 
 def node_terms(pod_spec: Any) -> list[Any]:
-    """The terms of a pod's required node affinity. A node must meet any one of them."""
+    """Return the terms of a pod's required node affinity. A node must meet any one of them."""
     return dig_list(pod_spec, "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
 
 
 def fits_node(pod_spec: Any, name: str, labels: Mapping[str, Any]) -> bool:
-    """Whether a node meets the pod's nodeSelector and required node affinity."""
+    """Return whether a node meets the pod's nodeSelector and required node affinity."""
     return has_labels(dig_map(pod_spec, "nodeSelector"), labels) and any(
         all(meets(one, labels) for one in dig_list(term, "matchExpressions"))
         and all(meets(one, {"metadata.name": name}) for one in dig_list(term, "matchFields"))
@@ -46,7 +51,7 @@ def fits_node(pod_spec: Any, name: str, labels: Mapping[str, Any]) -> bool:
 
 
 def meets(term: Any, labels: Mapping[str, Any]) -> bool:
-    """Whether `labels` meet one item of ``matchExpressions``."""
+    """Return whether `labels` meet one item of ``matchExpressions``."""
     key, operator = dig_text(term, "key"), dig_text(term, "operator")
     values = [dig_text(term, "values", n) for n in range(len(dig_list(term, "values")))]
     if operator in ("Gt", "Lt"):

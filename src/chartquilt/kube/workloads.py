@@ -18,6 +18,8 @@ Via = Literal["volume", "env", "pull", "account"]
 
 @dataclass(frozen=True)
 class PodKind:
+    """This gives a kind's API group, and the path of its pod template."""
+
     group: str
     path: KeyPath
 
@@ -57,7 +59,7 @@ class Use:
 
 
 def pod_template_path(obj: Any) -> KeyPath | None:
-    """Where the pod's `metadata` and `spec` stand in `obj`; None for a kind without pods."""
+    """Return where the pod's `metadata` and `spec` stand in `obj`; None for a kind without pods."""
     known = POD_KINDS.get(dig_text(obj, "kind"))
     # A custom resource may borrow a kind's name. Its group, unlike these kinds', has a dot.
     return (
@@ -66,33 +68,41 @@ def pod_template_path(obj: Any) -> KeyPath | None:
 
 
 def pod_spec(obj: Any) -> dict[str, Any]:
+    """Return the spec of the object's pods; empty for a kind without pods."""
     path = pod_template_path(obj)
     return {} if path is None else dig_map(obj, *path, "spec")
 
 
 def pod_labels(obj: Any) -> dict[str, Any]:
+    """Return the labels of the object's pods; empty for a kind without pods."""
     path = pod_template_path(obj)
     return {} if path is None else dig_map(obj, *path, "metadata", "labels")
 
 
 def containers(pod_spec: Any) -> tuple[tuple[KeyPath, dict[str, Any]], ...]:
-    """Each container with its path in the pod spec, init containers first."""
+    """Return each container with its path in the pod spec, init containers first."""
     return (*_maps(pod_spec, ("initContainers",)), *_maps(pod_spec, ("containers",)))
 
 
 def uses(pod_spec: Any) -> tuple[Use, ...]:
-    """Every object that the pod names. A reference without a name is left out."""
+    """Return every object that the pod names. A reference without a name is left out."""
     found = (*_volume_uses(pod_spec), *_env_uses(pod_spec), *_own_uses(pod_spec))
     return tuple(use for use in found if use.name)
 
 
 def account_field(pod_spec: Any) -> str:
-    """The field that names the pod's ServiceAccount. The server still takes the older spelling."""
+    """Return the field that names the pod's ServiceAccount.
+
+    The server still takes the older spelling.
+    """
     return "serviceAccountName" if dig_text(pod_spec, "serviceAccountName") else "serviceAccount"
 
 
 def is_plain_job(obj: Any) -> bool:
-    """A plain Job's pod template can never change. A hook Job is made anew each time."""
+    """Return whether `obj` is a Job that is no hook.
+
+    A plain Job's pod template can never change. A hook Job is made anew each time.
+    """
     return dig_text(obj, "kind") == "Job" and hook_events(obj) is None
 
 

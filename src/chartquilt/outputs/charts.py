@@ -47,6 +47,8 @@ _ACROSS_RELEASES = "collision", "missing-kind", "missing-namespace", "pod-start"
 
 
 class ChartsOutput(Output):
+    """This output writes the chart archives alone."""
+
     writes_manifests = False
 
     def __init__(self, project: Project, options: Options, sources: Sources) -> None:
@@ -123,7 +125,10 @@ class ChartsOutput(Output):
         return folders[0].path
 
     def adapt(self, rule: Rule) -> Rule:
-        """Charts without releases may meet each other's needs, but need not meet in a cluster."""
+        """Return `rule` as it applies to this project.
+
+        Charts without releases may meet each other's needs, but need not meet in a cluster.
+        """
 
         def one_by_one(app: Installation) -> Iterable[Finding]:
             for rendered in app.renders:

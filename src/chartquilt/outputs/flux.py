@@ -47,6 +47,8 @@ _UNSET = "https://repository.invalid"
 
 
 class FluxOutput(Output):
+    """This output writes the chart archives, and manifests for plain Flux."""
+
     def __init__(self, project: Project, options: Options, sources: Sources) -> None:
         super().__init__(project, options, sources)
         config = project.config
@@ -78,6 +80,7 @@ class FluxOutput(Output):
 
     @lazy
     def repository(self) -> FluxRepository | None:
+        """The files that Flux reads for the cluster that ``manifests`` names, if any."""
         if self._cluster is None:
             return None
         files, prefix = ProjectFiles(self.project), _folder_in_git(self.project)
@@ -139,7 +142,9 @@ class FluxOutput(Output):
 
     @classmethod
     def _pins_of(cls, project: Project) -> set[Pin]:
-        """The pins that a project's sources and releases need; all where that is not known."""
+        """Return the pins that a project's sources and releases need;
+        all where that is not known.
+        """
         sources = Sources(project)
         try:
             with settings.override(offline=True):
@@ -211,7 +216,9 @@ def _cluster_folder(project: Project) -> str | None:
 
 
 def _folder_in_git(project: Project) -> str:
-    """Where the project lies within its git repository; empty at its root, or without one."""
+    """Return where the project lies within its git repository; empty at its root,
+    or without one.
+    """
     root = project.at[0] if project.at else project.root
     top = next((one for one in (root, *root.parents) if os.path.lexists(one / ".git")), root)
     return "" if top == root else root.relative_to(top).as_posix()

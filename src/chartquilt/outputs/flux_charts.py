@@ -36,7 +36,7 @@ def fetch_charts(
     ours: str,
     folders: ChartFolders,
 ) -> tuple[FetchedChart, ...]:
-    """One for each HelmRelease that none of the `built` charts satisfies.
+    """Return a chart for each HelmRelease that none of the `built` charts satisfies.
 
     `ours` is the address at which generated manifests find those.
     """

@@ -27,7 +27,10 @@ ChartFolders = dict[tuple[str, str], tuple[str, Tree]]
 
 
 def read_chart_folders(project: Project, flux: FluxTree, prefix: str) -> ChartFolders:
-    """For each release whose chart is a folder of the project. `prefix` is the project's in git."""
+    """Return the folder and files of each release's chart that lies unpacked in the project.
+
+    `prefix` is the project's folder within its git repository.
+    """
     followed = {found.applied_by for found in flux.objects}
     own = {
         reference_to(dig(found.body, "spec", "sourceRef"), found.namespace)
@@ -45,7 +48,7 @@ def read_chart_folders(project: Project, flux: FluxTree, prefix: str) -> ChartFo
 
 
 def _with_dependencies(files: ProjectFiles, folder: str) -> Tree:
-    """The chart in `folder`, and those that it names with ``file://``."""
+    """Return the chart in `folder`, and those that it names with ``file://``."""
     todo = [folder]
     for one in todo:
         if files.read(posixpath.normpath(f"{one}/Chart.yaml")) is None:
@@ -61,7 +64,7 @@ def _with_dependencies(files: ProjectFiles, folder: str) -> Tree:
 
 
 def package_folder(project: Project, folder: str, files: Tree, download: Download) -> PackagedChart:
-    """The chart in `folder` of `files`, as if it were a source that nothing changes."""
+    """Return the chart in `folder` of `files`, as if it were a source that nothing changes."""
     sources = {"repository": Source(path=".", charts=(folder,))}
     alone = replace(project, config=structs.replace(project.config, sources=sources, tokens={}))
     (chart,) = assemble(alone, {"repository": files}, download, as_flux=True)

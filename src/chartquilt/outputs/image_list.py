@@ -22,6 +22,8 @@ _REFERENCE = re.compile(r"(?!.*://)\w[\w.:/-]*(:\w[\w.-]*|@sha256:[0-9a-f]{64})"
 
 @dataclass(frozen=True)
 class ImageUse:
+    """This is one place that names an image."""
+
     release: str | None
     """None for an object that stands among the manifests."""
     object: str | None
@@ -31,6 +33,8 @@ class ImageUse:
 
 @dataclass(frozen=True)
 class Image:
+    """This is an image, with every place that names it."""
+
     reference: str
     downloaded: bool | None
     """None under an output whose platform downloads nothing before the install."""
@@ -38,7 +42,7 @@ class Image:
 
 
 def image_uses(app: Installation) -> dict[str, tuple[ImageUse, ...]]:
-    """The images of a rendered application, in the order of their references."""
+    """Return the images of a rendered application, in the order of their references."""
     uses: dict[str, dict[ImageUse, None]] = {}
     for image, use in _uses(app):
         uses.setdefault(image, {})[use] = None
@@ -46,7 +50,10 @@ def image_uses(app: Installation) -> dict[str, tuple[ImageUse, ...]]:
 
 
 def marked_images(app: Installation, is_downloaded: Callable[[str], bool] | None) -> list[Image]:
-    """`is_downloaded` is what `Output.downloads` gives."""
+    """Return every image, marked by whether the platform downloads it.
+
+    `is_downloaded` is what `Output.downloads` gives.
+    """
     return [
         Image(image, is_downloaded(image) if is_downloaded else None, uses)
         for image, uses in image_uses(app).items()
@@ -54,7 +61,7 @@ def marked_images(app: Installation, is_downloaded: Callable[[str], bool] | None
 
 
 def as_text(images: Sequence[Image]) -> str:
-    """A line for each image; a mark is a comment, so that the list stays easy to cut."""
+    """Return a line for each image; a mark is a comment, so that the list stays easy to cut."""
     lines = []
     for image in images:
         line = image.reference
@@ -69,6 +76,7 @@ def as_text(images: Sequence[Image]) -> str:
 
 
 def as_json(images: Sequence[Image]) -> str:
+    """Return the document that ``images --format json`` prints."""
     rows = [
         {"image": one.reference, "downloaded": one.downloaded, "uses": [vars(u) for u in one.uses]}
         for one in images
@@ -93,7 +101,7 @@ def _uses(app: Installation) -> Iterator[tuple[str, ImageUse]]:
 
 
 def _all_defaults(chart: LoadedChart) -> dict[str, Any]:
-    """The chart's values over those of its subcharts."""
+    """Return the chart's values over those of its subcharts."""
     subcharts: dict[str, Any] = {}
     for subchart in chart.subcharts:
         declared = dig_list(chart.metadata, "dependencies")

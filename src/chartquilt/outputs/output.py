@@ -47,7 +47,10 @@ class Options:
     """Text to append to the version."""
 
     def ignores(self, chart: Chart) -> bool:
-        """Patterns match the archive's name, as in build-helm-charts.sh, or the chart's."""
+        """Return whether ``--ignore`` leaves `chart` out.
+
+        Patterns match the archive's name, as in build-helm-charts.sh, or the chart's.
+        """
         return any(fnmatchcase(n, p) for p in self.ignore for n in (chart.file_name, chart.name))
 
 
@@ -77,11 +80,11 @@ class Output(ABC):
 
     @abstractmethod
     def manifests(self, charts: Sequence[Chart], hashes: Mapping[str, ConfigHashes]) -> Manifests:
-        """The Flux manifests that install `charts`."""
+        """Return the Flux manifests that install `charts`."""
 
     @abstractmethod
     def application(self, charts: Sequence[PackagedChart], manifests: Manifests) -> Application:
-        """The application, with whatever the output adds to `charts` and `manifests`."""
+        """Return the application, with whatever the output adds to `charts` and `manifests`."""
 
     @abstractmethod
     def write(self, application: Application, *, rejected: bool) -> Path:
@@ -104,7 +107,9 @@ class Output(ABC):
 
     @staticmethod
     def downloads(app: Installation) -> Callable[[str], bool] | None:
-        """Whether the platform downloads an image before the install; None where nothing does."""
+        """Return whether the platform downloads an image before the install; None where nothing
+        does.
+        """
         return None
 
     @classmethod
@@ -116,12 +121,12 @@ class Output(ABC):
         """Refuse to go on without a setting that only writing needs."""
 
     def adapt(self, rule: Rule) -> Rule:
-        """`rule` as it applies to this project."""
+        """Return `rule` as it applies to this project."""
         return rule
 
 
 def read_image_records(names: Iterable[str]) -> ImageRecord:
-    """The records that ``--image-record`` names: files or URLs."""
+    """Return the records that ``--image-record`` names: files or URLs."""
 
     def read(name: str) -> tuple[str, bytes]:
         if name.startswith(("http://", "https://")):
@@ -138,5 +143,6 @@ def read_image_records(names: Iterable[str]) -> ImageRecord:
 
 
 def output_type(name: str) -> type[Output]:
+    """Return the class for the ``output`` setting `name`."""
     kind: type[Output] = importlib.import_module(f"{__package__}.{name}").OUTPUT
     return kind

@@ -37,7 +37,7 @@ class Published:
 
 
 def default_destination(project: Project | None) -> str | Path:
-    """The project's `repository`."""
+    """Return the project's `repository`."""
     repository = project.config.repository if project else None
     if project and repository and not repository.startswith("oci://"):
         raise project.error(
@@ -49,12 +49,14 @@ def default_destination(project: Project | None) -> str | Path:
 
 
 def has_two_columns(output: Output | None) -> bool:
-    """Whether digests stay off standard output: scripts read StarlingX's as two words a line."""
+    """Return whether digests stay off standard output: scripts read StarlingX's as two words a
+    line.
+    """
     return output is None or output.project.config.output == "starlingx"
 
 
 def destination(to: str | None) -> str | Path:
-    """What ``--to`` names: a registry's address, or a folder."""
+    """Return what ``--to`` names: a registry's address, or a folder."""
     usage = "give --to oci://HOST/PATH, or a folder to write a Helm repository in"
     if not to:
         raise UsageError("where to?", next=f"{usage}; or set repository")
@@ -136,7 +138,10 @@ def _to_registry(
 
 
 def _known_digest(artifact: FluxArtifact) -> str | None:
-    """The digest of the artifact where the registry has it. Other files there are an error."""
+    """Return the digest of the artifact where the registry has it.
+
+    Other files there are an error.
+    """
     if (published := artifact.published()) is None:
         return None
     theirs, digest = published
@@ -184,7 +189,7 @@ def _refuse_changes(charts: Sequence[PackagedChart], held: Sequence[bytes | None
 
 
 def _differences(chart: PackagedChart, archive: bytes) -> list[str]:
-    """The files that differ. Another packer or zlib gives other bytes for the same chart."""
+    """Return the files that differ. Another packer or zlib gives other bytes for the same chart."""
     if archive == chart.data:
         return []
     try:

@@ -36,7 +36,7 @@ class FluxArtifact:
         self._flux = binaries.flux(flux).path
 
     def published(self) -> tuple[Tree, str] | None:
-        """The files and the digest that the registry has under this tag."""
+        """Return the files and the digest that the registry has under this tag."""
         with disk.scratch() as folder:
             (folder / "files").mkdir()
             try:

@@ -19,12 +19,13 @@ _INDEX = "index.yaml"
 
 
 def file_name(chart: PackagedChart) -> str:
+    """Return the name of the chart's archive in a repository."""
     return f"{chart.name}-{chart.version}.tgz"
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[Folder]:
-    """The repository at `path`, made if need be. Another publisher waits for its turn."""
+    """Yield the repository at `path`, made if need be. Another publisher waits for its turn."""
     with disk.changing(path):
         yield Folder(path)
 
@@ -38,7 +39,7 @@ class Folder:
         self._index = _read_index(self._file) if self._file.exists() else {}
 
     def holding(self, chart: PackagedChart) -> bytes | None:
-        """The archive that the folder has for the chart's name and version."""
+        """Return the archive that the folder has for the chart's name and version."""
         file = self._path / file_name(chart)
         if file.exists():
             return file.read_bytes()

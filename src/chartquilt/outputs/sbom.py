@@ -35,7 +35,10 @@ Component = dict[str, Any]
 
 
 def write_sbom(app: Installation, name: str, version: str, history: ChartHistory | None) -> str:
-    """The document for a rendered `app`. Only the charts that `history` knows get a pedigree."""
+    """Return the document for a rendered `app`.
+
+    Only the charts that `history` knows get a pedigree.
+    """
     application = app.application
     charts = {
         _chart_ref(chart): _packaged(chart, history)
@@ -83,7 +86,10 @@ class ChartHistory:
         """By the digest of the archive."""
 
     def pedigree(self, chart: Chart) -> dict[str, Any]:
-        """Empty for a downloaded dependency, and for a folder's chart that nothing changes."""
+        """Return the chart's upstream and patches, in CycloneDX's form.
+
+        It is empty for a downloaded dependency, and for a folder's chart that nothing changes.
+        """
         if not chart.paths:
             return {}
         steps = self._patches(chart)
@@ -104,7 +110,9 @@ class ChartHistory:
         )
 
     def _patches(self, chart: Chart) -> list[Step]:
-        """Those that change a file of the chart or of a subchart, or delete one of its folder."""
+        """Return those that change a file of the chart or of a subchart, or delete one of its
+        folder.
+        """
         arranged, patched = self._provenance.arranged, self._provenance.patched
         paths = {(source, arranged[source].origin(path)) for source, path in chart.origins}
         folder = posixpath.join(posixpath.dirname(self._chart_yaml(chart)), "")
@@ -121,7 +129,7 @@ class ChartHistory:
         ]
 
     def _chart_yaml(self, chart: Chart) -> str:
-        """Its path in the source before `rename` and `copy`."""
+        """Return its path in the source before `rename` and `copy`."""
         return self._provenance.arranged[chart.source].origin(chart.paths["Chart.yaml"])
 
     def _upstream(self, chart: Chart) -> Component:
@@ -214,7 +222,9 @@ def _wheels(application: Application) -> Iterator[Component]:
 
 
 def gaps(app: Installation) -> Iterator[tuple[str, bool]]:
-    """Each reason why the document is incomplete, and whether it is a fault of the application."""
+    """Yield each reason why the document is incomplete, and whether it is a fault of the
+    application.
+    """
     yield from ((failure.message, True) for failure in app.flux.failures)
     if app.flux.skipped:
         yield "parts of the repository are not read: chartquilt validate lists them", False

@@ -29,6 +29,8 @@ from chartquilt.starlingx.rules import starlingx_rules
 
 
 class StarlingXOutput(Output):
+    """This output writes one StarlingX application tarball."""
+
     noun = "tarball"
 
     def __init__(self, project: Project, options: Options, sources: Sources) -> None:
@@ -71,7 +73,7 @@ class StarlingXOutput(Output):
         return tarball.application_of(self.label, charts, manifests.tree, filled, self.plugins)
 
     def pack(self, application: Application) -> bytes:
-        """The tarball's bytes."""
+        """Return the tarball's bytes."""
 
         def write() -> bytes:
             return tarball.write_tarball(

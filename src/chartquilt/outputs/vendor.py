@@ -76,7 +76,8 @@ def write_vendored(
 
 
 def chart_files(chart: Chart, trees: Mapping[str, Tree]) -> Tree:
-    """The chart's folder in its source, with stamps, tokens and its dependencies under charts/.
+    """Return the chart's folder in its source, with stamps, tokens and its dependencies under
+    charts/.
 
     Files that ``.helmignore`` lists stay. A link that leaves the folder becomes a copy.
     """

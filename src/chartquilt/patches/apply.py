@@ -44,6 +44,7 @@ class Step:
 
     @property
     def fuzzed(self) -> tuple[Note, ...]:
+        """A note for each hunk that applied only with fuzz."""
         return tuple(
             Note(one.hunk.line, f"hunk {number} applies to {change.path} with fuzz {one.fuzz}")
             for change in self.changes
@@ -74,6 +75,7 @@ class Patched:
 
 
 def apply_series(tree: Tree, series: Series, fuzz: int = 0) -> Patched:
+    """Apply every patch in order. Raise Mismatch at the first that does not fit."""
     steps: list[Step] = []
     for entry in series.entries:
         try:
@@ -125,7 +127,7 @@ def _blame_odd_spaces(error: ChartquiltError, tree: Tree, entry: Entry, fuzz: in
 
 
 def sections_of(entry: Entry) -> list[Section]:
-    """The patch's sections as the series wants them applied."""
+    """Return the patch's sections as the series wants them applied."""
     key = cache.key("sections", entry.data)
     sections = cache.memo(key, tuple[Section, ...], lambda: parse_patch(entry.data).sections)
     if entry.reverse:

@@ -17,7 +17,7 @@ _AGAIN = "make the patch again with git diff --binary"
 
 
 def read_blocks(lines: list[str], at: int) -> tuple[tuple[Block, ...], int]:
-    """The forward and backward blocks that start at index `at`, and the index after them."""
+    """Return the forward and backward blocks that start at index `at`, and the index after them."""
     blocks: list[Block] = []
     while len(blocks) < 2 and at < len(lines) and (start := _START.match(lines[at])):
         end = next((i for i in range(at, len(lines)) if not lines[i].strip()), len(lines))
@@ -42,13 +42,14 @@ def _inflate(lines: list[str], size: int) -> bytes:
 
 
 def is_blob(data: bytes, name: str) -> bool:
-    """Whether git's object name for `data` starts with `name`."""
+    """Return whether git's object name for `data` starts with `name`."""
     algorithm = "sha256" if len(name) == 64 else "sha1"
     blob = b"blob %d\0%s" % (len(data), data)
     return hashlib.new(algorithm, blob, usedforsecurity=False).hexdigest().startswith(name)
 
 
 def apply_block(block: Block, old: bytes, line: int) -> bytes:
+    """Return the content that a binary block makes of `old`. Errors name `line`."""
     try:
         return _apply_delta(block.data, old) if block.is_delta else block.data
     except (ValueError, StopIteration):

@@ -20,7 +20,7 @@ class Blame:
 
 
 def blame(patched: Patched, path: str, line: int) -> Blame | None:
-    """The ``+`` line that wrote `line` of the final file; None where upstream wrote it."""
+    """Return the ``+`` line that wrote `line` of the final file; None where upstream wrote it."""
     index = line - 1
     for entry, change in _history(patched, path):
         if change.section.blocks:
@@ -44,7 +44,7 @@ def blame(patched: Patched, path: str, line: int) -> Blame | None:
 
 
 def written_lines(patched: Patched, path: str) -> dict[int, Blame]:
-    """`blame` for every line of the final file that a patch added, in one pass."""
+    """Return `blame` for every line of the final file that a patch added, in one pass."""
     written: dict[int, Blame] = {}
     for entry, change in reversed([*_history(patched, path)]):
         if change.section.blocks:
@@ -78,7 +78,7 @@ def written_lines(patched: Patched, path: str) -> dict[int, Blame]:
 
 
 def touching(patched: Patched, path: str) -> tuple[Blame, ...]:
-    """Every patch that changed the file, in the series' order, with its first hunk there."""
+    """Return every patch that changed the file, in the series' order, with its first hunk there."""
     found = {}
     for entry, change in _history(patched, path):
         line = change.placed[0].hunk.line if change.placed else change.section.line
@@ -87,7 +87,7 @@ def touching(patched: Patched, path: str) -> tuple[Blame, ...]:
 
 
 def _history(patched: Patched, path: str) -> Iterator[tuple[Entry, AppliedSection]]:
-    """The changes that made the final file, last first, through renames and copies."""
+    """Yield the changes that made the final file, last first, through renames and copies."""
     for step in reversed(patched.steps):
         position = len(step.changes) if path in step.touched else 0
         while position:

@@ -17,11 +17,12 @@ _COMMON = 200
 
 
 def is_present(hunk: Hunk, lines: list[str]) -> bool:
-    """Whether the file already reads as the hunk would leave it."""
+    """Return whether the file already reads as the hunk would leave it."""
     return bool(hunk.new) and _find(hunk.new, lines) is not None
 
 
 def explain(hunk: Hunk, lines: list[str], previous: Placed | None) -> list[str]:
+    """Return the lines of a message that says why `hunk` does not apply to `lines`."""
     if is_present(hunk, lines):
         return [f"{PRESENT}, at line {(_find(hunk.new, lines) or 0) + hunk.leading + 1}"]
     if not hunk.old:
@@ -58,7 +59,7 @@ def _without_cr(lines: list[str]) -> list[str]:
 
 
 def nearest_region(hunk: Hunk, lines: list[str]) -> tuple[int, int] | None:
-    """The start and end of the lines that are most like the hunk's old lines."""
+    """Return the start and end of the lines that are most like the hunk's old lines."""
     where = defaultdict(list)
     for index, line in enumerate(lines):
         where[line.strip()].append(index)

@@ -36,12 +36,16 @@ class AppliedSection:
 
     @property
     def paths(self) -> tuple[str, ...]:
+        """The paths that it writes or removes."""
         renamed = self.section.operation is Operation.RENAME
         return (self.origin, self.path) if renamed and self.origin else (self.path,)
 
 
 def candidates(section: Section, strip: int) -> list[str]:
-    """The paths that a section names. For a rename or a copy: its origin, then its target."""
+    """Return the paths that a section names.
+
+    For a rename or a copy: its origin, then its target.
+    """
     if section.operation in _MOVES:
         # git writes these names without the a/ and b/.
         both = (section.old or "", section.new or "")
@@ -68,7 +72,7 @@ def _hunks_for(section: Section, data: bytes) -> tuple[Hunk, ...]:
 
 
 def edit(section: Section, path: str, data: bytes, fuzz: int) -> tuple[bytes, tuple[Placed, ...]]:
-    """`data` with the section's hunks or binary data applied."""
+    """Return `data` with the section's hunks or binary data applied."""
     if section.blocks:
         if section.old is not None and not binary.is_blob(data, section.blobs[0]):
             details = [PRESENT] if binary.is_blob(data, section.blobs[1]) else []
@@ -102,6 +106,7 @@ class Draft:
         self.written: dict[str, File | None] = {}
 
     def get(self, path: str) -> File | None:
+        """Return the file at `path` as the patch has left it so far, or None."""
         return self.written[path] if path in self.written else self.tree.get(path)
 
     def apply(self, sections: list[Section]) -> None:
@@ -177,6 +182,7 @@ class Draft:
         self.changes.append(AppliedSection(section, path, origin if file else None, seen, placed))
 
     def finish(self) -> Tree:
+        """Return the patched tree. Raise an error for a bad link, or a file where a folder is."""
         files = {path: file for path, file in self.written.items() if file}
         tree = Layered(self.tree, self.written)
         lines = {change.path: change.section.line for change in self.changes}

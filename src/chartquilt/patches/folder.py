@@ -24,14 +24,19 @@ _SNIFFED_BYTES = 1 << 16
 
 
 def split_glob(pattern: str) -> tuple[str, str]:
-    """The folder before the first wildcard, and the rest: ``a/*/b`` gives ``a`` and ``*/b``."""
+    """Return the folder before the first wildcard, and the rest:
+    ``a/*/b`` gives ``a`` and ``*/b``.
+    """
     parts = pattern.split("/")
     first = next((i for i, part in enumerate(parts) if WILDCARD.search(part)), len(parts))
     return "/".join(parts[:first]) or ".", "/".join(filter(None, parts[first:]))
 
 
 def glob_matches(glob: str, name: str) -> bool:
-    """As in a shell: ``**`` stands for any folders, and no wildcard for a leading dot."""
+    """Return whether `glob` matches the path `name`.
+
+    As in a shell: ``**`` stands for any folders, and no wildcard for a leading dot.
+    """
     return _matches(glob.split("/"), name.split("/"))
 
 
@@ -45,7 +50,9 @@ def _matches(glob: Sequence[str], path: Sequence[str]) -> bool:
 
 
 def files_below(project: Project, folder: Path, skip: Collection[Path] = ()) -> Iterator[Path]:
-    """Every file at any depth, but for the project's output, `skip` and the folders of tools."""
+    """Yield every file at any depth, but for the project's output,
+    `skip` and the folders of tools.
+    """
     skipped = {project.root / "build", *skip}
     homes, seen = (folder.resolve(), project.root.resolve()), {folder.resolve()}
     holds_project = project.root.is_relative_to(folder)
@@ -68,7 +75,8 @@ def files_below(project: Project, folder: Path, skip: Collection[Path] = ()) -> 
 
 
 def lookalikes(project: Project, folder: Path, known: Collection[Path]) -> set[Path]:
-    """The files below `folder`, other than `known`, that look like a patch by name or content.
+    """Return the files below `folder`, other than `known`, that look like a patch by name or
+    content.
 
     What the configuration names as a chart's content is none, and nor is another project's file.
     """

@@ -17,7 +17,7 @@ _LOST_BLANKS = 3
 
 
 def read_hunks(lines: list[str], at: int, crlf: bool) -> tuple[tuple[Hunk, ...], int]:
-    """The hunks that start at index `at`, and the index after them."""
+    """Return the hunks that start at index `at`, and the index after them."""
     hunks = []
     while at < len(lines) and lines[at].startswith("@@"):
         header = HEADER.match(lines[at])
@@ -33,14 +33,16 @@ def read_hunks(lines: list[str], at: int, crlf: bool) -> tuple[tuple[Hunk, ...],
 
 
 def starts_file(lines: list[str], at: int) -> bool:
-    """Whether a ``---`` line and a ``+++`` line stand at index `at`."""
+    """Return whether a ``---`` line and a ``+++`` line stand at index `at`."""
     return lines[at].startswith("--- ") and "".join(lines[at + 1 : at + 2]).startswith("+++ ")
 
 
 def _body(
     lines: list[str], start: int, old: int, new: int, crlf: bool
 ) -> tuple[list[tuple[int, str]], int]:
-    """The hunk's lines by their number in the patch, each with its sign, and the next index."""
+    """Return the hunk's lines by their number in the patch, each with its sign,
+    and the next index.
+    """
     body: list[tuple[int, str]] = []
     at = start + 1
     while at < len(lines) and (old or new or lines[at].startswith("\\")):

@@ -37,7 +37,7 @@ class Layered(Tree):
         return path in self._base
 
     def has_folder(self, path: str) -> bool:
-        """Whether any file lies below `path`."""
+        """Return whether any file lies below `path`."""
         paths, prefix = kept_with(self._base, _listed), f"{path}/"
         # In the order of paths, "0" follows "/".
         below = paths[bisect_left(paths, prefix) : bisect_left(paths, f"{path}0")]

@@ -25,6 +25,8 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class Hunk:
+    """A hunk is one run of changes with its context. `line` is that of its header."""
+
     line: int
     old_start: int
     new_start: int
@@ -32,10 +34,12 @@ class Hunk:
 
     @lazy
     def old(self) -> list[str]:
+        """The lines that it expects."""
         return [line.text for line in self.lines if line.sign != "+"]
 
     @lazy
     def new(self) -> list[str]:
+        """The lines that it leaves."""
         return [line.text for line in self.lines if line.sign != "-"]
 
     @lazy
@@ -45,6 +49,7 @@ class Hunk:
 
     @lazy
     def trailing(self) -> int:
+        """The context lines after the last change."""
         return next(i for i, line in enumerate(reversed(self.lines)) if line.sign != " ")
 
     @property
@@ -53,16 +58,20 @@ class Hunk:
         return self.old_start - 1 if self.old else self.old_start
 
     def with_crlf(self) -> Hunk:
+        """Return the hunk with CRLF at the end of each line."""
         lines = (line._replace(text=re.sub(r"\r?\n", "\r\n", line.text)) for line in self.lines)
         return replace(self, lines=tuple(lines))
 
     def reversed(self) -> Hunk:
+        """Return the hunk that undoes this one."""
         opposite = {" ": " ", "+": "-", "-": "+"}
         lines = tuple(line._replace(sign=opposite[line.sign]) for line in self.lines)
         return Hunk(self.line, self.new_start, self.old_start, lines)
 
 
 class Operation(Enum):
+    """This is what a section does to its file."""
+
     EDIT = auto()
     CREATE = auto()
     DELETE = auto()
@@ -96,6 +105,7 @@ class Section:
     """The section as the patch file has it."""
 
     def reversed(self) -> Section:
+        """Return the section that undoes this one. Raise Refusal where there is none."""
         if self.operation is Operation.COPY or len(self.blocks) == 1:
             raise Refusal("this change cannot be applied in reverse", self.line)
         opposite = {Operation.CREATE: Operation.DELETE, Operation.DELETE: Operation.CREATE}
@@ -124,15 +134,16 @@ class Mismatch(ChartquiltError):
 
 
 def split_lines(data: bytes) -> list[str]:
-    """Lines with their ends. Only LF ends a line."""
+    """Return lines with their ends. Only LF ends a line."""
     # str.splitlines would also end a line at a lone CR, a form feed and the like.
     return io.StringIO(data.decode("latin-1"), newline="\n").readlines()
 
 
 def join_lines(lines: list[str]) -> bytes:
+    """Return the bytes that `split_lines` made `lines` of."""
     return "".join(lines).encode("latin-1")
 
 
 def readable(text: str) -> str:
-    """A line or name of a patch, for a message."""
+    """Return a line or name of a patch, for a message."""
     return text.encode("latin-1").decode(errors="replace").removesuffix("\n")

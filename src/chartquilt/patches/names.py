@@ -16,6 +16,7 @@ _NEAR_EPOCH = re.compile(r"((?:1970-01-01|1969-12-31) \d\d:\d\d:00)(?:\.0+)?(?: 
 
 
 def unquote(name: str) -> str:
+    """Return a file name without git's quotes and C-style escapes."""
     quoted = _QUOTED.match(name)
     if not quoted:
         return name
@@ -25,7 +26,9 @@ def unquote(name: str) -> str:
 
 
 def header_name(header: str) -> tuple[str | None, bool]:
-    """The name on a ``---`` or ``+++`` line, and whether its date says that there is no file."""
+    """Return the name on a ``---`` or ``+++`` line, and whether its date says that there is no
+    file.
+    """
     rest = header[4:].strip(" \r\n")
     if quoted := _QUOTED.match(rest):
         name, date = unquote(rest), rest[quoted.end() :]
@@ -45,7 +48,10 @@ def _is_epoch(date: str) -> bool:
 
 
 def git_names(header: str) -> tuple[str, str]:
-    """The two names on a ``diff --git`` line. Spaces are not quoted, but both names end alike."""
+    """Return the two names on a ``diff --git`` line.
+
+    Spaces are not quoted, but both names end alike.
+    """
     rest = header.removeprefix("diff --git ").rstrip(" \r\n")
     if quoted := _QUOTED.match(rest):
         return unquote(rest), unquote(rest[quoted.end() :].lstrip(" "))
@@ -56,7 +62,10 @@ def git_names(header: str) -> tuple[str, str]:
 
 
 def stripped(name: str, strip: int, line: int) -> str:
-    """The path that `name` means under ``-p<strip>``. It lies in the tree, outside ``.git``."""
+    """Return the path that `name` means under ``-p<strip>``.
+
+    It lies in the tree, outside ``.git``.
+    """
     parts = re.split("/+", name)
     if len(parts) <= strip:
         message = f"the name {readable(name)} has too few folders for -p{strip}"

@@ -44,7 +44,9 @@ class Patch:
 
 
 def as_utf8(data: bytes) -> bytes:
-    """The patch without a byte order mark, and converted if it is UTF-16. Other bytes stay."""
+    """Return the patch without a byte order mark,
+    and converted if it is UTF-16. Other bytes stay.
+    """
     if not text.is_utf8(data):
         return text.decode(data, "").encode()
     return data.removeprefix(codecs.BOM_UTF8)
@@ -89,7 +91,7 @@ def _refuse_unreadable(lines: list[str], at: int, in_message: bool) -> None:
 
 
 def _section(lines: list[str], at: int, lenient: bool) -> tuple[Section, int] | None:
-    """The section at index `at`. Where a message may stand, a header alone is only text."""
+    """Return the section at index `at`. Where a message may stand, a header alone is only text."""
     following = "".join(lines[at + 1 : at + 2])
     if lines[at].startswith("diff --git "):
         if _GIT_HEADER.match(following) or following.startswith("--- "):

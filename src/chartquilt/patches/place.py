@@ -18,6 +18,7 @@ class Placed:
 
     @property
     def offset(self) -> int:
+        """How many lines from its header's position the hunk matched."""
         return self.index - self.hunk.index
 
     @property
@@ -32,7 +33,10 @@ class Placed:
 
 
 def place(hunk: Hunk, lines: list[str], previous: Placed | None, fuzz: int = 0) -> Placed | None:
-    """Where `hunk` matches with the least fuzz. It may lie before `previous`: callers check."""
+    """Return where `hunk` matches with the least fuzz.
+
+    It may lie before `previous`: callers check.
+    """
     guess = hunk.index + (previous.offset if previous else 0)
     if not hunk.old:
         return Placed(hunk, guess) if 0 <= guess <= len(lines) else None
@@ -57,7 +61,7 @@ def place(hunk: Hunk, lines: list[str], previous: Placed | None, fuzz: int = 0) 
 
 
 def _outwards(guess: int, floor: int, last: int) -> Iterator[int]:
-    """The guess, then +1, -1, +2, -2 and so on. Only the backward search stops at `floor`."""
+    """Yield the guess, then +1, -1, +2, -2 and so on. Only the backward search stops at `floor`."""
     for distance in range(max(0, guess - last), max(last - guess, guess - floor) + 1):
         if 0 <= guess + distance <= last:
             yield guess + distance
@@ -66,7 +70,10 @@ def _outwards(guess: int, floor: int, last: int) -> Iterator[int]:
 
 
 def splice(lines: list[str], placed: list[Placed]) -> list[str]:
-    """`lines` with the hunks applied. Context comes from the file, where fuzz let it differ."""
+    """Return `lines` with the hunks applied.
+
+    Context comes from the file, where fuzz let it differ.
+    """
     result: list[str] = []
     done = 0
     for one in placed:

@@ -46,7 +46,7 @@ class Series:
     """The ``patches`` setting, where it is a glob."""
 
     def why_unlisted(self, file: str) -> str:
-        """The warning about one of `unlisted`."""
+        """Return the warning about one of `unlisted`."""
         if self.file:
             return f"{file} is not in {self.file}"
         if self.glob:
@@ -59,6 +59,7 @@ class Series:
 
     @property
     def digest(self) -> str:
+        """A digest of each patch's name, options and content."""
         state = hashlib.sha256()
         for entry in self.entries:
             state.update(repr((entry.name, entry.strip, entry.reverse, len(entry.data))).encode())
@@ -66,13 +67,17 @@ class Series:
         return state.hexdigest()
 
     def first(self, count: int) -> Series:
+        """Return the series with only its first `count` patches."""
         return replace(self, entries=self.entries[:count])
 
     def without(self, name: str) -> Series:
+        """Return the series without the patch `name`."""
         return replace(self, entries=tuple(e for e in self.entries if e.name != name))
 
     def matching(self, name: str) -> list[Entry]:
-        """The patches that a user may mean: by a name, a path, or the number that starts a name."""
+        """Return the patches that a user may mean: by a name, a path, or the number that starts a
+        name.
+        """
         return [e for e in self.entries if name in (e.name, e.file)] or [
             e
             for e in self.entries
@@ -82,7 +87,7 @@ class Series:
         ]
 
     def named(self, name: str) -> Entry:
-        """The one patch that `name` means."""
+        """Return the one patch that `name` means."""
         matches = self.matching(name)
         if len(matches) > 1:
             raise UsageError(f"{name!r} could mean {' or '.join(e.name for e in matches)}")
@@ -93,7 +98,7 @@ class Series:
 
 
 def glob_of(project: Project, source: str) -> str | None:
-    """Where ``patches`` is a glob: its part below the folder that `locate` gives."""
+    """Return the part of a ``patches`` glob below the folder that `locate` gives, or None."""
     setting = project.config.sources[source].patches
     if setting is None or os.path.lexists(project.root / setting):
         return None
@@ -101,7 +106,9 @@ def glob_of(project: Project, source: str) -> str | None:
 
 
 def locate(project: Project, source: str) -> Path | None:
-    """The source's series file, else its folder of patches, or the folder where its glob starts."""
+    """Return the source's series file, else its folder of patches, or the folder where its glob
+    starts.
+    """
     setting = project.config.sources[source].patches
     if setting is None:
         return None
@@ -153,7 +160,9 @@ def read_series(project: Project, source: str) -> Series:
 
 
 def _names(project: Project, source: str, folder: Path) -> list[str]:
-    """The patches of a source that has no series file, relative to `folder` and in name order."""
+    """Return the patches of a source that has no series file, relative to `folder` and in name
+    order.
+    """
     if glob := glob_of(project, source):
         names = (path.relative_to(folder).as_posix() for path in files_below(project, folder))
         return sorted(name for name in names if glob_matches(glob, name))
@@ -221,13 +230,14 @@ def _unlisted(project: Project, source: str, folder: Path, used: set[Path]) -> t
 
 
 def used_by_other_sources(project: Project, source: str) -> set[Path]:
-    """The patch files that any other series applies. Several series may share a folder."""
+    """Return the patch files that any other series applies. Several series may share a folder."""
     own = locate(project, source), glob_of(project, source)
     others = (s for s in project.config.sources if (locate(project, s), glob_of(project, s)) != own)
     return {path for other in others for path in files_used_by(project, other)}
 
 
 def files_used_by(project: Project, source: str) -> list[Path]:
+    """Return the paths of the source's patch files, without reading them."""
     home = locate(project, source)
     if home is None:
         return []

@@ -190,4 +190,5 @@ class Config(_Section, frozen=True, kw_only=True):
 
     @property
     def namespace(self) -> str:
+        """The application's namespace, else its name, else ``default``."""
         return self.app.namespace or self.app.name or "default"

@@ -15,14 +15,16 @@ _ROW = re.compile(rb"i/lf +w/(?:crlf|mixed) +attr/([^\t]*)\t([^\0]*)\0")
 
 
 def file_as_committed(path: Path, data: bytes) -> bytes:
-    """`data`, read from `path`, with LF again if git converted the file on checkout."""
+    """Return `data`, read from `path`, with LF again if git converted the file on checkout."""
     if _may_be_converted(data) and _converted(path.parent, [path.name]):
         return data.replace(b"\r\n", b"\n")
     return data
 
 
 def tree_as_committed(folder: Path, tree: Tree) -> Tree:
-    """`tree`, read from `folder`, with LF again in each file that git converted on checkout."""
+    """Return `tree`, read from `folder`,
+    with LF again in each file that git converted on checkout.
+    """
     suspects = [path for path, file in tree.items() if _may_be_converted(file.data)]
     if not suspects:
         return tree
@@ -38,7 +40,10 @@ def _may_be_converted(data: bytes) -> bool:
 
 
 def _converted(folder: Path, paths: Collection[str]) -> set[str]:
-    """Those of `paths` that have CRLF by this clone's settings. An ``eol`` attribute is for all."""
+    """Return those of `paths` that have CRLF by this clone's settings.
+
+    An ``eol`` attribute is for all.
+    """
     if not shutil.which("git"):
         return set()
     autocrlf = run_git(folder, "config", "--type=bool", "core.autocrlf", check=False).text.strip()

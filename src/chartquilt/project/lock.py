@@ -27,6 +27,8 @@ CommitId = Annotated[str, Meta(pattern=rf"^{COMMIT}\Z", description="It takes a 
 
 
 class GitPin(Struct, frozen=True, order=True):
+    """This pins a git source's ref to a commit."""
+
     source: Text
     repository: Text
     ref: Text
@@ -34,12 +36,16 @@ class GitPin(Struct, frozen=True, order=True):
 
 
 class ArchivePin(Struct, frozen=True, order=True):
+    """This pins an archive source to its digest."""
+
     source: Text
     archive: Text
     sha256: Sha256
 
 
 class ChartPin(Struct, frozen=True, kw_only=True, omit_defaults=True, order=True):
+    """This pins a chart's constraint to a version and a digest."""
+
     source: str = ""
     """Empty for a chart's dependency."""
     chart: Text
@@ -53,6 +59,8 @@ Pin = GitPin | ArchivePin | ChartPin
 
 
 class Lock(Struct, frozen=True, omit_defaults=True):
+    """This is the shape of chartquilt.lock."""
+
     format: Literal[1]
     git: tuple[GitPin, ...] = ()
     archives: tuple[ArchivePin, ...] = ()
@@ -60,6 +68,7 @@ class Lock(Struct, frozen=True, omit_defaults=True):
 
 
 def read_lock(project: Project) -> frozenset[Pin]:
+    """Return the project's pins; none where it has no lock."""
     if not os.path.lexists(project.root / FILE_NAME):
         return frozenset()
     try:
@@ -72,7 +81,9 @@ def read_lock(project: Project) -> frozenset[Pin]:
 
 
 def other_clusters(project: Project) -> list[Project]:
-    """The projects for the repository's other clusters: they lie beside it, and share its lock."""
+    """Return the projects for the repository's other clusters: they lie beside it, and share its
+    lock.
+    """
     if not project.config.manifests:
         return []
     others = []
@@ -84,10 +95,12 @@ def other_clusters(project: Project) -> list[Project]:
 
 
 def write_lock(project: Project, pins: frozenset[Pin]) -> None:
+    """Replace the project's lock with one that holds `pins`."""
     disk.write_atomic(project.root / FILE_NAME, lock_bytes(pins))
 
 
 def lock_bytes(pins: frozenset[Pin]) -> bytes:
+    """Return the content of a lock that holds `pins`, sorted."""
     lock = Lock(
         format=1,
         git=tuple(sorted(pin for pin in pins if isinstance(pin, GitPin))),
@@ -98,7 +111,7 @@ def lock_bytes(pins: frozenset[Pin]) -> bytes:
 
 
 def describe(pin: Pin) -> str:
-    """One line on `pin`, for people."""
+    """Return one line on `pin`, for people."""
     match pin:
         case GitPin():
             return f"source {pin.source}: {pin.ref} is commit {pin.commit}"

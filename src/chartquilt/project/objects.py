@@ -8,7 +8,10 @@ from chartquilt.project.project import Project
 
 
 def object_files(project: Project) -> dict[str, bytes]:
-    """Each file's content, by its label. A folder stands for the YAML and JSON files below it."""
+    """Return each file's content, by its label.
+
+    A folder stands for the YAML and JSON files below it.
+    """
     files: dict[str, bytes] = {}
     for index, pattern in enumerate(project.config.target.objects):
         keys = ("target", "objects", index)

@@ -8,7 +8,7 @@ from chartquilt.project.project import Project
 
 
 def profile_files(project: Project | None, name: str) -> dict[str, tuple[str, bytes]]:
-    """Each file's label, and its content with tokens replaced.
+    """Return each file's label, and its content with tokens replaced.
 
     The key is the release's name or, in a folder, the file's name without its ending.
     """

@@ -36,6 +36,8 @@ class Gap:
 
 @dataclass(frozen=True)
 class Project:
+    """A project is a configuration file, read, with the position of each setting."""
+
     file: Path
     config: Config
     nodes: Node
@@ -45,17 +47,18 @@ class Project:
 
     @property
     def root(self) -> Path:
+        """The folder that holds the configuration."""
         return self.file.parent
 
     def output(self, *parts: str) -> Path:
-        """A path below ``build/``. Its parents are no links, so it cannot lie elsewhere."""
+        """Return a path below ``build/``. Its parents are no links, so it cannot lie elsewhere."""
         path = Path("build", *parts)
         disk.refuse_links(self.root, path.parent if parts else path)
         ignore_output(self.root)
         return self.root / path
 
     def error(self, keys: KeyPath, problem: str, *, next: str | None = None) -> UsageError:
-        """An error at the setting `keys`. `problem` goes on from the setting's name."""
+        """Return an error at the setting `keys`. `problem` goes on from the setting's name."""
         return UsageError(
             f"{spell_path(keys)} {problem}",
             file=self.file.name,
@@ -64,11 +67,11 @@ class Project:
         )
 
     def label(self, path: Path) -> str:
-        """`path` as messages and findings show it: relative to the project."""
+        """Return `path` as messages and findings show it: relative to the project."""
         return os.path.relpath(path, self.root)
 
     def path(self, name: str, keys: KeyPath) -> Path:
-        """The existing file or folder `name`, which the setting `keys` gave.
+        """Return the existing file or folder `name`, which the setting `keys` gave.
 
         The configuration may name a place outside the project, where a reviewer sees it.
         A symbolic link may not lead there.
@@ -85,12 +88,14 @@ class Project:
         return path
 
     def read(self, name: str, keys: KeyPath) -> bytes:
+        """Return the content of the file `name`, which the setting `keys` gave."""
         path = self.path(name, keys)
         if not path.is_file():
             raise self.error(keys, f"names {name}, which is not a file")
         return line_ends.file_as_committed(path, disk.read_file(path))
 
     def read_folder(self, name: str, keys: KeyPath) -> Tree:
+        """Return the files of the folder `name`, which the setting `keys` gave."""
         path = self.path(name, keys)
         if not path.is_dir():
             raise self.error(keys, f"names {name}, which is not a folder")
@@ -98,7 +103,9 @@ class Project:
         return line_ends.tree_as_committed(path, tree)
 
     def patched_source(self, name: str | None) -> str:
-        """The source that ``--source`` means; it may be left out where one alone has patches."""
+        """Return the source that ``--source`` means; it may be left out where one alone has
+        patches.
+        """
         sources = self.config.sources
         if name is not None:
             if name not in sources:
@@ -111,7 +118,7 @@ class Project:
 
 
 def find_config(named: str | None = None) -> Path | None:
-    """The file `named`, else the nearest chartquilt.yaml at or above the current folder."""
+    """Return the file `named`, else the nearest chartquilt.yaml at or above the current folder."""
     if named is None:
         folders = (Path.cwd(), *Path.cwd().parents)
         return next((f / FILE_NAME for f in folders if (f / FILE_NAME).is_file()), None)
@@ -122,6 +129,7 @@ def find_config(named: str | None = None) -> Path | None:
 
 
 def load_project(named: str | None = None) -> Project:
+    """Read the project that `find_config` finds, after finishing an interrupted change."""
     file = find_config(named)
     if file is None:
         raise UsageError(
@@ -133,7 +141,7 @@ def load_project(named: str | None = None) -> Project:
 
 
 def parse_project(data: bytes, file: Path) -> Project:
-    """The project that `file` would give if it held `data`."""
+    """Return the project that `file` would give if it held `data`."""
     project = Project(file, *read_typed(data, file.name, Config))
     if problems := list(_problems(project)):
         raise together(problems)
@@ -156,7 +164,7 @@ def _problems(project: Project) -> Iterator[ChartquiltError]:
 
 
 def _missing_settings(project: Project) -> Iterator[ChartquiltError]:
-    """What the chosen output needs, each with what to write."""
+    """Yield what the chosen output needs, each with what to write."""
     config, output = project.config, project.config.output
     if output == "starlingx":
         sample = "write app: {name: my-app, version: 1.0-0}, or for charts alone output: charts"

@@ -18,7 +18,10 @@ T = TypeVar("T")
 
 
 def read_typed(data: bytes, file: str, kind: type[T]) -> tuple[T, Node]:
-    """`data` as the Struct `kind`, and its nodes. Where `kind` wants text, it is as typed."""
+    """Return `data` as the Struct `kind`, and its nodes.
+
+    Where `kind` wants text, it is as typed.
+    """
     try:
         text = decode(data, file)
         roots = yamlnodes.compose(text, file)
@@ -132,7 +135,7 @@ class _Reader:
 
 
 def _of_shape(typed: Any, union: inspect.UnionType) -> inspect.Type:
-    """The member that is a map, a list or a single value as `typed` is; else the first."""
+    """Return the member that is a map, a list or a single value as `typed` is; else the first."""
     maps, lists = (inspect.StructType, inspect.DictType), (inspect.VarTupleType,)
     for member in union.types:
         bare = member.type if isinstance(member, inspect.Metadata) else member
@@ -144,6 +147,6 @@ def _of_shape(typed: Any, union: inspect.UnionType) -> inspect.Type:
 
 
 def _entry_typed_as(free: Any, key: str) -> Any:
-    """The entry of `free` that was typed as `key`, which YAML may have read as a number."""
+    """Return the entry of `free` that was typed as `key`, which YAML may have read as a number."""
     entries = dig_map(free)
     return entries[key] if key in entries else entries.get(scalars.spell(scalars.kustomize(key)))

@@ -26,7 +26,9 @@ PLACEHOLDER = "{revision}"
 
 
 def with_revisions(project: Project, *, app: bool = True) -> Project:
-    """`project` with ``{revision}`` filled in: in its sources and, with `app`, in `app.version`."""
+    """Return `project` with ``{revision}`` filled in: in its sources and, with `app`, in
+    `app.version`.
+    """
     config, counter = project.config, RevisionCounter(project)
     settings, sources = config.app, dict(config.sources)
     if app and (number := counter.count(("app",), settings.revision, settings.version)) is not None:
@@ -63,7 +65,7 @@ class RevisionCounter:
         self.uncommitted: dict[Path, int] = {}
 
     def count(self, at: KeyPath, revision: Revision | None, *versions: str | None) -> str | None:
-        """The revision of the section `at`; None if none of its `versions` asks for one."""
+        """Return the revision of the section `at`; None if none of its `versions` asks for one."""
         if not any(PLACEHOLDER in version for version in versions if version):
             if revision is not None:
                 name = spell_path((*at, "revision"))
@@ -84,7 +86,7 @@ class RevisionCounter:
         return str(total)
 
     def _folder(self, at: KeyPath, counter: CommitCounter) -> tuple[int, int]:
-        """The commits that touch the folder, and its uncommitted changes."""
+        """Return the commits that touch the folder, and its uncommitted changes."""
         folder = Path(os.path.realpath(self.root / counter.path))
         with turn(id(self)):
             history = self._history(at, counter, folder)
@@ -139,7 +141,7 @@ class RevisionCounter:
         return self.histories[top]
 
     def _commit(self, at: KeyPath, history: _History, name: str, *, look_up: bool = False) -> str:
-        """The id of the commit `name`. A full id is taken on trust, but for `look_up`."""
+        """Return the id of the commit `name`. A full id is taken on trust, but for `look_up`."""
         if not look_up and re.fullmatch(r"[0-9a-f]{40}", name):
             return name
         asked = "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"

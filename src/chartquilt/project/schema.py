@@ -24,6 +24,7 @@ _NEEDED_BY_OUTPUT = {
 
 
 def schema_text() -> str:
+    """Return the JSON Schema of chartquilt.yaml as text."""
     _, sections = msgspec.json.schema_components([Config], ref_template="#/definitions/{name}")
     sections = _as_read(sections)
     sections["Source"]["type"] = "object"

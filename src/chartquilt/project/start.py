@@ -13,7 +13,9 @@ from chartquilt.yaml import write as yamlwrite
 
 
 def starter(config: Path, output: str = "starlingx") -> Tree:
-    """A small project that builds, named after the folder of its configuration file `config`."""
+    """Return a small project that builds, named after the folder of its configuration file
+    `config`.
+    """
     everything = disk.read_folder(Path(__file__).with_name("starter"))
     configs = [path for path in everything if "/" not in path]
     # Without releases, nothing takes overrides.

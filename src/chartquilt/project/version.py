@@ -21,14 +21,14 @@ _YEAR_10000 = 253402300800
 def app_version(
     project: Project, *, version: str | None, version_file: str | Path | None, label: str | None
 ) -> str:
-    """`version`, else that of `version_file`, else the project's; then ``-<label>``."""
+    """Return `version`, else that of `version_file`, else the project's; then ``-<label>``."""
     if not version:
         version = _read_version(Path(version_file)) if version_file else project.config.app.version
     return f"{version}-{label}" if label else version
 
 
 def build_time(project: Project) -> int | None:
-    """Seconds since 1970: SOURCE_DATE_EPOCH, else the commit that is checked out, else None.
+    """Return seconds since 1970: SOURCE_DATE_EPOCH, else the commit that is checked out, else None.
 
     It is not the last commit to the project's folder, which a shallow clone cannot tell.
     """
@@ -62,7 +62,7 @@ def _without_date(cause: str) -> int | None:
 
 
 def _read_version(path: Path) -> str:
-    """``$VERSION-$RELEASE`` from a file of shell assignments."""
+    """Return ``$VERSION-$RELEASE`` from a file of shell assignments."""
     try:
         text = decode(disk.read_file(path), str(path))
     except OSError as error:

@@ -16,7 +16,10 @@ _KIND = re.compile(rb"""(?:kind: *["']?|/|")([A-Z][a-z]\w*|[A-Z]{2,}[a-z]\w*)"""
 
 
 def apis_of_external(chart: PackagedChart, external: Collection[str]) -> set[str]:
-    """A CRD's name gives its group and plural. Its versions and kind are those the chart names."""
+    """Return the APIs that the CRDs listed under ``external`` are taken to serve.
+
+    A CRD's name gives its group and plural. Its versions and kind are those the chart names.
+    """
     crds = [name.removeprefix(_CRD).partition(".") for name in external if name.startswith(_CRD)]
     if not crds:
         return set()
@@ -30,7 +33,7 @@ def apis_of_external(chart: PackagedChart, external: Collection[str]) -> set[str
 
 
 def apis_named(chart: PackagedChart) -> set[str]:
-    """Each API that the chart names and that a CRD could serve."""
+    """Return each API that the chart names and that a CRD could serve."""
     apis, _ = chart.cached(_named, tuple[list[str], list[str]])
     custom = [api for api in apis if not re.match(r"(?!gateway\.|snapshot\.)[^/]*\.k8s\.io/", api)]
     return {*custom, *("/".join(api.split("/")[:2]) for api in custom)}

@@ -17,6 +17,8 @@ from chartquilt.yaml.data import KeyPath, dig_list, dig_map, dig_text
 
 @dataclass(frozen=True)
 class ChartSource:
+    """This is the chart that a HelmRelease asks for, and where Flux gets it."""
+
     name: str
     version: str
     """A version or a constraint."""
@@ -39,17 +41,22 @@ class ChartSource:
     """The chart's path in a git repository or a bucket."""
 
     def pick(self, charts: Sequence[PackagedChart]) -> PackagedChart | None:
+        """Return the one of `charts` that Flux would take, or None."""
         named = {chart.version: chart for chart in charts if self.name and chart.name == self.name}
         return named.get(self.best(list(named)) or "")
 
     def best(self, versions: Sequence[str]) -> str | None:
-        """Flux takes the version that is spelt the same, else the newest that satisfies it."""
+        """Return the one of `versions` that is asked for, or None.
+
+        Flux takes the version that is spelt the same, else the newest that satisfies it.
+        """
         if self.is_tag and semver.is_constraint(self.version):
             return self.version if self.version in versions else None
         return semver.best(versions, "*-0" if self.is_tag else self.version)
 
     def stamped(self, version: str) -> str:
-        """A chart's `version` as its templates see it, once Flux has replaced its build metadata.
+        """Return a chart's `version` as its templates see it, once Flux has replaced its build
+        metadata.
 
         The artifact's digest is not known before it is pushed, so one of the version stands in.
         """
@@ -62,6 +69,7 @@ class ChartSource:
 
 
 def chart_source(release: FluxObject, stores: Stores) -> ChartSource:
+    """Return what a HelmRelease asks for through ``chart`` or ``chartRef``."""
     spec = dig_map(release.body, "spec")
     if spec.get("chart") or not spec.get("chartRef"):
         path = "spec", "chart", "spec", "sourceRef", "name"

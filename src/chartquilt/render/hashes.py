@@ -21,7 +21,7 @@ def config_hashes_of(
     names: Collection[str],
     project: Project | None = None,
 ) -> dict[str, ConfigHashes]:
-    """The hashes of the releases called `names` in an application that has none yet."""
+    """Return the hashes of the releases called `names` in an application that has none yet."""
     cluster = project_targets(project, application.metadata)[0] if project else None
     app = read_app(application, cluster or resolve_target(target, application.metadata))
     present = [release.name for release in app.releases if release.name in names]

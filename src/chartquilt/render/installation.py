@@ -43,6 +43,8 @@ from chartquilt.tools import binaries
 
 @dataclass(frozen=True)
 class Rendered:
+    """This is a release with its objects, or with the reason why it has none."""
+
     release: Release
     resources: tuple[Resource, ...] = field(default=(), repr=False)
     """What Flux would install, hooks and ``crds/`` included, after the post-renderers."""
@@ -83,6 +85,7 @@ class Installation:
     """What stands between the build and Flux. It is set for the rules alone."""
 
     def resources(self) -> Iterator[tuple[Rendered, Resource]]:
+        """Yield every rendered object, after its release."""
         for rendered in self.renders:
             for resource in rendered.resources:
                 yield rendered, resource
@@ -100,7 +103,7 @@ def read_app(
     target: Target,
     external: Collection[str] = (),
 ) -> Installation:
-    """The application's releases, with none rendered yet."""
+    """Return the application's releases, with none rendered yet."""
     with progress.stage("kustomize"):
         flux = read_manifests(application, target, external)
     releases = read_releases(application, flux, {})
@@ -108,7 +111,7 @@ def read_app(
 
 
 def read_manifests(application: Application, target: Target, external: Collection[str]) -> FluxTree:
-    """The objects of the application's own manifests, and of its Flux repository."""
+    """Return the objects of the application's own manifests, and of its Flux repository."""
     given = PostBuildVariables(target.variables, is_complete=False, keep_unknown=True)
     flux = build_manifests(application.manifests, given if given.known else None, target.flux)
     if application.repository:
@@ -184,7 +187,7 @@ def render_release(
     fixed: bool = False,
     fresh: bool = False,
 ) -> Rendered:
-    """One release, which sees the CRDs of the `known` ones."""
+    """Return one release, which sees the CRDs of the `known` ones."""
     crds = _crds_for(release, app, known) if _asks_for_apis(release) else None
     return _render(release, app, crds, fixed, fresh)
 
@@ -211,7 +214,7 @@ def _render_crd_releases(app: Installation) -> list[Rendered]:
 
 
 def _is_partial(app: Installation) -> bool:
-    """Whether Flux would apply more than is at hand, which may bring further CRDs."""
+    """Return whether Flux would apply more than is at hand, which may bring further CRDs."""
     return bool(app.flux.skipped) or any(release.unavailable for release in app.releases)
 
 
@@ -224,7 +227,10 @@ def _may_bring_crds(release: Release) -> bool:
 
 
 def _crds_for(release: Release, app: Installation, known: Sequence[Rendered]) -> list[apis.Object]:
-    """A release sees the CRDs of the cluster, the manifests, enabled releases and its ``crds/``."""
+    """Return the CRDs that `release` sees.
+
+    A release sees the CRDs of the cluster, the manifests, enabled releases and its ``crds/``.
+    """
     bodies = [*app.target.objects, *(found.body for found in app.flux.objects)]
     for other in known:
         is_own, installs_folder = other.release is release, other.release.crds_policy() != "Skip"
@@ -241,7 +247,10 @@ def _crds_for(release: Release, app: Installation, known: Sequence[Rendered]) ->
 def request_in(
     app: Installation, release: Release, crds: list[apis.Object] | None, *, fixed: bool = False
 ) -> Request:
-    """What Helm is asked for a release that has its chart. Without `crds`, it names no API."""
+    """Return what Helm is asked for a release that has its chart.
+
+    Without `crds`, it names no API.
+    """
     chart, target = release.chart, app.target
     assert chart is not None
     served: set[str] = set()
@@ -291,7 +300,7 @@ def _render(
 
 
 def _before_releases(app: Installation) -> list[apis.Object]:
-    """The objects that a first install can look up."""
+    """Return the objects that a first install can look up."""
     repository = app.application.repository
     own = (o for o in app.flux.objects if repository and o.member in repository.files)
     return [*(found.body for found in own if not found.is_encrypted), *app.target.objects]

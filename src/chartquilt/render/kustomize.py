@@ -32,6 +32,8 @@ _SUBSTITUTE = "kustomize.toolkit.fluxcd.io/substitute"
 
 @dataclass(frozen=True)
 class FluxObject:
+    """This is one object that kustomize built, with the files that it comes from."""
+
     body: dict[str, Any]
     member: str
     """The file that it comes from; for a generated object, the kustomization."""
@@ -74,7 +76,7 @@ class FluxObject:
         return isinstance(self.body.get("sops"), dict)
 
     def written_in(self, files: Tree, path: KeyPath) -> str:
-        """The member that sets the field at `path`: a patch, or else its own file."""
+        """Return the member that sets the field at `path`: a patch, or else its own file."""
         if len(path) < 2:  # Every patch has the top-level keys, whatever it changes.
             return self.member
         for member in self.patches:
@@ -86,6 +88,8 @@ class FluxObject:
 
 @dataclass(frozen=True)
 class FluxTree:
+    """This is all that building the manifests gave: objects, failures and gaps."""
+
     objects: tuple[FluxObject, ...] = ()
     failures: tuple[Failure, ...] = ()
     skipped: tuple[Failure, ...] = ()
@@ -110,6 +114,7 @@ class FluxTree:
         return [o for o in self.objects if o.kind == "Kustomization" and o.api.startswith(group)]
 
     def plus(self, other: FluxTree) -> FluxTree:
+        """Return the results of both builds together, with no message twice."""
         return FluxTree(
             self.objects + other.objects,
             tuple(dict.fromkeys(self.failures + other.failures)),
@@ -124,7 +129,9 @@ class FluxTree:
 def build_manifests(
     manifests: Tree, variables: PostBuildVariables | None = None, flux: str = binaries.FLUX_VERSION
 ) -> FluxTree:
-    """The objects of the root kustomization; where that fails, of those entries that build."""
+    """Return the objects of the root kustomization; where that fails,
+    of those entries that build.
+    """
     if not any(name in manifests for name in KUSTOMIZATIONS):
         return FluxTree()
     key = cache.key("kustomize", binaries.kustomize().version, manifests, variables, flux)
@@ -132,14 +139,14 @@ def build_manifests(
 
 
 def read_kustomization(manifests: Tree, folder: str) -> dict[str, Any]:
-    """The kustomization in `folder`; empty where it is missing or unreadable."""
+    """Return the kustomization in `folder`; empty where it is missing or unreadable."""
     files = TreeFiles(manifests)
     path = kustomization_in(files, folder)
     return _settings(files.read(path) if path else None)
 
 
 def documents_of(data: bytes) -> list[dict[str, Any]]:
-    """The objects in a YAML file; none where it is malformed."""
+    """Return the objects in a YAML file; none where it is malformed."""
     try:
         documents = yamlread.load_all(data, "", scalars.kustomize)
     except ChartquiltError:

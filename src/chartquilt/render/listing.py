@@ -7,6 +7,7 @@ from chartquilt.yaml import write as yamlwrite
 
 
 def as_yaml(rendered: Rendered) -> str:
+    """Return a release's objects as YAML, each under comments that say where it is from."""
     release = rendered.release
     return "".join(
         f"---\n# Release: {_one_line(release.label)}\n"

@@ -26,7 +26,7 @@ _ANY = "*"
 
 
 def kinds_looked_up(chart: LoadedChart) -> list[str]:
-    """The kinds that the chart's templates look up; ``*`` for one that is not spelt out."""
+    """Return the kinds that the chart's templates look up; ``*`` for one that is not spelt out."""
     texts = (file.data for path, file in all_files(chart).items() if is_template(path))
     return sorted({kind for text in texts for kind in _kinds_in(text)})
 
@@ -47,7 +47,9 @@ def _kinds_in(template: bytes) -> frozenset[str]:
 
 
 def lookup_answers(kinds: list[str], objects: Iterable[Object], names: Iterable[str] = ()) -> bytes:
-    """As JSON, those of `objects` that have one of `kinds`, and an empty one for each Kind/name."""
+    """Return, as JSON, those of `objects` that have one of `kinds`, and an empty one for each
+    Kind/name.
+    """
     pairs = (name.split("/", 1) for name in sorted(names))
     empty = [{"kind": kind, "metadata": {"name": name}} for kind, name in pairs]
     wanted = [one for one in (*objects, *empty) if _ANY in kinds or dig_text(one, "kind") in kinds]
@@ -55,7 +57,7 @@ def lookup_answers(kinds: list[str], objects: Iterable[Object], names: Iterable[
 
 
 def with_lookups(files: Tree, answers: bytes) -> Tree:
-    """`files`, with each ``lookup`` answered from `answers`. Line numbers stay."""
+    """Return `files`, with each ``lookup`` answered from `answers`. Line numbers stay."""
     changed = {
         path: File(rewrite(file.data.decode("latin-1"), _CALL, _call_helper).encode("latin-1"))
         for path, file in files.items()

@@ -17,7 +17,7 @@ from chartquilt.render.values import Layer, parse_layer
 def with_profiles(
     app: Installation, project: Project | None, profile: str | None, *, strict: bool
 ) -> Installation:
-    """`app` with the values of ``target.profile``, and over them those of `profile`.
+    """Return `app` with the values of ``target.profile``, and over them those of `profile`.
 
     With `strict`, a profile that names no release of the application is an error.
     """

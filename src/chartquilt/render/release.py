@@ -29,6 +29,8 @@ _LONGEST_NAME = 53
 
 @dataclass(frozen=True)
 class Release:
+    """A release is a HelmRelease with its chart and its merged values."""
+
     manifest: FluxObject
     chart: PackagedChart | None
     """None where the application has no chart of that name and version."""
@@ -49,6 +51,7 @@ class Release:
 
     @property
     def source(self) -> ChartSource:
+        """The chart that it asks for, and where Flux gets it."""
         return self.resolved or chart_source(self.manifest, {})
 
     @property
@@ -89,10 +92,12 @@ class Release:
 
     @property
     def target_namespace(self) -> str:
+        """Where its objects go (``GetReleaseNamespace`` in helm-controller's API)."""
         return dig_text(self.spec, "targetNamespace") or self.namespace
 
     @property
     def storage_namespace(self) -> str:
+        """Where Helm's records go (``GetStorageNamespace`` in helm-controller's API)."""
         return dig_text(self.spec, "storageNamespace") or self.namespace
 
     @property
@@ -105,7 +110,10 @@ class Release:
 
     @property
     def helm_name(self) -> str:
-        """The Helm release's name. Flux cuts a long one to 40 characters and 12 of its hash."""
+        """The Helm release's name. Flux cuts a long one to 40 characters and 12 of its hash.
+
+        This follows ``ShortenName`` in helm-controller's internal/release/name.go.
+        """
         target = dig_text(self.spec, "targetNamespace")
         name = dig_text(self.spec, "releaseName") or f"{target}-{self.name}".removeprefix("-")
         if len(name) <= _LONGEST_NAME:
@@ -126,14 +134,17 @@ class Release:
         }
 
     def crds_policy(self, action: Action = "install") -> str:
-        """What becomes of ``crds/``: Skip, Create or CreateReplace.
+        """Return what becomes of ``crds/``: Skip, Create or CreateReplace.
 
         helm-controller defaults to Create for an upgrade too, though its manual says Skip.
         """
         return dig_text(self.spec, action, "crds") or "Create"
 
     def wait_strategy(self, target: Target, action: Action = "install") -> str:
-        """``poller`` waits for every kind's status, ``legacy`` for those that Helm 3 knows."""
+        """Return how Helm waits: ``hookOnly``, ``poller`` or ``legacy``.
+
+        ``poller`` waits for every kind's status, ``legacy`` for those that Helm 3 knows.
+        """
         if not self.waits(action):
             return "hookOnly"
         if target.helm == 3 or binaries.numbers(target.flux) < (2, 8):
@@ -141,19 +152,25 @@ class Release:
         return dig_text(self.spec, "waitStrategy", "name") or "poller"
 
     def waits(self, action: Action = "install") -> bool:
+        """Return whether Helm waits for the release's objects to be ready."""
         return dig(self.spec, action, "disableWait") is not True
 
     def waits_for_jobs(self, action: Action = "install") -> bool:
+        """Return whether Helm also waits for its Jobs to finish."""
         return self.waits(action) and dig(self.spec, action, "disableWaitForJobs") is not True
 
     def runs_hooks(self, action: Action = "install") -> bool:
+        """Return whether Helm runs its hooks."""
         return dig(self.spec, action, "disableHooks") is not True
 
 
 def read_releases(
     application: Application, flux: FluxTree, profile: Mapping[str, Sequence[Layer]]
 ) -> tuple[Release, ...]:
-    """`profile` has the layers of each release under its `Release.label`."""
+    """Return a release for each HelmRelease in `flux`.
+
+    `profile` has the layers of each release under its `Release.label`.
+    """
     manifests = [found for found in flux.objects if found.kind == "HelmRelease"]
     uses = Counter(found.name for found in manifests)
     stores, made = stores_of(flux), secrets_made(flux)
@@ -189,13 +206,14 @@ def read_releases(
 
 
 def require_releases(names: Iterable[str], known: Collection[str]) -> None:
+    """Raise a UsageError for the first of `names` that is not `known`."""
     for name in names:
         if name not in known:
             raise UsageError(f"there is no release {name!r}{did_you_mean(name, known)}")
 
 
 def credentials_of(releases: Iterable[Release]) -> list[Credential]:
-    """Those in the values of `releases`, and in their charts' defaults."""
+    """Return the credentials in the values of `releases`, and in their charts' defaults."""
 
     def search(release: Release) -> list[Credential]:
         defaults = release.chart.defaults if release.chart else {}

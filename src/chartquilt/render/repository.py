@@ -47,7 +47,9 @@ _RELEASE = re.compile(rb"(?m)^kind: ['\"]?HelmRelease\b")
 
 
 def build_repository(repository: FluxRepository, target: Target) -> FluxTree:
-    """All that Flux applies, from files that `follow_kustomizations` has shown to be needed."""
+    """Return all that Flux applies,
+    from files that `follow_kustomizations` has shown to be needed.
+    """
     given = target.variables, target.objects, target.flux
     key = cache.key("repository", binaries.kustomize().version, repository, given)
     files, cluster, prefix = TreeFiles(repository.files), repository.cluster, repository.prefix
@@ -55,6 +57,7 @@ def build_repository(repository: FluxRepository, target: Target) -> FluxTree:
 
 
 def follow_kustomizations(files: Files, cluster: str, prefix: str, target: Target) -> FluxTree:
+    """Build the folder `cluster`, and every folder that its Kustomizations lead to."""
     return _ClusterBuild(files, prefix, target).run(cluster)
 
 
@@ -130,7 +133,9 @@ class _ClusterBuild:
         return next((o for o in self.tree.objects if (o.kind, *_key(o)) == source), None)
 
     def _artifact(self, source: ObjectReference) -> tuple[FluxObject, Any] | None:
-        """The ArtifactGenerator that makes the ExternalArtifact `source`, and its entry for it."""
+        """Return the ArtifactGenerator that makes the ExternalArtifact `source`, and its entry for
+        it.
+        """
         if source[0] != "ExternalArtifact":
             return None
         for found in self.tree.objects:
@@ -141,7 +146,7 @@ class _ClusterBuild:
         return None
 
     def _is_own(self, source: ObjectReference) -> bool | None:
-        """Whether `source` is this repository; None where the manifests do not tell."""
+        """Return whether `source` is this repository; None where the manifests do not tell."""
         if source in self.own or source[2] == BOOTSTRAP:
             return True
         bootstrapped = ("GitRepository", BOOTSTRAP, BOOTSTRAP)
@@ -276,7 +281,7 @@ def _source_of(kustomization: FluxObject) -> ObjectReference:
 
 
 def _address(source: FluxObject | None) -> str:
-    """A git URL without what differs between its https and ssh forms."""
+    """Return a git URL without what differs between its https and ssh forms."""
     url = dig_text(source.body, "spec", "url") if source else ""
     return url.rpartition("://")[2].rpartition("@")[2].rstrip("/").removesuffix(".git").lower()
 

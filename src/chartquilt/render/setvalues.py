@@ -20,7 +20,7 @@ class Whole(int):
 
 
 def assign(values: dict[str, Any], path: str, content: str, *, literal: bool) -> dict[str, Any]:
-    """A copy of `values` with `content` set at `path`."""
+    """Return a copy of `values` with `content` set at `path`."""
     if literal:
         return dict(_set(values, _steps(path), content))
     quoted = content[:1] in ("'", '"') and content.endswith(content[0])
@@ -38,7 +38,7 @@ def assign(values: dict[str, Any], path: str, content: str, *, literal: bool) ->
 
 
 def whole_numbers(values: Any, path: str = "") -> list[str]:
-    """A ``--set`` argument for each `Whole` in `values`."""
+    """Return a ``--set`` argument for each `Whole` in `values`."""
     if isinstance(values, Whole):
         return [f"{path.removeprefix('.')}={values}"]
     if isinstance(values, dict):

@@ -25,7 +25,7 @@ _SECRET_MAKERS = {
 
 
 def reference_to(given: object, namespace: str) -> ObjectReference:
-    """A ``sourceRef`` or ``chartRef`` of an object in `namespace`."""
+    """Return a ``sourceRef`` or ``chartRef`` of an object in `namespace`."""
     return (
         dig_text(given, "kind"),
         dig_text(given, "namespace") or namespace,
@@ -34,31 +34,43 @@ def reference_to(given: object, namespace: str) -> ObjectReference:
 
 
 def existing_objects(target: Target) -> tuple[FluxObject, ...]:
+    """Return the objects of ``target.objects``, which come from no member."""
     return tuple(FluxObject(body, "") for body in target.objects)
 
 
 def stores_of(flux: FluxTree) -> Stores:
-    """The manifests replace what the cluster has, unless SOPS hides them."""
+    """Return the objects that the cluster will have, by kind, namespace and name.
+
+    The manifests replace what the cluster has, unless SOPS hides them.
+    """
     hidden = [found for found in flux.objects if found.is_encrypted]
     plain = [found for found in flux.objects if not found.is_encrypted]
     return {(o.kind, o.namespace, o.name): o for o in (*hidden, *flux.existing, *plain)}
 
 
 def find_store(stores: Stores, kind: str, namespace: str, name: str) -> FluxObject | None:
-    """An object of ``target.objects`` that has no namespace is in every one."""
+    """Return the object with this kind, namespace and name, or None.
+
+    An object of ``target.objects`` that has no namespace is in every one.
+    """
     found, anywhere = stores.get((kind, namespace, name)), stores.get((kind, "", name))
     is_existing = anywhere is not None and not anywhere.member
     return anywhere if is_existing and (found is None or found.is_encrypted) else found
 
 
 def entries_of(store: FluxObject) -> dict[str, bytes | None]:
-    """The content under each key; None where it is encrypted, or is not the base64 it should be."""
+    """Return the content under each key; None where it is encrypted, or is not the base64 it should
+    be.
+    """
     entries = {key: _decoded(store, key) for key in _written(store)}
     return {key: None if _ENCRYPTED in (data or b"") else data for key, data in entries.items()}
 
 
 def is_encrypted(store: FluxObject, key: str) -> bool:
-    """SOPS encrypts either a Secret's fields, or the file from which kustomize generates it."""
+    """Return whether the content under `key` is encrypted.
+
+    SOPS encrypts either a Secret's fields, or the file from which kustomize generates it.
+    """
     return _ENCRYPTED in (_decoded(store, key) or b"")
 
 
@@ -76,7 +88,9 @@ def _decoded(store: FluxObject, key: str) -> bytes | None:
 
 
 def secrets_made(flux: FluxTree) -> set[tuple[str, str]]:
-    """The namespace and name of each Secret that a controller makes from one of the manifests."""
+    """Return the namespace and name of each Secret that a controller makes from one of the
+    manifests.
+    """
     return {
         (found.namespace, dig_text(found.body, *_SECRET_MAKERS[found.kind]) or found.name)
         for found in flux.objects

@@ -20,6 +20,8 @@ from chartquilt.yaml.data import dig_list, dig_text
 
 @dataclass(frozen=True)
 class Target:
+    """A target is the cluster that an application is checked against."""
+
     kubernetes: str
     helm: int
     flux: str
@@ -34,7 +36,9 @@ class Target:
     """Whether the project gives `nodes`, which is otherwise a guess."""
 
     def post_renders_hooks(self, spec: dict[str, Any]) -> bool:
-        """Whether Flux passes hooks through the post-renderers of a HelmRelease with `spec`."""
+        """Return whether Flux passes hooks through the post-renderers of a
+        HelmRelease with `spec`.
+        """
         version = binaries.numbers(self.flux)
         if version >= (2, 9):
             return spec.get("postRenderStrategy") != "nohooks"
@@ -42,11 +46,12 @@ class Target:
         return (2, 8, 0) <= version <= (2, 8, 5)
 
     def combines_hooks(self, spec: dict[str, Any]) -> bool:
-        """Whether it passes them in one stream with the ordinary objects."""
+        """Return whether it passes them in one stream with the ordinary objects."""
         return self.post_renders_hooks(spec) and spec.get("postRenderStrategy") != "separate"
 
 
 def resolve_target(given: config.TargetSettings, metadata: dict[str, Any]) -> Target:
+    """Return the target for these settings. The metadata may supply the Kubernetes version."""
     minimum = binaries.numbers(dig_text(metadata, "supported_k8s_version", "minimum"))
     fallback = ".".join(map(str, minimum[:3])) if len(minimum) > 1 else DEFAULT_KUBERNETES
     kubernetes = (given.versions or [fallback])[0].removeprefix("v")
@@ -56,7 +61,7 @@ def resolve_target(given: config.TargetSettings, metadata: dict[str, Any]) -> Ta
 
 
 def project_targets(project: Project | None, metadata: dict[str, Any]) -> tuple[Target, ...]:
-    """The project's target, once for each of its versions of Kubernetes."""
+    """Return the project's target, once for each of its versions of Kubernetes."""
     if project is None:
         return (resolve_target(config.TargetSettings(), metadata),)
     given = project.config.target

@@ -38,6 +38,8 @@ StoppedBy = Literal["limit", "post-renderer"]
 
 @dataclass(frozen=True)
 class HelmOutput:
+    """This is what one run of ``helm template`` gave: objects, or an error."""
+
     resources: tuple[Resource, ...] = ()
     dropped: tuple[Resource, ...] = ()
     """Hooks with an unknown event, which Helm leaves out without failing."""
@@ -69,10 +71,12 @@ class Request:
 
 
 def asks_for_apis(chart: LoadedChart) -> bool:
+    """Return whether any file of the chart names ``.APIVersions``."""
     return any(b".APIVersions" in file.data for file in all_files(chart).values())
 
 
 def mentions_crds(chart: LoadedChart) -> bool:
+    """Return whether any file of the chart names a CustomResourceDefinition."""
     return any(b"CustomResourceDefinition" in file.data for file in all_files(chart).values())
 
 
@@ -93,6 +97,7 @@ def _kube_version(chart: LoadedChart) -> str:
 
 
 def request_for(release: Release, target: Target, apis: tuple[str, ...], *, fixed: bool) -> Request:
+    """Return what Helm is told for `release` on a cluster that serves `apis`."""
     assert release.chart is not None
     listed, version = _flux_changes(release)
     return Request(
@@ -112,14 +117,14 @@ def request_for(release: Release, target: Target, apis: tuple[str, ...], *, fixe
 
 
 def as_flux_loads(release: Release) -> Tree:
-    """The chart's files, with the defaults and the version that Flux gives it."""
+    """Return the chart's files, with the defaults and the version that Flux gives it."""
     assert release.chart is not None
     listed, version = _flux_changes(release)
     return _with_version(with_values_files(release.chart.files, listed), version)
 
 
 def _flux_changes(release: Release) -> tuple[tuple[str, ...], str]:
-    """The files that replace the chart's defaults, and its new version if it gets one."""
+    """Return the files that replace the chart's defaults, and its new version if it gets one."""
     chart, source = release.chart, release.source
     assert chart is not None
     listed = source.values_files
@@ -130,11 +135,15 @@ def _flux_changes(release: Release) -> tuple[tuple[str, ...], str]:
 
 
 def output_key(chart: PackagedChart, request: Request) -> str:
+    """Return the cache key of a render."""
     return cache.key("template", binaries.helm(request.helm).version, chart.digest, request)
 
 
 def template(chart: PackagedChart, request: Request, *, fresh: bool = False) -> HelmOutput:
-    """`fresh` runs Helm again, to see what varies between two runs."""
+    """Render `chart` through the cache.
+
+    `fresh` runs Helm again, to see what varies between two runs.
+    """
     run = partial(_render, chart, request)
     try:
         return run() if fresh else cache.memo(output_key(chart, request), HelmOutput, run)
@@ -143,7 +152,7 @@ def template(chart: PackagedChart, request: Request, *, fresh: bool = False) -> 
 
 
 def with_values_files(files: Tree, names: tuple[str, ...]) -> Tree:
-    """``valuesFiles`` replace the chart's defaults, merged in order."""
+    """Return `files` with the ``valuesFiles`` `names`, merged in order, as its defaults."""
     values: dict[str, object] = {}
     for name in names:
         file = files.get(name)
@@ -240,7 +249,7 @@ def _dropped(name: str, files: Tree, request: Request) -> tuple[Resource, ...]:
 
 
 def _excerpt(cause: str, archive: bytes, request: Request) -> str:
-    """Where Helm counts lines of output that it does not show, a further line with that one."""
+    """Return a further line for a YAML error, which quotes the output that Helm does not show."""
     broken = re.search(r"YAML parse error on (\S+):", cause)
     if broken is None:
         return ""

@@ -38,6 +38,8 @@ class Layer:
 
 @dataclass(frozen=True)
 class Problem:
+    """A problem is an entry of ``valuesFrom`` that Flux cannot use."""
+
     message: str
     path: KeyPath
     """Where it stands in the HelmRelease."""
@@ -50,6 +52,8 @@ class Problem:
 
 @dataclass(frozen=True)
 class Values:
+    """These are a release's merged values, with the layers that they come from."""
+
     data: dict[str, Any] = field(repr=False)
     layers: tuple[Layer, ...]
     problems: tuple[Problem, ...]
@@ -68,7 +72,7 @@ class Values:
 
 
 def parse_layer(text: bytes, file: str) -> dict[str, Any]:
-    """The first document: Flux reads no other, whichever Helm it holds."""
+    """Return the first document: Flux reads no other, whichever Helm it holds."""
     try:
         documents = read_values(text)
     except ChartquiltError as error:
@@ -85,7 +89,9 @@ def merge_values(
     profile: Sequence[Layer],
     is_supplied: Callable[[str, str], bool] = lambda kind, name: False,
 ) -> Values:
-    """`profile` stands where deploy-time overrides do: after valuesFrom, before inline values.
+    """Return a release's values, merged as Flux merges them.
+
+    `profile` stands where deploy-time overrides do: after valuesFrom, before inline values.
 
     `is_supplied` says whether the cluster has an object that is not among `stores`.
     """
@@ -167,7 +173,9 @@ def _content(store: FluxObject, key: str, path: KeyPath) -> bytes | Problem | No
 
 
 def _inline_layers(release: FluxObject, values: dict[str, Any], files: Tree) -> Iterator[Layer]:
-    """The inline values, divided among the patches that set them and the HelmRelease's file."""
+    """Yield the inline values,
+    divided among the patches that set them and the HelmRelease's file.
+    """
     for member in (*release.patches, release.member):
         file = files.get(member) or files.get(member.removeprefix(f"{MANIFESTS}/"))
         text = _only_document(file.data, release) if file else b""
@@ -179,7 +187,7 @@ def _inline_layers(release: FluxObject, values: dict[str, Any], files: Tree) -> 
 
 
 def _only_document(text: bytes, found: FluxObject) -> bytes:
-    """`text` with blank lines in place of the documents that are not about `found`."""
+    """Return `text` with blank lines in place of the documents that are not about `found`."""
     parts = re.split(rb"(?m)^(?=---\s)", text)
     if len(parts) == 1:
         return text
@@ -196,7 +204,7 @@ def _only_document(text: bytes, found: FluxObject) -> bytes:
 def _divided(
     values: dict[str, Any], patch: dict[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The part of `values` whose keys `patch` has, and the rest."""
+    """Return the part of `values` whose keys `patch` has, and the rest."""
     within: dict[str, Any] = {}
     rest: dict[str, Any] = {}
     for key, value in values.items():

@@ -36,6 +36,8 @@ _UNREADABLE = re.compile("typed patch object|unable to convert unstructured obje
 
 @dataclass(frozen=True)
 class Kind:
+    """A kind holds what the address of its objects is made of."""
+
     api_version: str
     name: str
     plural: str
@@ -86,6 +88,7 @@ class Reply:
 
     @property
     def ok(self) -> bool:
+        """Whether the server said yes."""
         return self.code < 300
 
     @property
@@ -98,31 +101,34 @@ class Reply:
 
 
 def name_of(obj: Object) -> str:
+    """Return the object's name; empty if it has none."""
     return dig_text(obj, "metadata", "name")
 
 
 def namespace_of(obj: Object) -> str:
+    """Return the object's namespace; empty if it names none."""
     return dig_text(obj, "metadata", "namespace")
 
 
 def label_of(obj: Object) -> str:
-    """``Kind/name``."""
+    """Return ``Kind/name``."""
     return f"{dig_text(obj, 'kind')}/{name_of(obj)}"
 
 
 def controller_of(obj: Object) -> Object:
-    """The reference to the object that controls `obj`; empty if none does."""
+    """Return the reference to the object that controls `obj`; empty if none does."""
     owners = dig_list(obj, "metadata", "ownerReferences")
     return next((owner for owner in owners if owner.get("controller")), {})
 
 
 def condition(obj: Object, kind: str) -> Object:
-    """The status condition of that type; empty if there is none."""
+    """Return the status condition of that type; empty if there is none."""
     found = dig_list(obj, "status", "conditions")
     return next((one for one in found if dig_text(one, "type") == kind), {})
 
 
 def holds(obj: Object, kind: str) -> bool:
+    """Return whether the object's status condition of that type is true."""
     return condition(obj, kind).get("status") == "True"
 
 
@@ -168,7 +174,7 @@ class Cluster:
         return Reply(reply.status_code, reply.content, tuple(reply.headers.get_list("Warning")))
 
     def get(self, kind: Kind, name: str) -> Object:
-        """An object of a kind without namespaces; empty if there is none."""
+        """Return an object of a kind without namespaces; empty if there is none."""
         with self._answer(absent_is_fine=True):
             return dict(self._client.get(_class(kind), name))
         return {}
@@ -176,7 +182,7 @@ class Cluster:
     def find(
         self, kind: Kind, namespace: str | None = None, labels: Mapping[str, Any] | None = None
     ) -> list[Object]:
-        """The objects in `namespace`, or in all; none of a kind that the server lacks."""
+        """Return the objects in `namespace`, or in all; none of a kind that the server lacks."""
         where = (namespace or "*") if kind.namespaced else None
         with self._answer(absent_is_fine=True):
             found = self._client.list(_class(kind), namespace=where, labels=labels)
@@ -184,7 +190,7 @@ class Cluster:
         return []
 
     def watch(self, kind: Kind, fields: Mapping[str, Any]) -> Iterator[tuple[str, Object]]:
-        """What exists, as ``ADDED`` events, and then each change."""
+        """Yield what exists, as ``ADDED`` events, and then each change."""
         where = "*" if kind.namespaced else None
         with self._answer():
             yield from self._client.watch(_class(kind), namespace=where, fields=fields)
@@ -201,6 +207,7 @@ class Cluster:
         self._patch(_class(kind, part), obj, body, PatchType.MERGE)
 
     def bind(self, pod: Object, node: str) -> None:
+        """Assign `pod` to `node`, as the scheduler does."""
         identity = {"name": name_of(pod), "uid": pod["metadata"]["uid"]}
         binding = _class(POD, "binding")(
             apiVersion="v1", kind="Binding", metadata=identity, target={"name": node}
@@ -209,7 +216,9 @@ class Cluster:
             self._client.create(binding, name_of(pod), namespace=namespace_of(pod))
 
     def may_create(self, kind: Kind, namespace: str, account: str) -> bool:
-        """Whether the server's RBAC lets a ServiceAccount create `kind` in its own namespace."""
+        """Return whether the server's RBAC lets a ServiceAccount create `kind` in its own
+        namespace.
+        """
         action = {"verb": "create", "resource": kind.plural, "namespace": namespace}
         user = f"system:serviceaccount:{namespace}:{account}"
         review = _class(_REVIEW)(spec={"user": user, "resourceAttributes": action})
@@ -217,12 +226,13 @@ class Cluster:
             return self._client.create(review)["status"]["allowed"] is True
 
     def delete_now(self, kind: Kind, obj: Object) -> None:
+        """Delete `obj` without a grace period, if it is still there."""
         where = namespace_of(obj) or None
         with self._answer(absent_is_fine=True):
             self._client.delete(_class(kind), name_of(obj), namespace=where, grace_period=0)
 
     def kind_of(self, obj: Object, *, any_version: bool = False) -> Kind | None:
-        """`obj`'s kind, if it is Kubernetes' own or one of the cluster's CRDs.
+        """Return `obj`'s kind, if it is Kubernetes' own or one of the cluster's CRDs.
 
         With `any_version`, a custom kind comes in a version that the cluster serves.
         """
@@ -268,7 +278,9 @@ class Cluster:
 
 @cache
 def _class(kind: Kind, part: str | None = None) -> type:
-    """A lightkube resource class that leaves objects as dicts, and stays out of its registry."""
+    """Return a lightkube resource class that leaves objects as dicts, and stays out of its
+    registry.
+    """
     group, _, version = kind.api_version.rpartition("/")
     definition = resource.ResourceDef(group, version, kind.name)
     info = resource.ApiInfo(definition, kind.plural, _VERBS, definition if part else None, part)

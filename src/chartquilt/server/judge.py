@@ -21,7 +21,9 @@ ServerVerdicts = list[ServerVerdict | None]
 def judge(
     kubernetes: str, surroundings: Surroundings, batches: Sequence[Sequence[Submission]]
 ) -> list[ServerVerdicts]:
-    """The verdicts for each batch, such as one release's objects, which is cached on its own."""
+    """Return the verdicts for each batch, such as one release's objects, which is cached on its
+    own.
+    """
     setting = cache.key("verdicts", server_version(kubernetes), surroundings)
     keys = [cache.key(setting, batch) for batch in batches]
     with turn(setting):

@@ -11,7 +11,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 
 def self_signed(address: str) -> tuple[bytes, bytes]:
-    """A new private key, and a certificate for `address` that is its own authority, as PEM."""
+    """Return a new private key,
+    and a certificate for `address` that is its own authority, as PEM.
+    """
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "chartquilt rehearsal")])
     now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)

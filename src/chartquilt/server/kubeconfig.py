@@ -18,6 +18,8 @@ from chartquilt.yaml.data import dig_list, dig_map, dig_text
 
 @dataclass(frozen=True)
 class Access:
+    """This is the chosen context, with the kubeconfig files that it comes from."""
+
     files: tuple[Path, ...]
     config: SingleConfig = field(repr=False)
 
@@ -31,7 +33,7 @@ class Access:
 
 
 def find_access(kubeconfig: str | None, context: str | None) -> Access:
-    """The cluster of ``--kubeconfig`` and ``--context``; one of the two is enough."""
+    """Return the cluster of ``--kubeconfig`` and ``--context``; one of the two is enough."""
     if not kubeconfig and not context:
         raise UsageError(
             "no cluster is named, and the current one is never assumed",

@@ -26,7 +26,7 @@ _OFFLINE_HINT = (
 
 
 def server_version(kubernetes: str) -> str:
-    """The version of the API server that stands in for the target's, installed if need be.
+    """Return the version of the API server that stands in for the target's, installed if need be.
 
     It is the user's own, else the nearest build. Where that cannot be downloaded, it is the
     nearest one that is installed.
@@ -38,7 +38,7 @@ def server_version(kubernetes: str) -> str:
 
 
 def server_note(kubernetes: str) -> str:
-    """The line that tells the user which server judges the objects."""
+    """Return the line that tells the user which server judges the objects."""
     version = server_version(kubernetes)
     if is_same_release(version, kubernetes):
         return f"API server: Kubernetes {version}"
@@ -46,12 +46,12 @@ def server_note(kubernetes: str) -> str:
 
 
 def is_same_release(one: str, other: str) -> bool:
-    """Whether two versions of Kubernetes have the same major and minor number."""
+    """Return whether two versions of Kubernetes have the same major and minor number."""
     return binaries.numbers(one)[:2] == binaries.numbers(other)[:2]
 
 
 def program(name: str, version: str) -> Path:
-    """The path of etcd, or of a Kubernetes program in `version`."""
+    """Return the path of etcd, or of a Kubernetes program in `version`."""
     if folder := os.environ.get(_VARIABLE):
         if found := shutil.which(name, path=folder):
             return Path(found).absolute()

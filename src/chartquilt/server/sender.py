@@ -48,7 +48,7 @@ class Sender:
         return self._send("POST", one, "", dry_run) if is_named else _NOT_SENT
 
     def try_update(self, one: Submission, live: Object) -> Reply:
-        """A dry run of the change from `one.old`, which the server holds as `live`."""
+        """Send a dry run of the change from `one.old`, which the server holds as `live`."""
         assert one.old is not None
         if one.server_side:
             return self.create(one, dry_run=True)
@@ -60,10 +60,12 @@ class Sender:
         return self._send("PATCH", patch, "", True, _MERGE)
 
     def read(self, one: Submission) -> Reply:
+        """Ask the server for its copy of the object."""
         address = self._address(one.body, one.namespace, named=True)
         return self._request("GET", address) if address else _NOT_SENT
 
     def set_status(self, one: Submission, status: Object) -> Reply:
+        """Merge `status` into the status of the server's copy."""
         address = self._address(one.body, one.namespace, named=True)
         return self._request("PATCH", f"{address}/status", {"status": status}, _MERGE)
 
@@ -82,6 +84,7 @@ class Sender:
         parallel.in_threads(one, crds, "defining kinds", extra=2)
 
     def wait_until(self, condition: Callable[[], object], what: str) -> None:
+        """Return once `condition` holds. At the limit, say that the server did not do `what`."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while not condition():
             self._plane.check()
@@ -205,7 +208,9 @@ def _root(api_version: str) -> str:
 
 
 def _with_local_addresses(body: Object) -> Object:
-    """A Service with each fixed address moved into this server's range: the target has its own."""
+    """Return a Service with each fixed address moved into this server's range: the target has its
+    own.
+    """
     if (body.get("apiVersion"), body.get("kind")) != ("v1", "Service"):
         return body
     spec = dig_map(body, "spec")

@@ -33,7 +33,7 @@ _NO_OLD_VERSION = (*_NEVER_MADE, *POLICY_KINDS, "Namespace", "LimitRange")
 def judge_on(
     plane: Plane, surroundings: Surroundings, submissions: Sequence[Submission]
 ) -> list[ServerVerdict | None]:
-    """A verdict for each submission; None where the server does not serve its kind."""
+    """Return a verdict for each submission; None where the server does not serve its kind."""
     return _Session(Sender(plane), surroundings, submissions).run()
 
 
@@ -75,7 +75,10 @@ class _Session:
         return [verdicts[n] for n, _ in pairs]
 
     def _make_namespaces(self, used: set[str]) -> None:
-        """Each that is used: whether anything makes it in time is the order model's question."""
+        """Make each namespace in `used`.
+
+        Whether it is made in time is the order model's question.
+        """
 
         def make(name: str) -> None:
             bare = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
@@ -125,7 +128,9 @@ class _Session:
         return verdict and replace(verdict, is_update=is_update)
 
     def _pod_of(self, one: Submission) -> Submission | None:
-        """A pod as the workload's controller would make it, where the server might refuse one."""
+        """Return a pod as the workload's controller would make it, where the server might refuse
+        one.
+        """
         path, kind = pod_template_path(one.body), one.body["kind"]
         if not path or kind == "PodTemplate":
             return None
@@ -175,7 +180,7 @@ def _without(verdict: ServerVerdict, earlier: ServerVerdict | None) -> ServerVer
 
 
 def _marker_policy() -> list[Submission]:
-    """A policy, its binding, and the one object that they forbid."""
+    """Return a policy, its binding, and the one object that they forbid."""
     name, api = "chartquilt-marker", "admissionregistration.k8s.io/v1"
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"]}
     rule |= {"resources": ["namespaces"], "resourceNames": [name]}

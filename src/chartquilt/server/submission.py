@@ -24,7 +24,9 @@ class Submission:
 
 
 def client_side_patch(old: Object, new: Object) -> Object:
-    """A JSON merge patch with the effect of Helm's client-side update on an untouched object."""
+    """Return a JSON merge patch with the effect of Helm's client-side update on an untouched
+    object.
+    """
     patch = _with_removals(old, new)
     strategy = dig_map(patch, "spec", "strategy")
     # A Deployment's strategy keeps only the keys that a patch names, so the defaults go.

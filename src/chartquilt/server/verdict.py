@@ -42,18 +42,21 @@ class Objection:
 
     @property
     def sentence(self) -> str:
+        """The objection as a finding words it."""
         if self.of_pod:
             return f"the API server will refuse its pods: {self.message}"
         return f"the API server refuses it: {self.message}" if self.is_refusal else self.message
 
     def concerns(self, path: KeyPath) -> bool:
-        """Whether `path` is this field, lies within it, or holds it."""
+        """Return whether `path` is this field, lies within it, or holds it."""
         shared = min(len(path), len(self.path))
         return path[:shared] == self.path[:shared]
 
 
 @dataclass(frozen=True)
 class ServerVerdict:
+    """A verdict is all that the server holds against one object."""
+
     objections: tuple[Objection, ...] = ()
     is_complete: bool = True
     """False where the server could not read the object, and so checked no further."""
@@ -61,14 +64,17 @@ class ServerVerdict:
     """Whether the object was judged as a change to its old version."""
 
     def clears(self, *paths: KeyPath) -> bool:
-        """Whether the server has checked these fields, and has nothing against them."""
+        """Return whether the server has checked these fields, and has nothing against them."""
         return self.is_complete and not any(o.concerns(p) for o in self.objections for p in paths)
 
 
 def read_verdict(
     body: Object, code: int, status: Object, warnings: Sequence[str]
 ) -> ServerVerdict | None:
-    """From the answer to a request that sent `body`. None where it says nothing about `body`."""
+    """Read the verdict from the answer to a request that sent `body`.
+
+    None where it says nothing about `body`.
+    """
     message, reason = dig_text(status, "message"), dig_text(status, "reason")
     if code == 404 or _ALLOCATION.search(message):
         return None
@@ -96,7 +102,8 @@ def read_verdict(
 
 
 def field_path(body: Object, text: str) -> KeyPath:
-    """The path that the server spells as ``spec.ports[0]``, ``data[a.b]`` or ``.env[name="A"]``.
+    """Return the path that the server spells as ``spec.ports[0]``, ``data[a.b]`` or
+    ``.env[name="A"]``.
 
     It ends at the first step that `body` lacks.
     """
@@ -162,7 +169,9 @@ def _invalid(body: Object, causes: list[Object]) -> Iterator[Objection]:
 
 
 def _split_value(text: str) -> tuple[str, str]:
-    """The value that a cause quotes, which may be a whole Go struct, and the reason after it."""
+    """Return the value that a cause quotes, which may be a whole Go struct, and the reason after
+    it.
+    """
     depth = 0
     for token in re.finditer(rf"{_QUOTED.pattern}|[{{\[(]|[}}\])]|: ", text):
         if token[0] in "{[(":

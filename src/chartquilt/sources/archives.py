@@ -14,7 +14,9 @@ from chartquilt.base.tree import Tree
 
 
 def obtain(sha256: str, label: str, fetch: Callable[[], bytes]) -> bytes:
-    """The archive from the cache, else the mirror, else `fetch`, which must check the digest."""
+    """Return the archive from the cache, else the mirror, else `fetch`, which must check the
+    digest.
+    """
     data = cache.get(sha256)
     if data is None:
         data = from_mirror(sha256)
@@ -38,7 +40,7 @@ def keep(data: bytes) -> str:
 
 
 def from_mirror(sha256: str) -> bytes | None:
-    """Any file of the mirror with this digest. One that is named for it is tried first."""
+    """Return any file of the mirror with this digest. One that is named for it is tried first."""
     mirror = settings.current().mirror
     files = sorted(path for path in mirror.rglob("*") if path.is_file()) if mirror else []
     for path in sorted(files, key=lambda path: sha256 not in path.name):
@@ -52,13 +54,17 @@ def from_mirror(sha256: str) -> bytes | None:
 
 @functools.cache
 def _digest(path: Path, *_stamp: int) -> str:
-    """A file's SHA-256. `_stamp` is part of the key, so that a changed file is hashed again."""
+    """Return a file's SHA-256. `_stamp` is part of the key,
+    so that a changed file is hashed again.
+    """
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def unpack(sha256: str, label: str, read: Callable[[], bytes]) -> Tree:
-    """The archive's files, without its top folder if it has just one, as dpkg-source has it."""
+    """Return the archive's files, without its top folder if it has just one,
+    as dpkg-source has it.
+    """
 
     def compute() -> Tree:
         tree = read_archive(read(), label).tree

@@ -18,6 +18,8 @@ _OWN = "source:"
 
 @dataclass(frozen=True)
 class FileOrigin:
+    """This says where a file of an arranged source came from."""
+
     path: str
     in_project: bool = False
     """Whether `path` is a file of the project rather than of the patched source."""
@@ -27,16 +29,18 @@ class FileOrigin:
 
 @dataclass(frozen=True)
 class Arranged:
+    """This is a source after `copy`, `append`, `rename` and `exclude`."""
+
     tree: Tree
     moved: dict[str, FileOrigin]
     """Where each copied, extended or renamed file came from."""
 
     def origin(self, path: str) -> str:
-        """The path before renaming, or the project's file that `path` was copied from."""
+        """Return the path before renaming, or the project's file that `path` was copied from."""
         return self.moved[path].path if path in self.moved else path
 
     def line_origin(self, path: str, line: int | None) -> tuple[FileOrigin, int | None]:
-        """The file that a line of `path` came from, and its number there."""
+        """Return the file that a line of `path` came from, and its number there."""
         origin = self.moved.get(path, FileOrigin(path))
         if line and origin.appended and line > origin.appended[0]:
             return origin.appended[1], line - origin.appended[0]
@@ -49,6 +53,8 @@ _Files = dict[str, tuple[File, FileOrigin]]
 
 @dataclass(frozen=True)
 class Arrangement:
+    """An arrangement is a source's steps, with the project's files that they need."""
+
     project: Project
     name: str
     supplied: Mapping[str, _Files]
@@ -58,12 +64,14 @@ class Arrangement:
 
     @property
     def digest(self) -> str:
+        """A digest of the steps and of their files."""
         source = self.project.config.sources[self.name]
         steps = [list(step.items()) for step in (source.copy, source.append, source.rename)]
         given = [sorted(one.items()) for one in (*self.supplied.values(), *self.appended.values())]
         return cache.key("arrangement", steps, source.exclude, given)
 
     def apply(self, tree: Tree) -> Arranged:
+        """Carry out the steps on the patched `tree`."""
         source = self.project.config.sources[self.name]
         if not (source.copy or source.append or source.rename or source.exclude):
             return Arranged(tree, {})
@@ -140,7 +148,7 @@ class Arrangement:
 
 
 def arrangement(project: Project, name: str) -> Arrangement:
-    """The steps of the source `name`, with the project's files that they need."""
+    """Return the steps of the source `name`, with the project's files that they need."""
     source = project.config.sources[name]
     copied, appended = (
         {
@@ -170,7 +178,7 @@ def _read(project: Project, given: str, keys: tuple[str, ...]) -> _Files:
 
 
 def _globbed(files: _Files, path: str) -> _Files:
-    """What the glob in the last part of `path` matches, by path below the glob's folder."""
+    """Return what the glob in the last part of `path` matches, by path below the glob's folder."""
     folder, glob = posixpath.split(path)
     prefix = f"{folder}/" if folder else ""
     below = {p.removeprefix(prefix): one for p, one in files.items() if p.startswith(prefix)}
@@ -190,7 +198,7 @@ def _folders(paths: Iterable[str]) -> set[str]:
 
 
 def _matches(glob: Sequence[str], path: Sequence[str]) -> bool:
-    """Whether `glob` names `path` or a folder above it. ``**`` stands for any folders."""
+    """Return whether `glob` names `path` or a folder above it. ``**`` stands for any folders."""
     if not glob:
         return True
     if glob[0] == "**":

@@ -19,7 +19,7 @@ _BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 
 
 def commit_of(address: str, ref: str, root: Path) -> str:
-    """The commit that `ref` means today. A relative `address` starts from `root`."""
+    """Return the commit that `ref` means today. A relative `address` starts from `root`."""
     with _open(address, root) as repository:
         if repository.is_copy:
             refs = repository.remote_refs()
@@ -39,13 +39,15 @@ def commit_of(address: str, ref: str, root: Path) -> str:
 
 
 def tree_of(address: str, commit: str, root: Path) -> Tree:
-    """The files of `commit`, without its submodules, and with the LFS content that is at hand."""
+    """Return the files of `commit`, without its submodules, and with the LFS content that is at
+    hand.
+    """
     tree = lfs.with_content(marked_tree_of(address, commit, root), root / address)
     return tree.changed({}, removed=[p for p in tree if p.endswith(f"/{SUBMODULE_MARK}")])
 
 
 def marked_tree_of(address: str, commit: str, root: Path) -> Tree:
-    """The files of `commit`, with a `SUBMODULE_MARK` for each submodule.
+    """Return the files of `commit`, with a `SUBMODULE_MARK` for each submodule.
 
     Once they are in the cache, the repository is not needed.
     """

@@ -34,7 +34,7 @@ class _Found:
 
 
 def load_source(project: Project, name: str) -> Tree:
-    """The source `name`, unpatched. The lock is obeyed, and not written."""
+    """Return the source `name`, unpatched. The lock is obeyed, and not written."""
     return Sources(project).tree(name)
 
 
@@ -53,23 +53,26 @@ class Sources:
         self._results: dict[object, Any] = {}
 
     def identity(self, name: str) -> str:
-        """A digest that decides the source's content. A pinned source is not loaded for it."""
+        """Return a digest that decides the source's content.
+
+        A pinned source is not loaded for it.
+        """
         return self._found(name).identity
 
     def tree(self, name: str) -> Tree:
-        """The source's files, unpatched."""
+        """Return the source's files, unpatched."""
         with self._at(name):
             return self._once(("tree", name), self._found(name).load)
 
     def dependency(self, name: str, constraint: str, repository: str) -> bytes:
-        """The archive of a chart's dependency, from a Helm repository or an OCI registry."""
+        """Return the archive of a chart's dependency, from a Helm repository or an OCI registry."""
         return self._once(
             (name, constraint, repository),
             lambda: self._chart_archive(self._chart(name, constraint, repository), repository),
         )
 
     def digest_of_lock(self) -> str:
-        """A digest of the dependencies' pins, those of this run so far included."""
+        """Return a digest of the dependencies' pins, those of this run so far included."""
         pins = sorted(repr(pin) for pin in self.pins.current if not pin.source)
         return cache.sha256(repr(pins).encode())
 

@@ -30,11 +30,14 @@ class Pins:
         return [self._project, *lock.other_clusters(self._project)]
 
     def get(self, slot: object) -> Pin | None:
-        """The pin of a source's name, or of a dependency's (chart, repository, constraint)."""
+        """Return the pin of a source's name, or of a dependency's (chart, repository,
+        constraint).
+        """
         with self._guard:
             return self._used.get(slot) or self._binding.get(slot)
 
     def use(self, pin: Pin) -> None:
+        """Note that this run relies on `pin`."""
         with self._guard:
             self._used[_slot(pin)] = pin
 
@@ -45,6 +48,7 @@ class Pins:
 
     @property
     def used(self) -> frozenset[Pin]:
+        """The pins that this run has relied on."""
         with self._guard:
             return frozenset(self._used.values())
 
@@ -65,6 +69,7 @@ class Pins:
         return frozenset(pin for pin in pins if not pin.source or pin.source in pinnable)
 
     def save(self) -> None:
+        """Write the lock if this run used a pin that it lacks."""
         if added := self.used - self.locked:
             lines = sorted(map(lock.describe, added))
             allow_change("; ".join(lines))
@@ -75,7 +80,9 @@ class Pins:
 
 
 def name_of(project: Project, pin: Pin) -> str:
-    """What ``lock --source`` calls a pin: its source, else its chart if no source has that name."""
+    """Return what ``lock --source`` calls a pin: its source, else its chart if no source has that
+    name.
+    """
     if pin.source:
         return pin.source
     if isinstance(pin, ChartPin) and pin.chart not in project.config.sources:
@@ -84,6 +91,7 @@ def name_of(project: Project, pin: Pin) -> str:
 
 
 def allow_change(missing: str) -> None:
+    """Raise an error under ``--locked``, which says that the lock lacks `missing`."""
     if settings.current().locked:
         raise ChartquiltError(
             f"--locked forbids a change to {lock.FILE_NAME}, which lacks {missing}",

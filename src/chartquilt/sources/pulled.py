@@ -17,7 +17,10 @@ class Absent(ChartquiltError):
 
 @dataclass(frozen=True)
 class Pulled:
-    """`listed_sha256` is the digest that the repository's index gives, if any."""
+    """This is a chart's archive as a server handed it over.
+
+    `listed_sha256` is the digest that the repository's index gives, if any.
+    """
 
     label: str
     version: str
@@ -39,7 +42,7 @@ class Pulled:
 
 
 def version_of(archive: bytes, label: str) -> str:
-    """The version that a chart's archive declares."""
+    """Return the version that a chart's archive declares."""
     for path, file in read_archive(archive, label).tree.items():
         if path.partition("/")[2] == "Chart.yaml":
             about = yamlread.load(file.data, f"{label}/{path}", scalars.as_typed)

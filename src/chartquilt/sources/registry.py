@@ -39,6 +39,7 @@ class Registry:
         self._helm = helm
 
     def pull(self, chart: str, constraint: str) -> Pulled:
+        """Download the highest version of `chart` that meets `constraint`."""
         reference = f"{self.address}/{chart}"
         with disk.scratch() as folder, progress.bar(f"pulling {chart}"):
             what = f"pull {reference} {constraint}"
@@ -55,13 +56,13 @@ class Registry:
             return self._run(what, folder, "push", "chart.tgz", self.address)
 
     def logins_file(self) -> Path:
-        """Where ``helm registry login`` keeps its logins."""
+        """Return where ``helm registry login`` keeps its logins."""
         with disk.scratch() as folder:
             found = run_with_logins(self._helm, ["env", "HELM_REGISTRY_CONFIG"], folder)
         return Path(found.text.rstrip("\n"))
 
     def failure(self, what: str, stderr: str) -> ChartquiltError:
-        """The error for a program that could not do `what` with this registry."""
+        """Return the error for a program that could not do `what` with this registry."""
         said = re.sub(r"\w+://[^\s\"]+", lambda url: download.public(url[0]), stderr.strip())
         error_type = Absent if _ABSENT.search(said) else ChartquiltError
         return error_type(

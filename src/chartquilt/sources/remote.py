@@ -10,7 +10,7 @@ from chartquilt.tools.download import public
 
 
 def connect(address: str, helm: int) -> HelmRepository | Registry:
-    """The client for `address`. Under ``--offline`` there is none."""
+    """Return the client for `address`. Under ``--offline`` there is none."""
     if settings.current().offline:
         raise ChartquiltError(
             f"--offline forbids asking {public(address)} for a chart that the lock does not pin",

@@ -19,7 +19,9 @@ from chartquilt.yaml.data import dig_list, dig_map, dig_text
 
 
 class HelmRepository:
-    """`address` is a URL, or ``@name`` or ``alias:name`` for one that Helm knows.
+    """This reads a Helm repository's index, and downloads its charts.
+
+    `address` is a URL, or ``@name`` or ``alias:name`` for one that Helm knows.
 
     `helm` is the major version that pulls a chart which the index lists at an oci:// address.
     """
@@ -36,7 +38,7 @@ class HelmRepository:
         self._charts = dig_map(index, "entries")
 
     def pull(self, chart: str, constraint: str) -> Pulled:
-        """The version that is spelled as `constraint`, else the highest that meets it."""
+        """Return the version that is spelled as `constraint`, else the highest that meets it."""
         shown = public(self._url)
         offers = {
             dig_text(entry, "version"): entry
@@ -58,14 +60,17 @@ class HelmRepository:
         return Pulled(public(url), version, data, listed)
 
     def _pull_oci(self, url: str, version: str) -> bytes:
-        """The chart at ``oci://HOST/PATH/NAME[:TAG][@DIGEST]``. The index's login is not sent."""
+        """Return the chart at ``oci://HOST/PATH/NAME[:TAG][@DIGEST]``.
+
+        The index's login is not sent.
+        """
         folder, _, last = url.rpartition("/")
         name, _, tag = last.partition("@")[0].partition(":")
         # A tag spells the + of a version as _.
         return Registry(folder, self._helm).pull(name, tag.replace("_", "+") or version).data
 
     def _locate(self, reference: str) -> str:
-        """An index's address made absolute. As in Helm, a relative one keeps the query."""
+        """Return an index's address made absolute. As in Helm, a relative one keeps the query."""
         folder, _, query = self._url.partition("?")
         try:
             url = urljoin(folder.rstrip("/") + "/", reference)

@@ -22,7 +22,7 @@ from chartquilt.tools.git import run_git
 
 
 def project_at(file: Path, revision: str, scratch: Path, *, flag: str | None = None) -> Project:
-    """The project of the configuration `file`, at `revision`.
+    """Return the project of the configuration `file`, at `revision`.
 
     `scratch` mirrors the file system, so that every relative path leads where it did.
     `flag` is the one that named the revision, where that takes nothing else.
@@ -123,7 +123,7 @@ def _commit(top: Path, revision: str, flag: str | None) -> str:
 
 
 def _named(config: Config) -> Iterator[str]:
-    """Every relative path that the configuration gives."""
+    """Yield every relative path that the configuration gives."""
     names = [config.app.metadata, config.manifests, config.templates]
     names += [one if isinstance(one, str) else one.path for one in _plugin_folders(config)]
     names += map(_before_glob, config.target.objects)
@@ -144,7 +144,7 @@ def _plugin_folders(config: Config) -> list[str | Plugin]:
 
 
 def _before_glob(pattern: str) -> str:
-    """`pattern` up to the folder in which its first wildcard stands."""
+    """Return `pattern` up to the folder in which its first wildcard stands."""
     fixed = re.split(r"[*?[]", pattern)[0]
     return pattern if fixed == pattern else fixed.rpartition("/")[0] or "."
 

@@ -27,19 +27,21 @@ _FULL_REFERENCE = re.compile(r"/.+:.+$")
 
 
 def downloads(app: Installation) -> Callable[[str], bool]:
-    """A test of whether StarlingX downloads an image for `app`."""
+    """Return a test of whether StarlingX downloads an image for `app`."""
     found = downloaded(app)
     return lambda image: identity(image) in found
 
 
 def downloaded(app: Installation) -> set[tuple[str, str | None]]:
-    """The `identity` of each image that StarlingX downloads for `app`."""
+    """Return the `identity` of each image that StarlingX downloads for `app`."""
     searched = (searched_values(app, release) for release in app.releases)
     return {identity(image) for values in searched for _, image in images_in(values)}
 
 
 def searched_values(app: Installation, release: Release) -> dict[str, Any]:
-    """The image keys that StarlingX sees: never a subchart's, nor those within a HelmRelease."""
+    """Return the image keys that StarlingX sees: never a subchart's, nor those within a
+    HelmRelease.
+    """
     chart = searched_chart(app, release)
     values = default_image_keys(chart) if chart else {}
     # A profile stands for what the plugin and the user set.
@@ -50,18 +52,19 @@ def searched_values(app: Installation, release: Release) -> dict[str, Any]:
 
 
 def default_image_keys(chart: PackagedChart) -> dict[str, Any]:
-    """Several rules ask after each edit, and would each read all of every chart's values."""
+    """Return the image keys of the chart's values.yaml, through the cache."""
     key = cache.key("image keys", chart.digest)
     return cache.memo(key, dict[str, Any], lambda: image_keys(chart.defaults))
 
 
 def static_overrides(release: Release) -> Layer | None:
+    """Return the layer that comes from the release's static overrides file, if any."""
     layers = (layer for layer in release.values.layers if layer.kind == "file")
     return next((one for one in layers if one.file.endswith("static-overrides.yaml")), None)
 
 
 def searched_chart(app: Installation, release: Release) -> PackagedChart | None:
-    """The chart whose values.yaml StarlingX reads for `release`, if it finds one."""
+    """Return the chart whose values.yaml StarlingX reads for `release`, if it finds one."""
     own = release.chart
     if own is None or own.name == release.name:
         return own
@@ -70,7 +73,7 @@ def searched_chart(app: Installation, release: Release) -> PackagedChart | None:
 
 
 def finds_defaults(release_name: str, chart_name: str, chart_version: str) -> bool:
-    """Whether StarlingX finds a chart's own values.yaml, or only the overrides.
+    """Return whether StarlingX finds a chart's own values.yaml, or only the overrides.
 
     It looks for a folder with the HelmRelease's name, then for the archive's name less a plain
     ``-X.Y.Z``, which a build or prerelease suffix defeats.
@@ -79,7 +82,7 @@ def finds_defaults(release_name: str, chart_name: str, chart_version: str) -> bo
 
 
 def image_keys(values: dict[str, Any]) -> dict[str, Any]:
-    """The part of `values` that StarlingX takes for images and their tags."""
+    """Return the part of `values` that StarlingX takes for images and their tags."""
     picked: dict[str, Any] = {}
     for key, value in values.items():
         if not isinstance(value, dict):
@@ -99,7 +102,7 @@ def image_keys(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def images_in(values: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
-    """Each image that StarlingX downloads for `values`. It does not look into lists."""
+    """Yield each image that StarlingX downloads for `values`. It does not look into lists."""
     if not isinstance(values, dict):
         return
     for key, value in values.items():
@@ -118,7 +121,7 @@ def images_in(values: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
 
 @lru_cache(maxsize=1024)
 def identity(reference: str) -> tuple[str, str | None]:
-    """The same for an image and for its copy in the local registry, which is kept by tag."""
+    """Return what an image shares with its copy in the local registry, which is kept by tag."""
     image = canonical_image(reference.removeprefix(f"{LOCAL_REGISTRY}/"))
     return image.repository, image.tag or image.digest
 

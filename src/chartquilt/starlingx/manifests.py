@@ -32,7 +32,7 @@ def write_manifests(
     images: ImageRecord,
     hashes: Mapping[str, ConfigHashes] = MappingProxyType({}),
 ) -> Manifests:
-    """The manifests for `charts` (name to version), with tokens and images replaced."""
+    """Return the manifests for `charts` (name to version), with tokens and images replaced."""
     draft = _TarballManifests(
         project, inputs, _TEMPLATES, app_name=app_name, app_version=app_version, charts=charts
     )

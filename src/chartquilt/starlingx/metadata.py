@@ -27,12 +27,13 @@ STAND_IN_VERSION = "1.0-0"
 
 
 def read_metadata(project: Project) -> bytes | None:
+    """Return the content of the file that ``app.metadata`` names, if it names one."""
     name = project.config.app.metadata
     return None if name is None else project.read(name, ("app", "metadata"))
 
 
 def helm_repo(project: Project, start: bytes | None) -> str:
-    """The StarlingX repository that takes the charts.
+    """Return the StarlingX repository that takes the charts.
 
     The metadata decides, else the token's value, else a hand-written HelmRepository.
     """
@@ -53,7 +54,10 @@ def write_metadata(
     patch_dependencies: Iterable[str],
     build_time: int | None,
 ) -> bytes:
-    """`start` with this build's facts and the required keys. Its comments and layout stay."""
+    """Return `start` with this build's facts and the required keys.
+
+    Its comments and layout stay.
+    """
     text, data = _parse(project, start)
     repo = helm_repo(project, start)
     settings: dict[tuple[str, ...], Any] = {("app_name",): name, ("app_version",): version}
@@ -83,7 +87,9 @@ def write_metadata(
 
 
 def has_stand_in_version(application: Application, provenance: Provenance) -> bool:
-    """Whether the version is `init`'s stand-in, in an application whose Debian build decides it."""
+    """Return whether the version is `init`'s stand-in, in an application whose Debian build decides
+    it.
+    """
     if application.metadata.get("app_version") != STAND_IN_VERSION:
         return False
     own = re.search(rb"(?m)^app_version:(.*)", provenance.metadata or b"")

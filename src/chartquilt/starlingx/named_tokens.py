@@ -16,7 +16,10 @@ CHART_VERSION = "REPLACE_HELM_CHART_VERSION"
 
 
 def fill(text: str, file: str, values: Mapping[str, str]) -> str:
-    """The YAML `text` with `values` for its tokens. A version such as 1.10 stays a string."""
+    """Return the YAML `text` with `values` for its tokens.
+
+    A version such as 1.10 stays a string.
+    """
     if not any(token in text for token in values):
         return text
 

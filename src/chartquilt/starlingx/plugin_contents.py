@@ -31,6 +31,8 @@ EntryPoints = dict[str, dict[str, str]]
 
 @dataclass(frozen=True)
 class PluginContents:
+    """This is what the rules need to know of one plugin."""
+
     name: str
     """The distribution's, in lower case and with underscores."""
     version: str
@@ -44,7 +46,7 @@ class PluginContents:
 
 
 def plugins_in(files: Tree) -> dict[str, PluginContents | None]:
-    """The plugins among an application's `files`, by name; None for an unreadable wheel."""
+    """Return the plugins among an application's `files`, by name; None for an unreadable wheel."""
     found: dict[str, PluginContents | None] = {}
     for name, (data, _) in files.items():
         if name.endswith(UNBUILT):
@@ -58,7 +60,7 @@ def plugins_in(files: Tree) -> dict[str, PluginContents | None]:
 
 
 def describe_folder(files: Tree, name: str) -> bytes:
-    """The `PluginContents` of a Python project, as JSON. `name` is its folder's."""
+    """Return the `PluginContents` of a Python project, as JSON. `name` is its folder's."""
     pyproject, setup = _toml(files), _ini(_text(files, "setup.cfg"))
     own = dig_text(pyproject, "project", "name") or dig_text(setup, "metadata", "name")
     groups = dig_map(pyproject, "project", "entry-points")
@@ -78,6 +80,7 @@ def describe_folder(files: Tree, name: str) -> bytes:
 
 
 def distribution_name(name: str) -> str:
+    """Return a Python package's name as a wheel's file name spells it."""
     return re.sub(r"[-_.]+", "_", name).lower()
 
 

@@ -29,7 +29,10 @@ _LEFTOVERS = re.compile(
 
 
 def read_plugins(project: Project, *, build: bool = False, app_version: str = "") -> Tree:
-    """The wheels by file name. Without `build`, a description stands in for a folder's wheel."""
+    """Return the wheels by file name.
+
+    Without `build`, a description stands in for a folder's wheel.
+    """
     wheels: dict[str, bytes] = {}
     counter = RevisionCounter(project)
     for index, entry in enumerate(project.config.app.plugins):
@@ -52,7 +55,9 @@ def read_plugins(project: Project, *, build: bool = False, app_version: str = ""
 
 
 def unlisted_plugins(project: Project) -> list[str]:
-    """Where `app.plugins` is empty, the folders of the repository that look like a plugin."""
+    """Return where `app.plugins` is empty,
+    the folders of the repository that look like a plugin.
+    """
     if project.config.app.plugins:
         return []
     # In StarlingX's layout, manifests lie at PACKAGE/SOURCE/manifests, and packages side by side.
@@ -69,6 +74,7 @@ def unlisted_plugins(project: Project) -> list[str]:
 
 
 def is_python_project(folder: Path) -> bool:
+    """Return whether `folder` has a pyproject.toml or a setup.py."""
     return any((folder / name).is_file() for name in _PROJECT_FILES)
 
 
@@ -127,7 +133,9 @@ def _with_linked_files(project: Project, folder: Path, files: Tree, keys: KeyPat
 def _version(
     project: Project, plugin: Plugin, keys: KeyPath, counter: RevisionCounter, app_version: str
 ) -> str:
-    """Its own version as PEP 440 spells it, else the application's numbers: 26.3.7 of 26.03-7."""
+    """Return its own version as PEP 440 spells it, else the application's numbers: 26.3.7 of
+    26.03-7.
+    """
     number = counter.count(keys, plugin.revision, plugin.version)
     numbers = re.search(r"\d+([.-]\d+)*", app_version)
     given = plugin.version or (numbers[0].replace("-", ".") if numbers else "0.0.0")

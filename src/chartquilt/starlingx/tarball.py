@@ -20,6 +20,8 @@ from chartquilt.yaml.data import dig_list
 
 @dataclass(frozen=True)
 class Tarball:
+    """This is an application tarball, unpacked in memory."""
+
     name: str
     """Its file name."""
     files: Tree = field(repr=False)
@@ -28,6 +30,7 @@ class Tarball:
 
     @lazy
     def application(self) -> Application:
+        """The application that it holds."""
         charts = [
             describe_chart(path, file.data)
             for path, file in self.files.items()
@@ -45,18 +48,20 @@ def application_of(
     metadata: bytes | None,
     plugins: Tree,
 ) -> Application:
-    """The application with these parts, as StarlingX understands them."""
+    """Return the application with these parts, as StarlingX understands them."""
     listed = dig_list(parse_metadata(metadata), "disabled_charts")
     disabled = frozenset(name for name in listed if isinstance(name, str))
     return Application(name, tuple(charts), manifests, metadata, plugins, disabled)
 
 
 def read_tarball(data: bytes, name: str) -> Tarball:
+    """Unpack the tarball `data`, whose file is called `name`."""
     archive = read_archive(data, name)
     return Tarball(name, archive.tree, archive.members)
 
 
 def open_tarball(path: str | Path) -> Tarball:
+    """Read and unpack the tarball at `path`."""
     file = Path(path)
     if not file.is_file():
         raise UsageError(f"there is no tarball at {path}")
@@ -71,6 +76,7 @@ _NAME_BYTES = 255
 
 
 def tarball_name(name: str, version: str) -> str:
+    """Return ``<name>-<version>.tgz``. Raise a UsageError if StarlingX cannot take that name."""
     for what, part in (("name", name), ("version", version)):
         if not _SAFE_PART.fullmatch(part):
             raise UsageError(
@@ -91,7 +97,7 @@ def write_tarball(
     plugins: Tree,
     build_time: int | None,
 ) -> bytes:
-    """The tarball. `charts` holds the chart archives by file name."""
+    """Return the tarball. `charts` holds the chart archives by file name."""
     files = {
         "metadata.yaml": metadata,
         **{f"charts/{name}": data for name, data in charts.items()},
@@ -106,7 +112,7 @@ def write_tarball(
 
 
 def _checksum(path: str, data: bytes) -> str:
-    """A line for ``md5sum -c``, which marks an escaped name with a leading backslash."""
+    """Return a line for ``md5sum -c``, which marks an escaped name with a leading backslash."""
     escaped = path.replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r")
     mark = "" if escaped == path else "\\"
     return f"{mark}{hashlib.md5(data, usedforsecurity=False).hexdigest()}  ./{escaped}\n"

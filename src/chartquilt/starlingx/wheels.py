@@ -31,7 +31,7 @@ _ZIP_EPOCH = 315532800
 
 
 def build_wheel(files: Tree, label: str, version: str, *, stamp: bool) -> tuple[str, bytes]:
-    """The file name and bytes of the wheel of `files`, a folder that errors call `label`.
+    """Return the file name and bytes of the wheel of `files`, a folder that errors call `label`.
 
     pbr and setuptools-scm are given `version`. Another backend's wheel gets it with `stamp`, or
     if it has none.
@@ -49,7 +49,7 @@ def build_wheel(files: Tree, label: str, version: str, *, stamp: bool) -> tuple[
 
 
 def _installed() -> list[str]:
-    """The packages at hand, with their versions. Any of them may take part in a build."""
+    """Return the packages at hand, with their versions. Any of them may take part in a build."""
     names: list[str] = []
     for folder in sys.path:
         with suppress(OSError):

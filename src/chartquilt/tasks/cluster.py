@@ -184,7 +184,7 @@ def migrate(
 
 
 def _earlier(workspace: Workspace, name: str, stack: ExitStack) -> Workspace:
-    """What ``--from`` names: a tarball, or a revision, whose files `stack` keeps."""
+    """Return what ``--from`` names: a tarball, or a revision, whose files `stack` keeps."""
     from chartquilt.pipeline import Pipeline
     from chartquilt.sources.revision import project_at
     from chartquilt.starlingx.tarball import open_tarball

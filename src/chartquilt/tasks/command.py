@@ -65,6 +65,7 @@ class Command(Task[Callable[..., None]]):
         )
 
     def argspec(self, body: Callable[..., Any]) -> inspect.Signature:
+        """Return the flags as Invoke reads them: the task's own, and the shared ones."""
         defaults = {name: parameter.default for name, parameter in self.own.items()}
         defaults |= {name: default for name, (default, _) in self.shared.items()}
         return inspect.Signature(
@@ -77,6 +78,7 @@ class Command(Task[Callable[..., None]]):
         )
 
     def arg_opts(self, name: str, default: str, taken_names: set[str]) -> dict[str, Any]:
+        """Return Invoke's options for one flag, with its help and its short form."""
         options = super().arg_opts(name, default, taken_names)
         options["help"] = self.flags[name]
         if name in self.short:
@@ -84,6 +86,7 @@ class Command(Task[Callable[..., None]]):
         return options
 
     def perform(self, body: TaskBody, context: Context, arguments: dict[str, Any]) -> int | None:
+        """Call `body` with its own flags, in a run that has the shared ones as settings."""
         arguments["config"] = _config(context, arguments.get("config"))
         own = {key: self._as_flag(key, one) for key, one in arguments.items() if key in self.own}
         with running(
@@ -117,14 +120,14 @@ def command(
 
 
 def choice(flag: str, value: str, allowed: Iterable[str]) -> str:
-    """`value`, if `flag` allows it."""
+    """Return `value`, if `flag` allows it."""
     if value not in allowed:
         raise UsageError(f"{flag} takes {', '.join(allowed)}; not {value!r}")
     return value
 
 
 def pairs(flag: str, values: Iterable[str]) -> dict[str, str]:
-    """A repeated ``--flag KEY=VALUE`` as a map."""
+    """Return a repeated ``--flag KEY=VALUE`` as a map."""
     result = {}
     for value in values:
         key, equals, rest = value.partition("=")

@@ -178,7 +178,10 @@ def rebase(
 
 
 def _project(config: str | None, *, read_only: bool = False) -> AbstractContextManager[Project]:
-    """The project. A task that changes it waits for its turn; one that only reads needs none."""
+    """Return the project.
+
+    A task that changes it waits for its turn; one that only reads needs none.
+    """
     from chartquilt.project.project import load_project
     from chartquilt.series.worktree import held_project
 

@@ -99,6 +99,7 @@ class _Program(Program):
 
 
 def run(namespace: Collection, binary: str) -> None:
+    """Run the tasks that the command line names."""
     progress.open_closed_streams()
     # A run makes millions of objects and few cycles; Python's default would scan them often.
     gc.set_threshold(200_000, 20, 20)

@@ -54,6 +54,7 @@ def validate(
 
 
 def as_text(report: Report, colour: bool, full_list: str | None = None) -> str:
+    """Return a report as text. `full_list` is the command that shows every finding."""
     from chartquilt.checks.formats import text
 
     return text.write(report, colour=colour, full_list=full_list)

@@ -39,30 +39,30 @@ class Tool:
 
 
 def numbers(version: str) -> Numbers:
-    """``v2.8.8-rc.1`` as ``(2, 8, 8)``; empty if `version` holds no number."""
+    """Return the numbers of a version, if any: ``(2, 8, 8)`` for ``v2.8.8-rc.1``."""
     match = re.search(r"\d+(\.\d+)*", version)
     return tuple(map(int, match[0].split("."))) if match else ()
 
 
 def helm(major: int) -> Tool:
-    """Helm of that major version, installed if need be."""
+    """Return Helm of that major version, installed if need be."""
     return _find(
         "helm", "kubernetes-helm", HELM_VERSIONS[major], lambda v: v[0] == major and v >= (3, 14)
     )
 
 
 def kustomize() -> Tool:
-    """kustomize 5 or later, installed if need be."""
+    """Return kustomize 5 or later, installed if need be."""
     return _find("kustomize", "kustomize", KUSTOMIZE_VERSION, lambda v: v >= (5,))
 
 
 def flux(target: str = FLUX_VERSION) -> Tool:
-    """The flux program. The user's is taken if it is of the `target`'s minor release."""
+    """Return the flux program. The user's is taken if it is of the `target`'s minor release."""
     return _find("flux", "flux", FLUX_VERSION, lambda v: v[:2] == numbers(target)[:2])
 
 
 def folder() -> Path:
-    """Where installed tools lie: apart from the cache, which may be deleted at any time."""
+    """Return where installed tools lie: apart from the cache, which may be deleted at any time."""
     named = os.environ.get("CHARTQUILT_TOOLS")
     found = disk.user_folder(named, "CHARTQUILT_TOOLS", "data")
     return found if named else found / "tools"
@@ -90,7 +90,10 @@ def _find(name: str, package: str, pinned: str, suits: Callable[[Numbers], bool]
 
 @cache
 def _on_path(name: str, path: str | None) -> str | None:
-    """Each cache key asks for a tool's version, and a search for each would show."""
+    """Return the program's path, and remember it.
+
+    Each cache key asks for a tool's version, and a search for each would show.
+    """
     return shutil.which(name, path=path)
 
 
@@ -118,7 +121,7 @@ def _warn_once(message: str) -> None:
 
 
 def install(package: str, version: str, supply: str) -> Path:
-    """The ``bin`` folder of a conda-forge package, which is installed on first use.
+    """Return the ``bin`` folder of a conda-forge package, which is installed on first use.
 
     `supply` tells a user who is offline how to provide the program.
     """

@@ -33,6 +33,7 @@ class Children:
     def start(
         self, command: Sequence[str | Path], log: Path, *, stdin: int = subprocess.DEVNULL
     ) -> Child:
+        """Start `command`, with its standard error going to `log`."""
         with self._guard, open(log, "wb") as stream:
             if self._closed:
                 raise ChartquiltError("stopped")
@@ -62,7 +63,7 @@ class Children:
 
 
 def tail(log: Path, lines: int) -> list[str]:
-    """The last `lines` lines of a log file."""
+    """Return the last `lines` lines of a log file."""
     with open(log, "rb") as stream:
         stream.seek(max(0, log.stat().st_size - 65536))
         return stream.read().decode(errors="replace").splitlines()[-lines:]

@@ -55,11 +55,14 @@ class _Temporary(Exception):
 
 
 def public(url: str) -> str:
-    """`url` fit for a message or a file: without its login and query, where secrets travel."""
+    """Return `url` fit for a message or a file: without its login and query,
+    where secrets travel.
+    """
     return _LOGIN.sub("", url).partition("?")[0] if "://" in url else url
 
 
 def is_loopback(host: str) -> bool:
+    """Return whether `host` is ``localhost`` or a loopback address."""
     try:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -67,17 +70,17 @@ def is_loopback(host: str) -> bool:
 
 
 def same_origin(one: str, other: str) -> bool:
-    """Whether two URLs have the same scheme, host and port."""
+    """Return whether two URLs have the same scheme, host and port."""
     return _origin(one) == _origin(other)
 
 
 def basic_auth(user: str, password: str) -> str:
-    """The value of an Authorization header."""
+    """Return the value of an Authorization header."""
     return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
 
 
 def login_of(url: str) -> str | None:
-    """The Authorization header that a ``user:password@`` in `url` stands for."""
+    """Return the Authorization header that a ``user:password@`` in `url` stands for."""
     _origin(url)  # This raises an error for a malformed address.
     parts = urlsplit(url)
     if parts.username is None:
@@ -92,7 +95,7 @@ def download(
     tls: Tls | None = None,
     limit: int | None = None,
 ) -> bytes:
-    """The bytes at `url`. `headers` and a login in `url` go to its own origin alone.
+    """Return the bytes at `url`. `headers` and a login in `url` go to its own origin alone.
 
     `limit` is the most bytes to accept; by default, those of an archive.
     """

@@ -71,12 +71,12 @@ def run_git(
 
 
 def batch_request(ids: Sequence[str]) -> bytes:
-    """The input of a git command that reads one object id a line."""
+    """Return the input of a git command that reads one object id a line."""
     return "".join(f"{id}\n" for id in ids).encode()
 
 
 def read_batch(output: bytes, ids: Sequence[str], folder: Path) -> list[bytes]:
-    """The contents of the objects `ids`, from the output of ``cat-file --batch``."""
+    """Return the contents of the objects `ids`, from the output of ``cat-file --batch``."""
     stream, objects = io.BytesIO(output), []
     for id in ids:
         size = stream.readline().split()[-1]

@@ -30,7 +30,7 @@ _FOREIGN = re.compile(
 
 
 def environment(folder: Path, kubeconfigs: Sequence[Path] = ()) -> dict[str, str]:
-    """The whole environment of a Helm that keeps its files in `folder`.
+    """Return the whole environment of a Helm that keeps its files in `folder`.
 
     It knows only the clusters of `kubeconfigs`. Plugins are looked for in ``folder/plugins``.
     """
@@ -79,7 +79,9 @@ def run_with_logins(major: int, arguments: Sequence[str], folder: Path) -> proce
 
 
 def error_message(stderr: str) -> str:
-    """Helm's error on one line, without the log before it or the advice and stack after it."""
+    """Return Helm's error on one line,
+    without the log before it or the advice and stack after it.
+    """
     cause = re.split(r"^Error: ", stderr, maxsplit=1, flags=re.MULTILINE)[-1]
     # Under --debug, Helm 3 repeats the error with a stack trace.
     cause = re.split(r"^helm\.go:\d+: |Use --debug flag", cause, flags=re.MULTILINE)[0]
@@ -100,7 +102,8 @@ def _without_recursion(output: str) -> str:
 
 
 def without_schemas(files: Tree, *, all: bool = False) -> Tree:
-    """`files` less each values schema that would send Helm to an address or a file, or `all`.
+    """Return `files` less each values schema that would send Helm to an address or a file, or
+    `all`.
 
     Helm 3's lint follows such a reference even under ``--skip-schema-validation``.
     """

@@ -67,6 +67,7 @@ class Result:
 
     @property
     def text(self) -> str:
+        """The standard output, decoded."""
         return self.stdout.decode(errors="replace")
 
 
@@ -258,7 +259,9 @@ def _memory_of(child: Child) -> int:
 
 @functools.cache
 def _without_network() -> tuple[str, ...]:
-    """The command that starts another in an empty network namespace; none if that is refused."""
+    """Return the command that starts another in an empty network namespace; none if that is
+    refused.
+    """
     if unshare := shutil.which("unshare"):
         for flags in (["--net"], ["--map-root-user", "--net"]):
             with suppress(ChartquiltError):

@@ -13,7 +13,7 @@ KeyPath = tuple[str | int, ...]
 
 
 def dig(data: Any, *path: str | int) -> Any:
-    """The value at `path`, or None where data of any shape does not reach that far."""
+    """Return the value at `path`, or None where data of any shape does not reach that far."""
     for step in path:
         if isinstance(data, dict):
             data = data.get(step)
@@ -25,19 +25,19 @@ def dig(data: Any, *path: str | int) -> Any:
 
 
 def dig_map(data: Any, *path: str | int) -> dict[str, Any]:
-    """The map at `path`; empty where something else, or nothing, stands there."""
+    """Return the map at `path`; empty where something else, or nothing, stands there."""
     data = dig(data, *path)
     return data if isinstance(data, dict) else {}
 
 
 def dig_list(data: Any, *path: str | int) -> list[Any]:
-    """The list at `path`; empty where something else, or nothing, stands there."""
+    """Return the list at `path`; empty where something else, or nothing, stands there."""
     data = dig(data, *path)
     return data if isinstance(data, list) else []
 
 
 def dig_text(data: Any, *path: str | int) -> str:
-    """The scalar at `path` as text; empty where something else, or nothing, stands there."""
+    """Return the scalar at `path` as text; empty where something else, or nothing, stands there."""
     data = dig(data, *path)
     if isinstance(data, str):
         return data
@@ -52,7 +52,7 @@ def children(data: Any) -> Iterable[tuple[Any, Any]]:
 
 
 def spell_path(path: KeyPath) -> str:
-    """``metadata.annotations["helm.sh/hook"]``, ``spec.containers[0].name``."""
+    """Return a path as messages spell it, such as ``spec.containers[0].name``."""
     parts = [
         f".{step}"
         if isinstance(step, str) and re.fullmatch(r"[A-Za-z_][\w-]*", step)
@@ -63,7 +63,7 @@ def spell_path(path: KeyPath) -> str:
 
 
 def merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    """Maps merge; lists, scalars and nulls replace."""
+    """Return `base` with `over` merged into it. Maps merge; lists, scalars and nulls replace."""
     merged = dict(base)
     for key, value in over.items():
         both = isinstance(value, dict) and isinstance(base.get(key), dict)

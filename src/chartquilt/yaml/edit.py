@@ -16,7 +16,7 @@ from chartquilt.yaml.nodes import Node
 def with_value(
     text: str, file: str, path: Sequence[str], value: Any, dialect: scalars.Dialect
 ) -> str:
-    """`text` with `value` at `path` in its first document, which is a map or is empty.
+    """Return `text` with `value` at `path` in its first document, which is a map or is empty.
 
     None removes the key. Where the layout allows no edit in place, as with an anchor that is
     used elsewhere, the file is written anew from its data.
@@ -33,7 +33,7 @@ def with_value(
 
 
 def data_with(data: Any, path: Sequence[str], value: Any) -> Any:
-    """A copy of `data` with `value` at `path`. None removes the key."""
+    """Return a copy of `data` with `value` at `path`. None removes the key."""
     if not path:
         return value
     result = dict(data) if isinstance(data, dict) else {}
@@ -76,7 +76,10 @@ def _is_block(node: Node, kind: str) -> bool:
 
 
 def _end(text: str, key: Node, value: Node) -> int:
-    """Where the line after an entry starts. A block's own end lies past the comments after it."""
+    """Return where the line after an entry starts.
+
+    A block's own end lies past the comments after it.
+    """
     ends = [node.end for _, node in value.walk() if node.kind == "scalar" or node.style == "flow"]
     newline = text.find("\n", max(key.end, *ends) - 1)
     return len(text) if newline < 0 else newline + 1

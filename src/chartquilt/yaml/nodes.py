@@ -17,7 +17,9 @@ _ENDS = (events.MappingEndEvent, events.SequenceEndEvent)
 
 
 class Node(msgspec.Struct, frozen=True, gc=False):
-    """`start` and `end` are offsets in the text; lines count from 1 and columns from 0.
+    """A node is a scalar, map or list with its position in a file.
+
+    `start` and `end` are offsets in the text; lines count from 1 and columns from 0.
 
     An alias is the very Node of its anchor, and so has the anchor's position.
     """
@@ -34,12 +36,16 @@ class Node(msgspec.Struct, frozen=True, gc=False):
     items: tuple[Node, ...] = ()
 
     def entry(self, step: str | int) -> tuple[Node, Node] | None:
-        """The key and value at one step; a list item is its own key. The last of a key wins."""
+        """Return the key and value at one step; a list item is its own key.
+
+        The last of a key wins.
+        """
         if isinstance(step, int):
             return (self.items[step], self.items[step]) if 0 <= step < len(self.items) else None
         return next((pair for pair in reversed(self.pairs) if pair[0].text == step), None)
 
     def find(self, *path: str | int) -> Node | None:
+        """Return the node at `path` below this one, or None."""
         node = self
         for step in path:
             entry = node.entry(step)
@@ -49,7 +55,7 @@ class Node(msgspec.Struct, frozen=True, gc=False):
         return node
 
     def line_of(self, *path: str | int) -> int:
-        """The line of the key at `path`, or of as much of `path` as exists."""
+        """Return the line of the key at `path`, or of as much of `path` as exists."""
         node, line = self, self.line
         for step in path:
             entry = node.entry(step)
@@ -59,7 +65,7 @@ class Node(msgspec.Struct, frozen=True, gc=False):
         return line
 
     def walk(self, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Node]]:
-        """This node and every value below it, in the order of the file."""
+        """Yield this node and every value below it, in the order of the file."""
         yield path, self
         for key, value in self.pairs:
             yield from value.walk((*path, key.text))
@@ -68,7 +74,10 @@ class Node(msgspec.Struct, frozen=True, gc=False):
 
 
 def compose(text: str, file: str, *, was_read: bool = False) -> list[Node]:
-    """The root of every document that is not empty. `was_read`: by `yamlread`, without error."""
+    """Return the root of every document that is not empty.
+
+    `was_read`: by `yamlread`, without error.
+    """
     if not was_read:
         yamlread.load_all(text, file)  # Refuses what is malformed or beyond the limits.
     roots = []

@@ -40,13 +40,15 @@ class Duplicate:
 
 @dataclass(frozen=True)
 class Document:
+    """A document holds its data, its first line, and the keys that stand twice in it."""
+
     data: Any
     line: int
     duplicates: tuple[Duplicate, ...] = ()
 
 
 def load(source: str | bytes, file: str, dialect: scalars.Dialect = scalars.helm) -> Any:
-    """The data of the first document that is not empty, or None. Keys are always strings."""
+    """Return the data of the first document that is not empty, or None. Keys are always strings."""
     documents = load_all(source, file, dialect)
     return documents[0].data if documents else None
 
@@ -54,14 +56,14 @@ def load(source: str | bytes, file: str, dialect: scalars.Dialect = scalars.helm
 def load_all(
     source: str | bytes, file: str, dialect: scalars.Dialect = scalars.helm
 ) -> list[Document]:
-    """Every document that is not empty. `file` names the source in errors."""
+    """Return every document that is not empty. `file` names the source in errors."""
     with parsing(source, file) as parser:
         return [doc for doc in _Builder(parser, file, dialect).documents() if doc.data is not None]
 
 
 @contextmanager
 def parsing(source: str | bytes, file: str) -> Iterator[Any]:
-    """A libyaml event parser whose errors come out as ours."""
+    """Yield a libyaml event parser whose errors come out as ours."""
     settings.check_interrupted()
     text = source if isinstance(source, str) else decode(source, file)
     try:

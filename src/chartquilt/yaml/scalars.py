@@ -52,14 +52,14 @@ def _go_number(text: str) -> Scalar:
 
 
 def helm(text: str) -> Scalar:
-    """As Helm reads values and rendered objects."""
+    """Read an unquoted scalar as Helm reads values and rendered objects."""
     if text in _HELM:
         return _HELM[text]
     return _go_number(text) if text[0] in _NUMBER_START else text
 
 
 def kustomize(text: str) -> Scalar:
-    """As kustomize reads resources: only ``true`` and ``false`` are booleans."""
+    """Read a scalar as kustomize reads resources: only ``true`` and ``false`` are booleans."""
     if text in _CORE:
         return _CORE[text]
     return _go_number(text) if text[0] in _NUMBER_START else text
@@ -67,7 +67,7 @@ def kustomize(text: str) -> Scalar:
 
 @lru_cache(maxsize=4096)
 def python(text: str) -> Scalar:
-    """As PyYAML reads it, which is how StarlingX reads metadata. Dates stay text."""
+    """Read a scalar as PyYAML reads it, which is how StarlingX reads metadata. Dates stay text."""
     if text in _YAML_1_1:
         return _YAML_1_1[text]
     if text[0] not in _NUMBER_START or len(text) > 100:
@@ -80,12 +80,15 @@ def python(text: str) -> Scalar:
 
 
 def as_typed(text: str) -> Scalar:
-    """Everything but null is the text as typed: ``1.10`` stays ``1.10``."""
+    """Read an unquoted scalar without guessing its type.
+
+    Everything but null is the text as typed: ``1.10`` stays ``1.10``.
+    """
     return None if _CORE.get(text, text) is None else text
 
 
 def spell(value: Scalar) -> str:
-    """A scalar as JSON and Helm spell it when it becomes a key."""
+    """Return a scalar as JSON and Helm spell it when it becomes a key."""
     if isinstance(value, str):
         return value
     if value is None:

@@ -17,7 +17,7 @@ _UNLIMITED = 2**30
 
 @lru_cache(maxsize=4096)
 def is_ambiguous(text: str) -> bool:
-    """Whether some reader would take `text`, unquoted, for anything but that string."""
+    """Return whether some reader would take `text`, unquoted, for anything but that string."""
     return (
         text in ("=", "<<")
         or any(dialect(text) != text for dialect in (scalars.helm, scalars.python))
@@ -26,7 +26,9 @@ def is_ambiguous(text: str) -> bool:
 
 
 def quote(text: str, style: str = "") -> str:
-    """`text` as a one-line scalar that is safe as a key or value; in `style` where that can be."""
+    """Return `text` as a one-line scalar that is safe as a key or value; in `style` where that can
+    be.
+    """
     if style == "'" and text.isprintable():
         return "'" + text.replace("'", "''") + "'"
     if style != '"' and _SAFE_ANYWHERE.fullmatch(text) and not is_ambiguous(text):
@@ -53,7 +55,7 @@ _Dumper.add_representer(tuple, _Dumper.represent_list)
 
 
 def dump(data: Any, *, sort_keys: bool = False) -> str:
-    """One document in block style, without a leading ``---``."""
+    """Return one document in block style, without a leading ``---``."""
     text: str = yaml.dump(
         data, Dumper=_Dumper, sort_keys=sort_keys, width=_UNLIMITED, allow_unicode=True
     )

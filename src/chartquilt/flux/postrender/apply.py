@@ -20,13 +20,16 @@ _EMPTY: tuple[object, ...] = (None, {}, [])
 
 
 def changes_objects(spec: dict[str, Any]) -> bool:
+    """Return whether a HelmRelease's `spec` has post-renderers or common metadata."""
     return bool(dig_list(spec, "postRenderers") or dig_map(spec, "commonMetadata"))
 
 
 def post_render_objects(
     objects: Sequence[dict[str, Any]], spec: dict[str, Any]
 ) -> list[dict[str, Any]]:
-    """`objects` after real kustomize has run each post-renderer of the HelmRelease `spec`."""
+    """Return `objects` after real kustomize has run each post-renderer of the
+    HelmRelease `spec`.
+    """
     result = list(objects)
     for renderer in dig_list(spec, "postRenderers"):
         given = dig_map(renderer, "kustomize")
@@ -77,7 +80,7 @@ def post_render(
 
 
 def _changed(old: Any, new: Any, path: KeyPath) -> Iterator[KeyPath]:
-    """The paths in `new` that differ. kustomize's own reordering and tidying do not count."""
+    """Yield the paths in `new` that differ. kustomize's own reordering and tidying do not count."""
     if old == new or (old in _EMPTY and new in _EMPTY):
         return
     if isinstance(old, dict) and isinstance(new, dict):

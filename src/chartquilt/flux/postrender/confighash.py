@@ -19,6 +19,8 @@ _Index = Mapping[tuple[str, str, str], Any]
 
 @dataclass(frozen=True, order=True)
 class WorkloadHash:
+    """This is the digest of the configuration that one workload reads."""
+
     kind: str
     name: str
     namespace: str
@@ -28,13 +30,15 @@ class WorkloadHash:
 
 @dataclass(frozen=True)
 class ConfigHashes:
+    """These are the hashes of one release's workloads."""
+
     workloads: tuple[WorkloadHash, ...] = ()
 
 
 def config_hashes(
     own: Iterable[dict[str, Any]], everything: Iterable[dict[str, Any]], namespace: str
 ) -> ConfigHashes:
-    """The hashes of the workloads among `own`, the objects of one release in `namespace`.
+    """Return the hashes of the workloads among `own`, the objects of one release in `namespace`.
 
     Their ConfigMaps and Secrets are looked up in `own`, then in `everything`.
     """
@@ -50,7 +54,7 @@ def config_hashes(
 
 
 def index_of(objects: Iterable[Any], namespace: str) -> _Index:
-    """The ConfigMaps and Secrets among `objects`. Of two with one name, the last counts."""
+    """Return the ConfigMaps and Secrets among `objects`. Of two with one name, the last counts."""
     return {
         (obj["kind"], _namespace(obj, namespace), dig_text(obj, "metadata", "name")): obj
         for obj in objects
@@ -59,7 +63,7 @@ def index_of(objects: Iterable[Any], namespace: str) -> _Index:
 
 
 def config_hash(obj: Any, index: _Index, namespace: str) -> str | None:
-    """The digest for one workload; None where it uses nothing known, or is a plain Job.
+    """Return the digest for one workload; None where it uses nothing known, or is a plain Job.
 
     `namespace` is the release's, or empty where that is not known.
     """
@@ -92,7 +96,7 @@ def _namespace(obj: Any, default: str) -> str:
 
 
 def _content(source: Any) -> dict[str, str]:
-    """Each key's bytes in base64, whichever field holds them."""
+    """Return each key's bytes in base64, whichever field holds them."""
     encoded, plain = (
         ("data", "stringData") if source["kind"] == "Secret" else ("binaryData", "data")
     )

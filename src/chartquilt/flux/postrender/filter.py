@@ -35,7 +35,7 @@ class Additions:
 
 
 def post_render(rendered: str | bytes, additions: Additions) -> str:
-    """`rendered` with `additions`. Documents without pods keep every byte."""
+    """Return `rendered` with `additions`. Documents without pods keep every byte."""
     text = rendered if isinstance(rendered, str) else decode(rendered, _FILE)
     parts = _DOCUMENT_START.split(text)
     documents = list(_parse(parts))

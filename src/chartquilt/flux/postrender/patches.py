@@ -20,7 +20,7 @@ _ASIDE = "chartquiltAside"
 def post_renderer(
     node_selector: Mapping[str, str], pod_labels: Mapping[str, str], hashes: ConfigHashes
 ) -> dict[str, Any] | None:
-    """An entry for ``spec.postRenderers``; None where there is nothing to add."""
+    """Return an entry for ``spec.postRenderers``; None where there is nothing to add."""
     merges: list[tuple[list[str], dict[str, str], dict[str, Any]]] = []
     pod: dict[str, Any] = {"metadata": {"labels": dict(pod_labels)}} if pod_labels else {}
     if node_selector:
@@ -55,7 +55,7 @@ def _target(kinds: list[str]) -> dict[str, str]:
 
 
 def _top(kind: str) -> str | int:
-    """The top-level key under which a kind's containers lie."""
+    """Return the top-level key under which a kind's containers lie."""
     return (*POD_KINDS[kind].path, "spec")[0]
 
 

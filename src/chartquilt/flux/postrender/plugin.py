@@ -20,7 +20,7 @@ _SCRIPT = "post-render"
 
 
 def plugin_folder() -> Path:
-    """A Helm 4 plugin that runs this very installation. Its script also serves Helm 3."""
+    """Return a Helm 4 plugin that runs this very installation. Its script also serves Helm 3."""
     # Helm links to a plugin's folder, so it lies with the tools and not in the cache.
     parent = binaries.folder() / f"helm-plugin-{sha256(sys.executable.encode())[:12]}"
     folder, files = parent / NAME, _files()
@@ -31,7 +31,7 @@ def plugin_folder() -> Path:
 
 
 def plugin_manifest(command: str) -> dict[str, Any]:
-    """The plugin.yaml of a Helm 4 post-renderer that runs `command`."""
+    """Return the plugin.yaml of a Helm 4 post-renderer that runs `command`."""
     return {
         "apiVersion": "v1",
         "type": "postrenderer/v1",

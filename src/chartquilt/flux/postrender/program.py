@@ -17,6 +17,8 @@ from chartquilt.yaml import write as yamlwrite
 
 @dataclass(frozen=True)
 class PostRenderJob:
+    """A job says what the post-renderer is to do with Helm's output."""
+
     namespace: str
     spec: dict[str, Any] = field(default_factory=dict)
     """The HelmRelease's, for its post-renderers."""
@@ -27,6 +29,7 @@ class PostRenderJob:
 
 
 def filtered(text: str, plan: PostRenderJob) -> str:
+    """Return Helm's output `text` as `plan` changes it."""
     resources = tuple(read_resources(text, plan.namespace, hooks_post_rendered=plan.hooks))
     if changes_objects(plan.spec):
         resources = post_render(resources, plan.spec, plan.namespace, hooks=plan.hooks)
@@ -36,6 +39,7 @@ def filtered(text: str, plan: PostRenderJob) -> str:
 
 
 def main(plan_file: str) -> None:
+    """Filter standard input to standard output, by the job in `plan_file`."""
     plan = msgspec.json.decode(Path(plan_file).read_bytes(), type=PostRenderJob)
     try:
         sys.stdout.buffer.write(filtered(sys.stdin.buffer.read().decode(), plan).encode())

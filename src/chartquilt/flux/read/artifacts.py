@@ -23,7 +23,9 @@ codeship-services.yml codeship-steps.yml .goreleaser.yml .sops.yaml .flux.yaml""
 
 
 def manifests_below(files: Files, folder: str) -> list[str]:
-    """The resources of a folder without a kustomization: YAML files, and folders that have one."""
+    """Return the resources of a folder without a kustomization: YAML files, and folders that have
+    one.
+    """
     found: dict[str, None] = {}
     for path in files.below(folder):
         parts = posixpath.relpath(path, folder).split("/")
@@ -60,19 +62,20 @@ def _patterns(lines: tuple[str, ...]) -> PathSpec[GitIgnoreSpecPattern]:
 
 
 def generated_artifact(files: Files, artifact: Any, prefix: str) -> Files:
-    """One of an ArtifactGenerator's ``artifacts``, all of whose copies come from `files`."""
+    """Return one of an ArtifactGenerator's ``artifacts``, all of whose copies come from `files`."""
     copies = dig_list(artifact, "copy")
     pairs = (pair for copy in copies for pair in _copied(files, copy, prefix))
     return ArtifactFiles(files, dict(pairs))
 
 
 def aliases_used(artifact: Any) -> set[str]:
+    """Return the aliases of the sources from which an artifact copies."""
     origins = (dig_text(copy, "from") for copy in dig_list(artifact, "copy"))
     return {origin.removeprefix("@").partition("/")[0] for origin in origins}
 
 
 def _copied(files: Files, copy: Any, prefix: str) -> Iterator[tuple[str, str]]:
-    """Each new path, with the old one. As with ``cp -r``, a folder keeps its name."""
+    """Yield each new path, with the old one. As with ``cp -r``, a folder keeps its name."""
     pattern = posixpath.normpath(dig_text(copy, "from").partition("/")[2])
     pattern = pattern.removeprefix(f"{prefix}/")
     goal = dig_text(copy, "to").partition("/")[2]

@@ -15,29 +15,38 @@ from chartquilt.project.project import Project
 
 
 class Files(ABC):
-    """Paths are relative and normalised, and the root is ``.``."""
+    """These are the files that Flux may read.
+
+    Paths are relative and normalised, and the root is ``.``.
+    """
 
     @abstractmethod
     def read(self, path: str) -> bytes | None:
-        """The content of a file; None where there is none, or where the path leads outside."""
+        """Return the content of a file; None where there is none,
+        or where the path leads outside.
+        """
 
     @abstractmethod
     def below(self, folder: str) -> list[str]:
-        """The paths of all files below `folder`, sorted."""
+        """Return the paths of all files below `folder`, sorted."""
 
     def is_folder(self, path: str) -> bool:
+        """Return whether any readable file lies below `path`."""
         # Reading a file keeps the folder in what `ProjectFiles` records.
         return any(self.read(one) is not None for one in self.below(path))
 
     def holds(self, path: str, pattern: re.Pattern[bytes]) -> bool:
+        """Return whether `pattern` occurs in the file at `path`."""
         return pattern.search(self.read(path) or b"") is not None
 
     def member(self, path: str) -> str:
-        """The name by which a finding points at `path`."""
+        """Return the name by which a finding points at `path`."""
         return path
 
 
 class TreeFiles(Files):
+    """These are the files of a Tree, with its links followed."""
+
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
 
@@ -80,7 +89,7 @@ class ProjectFiles(Files):
         return sorted(path for path in found if path != self._project.file.name)
 
     def holds(self, path: str, pattern: re.Pattern[bytes]) -> bool:
-        """A file that is only searched, in vain, is not recorded."""
+        """Search a file for `pattern`. A file that is only searched, in vain, is not recorded."""
         was_read, found = path in self.recorded, super().holds(path, pattern)
         if not (was_read or found):
             self.recorded.pop(path, None)

@@ -12,7 +12,9 @@ from chartquilt.yaml.data import dig_list, dig_map, dig_text
 def with_flux_settings(
     own: dict[str, Any], spec: dict[str, Any], files: Files, folder: str
 ) -> dict[str, Any]:
-    """A folder's kustomization as kustomize-controller rewrites it for a Kustomization's `spec`."""
+    """Return a folder's kustomization as kustomize-controller rewrites it for a Kustomization's
+    `spec`.
+    """
     edited = {**own, "buildMetadata": ["originAnnotations"]}
     names = {"targetNamespace": "namespace", "namePrefix": "namePrefix", "nameSuffix": "nameSuffix"}
     edited |= {ours: dig_text(spec, theirs) for theirs, ours in names.items() if spec.get(theirs)}

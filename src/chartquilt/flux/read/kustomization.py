@@ -29,6 +29,8 @@ _PLUGIN_FILES = ("path", "paths", "files", "envs", "env", "targetFilePath")
 
 @dataclass(frozen=True)
 class Failure:
+    """A failure is a message about a place in the manifests."""
+
     message: str
     member: str
     line: int | None = None
@@ -39,7 +41,10 @@ class Failure:
 
 @dataclass
 class KustomizeInputs:
-    """With `drop_remote`, a remote base is taken out of its kustomization and not refused."""
+    """This gathers the files that one run of kustomize reads.
+
+    With `drop_remote`, a remote base is taken out of its kustomization and not refused.
+    """
 
     source: Files
     drop_remote: bool = False
@@ -51,7 +56,10 @@ class KustomizeInputs:
     _seen: set[tuple[str, str | None]] = field(default_factory=set)
 
     def add_folder(self, folder: str, plugins_of: str | None = None) -> None:
-        """`plugins_of` is the folder that takes this one's objects as plugin settings."""
+        """Add the kustomization in `folder`, and all that it names.
+
+        `plugins_of` is the folder that takes this one's objects as plugin settings.
+        """
         if (folder, plugins_of) in self._seen:
             return
         self._seen.add((folder, plugins_of))
@@ -61,6 +69,7 @@ class KustomizeInputs:
                 self.add_kustomization(path, data, plugins_of)
 
     def add_kustomization(self, path: str, data: bytes, plugins_of: str | None = None) -> None:
+        """Add `data` as the kustomization at `path`, and all that it names."""
         self.files[path] = data
         settings: Any = next(iter(self.documents(data, path)), {})
         if self.drop_remote:
@@ -106,7 +115,7 @@ class KustomizeInputs:
                         self._add_entry(path, key, folder, _file_of(key, entry))
 
     def documents(self, data: bytes, path: str) -> list[Any]:
-        """The documents of a file. One that cannot be read is refused."""
+        """Return the documents of a file. One that cannot be read is refused."""
         try:
             return [one.data for one in yamlread.load_all(data, path, scalars.kustomize)]
         except ChartquiltError as error:
@@ -138,7 +147,7 @@ class KustomizeInputs:
 
 
 def kustomization_in(files: Files, folder: str) -> str | None:
-    """The path of the kustomization in `folder`."""
+    """Return the path of the kustomization in `folder`."""
     paths = (_joined(folder, name) for name in KUSTOMIZATIONS)
     return next((path for path in paths if files.read(path) is not None), None)
 
@@ -162,7 +171,7 @@ def _file_of(key: str, entry: str) -> str:
 
 
 def _entries(settings: Any, key: str) -> list[Any]:
-    """All that stands under `key`. kustomize reads its keys in any case."""
+    """Return all that stands under `key`. kustomize reads its keys in any case."""
     entries = []
     for spelling, value in dig_map(settings).items():
         if spelling.casefold() == key.casefold():

@@ -31,6 +31,8 @@ class PostBuildVariables:
 
 @dataclass
 class Substituted:
+    """This is a text after substitution, with the variables that had no value."""
+
     text: str
     unknown: list[str] = field(default_factory=list)
     """The variables whose value only the cluster has."""
@@ -40,12 +42,12 @@ class Substituted:
 
 
 def stand_in(name: str) -> str:
-    """The text for a variable whose value is not known. It is valid as a name or a host."""
+    """Return the text for a variable whose value is not known. It is valid as a name or a host."""
     return f"unknown-{name.lower().replace('_', '-').strip('-')}"
 
 
 def substitute(texts: Iterable[str], variables: PostBuildVariables, flux: str) -> list[Substituted]:
-    """Each of `texts` with its variables replaced."""
+    """Return each of `texts` with its variables replaced."""
     results = [Substituted(text) for text in texts]
     values = {name: stand_in(name) for name in variables.encrypted} | dict(variables.known)
     expressions: dict[str, None] = {}
@@ -71,7 +73,7 @@ def substitute(texts: Iterable[str], variables: PostBuildVariables, flux: str) -
 
 
 def _evaluate(expressions: list[str], values: Mapping[str, str], flux: str) -> dict[str, str]:
-    """What each expression comes to; one that Flux refuses is left out."""
+    """Return what each expression comes to; one that Flux refuses is left out."""
     values = {name: value.replace("\n", "").replace("\0", "") for name, value in values.items()}
     plain = {one: one[2:-1] for one in expressions if re.fullmatch(r"\$\{[A-Za-z_]\w*\}", one)}
     results = {one: values.get(name, "") for one, name in plain.items()}

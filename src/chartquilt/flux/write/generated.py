@@ -34,7 +34,7 @@ def release_files(
     release: ReleaseSettings,
     hashes: ConfigHashes,
 ) -> dict[str, str]:
-    """The kustomization and the HelmRelease of one release, by their names in its folder."""
+    """Return the kustomization and the HelmRelease of one release, by their names in its folder."""
     variables = release_variables(variables, name, release)
     return {
         "kustomization.yaml": templates.render("release-kustomization.yaml.j2", variables),
@@ -50,7 +50,7 @@ def release_files(
 def release_variables(
     variables: Mapping[str, Any], name: str, release: ReleaseSettings
 ) -> dict[str, Any]:
-    """What the templates of one release see."""
+    """Return what the templates of one release see."""
     chart = release.chart or name
     version = variables["charts"].get(chart, NO_VERSION)
     own = {"name": name, "chart": chart, "version": version, "depends_on": release.depends_on}
@@ -58,7 +58,7 @@ def release_variables(
 
 
 def join_root(text: str, file: str, folders: list[str]) -> str:
-    """A hand-written root kustomization, with `folders` among its resources."""
+    """Return a hand-written root kustomization, with `folders` among its resources."""
     data = _map_in(text, file)
     listed = dig_list(data, "resources")
     known = {str(entry).removeprefix("./").rstrip("/") for entry in listed}

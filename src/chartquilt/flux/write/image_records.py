@@ -25,6 +25,8 @@ _ALIAS = re.compile(r"\s*:\s*(\*[^\s,\]}]+)")
 
 @dataclass(frozen=True)
 class ImageRecord:
+    """An image record lists the images that replace those of the same name."""
+
     references: tuple[str, ...] = ()
     """One for each image name, in the order of the names."""
 
@@ -36,7 +38,7 @@ def parse_records(files: Iterable[tuple[str, bytes]]) -> ImageRecord:
 
 
 def rewrite_images(text: str, file: str, record: ImageRecord) -> str:
-    """The YAML `text` with the recorded images in place of those of the same name."""
+    """Return the YAML `text` with the recorded images in place of those of the same name."""
     images = {name: one for one in record.references if (name := _name(one)) in text}
     if not images:
         return text
@@ -68,7 +70,7 @@ def _name(reference: str) -> str:
 
 
 def _maps(node: Node, parent: str, grandparent: str) -> Iterator[tuple[Node, str, str]]:
-    """Each map with the two keys above it. StarlingX looks for no image inside a list."""
+    """Yield each map with the two keys above it. StarlingX looks for no image inside a list."""
     if node.kind == "map":
         yield node, parent, grandparent
         for key, value in node.pairs:
@@ -78,7 +80,7 @@ def _maps(node: Node, parent: str, grandparent: str) -> Iterator[tuple[Node, str
 def _replacements(
     node: Node, parent: str, grandparent: str, images: Mapping[str, str]
 ) -> Iterator[tuple[Node, str]]:
-    """The keys of one map that get a new value, each with that value."""
+    """Yield the keys of one map that get a new value, each with that value."""
     entries = {key.text: (key, value.text) for key, value in node.pairs if value.kind == "scalar"}
     if (grandparent, parent) == ("images", "tags"):
         yield from ((k, images[_name(old)]) for k, old in entries.values() if _name(old) in images)
@@ -105,7 +107,7 @@ def _replacements(
 def _edits(
     text: str, pairs: list[tuple[Node, Node]], wanted: Mapping[Node, str]
 ) -> Iterator[tuple[Node, str]]:
-    """The scalars to replace. A tag that two images share by an anchor is parted."""
+    """Yield the scalars to replace. A tag that two images share by an anchor is parted."""
     written = {value: wanted[k] for k, value in pairs if k in wanted and value.start > k.start}
     yield from ((value, new) for value, new in written.items() if new != value.text)
     for key, value in pairs:

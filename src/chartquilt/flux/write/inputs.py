@@ -12,6 +12,8 @@ from chartquilt.project.project import Project
 
 @dataclass(frozen=True)
 class ManifestInputs:
+    """These are the project's files from which manifests are made."""
+
     handwritten: Tree
     values: Tree
     """Each release's values file, under the release's name."""
@@ -19,7 +21,10 @@ class ManifestInputs:
 
 
 def read_inputs(project: Project, *, handwritten: bool = True) -> ManifestInputs:
-    """Without `handwritten`, the folder that ``manifests`` names is left unread."""
+    """Read the project's manifests, values and templates.
+
+    Without `handwritten`, the folder that ``manifests`` names is left unread.
+    """
     config = project.config
     values = {
         name: project.read(release.values, ("releases", name, "values"))
@@ -45,7 +50,7 @@ def _read_folder(project: Project, name: str | None, setting: str) -> Tree:
 
 
 def _plain_files(tree: Tree, folder: str, above: tuple[str, ...]) -> Iterator[tuple[str, File]]:
-    """The files below `folder`, each link replaced by what it leads to."""
+    """Yield the files below `folder`, each link replaced by what it leads to."""
     for name, file in tree.under(folder).items():
         path = f"{folder}/{name}" if folder else name
         target = tree.resolve(path) if file.mode == LINK else path

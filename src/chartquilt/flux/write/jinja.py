@@ -46,9 +46,11 @@ class Templates:
         del self._environment.filters["random"], self._environment.globals["lipsum"]
 
     def label(self, name: str) -> str:
+        """Return the file name by which errors refer to the template `name`."""
         return self._sources[name][1]
 
     def render(self, name: str, variables: Mapping[str, Any]) -> str:
+        """Render the template `name`. Any failure becomes an error with its line."""
         try:
             return self._environment.get_template(name).render(variables)
         except ChartquiltError:
@@ -57,6 +59,7 @@ class Templates:
             raise self._error(error, name) from None
 
     def render_file(self, data: bytes, label: str, variables: Mapping[str, Any]) -> str:
+        """Render a hand-written file, which errors call `label`."""
         name = f"./{label}"
         self._sources[name] = data, label
         return self.render(name, variables)

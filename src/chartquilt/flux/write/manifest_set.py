@@ -60,21 +60,25 @@ class ManifestSet:
 
     @lazy
     def templates(self) -> Templates:
+        """The built-in templates, with the project's over them."""
         folder = self.in_project(self.project.config.templates or "")
         return Templates(self.inputs.templates, folder, self._built_in)
 
     def in_project(self, *parts: str) -> str:
+        """Return a path within the project as messages show it."""
         return self.project.label(self.project.root.joinpath(*parts))
 
     def setting(self, *keys: str) -> ManifestOrigin:
+        """Return the origin of a manifest that the setting `keys` gives."""
         return ManifestOrigin(self.project.file.name, self.project.nodes.line_of(*keys))
 
     def label(self, path: str) -> str:
-        """The file that an error at a line of the manifest `path` should name."""
+        """Return the file that an error at a line of the manifest `path` should name."""
         origin = self.origins[path]
         return origin.file if origin.line is None else f"fluxcd-manifests/{path}"
 
     def add(self, path: str, data: bytes, origin: ManifestOrigin) -> None:
+        """Add a file with its tokens replaced. Raise an error if `path` is taken."""
         if path in self.origins:
             raise ChartquiltError(
                 f"gives {path}, and so does {self.origins[path].file}",
@@ -95,6 +99,7 @@ class ManifestSet:
             self.others[path] = data
 
     def add_template(self, path: str, template: str, origin: ManifestOrigin) -> None:
+        """Add the output of `template` as the file `path`."""
         self.add(path, self.templates.render(template, self.variables).encode(), origin)
 
     def add_release(self, name: str, hashes: ConfigHashes, values_file: str) -> None:
@@ -114,7 +119,7 @@ class ManifestSet:
         self.add(f"{name}/{values_file}", values, own)
 
     def finish(self, images: ImageRecord) -> Manifests:
-        """The manifests, with the recorded `images` in place."""
+        """Return the manifests, with the recorded `images` in place."""
         files = {
             path: self._byte_order_marks[path]
             + rewrite_images(text, self.label(path), images).encode()

@@ -23,6 +23,8 @@ class ManifestOrigin:
 
 @dataclass(frozen=True)
 class Manifests:
+    """These are the finished manifests, with the origin of each."""
+
     tree: Tree
     """Relative to fluxcd-manifests/."""
     origins: Mapping[str, ManifestOrigin]

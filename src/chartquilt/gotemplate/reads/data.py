@@ -45,10 +45,12 @@ UNKNOWN: Value = frozenset([None])
 
 
 def union(values: Iterable[Value]) -> Value:
+    """Return the value that may be any of `values`."""
     return NOTHING.union(*values)
 
 
 def keys_of(value: Value) -> Collection[ValueKey]:
+    """Return the keys that `value` may name: its texts if all are known, else any key."""
     for one in value:
         if type(one) is not str:
             return _ANY
@@ -56,10 +58,13 @@ def keys_of(value: Value) -> Collection[ValueKey]:
 
 
 def holds(value: Value, made: Container) -> bool:
+    """Return whether `value` may be the container `made`, or have it at any depth."""
     return any(one is made or holds(one.parts, made) for one in value if type(one) is Container)
 
 
 class Memory:
+    """The memory records what templates read and write while they are followed."""
+
     def __init__(self) -> None:
         self.reached: set[ValuePath] = set()
         self.taken: set[ValuePath] = set()
@@ -85,7 +90,7 @@ class Memory:
         return known
 
     def get(self, value: Value, keys: tuple[ValueKey, ...]) -> Value:
-        """What lies at `keys` below `value`."""
+        """Return what lies at `keys` below `value`."""
         if not keys:
             return value
         if (found := self.answers.get((value, keys))) is not None:

@@ -25,6 +25,7 @@ _MOST_TEXTS = 64
 
 
 def opaque(memory: Memory, arguments: list[Value]) -> Value:
+    """Stand for a function that is not modelled: it reads its arguments whole."""
     for argument in arguments:
         memory.take(argument)
     return UNKNOWN
@@ -138,7 +139,7 @@ def _merge(memory: Memory, arguments: list[Value]) -> Value:
 
 
 def _on_texts(compute: Callable[..., str | None]) -> Function:
-    """A function of strings, worked out where they are known, as they may name keys."""
+    """Return a function of strings, worked out where they are known, as they may name keys."""
 
     @lru_cache(maxsize=4096)
     def results(*arguments: Value) -> Value:

@@ -20,7 +20,9 @@ class _Read:
 
 
 def unread(data: dict[str, Any], reads: Reads) -> dict[Keys, list[str]]:
-    """The top of each subtree that nothing reads, with the keys beside it that could take it."""
+    """Return the top of each subtree that nothing reads, with the keys beside it that could take
+    it.
+    """
     root = _Read()
     for pattern in reads.reached | reads.taken:
         node = root
@@ -59,6 +61,8 @@ Pattern = tuple[ValueKey, ...]
 
 @dataclass(frozen=True)
 class Reads:
+    """These are the paths in the values that a chart's templates may read."""
+
     reached: frozenset[Pattern]
     taken: frozenset[Pattern]
     """Read with all that lies below."""

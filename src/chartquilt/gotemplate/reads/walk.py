@@ -32,7 +32,10 @@ _MOST_CALLS = 20_000
 
 
 class Walk:
-    """`files` are the templates of a chart and its subcharts, by the names that Helm gives them."""
+    """A walk follows templates, and notes in `memory` what they read.
+
+    `files` are the templates of a chart and its subcharts, by the names that Helm gives them.
+    """
 
     def __init__(self, memory: Memory, files: Mapping[str, str]) -> None:
         self.memory = memory
@@ -50,6 +53,7 @@ class Walk:
         self._stack: list[str] = [""]
 
     def run(self, text: str, dot: Value) -> None:
+        """Follow the template `text` with this dot."""
         template = parse(text)
         for name in template.defines:
             self.definers[name].add(text)
@@ -190,7 +194,7 @@ class Walk:
             self._stack.pop()
 
     def _bodies(self, name: str) -> list[Body]:
-        """Every definition of `name`, whichever of them wins."""
+        """Return every definition of `name`, whichever of them wins."""
         if name in self.files:
             return [parse(self.files[name]).body]
         return [parse(text).defines.get(name, Body()) for text in self.definers.get(name, ())]

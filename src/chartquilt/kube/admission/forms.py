@@ -14,6 +14,8 @@ from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map
 
 @dataclass(frozen=True)
 class Invalid:
+    """This is one field that the API server refuses."""
+
     path: KeyPath
     problem: str
     """What is wrong, in words that continue a sentence which starts with the path."""
@@ -32,11 +34,14 @@ Invalids = Iterator[Invalid]
 
 @dataclass(frozen=True)
 class Form:
+    """A form is a pattern and a length that a text must keep to, with the words for it."""
+
     pattern: re.Pattern[str]
     longest: int
     wanted: str
 
     def problem(self, text: Any) -> str | None:
+        """Return why `text` lacks this form; None if it has it, or is no text."""
         if not isinstance(text, str):
             return None
         if len(text) > self.longest:
@@ -44,6 +49,7 @@ class Form:
         return None if self.pattern.fullmatch(text) else f"{text!r} must be {self.wanted}"
 
     def check(self, body: Any, *path: str | int) -> Invalids:
+        """Yield the field at `path` if it lacks this form."""
         if problem := self.problem(dig(body, *path)):
             yield Invalid(path, f"is not valid: {problem}")
 
@@ -75,6 +81,7 @@ PROTOCOLS = "TCP", "UDP", "SCTP"
 
 
 def quantity(body: Any, *path: str | int) -> Invalids:
+    """Yield the field at `path` if it is no quantity, or is negative."""
     given = dig(body, *path)
     if isinstance(given, str | int | float) and not isinstance(given, bool):
         if (number := amount(given)) is None:
@@ -84,11 +91,13 @@ def quantity(body: Any, *path: str | int) -> Invalids:
 
 
 def quantities(body: Any, *path: str | int) -> Invalids:
+    """Yield each value of the map at `path` that is no valid quantity."""
     for name in dig_map(body, *path):
         yield from quantity(body, *path, name)
 
 
 def labels(body: Any, *path: str | int) -> Invalids:
+    """Yield each label of the map at `path` whose key or value is not valid."""
     for key, value in dig_map(body, *path).items():
         if problem := QUALIFIED.problem(key):
             yield Invalid((*path, key), f"is no valid label key: {problem}", False)
@@ -98,12 +107,14 @@ def labels(body: Any, *path: str | int) -> Invalids:
 
 
 def port(body: Any, *path: str | int) -> Invalids:
+    """Yield the field at `path` if it is a number that no port has."""
     number = dig(body, *path)
     if type(number) is int and not 0 < number < 65536:
         yield Invalid(path, f"is {number}, and must be from 1 to 65535")
 
 
 def port_or_name(body: Any, *path: str | int) -> Invalids:
+    """Yield the field at `path` if it is neither a port's number nor a port's name."""
     given = dig(body, *path)
     if isinstance(given, str) and given.isdigit():
         yield Invalid(path, f"is the text {given!r}, which is taken for a name; drop the quotes")
@@ -113,6 +124,7 @@ def port_or_name(body: Any, *path: str | int) -> Invalids:
 
 
 def one_of(allowed: tuple[str, ...], body: Any, *path: str | int) -> Invalids:
+    """Yield the field at `path` if it is a text that is not `allowed`."""
     given = dig(body, *path)
     if isinstance(given, str) and given and given not in allowed:
         hint = did_you_mean(given, allowed) if len(allowed) > 1 else ""
@@ -120,11 +132,12 @@ def one_of(allowed: tuple[str, ...], body: Any, *path: str | int) -> Invalids:
 
 
 def items(body: Any, *path: str | int) -> list[KeyPath]:
-    """The path of each map in a list."""
+    """Return the path of each map in a list."""
     return [(*path, n) for n, item in enumerate(dig_list(body, *path)) if isinstance(item, dict)]
 
 
 def unique(body: Any, paths: Iterable[KeyPath], key: str, noun: str) -> Invalids:
+    """Yield the `key` of each item at `paths` whose value an earlier item has too."""
     seen: dict[str, KeyPath] = {}
     for path in paths:
         value = dig(body, *path, key)

@@ -32,10 +32,12 @@ class _Lists:
 
 
 def builtin_duplicates(body: apis.Object, kubernetes: str, definition: str) -> Invalids:
+    """Yield each repeated list item in an object of one of Kubernetes' own kinds."""
     return _duplicates(body, _builtin(kubernetes, definition), ())
 
 
 def custom_duplicates(body: apis.Object, schema: apis.Object) -> Invalids:
+    """Yield each repeated list item in a custom resource with this `schema`."""
     return _duplicates(body, _lists_in(schema, None), ())
 
 
@@ -47,7 +49,10 @@ def _builtin(kubernetes: str, definition: str) -> _Lists | None:
 
 
 def _lists_in(schema: Any, kubernetes: str | None) -> _Lists | None:
-    """`kubernetes` is None for the schema of a CRD."""
+    """Return the part of `schema` that leads to lists with keys.
+
+    `kubernetes` is None for the schema of a CRD.
+    """
     if not isinstance(schema, dict):
         return None
     if kubernetes and "$ref" in schema:

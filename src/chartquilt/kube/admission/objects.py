@@ -42,6 +42,7 @@ _SECRET_KEYS = {
 
 
 def refusals(body: Object, kubernetes: str) -> Invalids:
+    """Yield each field of `body` that the API server of this version refuses."""
     api = version, kind = dig_text(body, "apiVersion"), dig_text(body, "kind")
     if removed := apis.removal(api, kubernetes):
         served = [v for v, k in apis.builtin(kubernetes) if k == kind and v in removed[1].split()]
@@ -63,6 +64,7 @@ def refusals(body: Object, kubernetes: str) -> Invalids:
 
 
 def metadata_refusals(body: Object, kubernetes: str) -> Invalids:
+    """Yield what the API server refuses in the name, labels and annotations."""
     kind = dig_text(body, "kind")
     is_builtin = (dig_text(body, "apiVersion"), kind) in apis.builtin(kubernetes)
     yield from _name(

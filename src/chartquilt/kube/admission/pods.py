@@ -18,7 +18,7 @@ _POLICIES = {
 
 
 def pod_refusals(body: dict[str, Any], at: KeyPath) -> Invalids:
-    """`at` is the path of the pod's spec."""
+    """Yield what the API server refuses in the pod spec at the path `at`."""
     if not dig_map(body, *at):
         return
     containers = items(body, *at, "initContainers") + items(body, *at, "containers")
