@@ -31,6 +31,7 @@ class Recording:
 
 
 _BAR_SECONDS = 0.3
+_REFRESH_SECONDS = 0.1
 _guard = threading.Lock()
 _display: Progress | None = None
 _relay: Callable[[Callable[[], None]], None] | None = None
@@ -175,15 +176,15 @@ def bar(label: str, total: int | None = None) -> Iterator[Callable[[int], None]]
         yield lambda _steps: None
         return
     own = _Bar(label, total)
-    # Most work is over sooner, and would only flicker. The display also takes long to load.
-    timer = threading.Timer(_BAR_SECONDS, own.appear)
-    timer.daemon = True
-    timer.start()
+    ended = threading.Event()
+    # The display's own thread would outlast the bar, and no worker is forked beside a thread.
+    drawing = threading.Thread(target=own.draw, args=[ended], daemon=True)
+    drawing.start()
     try:
         yield own.advance
     finally:
-        timer.cancel()
-        timer.join()
+        ended.set()
+        drawing.join()
         own.vanish()
 
 
@@ -194,12 +195,18 @@ class _Bar:
     done: int = 0
     task: TaskID | None = None
 
-    def appear(self) -> None:
+    def draw(self, ended: threading.Event) -> None:
+        """Show the bar until `ended`. Most work is over before it appears, and would flicker."""
         global _display
+        if ended.wait(_BAR_SECONDS):
+            return
         with _guard:
             _display = _display or _start_display()
             label = printable(self.label)
             self.task = _display.add_task(label, total=self.total, completed=self.done)
+            display = _display
+        while not ended.wait(_REFRESH_SECONDS):
+            display.refresh()
 
     def advance(self, steps: int) -> None:
         with _guard:
@@ -228,6 +235,7 @@ def _start_display() -> Progress:
         progress.TaskProgressColumn(),
         progress.TimeElapsedColumn(),
         console=Console(file=sys.stderr),
+        auto_refresh=False,
         transient=True,
         redirect_stdout=False,
     )
