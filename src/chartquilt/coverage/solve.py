@@ -83,7 +83,11 @@ def refute(guards: Sequence[Guard], world: World, depth: int = 0) -> Iterator[Wo
 
 
 def can_set(path: KeyPath, world: World) -> bool:
-    """Return whether a user, or the cluster, could put something at `path`."""
+    """Return whether a user, or the cluster, could put something at `path`.
+
+    A path starts with an input, such as ``Values``, which cannot be replaced whole. `UNKNOWN`
+    marks what the templates compute, and `SOMETHING` a value whose shape is still open.
+    """
     if len(path) < 2 or dig(world.data, *path) is UNKNOWN:
         return False
     found: Any = world.data[str(path[0])]

@@ -36,9 +36,7 @@ class Webhook:
 
 
 def closed_webhooks(model: Model) -> Iterator[Webhook]:
-    """Yield the webhooks that fail closed, as is the default, and that the application's pods
-    serve.
-    """
+    """Yield each webhook that fails closed, as is the default, and that only our pods serve."""
     for part in model.of_kind(*CONFIGURATIONS):
         for index, webhook in enumerate(dig_list(part.body, "webhooks")):
             # A CEL condition may exempt anything.
@@ -48,9 +46,12 @@ def closed_webhooks(model: Model) -> Iterator[Webhook]:
             need = Need("Service", dig_text(service, "namespace"), dig_text(service, "name"))
             selector = need.name and dig_map(model.bodies(need, part), 0, "spec", "selector")
             pods = model.pods.select({"matchLabels": selector}, need.namespace) if selector else []
+            if not all(one.part for one in pods):
+                continue  # A pod that the cluster has already may be serving it.
+            # A Job's pods end, and a workload without replicas, or outside this install, has none.
             servers = [one.part for one in pods if one.part and one.part.kind != "Job"]
             servers = [one for one in servers if one.has_pods and one.timing.phases]
-            if servers and all(one.part for one in pods):
+            if servers:
                 yield Webhook(part, ("webhooks", index), tuple(servers))
 
 
