@@ -8,6 +8,9 @@ from collections.abc import Mapping
 
 from chartquilt.base.text import decode, encode_like, is_utf8
 
+PLACEHOLDER = "{revision}"
+"""In a version, this stands for the number that is counted from git."""
+
 
 def replace_tokens(data: bytes, tokens: Mapping[str, str], file: str) -> bytes:
     """Replace each token in one pass. Of two tokens at one place, the longer wins."""

@@ -17,12 +17,11 @@ from chartquilt.base import cache, parallel, progress
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import turn
 from chartquilt.base.text import count
+from chartquilt.base.tokens import PLACEHOLDER
 from chartquilt.project.config import CommitCounter, Revision
 from chartquilt.project.project import Project
 from chartquilt.tools.git import run_git
 from chartquilt.yaml.data import KeyPath, spell_path
-
-PLACEHOLDER = "{revision}"
 
 
 def with_revisions(project: Project, *, app: bool = True) -> Project:

@@ -12,11 +12,12 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from chartquilt.base import disk
+from chartquilt.base.tokens import PLACEHOLDER
 from chartquilt.base.tree import LINK, File, Tree
 from chartquilt.project.config import Plugin
 from chartquilt.project.line_ends import tree_as_committed
 from chartquilt.project.project import Project
-from chartquilt.project.revisions import PLACEHOLDER, RevisionCounter
+from chartquilt.project.revisions import RevisionCounter
 from chartquilt.starlingx.plugin_contents import UNBUILT, describe_folder
 from chartquilt.starlingx.wheels import build_wheel
 from chartquilt.yaml.data import KeyPath

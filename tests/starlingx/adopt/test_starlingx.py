@@ -7,9 +7,9 @@ from hypothesis import given, settings, strategies as st
 from chartquilt.base.archive import read_archive, write_archive
 from chartquilt.base.errors import UsageError
 from chartquilt.charts.read import read_chart
+from chartquilt.debian.makefile import read_makefile
 from chartquilt.project.project import parse_project
 from chartquilt.starlingx.adopt.application import adopt
-from chartquilt.starlingx.adopt.makefile import read_makefile
 from support.charts import chart
 from support.cli import chartquilt, write
 

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from chartquilt.base.errors import UsageError
-from chartquilt.project.revisions import PLACEHOLDER
+from chartquilt.base.tokens import PLACEHOLDER
+from chartquilt.debian.draft import ConfigDraft
+from chartquilt.debian.makefile import read_makefile
+from chartquilt.debian.packages import Package, find_packages, read_text, read_yaml
+from chartquilt.debian.recipe import read_recipe
+from chartquilt.debian.sources import add_sources
 from chartquilt.starlingx import named_tokens
-from chartquilt.starlingx.adopt.draft import ConfigDraft
-from chartquilt.starlingx.adopt.makefile import read_makefile
-from chartquilt.starlingx.adopt.packages import Package, find_packages, read_text, read_yaml
-from chartquilt.starlingx.adopt.recipe import read_recipe
-from chartquilt.starlingx.adopt.sources import add_sources
 from chartquilt.starlingx.metadata import STAND_IN_VERSION
 from chartquilt.starlingx.plugins import is_python_project
 from chartquilt.yaml import read as yamlread, scalars, write as yamlwrite

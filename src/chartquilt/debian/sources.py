@@ -7,11 +7,11 @@ import posixpath
 import re
 from typing import Any
 
-from chartquilt.project.revisions import PLACEHOLDER
-from chartquilt.starlingx.adopt.draft import ConfigDraft
-from chartquilt.starlingx.adopt.layout import Layout, chart_layout
-from chartquilt.starlingx.adopt.packages import Package, read_yaml
-from chartquilt.starlingx.adopt.recipe import Packaging, Recipe
+from chartquilt.base.tokens import PLACEHOLDER
+from chartquilt.debian.draft import ConfigDraft
+from chartquilt.debian.layout import Layout, chart_layout
+from chartquilt.debian.packages import Package, read_yaml
+from chartquilt.debian.recipe import Packaging, Recipe
 from chartquilt.yaml.data import dig, dig_text
 
 _ARRANGING = ("copy", "append", "rename", "exclude", "charts", "chartNames")

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from chartquilt.starlingx.adopt.everything import listing, make_function
+from chartquilt.debian.everything import listing, make_function
 
 _ASSIGNMENT = re.compile(r"(?:export\s+)?(\w+)\s*([:?+]?)=\s*(.*?)\s*(?:#.*)?")
 _EVAL = re.compile(r"[@+-]*\$\(eval\s+(.*)\)")

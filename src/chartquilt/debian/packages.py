@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from chartquilt.base.text import decode
-from chartquilt.project.revisions import PLACEHOLDER
-from chartquilt.starlingx.adopt.makefile import Makefile, read_makefile
+from chartquilt.base.tokens import PLACEHOLDER
+from chartquilt.debian.makefile import Makefile, read_makefile
 from chartquilt.yaml import read as yamlread, scalars
 from chartquilt.yaml.data import dig_list, dig_text
 

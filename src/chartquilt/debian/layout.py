@@ -12,8 +12,8 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from chartquilt.base.tree import inside
-from chartquilt.starlingx.adopt.makefile import RecipeLine
-from chartquilt.starlingx.adopt.recipe import FileMove, Packaging
+from chartquilt.debian.makefile import RecipeLine
+from chartquilt.debian.recipe import FileMove, Packaging
 
 
 @dataclass

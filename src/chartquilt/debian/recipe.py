@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from chartquilt.starlingx.adopt.everything import as_plain_command
-from chartquilt.starlingx.adopt.makefile import Makefile, RecipeLine, is_known, words
-from chartquilt.starlingx.adopt.sed import new_chart_name, sed_arguments, substitutions
+from chartquilt.debian.everything import as_plain_command
+from chartquilt.debian.makefile import Makefile, RecipeLine, is_known, words
+from chartquilt.debian.sed import new_chart_name, sed_arguments, substitutions
 
 _TOKEN = re.compile(r"@\w+@|[A-Z][A-Z0-9]*(_[A-Z0-9]+)+")
 _HOLDS_TOKENS = re.compile(r"values\.yaml|metadata\.yaml|manifests|overrides|staging")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from chartquilt.starlingx.adopt.packages import Package
+from chartquilt.debian.packages import Package
 from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text
 
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from chartquilt.project.revisions import PLACEHOLDER
-from chartquilt.starlingx.adopt.makefile import RecipeLine
-from chartquilt.starlingx.adopt.packages import Package
-from chartquilt.starlingx.adopt.versions import counted_folders, revision_setting
+from chartquilt.base.tokens import PLACEHOLDER
+from chartquilt.debian.makefile import RecipeLine
+from chartquilt.debian.packages import Package
+from chartquilt.debian.versions import counted_folders, revision_setting
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""A StarlingX application's Debian packages, read as settings. Nothing in them is ever run."""
