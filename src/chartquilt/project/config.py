@@ -61,6 +61,10 @@ _Kubernetes = Annotated[
 class TargetSettings(_Section, frozen=True, kw_only=True):
     """What the application is checked against."""
 
+    platform: Annotated[
+        Text | None,
+        _says("The release of StarlingX, such as 26.03, that gives the defaults."),
+    ] = None
     kubernetes: _Kubernetes | tuple[_Kubernetes, ...] | None = None
     helm: Annotated[Literal[3, 4], _says("Helm's major version.")] = 4
     flux: Annotated[str, _says("A Flux version, such as 2.8.8.", r"^v?2(\.\d{1,3}){1,2}$")] = (

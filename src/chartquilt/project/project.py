@@ -8,12 +8,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import structs
+
 from chartquilt.base import disk
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean, together
 from chartquilt.base.paths import ignore_output
 from chartquilt.base.tree import Tree
 from chartquilt.project import journal, line_ends
 from chartquilt.project.config import Config, Source
+from chartquilt.project.platforms import PLATFORMS, unknown_platform, with_platform_defaults
 from chartquilt.project.reader import read_typed
 from chartquilt.yaml.data import KeyPath, spell_path
 from chartquilt.yaml.nodes import Node
@@ -142,7 +145,9 @@ def load_project(named: str | None = None) -> Project:
 
 def parse_project(data: bytes, file: Path) -> Project:
     """Return the project that `file` would give if it held `data`."""
-    project = Project(file, *read_typed(data, file.name, Config))
+    config, nodes = read_typed(data, file.name, Config)
+    config = structs.replace(config, target=with_platform_defaults(config.target, nodes))
+    project = Project(file, config, nodes)
     if problems := list(_problems(project)):
         raise together(problems)
     return project
@@ -151,6 +156,8 @@ def parse_project(data: bytes, file: Path) -> Project:
 def _problems(project: Project) -> Iterator[ChartquiltError]:
     config = project.config
     yield from _missing_settings(project)
+    if config.target.platform not in (None, *PLATFORMS):
+        yield project.error(("target", "platform"), unknown_platform(str(config.target.platform)))
     if (profile := config.target.profile) is not None and profile not in config.profiles:
         hint = did_you_mean(profile, config.profiles)
         yield project.error(("target", "profile"), f"names {profile}, which is no profile{hint}")

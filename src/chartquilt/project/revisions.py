@@ -1,7 +1,7 @@
 """The number that ``{revision}`` stands for, counted as StarlingX's Debian build counts it.
 
 It is `add`, plus for each folder the commits that touch it and its lines of ``git status``. So it
-rises when a file is edited, and stays the same when that edit is committed.
+rises when a file is edited, and falls again when the edits of several files become one commit.
 """
 
 from __future__ import annotations

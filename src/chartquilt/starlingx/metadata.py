@@ -14,6 +14,7 @@ from chartquilt.base.text import decode
 from chartquilt.base.tokens import replace_tokens
 from chartquilt.flux.write.manifests import REPOSITORY
 from chartquilt.kube.apis import DEFAULT_KUBERNETES
+from chartquilt.project.platforms import PLATFORMS
 from chartquilt.project.project import Project
 from chartquilt.starlingx import named_tokens
 from chartquilt.yaml import read as yamlread, scalars
@@ -66,8 +67,7 @@ def write_metadata(
     # A value of another shape stays, for validation to report.
     supported = data.get("supported_k8s_version")
     if isinstance(supported, dict | None) and dig(supported, "minimum") is None:
-        minimum = project.config.target.oldest or DEFAULT_KUBERNETES
-        settings["supported_k8s_version", "minimum"] = minimum
+        settings["supported_k8s_version", "minimum"] = _oldest_kubernetes(project)
     listed = dig_list(data, "patch_dependencies")
     if added := [patch for patch in dict.fromkeys(patch_dependencies) if patch not in listed]:
         settings["patch_dependencies",] = listed + added
@@ -84,6 +84,14 @@ def write_metadata(
     for path, value in settings.items():
         text = with_value(text, file, path, value, scalars.python)
     return text.encode(errors="surrogateescape")
+
+
+def _oldest_kubernetes(project: Project) -> str:
+    """Return the oldest Kubernetes that the project names, else the oldest of its platform."""
+    target = project.config.target
+    if target.platform and not project.nodes.find("target", "kubernetes"):
+        return PLATFORMS[target.platform].oldest_kubernetes
+    return target.oldest or DEFAULT_KUBERNETES
 
 
 def has_stand_in_version(application: Application, provenance: Provenance) -> bool:

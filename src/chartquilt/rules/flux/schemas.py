@@ -26,6 +26,11 @@ _SERVED = {
     ("source.toolkit.fluxcd.io/v1", "HelmRepository"): range(3, 1000),
     ("source.toolkit.fluxcd.io/v1", "Bucket"): range(4, 1000),
     ("source.toolkit.fluxcd.io/v1", "OCIRepository"): range(6, 1000),
+    ("kustomize.toolkit.fluxcd.io/v1beta1", "Kustomization"): range(7),
+    **{
+        ("source.toolkit.fluxcd.io/v1beta1", kind): range(7)
+        for kind in ("Bucket", "GitRepository", "HelmChart", "HelmRepository")
+    },
     **{
         ("source.toolkit.fluxcd.io/v1beta2", kind): range(8)
         for kind in ("Bucket", "GitRepository", "HelmChart", "HelmRepository", "OCIRepository")
