@@ -202,6 +202,7 @@ class Workspace:
             profiles = [profile_files(project, name) for name in project.config.profiles]
             # Findings point at lines of the configuration, so its layout is an input too.
             more += profiles, object_files(project), project.file.name, project.nodes
+            more += project.debian_faults, list(project.origins.items())
         if self.build:
             return self.build.key(*more)
         return cache.key(self.application.digest, project and project.config, more)

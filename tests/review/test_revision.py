@@ -156,7 +156,7 @@ def test_an_unknown_revision_is_wrong_usage(project, diff, name):
 
 def test_a_revision_from_before_the_project_is_named(tmp_path, diff):
     commit_all(tmp_path)
-    with pytest.raises(UsageError, match=r"revision HEAD has no chartquilt\.yaml"):
+    with pytest.raises(UsageError, match=r"revision HEAD has no chartquilt\.yaml, nor charts"):
         diff(apps.project(tmp_path, {"web": {}}), old="HEAD")
 
 

@@ -87,7 +87,7 @@ def _utf8_name(entry: os.DirEntry[str]) -> str:
 
 
 def write_tree(tree: Tree, folder: Path) -> None:
-    """Write `tree` into a new or empty folder. Nothing is written through a link."""
+    """Write `tree` into a folder that has none of its files. Nothing is written through a link."""
     root = os.fsencode(folder)
     os.makedirs(root, exist_ok=True)
     made = {root}
@@ -100,7 +100,7 @@ def write_tree(tree: Tree, folder: Path) -> None:
         for part in parents:
             target += b"/" + part
             if target not in made:
-                os.mkdir(target)
+                _make_plain_folder(target)
                 made.add(target)
         target += b"/" + name
         if mode == LINK:
@@ -109,6 +109,12 @@ def write_tree(tree: Tree, folder: Path) -> None:
         permissions = 0o777 if mode == EXECUTABLE else 0o666
         with open(os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, permissions), "wb") as out:
             out.write(data)
+
+
+def _make_plain_folder(path: bytes) -> None:
+    """Make the folder unless it is there. A link or a file in its place is an error."""
+    if os.path.islink(path) or not os.path.isdir(path):
+        os.mkdir(path)
 
 
 def replace_folder(tree: Tree, folder: Path) -> None:

@@ -68,8 +68,9 @@ def _in_chart(
     line = _align(file.data, location.line, arranged.tree[path].data)
     if path.rpartition("/")[2] == "Chart.yaml":
         line, stamp = _in_chart_yaml(file.data, location.line, arranged.tree[path].data)
-        if stamp and known.project.nodes.find("sources", source, stamp):
-            edit = _setting(known.project, "sources", source, stamp)
+        keys = "sources", source, stamp or ""
+        if known.project.nodes.find(*keys) or keys in known.project.origins:
+            edit = _setting(known.project, *keys)
             return replace(
                 finding, source=source, file=arranged.origin(path), line=line, patches=(), edit=edit
             )
@@ -156,7 +157,7 @@ def _config_line(project: Project, path: str, generated: bytes, line: int | None
 
 
 def _setting(project: Project, *keys: str) -> Place:
-    return Place(project.file.name, project.nodes.line_of(*keys))
+    return Place(*project.place(*keys))
 
 
 def _align(data: bytes, line: int | None, original: bytes) -> int | None:

@@ -1,4 +1,4 @@
-"""The configuration while `init` gathers it, with the notes on what it could not infer."""
+"""The settings while they are gathered from packages, with notes on what cannot be inferred."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from chartquilt.base.tokens import PLACEHOLDER
+from chartquilt.debian.faults import Fault
 from chartquilt.debian.makefile import RecipeLine
 from chartquilt.debian.packages import Package
 from chartquilt.debian.versions import counted_folders, revision_setting
@@ -22,6 +23,7 @@ class ConfigDraft:
     tokens: dict[str, str | None] = field(default_factory=dict)
     """None where only a real build knows the value."""
     notes: list[str] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
 
     def label(self, path: Path) -> str:
         return os.path.relpath(path, self.home)

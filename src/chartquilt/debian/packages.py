@@ -16,6 +16,8 @@ from chartquilt.debian.makefile import Makefile, read_makefile
 from chartquilt.yaml import read as yamlread, scalars
 from chartquilt.yaml.data import dig_list, dig_text
 
+VERSION_FILE = "helm-charts-release-info.inc"
+
 # The newest Debian release first; "." is the layout from before there were flavours.
 _FLAVOURS = ("trixie", "all", ".", "bullseye")
 _IN_CHECKOUT = re.compile(r"\$\{?MY_REPO\}?/stx/([^/]+)/?(.*)")
@@ -57,6 +59,10 @@ class Package:
     @property
     def rules_file(self) -> Path:
         return self.debian / "deb_folder" / "rules"
+
+    @property
+    def changelog_file(self) -> Path:
+        return self.debian / "deb_folder" / "changelog"
 
     @property
     def revision(self) -> str:
@@ -124,6 +130,34 @@ def find_packages(top: Path, platform: str | None = None) -> list[Package]:
         if flavours:
             packages.append(_package(top, Path(parent), flavours[0], platform))
     return packages
+
+
+def read_package(debian: Path, top: Path, platform: str | None) -> Package:
+    """Return the package whose meta_data.yaml lies in `debian`, in the repository `top`."""
+    return _package(top, package_folder(debian), debian, platform)
+
+
+def package_folder(debian: Path) -> Path:
+    """Return ``web`` for ``web/debian`` and for ``web/debian/trixie``."""
+    return debian.parents[1] if debian.parent.name == "debian" else debian.parent
+
+
+def flavour_folders(folder: Path) -> list[Path]:
+    """Return the folders with a meta_data.yaml of the package in `folder`, the preferred first."""
+    debian = folder / "debian"
+    return list(dict.fromkeys(_flavours(debian))) if debian.is_dir() else []
+
+
+def repository_of(folder: Path, known: Path | None = None) -> Path:
+    """Return the root of the repository that holds `folder`, or `folder` if nothing marks one.
+
+    `known` is a root that has no mark, as a git revision that was laid out has no ``.git``.
+    """
+    for place in (folder, *folder.parents):
+        marks = (place / name for name in (".git", ".gitreview", VERSION_FILE))
+        if place == known or any(map(os.path.exists, marks)):
+            return place
+    return folder
 
 
 def _flavours(debian: Path) -> list[Path]:

@@ -12,6 +12,7 @@ def _says(description: str, pattern: str | None = None) -> Meta:
 
 
 Text = Annotated[str, Meta(min_length=1)]
+_Debian = Annotated[Text | None, _says("A Debian package's folder, which gives the rest.")]
 
 
 class _Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rename="camel"):
@@ -35,7 +36,8 @@ class Revision(_Section, frozen=True, kw_only=True):
 class Plugin(_Section, frozen=True, kw_only=True):
     """A Python project that is built into a wheel."""
 
-    path: Annotated[Text, _says("Its folder.")]
+    debian: _Debian = None
+    path: Annotated[Text, _says("Its folder.")] = ""
     version: Annotated[Text | None, _says("The wheel's version; may hold {revision}.")] = None
     revision: Revision | None = None
 
@@ -43,6 +45,7 @@ class Plugin(_Section, frozen=True, kw_only=True):
 class AppSettings(_Section, frozen=True, kw_only=True):
     """The application. A StarlingX tarball needs its name and version."""
 
+    debian: _Debian = None
     name: Annotated[Text, _says("The application's name, and the start of the tarball's.")] = ""
     version: Annotated[Text, _says("The application's version; may hold {revision}.")] = ""
     revision: Revision | None = None
@@ -104,8 +107,9 @@ class ChecksSettings(_Section, frozen=True, kw_only=True):
 
 
 class Source(_Section, frozen=True, kw_only=True):
-    """Where charts come from: one of path, git, archive and helm."""
+    """Where charts come from: one of path, git, archive and helm, or a Debian package."""
 
+    debian: _Debian = None
     path: Annotated[Text | None, _says("A folder.")] = None
     git: Annotated[Text | None, _says("A git repository's URL or path.")] = None
     ref: Annotated[Text | None, _says("With git: a commit, tag or branch.")] = None

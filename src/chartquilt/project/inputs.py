@@ -30,9 +30,9 @@ def read_whole(project: Project) -> Iterator[Path]:
 
 def read_in_part(project: Project) -> Iterator[Path]:
     """Yield the folders from which the project picks its charts, patches and manifests."""
-    names = [project.config.manifests]
+    names = [project.config.manifests, project.config.app.debian]
     for source in project.config.sources.values():
-        names += [source.path, source.git, source.patches]
+        names += [source.path, source.git, source.patches, source.debian]
     return _existing(project, names)
 
 

@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import msgspec
 from msgspec import structs
 
 from chartquilt.base import disk
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean, together
 from chartquilt.base.paths import ignore_output
 from chartquilt.base.tree import Tree
+from chartquilt.debian.faults import Fault
+from chartquilt.debian.packages import Package
 from chartquilt.project import journal, line_ends
 from chartquilt.project.config import Config, Source
+from chartquilt.project.copied import compare_copies
+from chartquilt.project.inherit import Inheritance, Settings
 from chartquilt.project.platforms import PLATFORMS, unknown_platform, with_platform_defaults
-from chartquilt.project.reader import read_typed
+from chartquilt.project.reader import read_checked
 from chartquilt.yaml.data import KeyPath, spell_path
 from chartquilt.yaml.nodes import Node
 
@@ -47,6 +52,11 @@ class Project:
     at: tuple[Path, str] | None = None
     """For a project that was laid out from git: its folder in the checkout, and the commit."""
     gaps: tuple[Gap, ...] = ()
+    origins: Mapping[KeyPath, tuple[str, int | None]] = field(default_factory=dict)
+    """The file and line of each setting that a Debian package gave."""
+    packages: Mapping[str, Package] = field(default_factory=dict)
+    """By source, the Debian package that it names or was copied from."""
+    debian_faults: tuple[Fault, ...] = ()
 
     @property
     def root(self) -> Path:
@@ -62,12 +72,15 @@ class Project:
 
     def error(self, keys: KeyPath, problem: str, *, next: str | None = None) -> UsageError:
         """Return an error at the setting `keys`. `problem` goes on from the setting's name."""
-        return UsageError(
-            f"{spell_path(keys)} {problem}",
-            file=self.file.name,
-            line=self.nodes.line_of(*keys),
-            next=next,
-        )
+        file, line = self.place(*keys)
+        return UsageError(f"{spell_path(keys)} {problem}", file=file, line=line, next=next)
+
+    def place(self, *keys: str | int) -> tuple[str, int | None]:
+        """Return the file and line that give the setting `keys`."""
+        for length in range(len(keys), 0, -1):
+            if keys[:length] in self.origins:
+                return self.origins[keys[:length]]
+        return self.file.name, self.nodes.line_of(*keys)
 
     def label(self, path: Path) -> str:
         """Return `path` as messages and findings show it: relative to the project."""
@@ -145,9 +158,34 @@ def load_project(named: str | None = None) -> Project:
 
 def parse_project(data: bytes, file: Path) -> Project:
     """Return the project that `file` would give if it held `data`."""
-    config, nodes = read_typed(data, file.name, Config)
+    return project_of(file, *read_checked(data, file.name, Config))
+
+
+def project_of(
+    file: Path, written: Settings, nodes: Node, repository: Path | None = None
+) -> Project:
+    """Return the project with the settings `written`, and those of the Debian packages they name.
+
+    `repository` is the root of a git revision that was laid out.
+    """
+    inheritance = Inheritance(
+        written, file.parent, Project(file, Config(), nodes).error, repository
+    )
+    try:
+        config = msgspec.convert(inheritance.settings(), Config)
+    except msgspec.ValidationError as error:
+        problem = f"a Debian package gives a setting that cannot be used: {error}"
+        raise UsageError(problem, file=file.name) from None
     config = structs.replace(config, target=with_platform_defaults(config.target, nodes))
-    project = Project(file, config, nodes)
+    copied, faults = compare_copies(written, file, nodes, repository)
+    project = Project(
+        file,
+        config,
+        nodes,
+        origins=inheritance.origins,
+        packages=inheritance.source_packages | copied,
+        debian_faults=(*inheritance.draft.faults, *faults),
+    )
     if problems := list(_problems(project)):
         raise together(problems)
     return project
@@ -161,6 +199,9 @@ def _problems(project: Project) -> Iterator[ChartquiltError]:
     if (profile := config.target.profile) is not None and profile not in config.profiles:
         hint = did_you_mean(profile, config.profiles)
         yield project.error(("target", "profile"), f"names {profile}, which is no profile{hint}")
+    for index, plugin in enumerate(config.app.plugins):
+        if not isinstance(plugin, str) and not plugin.path:
+            yield project.error(("app", "plugins", index, "path"), "is required")
     for name, source in config.sources.items():
         if not _FOLDER_NAME.fullmatch(name):
             yield project.error(("sources", name), "needs a name of letters, digits and . _ + -")
@@ -192,10 +233,10 @@ def _missing_settings(project: Project) -> Iterator[ChartquiltError]:
 def _source_problems(project: Project, name: str, source: Source) -> Iterator[ChartquiltError]:
     given = {
         key
-        for field, key in zip(
+        for attribute, key in zip(
             source.__struct_fields__, source.__struct_encode_fields__, strict=True
         )
-        if getattr(source, field) is not None
+        if getattr(source, attribute) is not None
     }
     kinds = [kind for kind in KINDS if kind in given]
     if len(kinds) != 1:

@@ -22,6 +22,12 @@ def read_typed(data: bytes, file: str, kind: type[T]) -> tuple[T, Node]:
 
     Where `kind` wants text, it is as typed.
     """
+    value, root = read_checked(data, file, kind)
+    return msgspec.convert(value, kind), root
+
+
+def read_checked(data: bytes, file: str, kind: type) -> tuple[dict[str, Any], Node]:
+    """Return the keys that `data` has, as plain data that fits the Struct `kind`, and its nodes."""
     try:
         text = decode(data, file)
         roots = yamlnodes.compose(text, file)
@@ -41,7 +47,7 @@ def read_typed(data: bytes, file: str, kind: type[T]) -> tuple[T, Node]:
     value = reader.read(typed, free, inspect.type_info(kind), ())
     if reader.problems:
         raise together(sorted(reader.problems, key=lambda problem: problem.line or 0))
-    return msgspec.convert(value, kind), roots[0]
+    return value, roots[0]
 
 
 class _Reader:

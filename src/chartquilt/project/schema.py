@@ -11,11 +11,17 @@ from chartquilt.project.config import Config
 from chartquilt.project.project import KINDS
 
 _SOURCES = {"sources": {"type": "object", "minProperties": 1}}
-_RELEASES = [{"required": ["releases"]}, {"required": ["manifests"]}]
+_FROM_DEBIAN = {"type": "object", "required": ["debian"]}
+_APP = {"anyOf": [{"type": "object", "required": ["name", "version"]}, _FROM_DEBIAN]}
+_RELEASES = [
+    {"required": ["releases"]},
+    {"required": ["manifests"]},
+    {"required": ["app"], "properties": {"app": _FROM_DEBIAN}},
+]
 _NEEDED_BY_OUTPUT = {
     "starlingx": {
         "required": ["app", "sources"],
-        "properties": {"app": {"type": "object", "required": ["name", "version"]}, **_SOURCES},
+        "properties": {"app": _APP, **_SOURCES},
         "anyOf": _RELEASES,
     },
     "flux": {"anyOf": _RELEASES, "dependencies": {"releases": ["repository"]}},
@@ -28,10 +34,12 @@ def schema_text() -> str:
     _, sections = msgspec.json.schema_components([Config], ref_template="#/definitions/{name}")
     sections = _as_read(sections)
     sections["Source"]["type"] = "object"
-    sections["Source"]["oneOf"] = [{"required": [kind, *keys]} for kind, keys in KINDS.items()]
-    sections["Source"]["dependencies"] = {
-        key: [kind] for kind, keys in KINDS.items() for key in keys
+    of_one_kind = {
+        "oneOf": [{"required": [kind, *keys]} for kind, keys in KINDS.items()],
+        "dependencies": {key: [kind] for kind, keys in KINDS.items() for key in keys},
     }
+    sections["Source"]["anyOf"] = [of_one_kind, _FROM_DEBIAN]
+    sections["Plugin"]["anyOf"] = [{"type": "object", "required": ["path"]}, _FROM_DEBIAN]
     top = sections.pop("Config")
     schema = {
         # Draft 7 is the newest that every YAML editor understands.

@@ -149,10 +149,11 @@ class Sources:
 
         def checked(data: bytes) -> bytes:
             if (found := cache.sha256(data)) != sha256:
+                file, line = self.project.place("sources", name, "sha256")
                 raise ChartquiltError(
                     f"{label} does not have the sha256 of source {name}",
-                    file=self.project.file.name,
-                    line=self.project.nodes.line_of("sources", name, "sha256"),
+                    file=file,
+                    line=line,
                     details=[f"expected {sha256}", f"found    {found}"],
                     next="find out why it changed; if it is the archive you want, put its sha256",
                 )

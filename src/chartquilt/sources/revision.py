@@ -14,16 +14,24 @@ from msgspec import structs
 from chartquilt.base import disk, progress
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.tree import Tree
+from chartquilt.debian import packages
+from chartquilt.project import lock
 from chartquilt.project.config import Config, Plugin
-from chartquilt.project.project import Gap, Project, parse_project
+from chartquilt.project.inherit import Settings, debian_folders, relative_errors, top_of
+from chartquilt.project.project import Gap, Project, project_of
+from chartquilt.project.reader import read_checked
 from chartquilt.sources import git
 from chartquilt.sources.submodules import with_submodules
 from chartquilt.tools.git import run_git
+from chartquilt.yaml.data import dig, dig_text
+
+_DEBIAN_FILE = re.compile(r"(^|/)debian/([^/]+/)?meta_data\.yaml$")
 
 
 def project_at(file: Path, revision: str, scratch: Path, *, flag: str | None = None) -> Project:
     """Return the project of the configuration `file`, at `revision`.
 
+    A revision that lacks the file gets today's, with that revision's other files.
     `scratch` mirrors the file system, so that every relative path leads where it did.
     `flag` is the one that named the revision, where that takes nothing else.
     """
@@ -31,10 +39,29 @@ def project_at(file: Path, revision: str, scratch: Path, *, flag: str | None = N
     commit = _commit(top, revision, flag)
     files = git.tree_of(str(top), commit, top)
     name = file.relative_to(top).as_posix()
-    if name not in files or files.resolve(name) not in files:
-        raise UsageError(f"revision {revision} has no {name}", next="name a later revision")
     scratch = scratch.resolve()
-    project = parse_project(files[files.resolve(name)].data, _mirrored(file, scratch))
+    has_config = name in files and files.resolve(name) in files
+    data = files[files.resolve(name)].data if has_config else disk.read_file(file)
+    written, nodes = read_checked(data, file.name, Config)
+    if not has_config:
+        progress.say(f"revision {revision} has no {name}, so today's is used on its files")
+    debian = list(debian_folders(written, file.parent).values())
+    laid_out = Tree()
+    if debian or any(_DEBIAN_FILE.search(path) for path in files):
+        # A package may name any file of its repository.
+        homes = [packages.package_folder(folder) for folder in debian]
+        laid_out, _ = with_submodules(top, commit, lambda folder: _overlaps(folder, homes))
+        disk.write_tree(laid_out, _mirrored(top, scratch))
+        if not has_config:
+            _fit_packages(written, file.parent, top, scratch)
+        _borrow_for_packages(written, file.parent, top, scratch)
+    try:
+        project = project_of(_mirrored(file, scratch), written, nodes, _mirrored(top, scratch))
+    except ChartquiltError as error:
+        error.details += (f"in revision {revision}",)
+        raise
+    if not has_config:
+        _require_charts(project.config, file, top, files, revision)
     project = _without_later_patches(project, file.parent, top, files)
     named = sorted({Path(os.path.normpath(file.parent / n)) for n in _named(project.config)})
     series = (
@@ -44,7 +71,12 @@ def project_at(file: Path, revision: str, scratch: Path, *, flag: str | None = N
     # A Flux repository's kustomizations may name any folder of it.
     read = [*named, *folders, *([file.parent] if project.config.manifests else [])]
     files, missing = with_submodules(top, commit, lambda folder: _overlaps(folder, read))
-    disk.write_tree(_below(files, top, [file.parent, *named, *folders]), _mirrored(top, scratch))
+    needed = _below(files, top, [file.parent, *named, *folders])
+    disk.write_tree(
+        needed.changed({}, removed=[p for p in needed if p in laid_out]), _mirrored(top, scratch)
+    )
+    if not has_config:
+        _borrow(file.parent / lock.FILE_NAME, file.parent, scratch)
     gaps = []
     for folder in (folder for folder in missing if _overlaps(folder, named)):
         shown = os.path.relpath(folder, file.parent)
@@ -59,6 +91,55 @@ def project_at(file: Path, revision: str, scratch: Path, *, flag: str | None = N
     app = structs.replace(project.config.app, plugins=tuple(_plugin_folders(project.config)))
     config = structs.replace(project.config, app=app)
     return replace(project, config=config, at=(file.parent, commit), gaps=tuple(gaps))
+
+
+def _fit_packages(written: Settings, root: Path, top: Path, scratch: Path) -> None:
+    """Point today's ``debian`` keys at the flavours that the revision has; drop later packages."""
+    # From the end, so that the index of an earlier plugin holds.
+    for at, folder in reversed(debian_folders(written, root).items()):
+        if not folder.is_relative_to(top):
+            continue
+        flavours = packages.flavour_folders(_mirrored(packages.package_folder(folder), scratch))
+        if flavours and _mirrored(folder, scratch) not in flavours:
+            dig(written, *at)["debian"] = os.path.relpath(flavours[0], _mirrored(root, scratch))
+        elif not flavours and at != ("app",):
+            del dig(written, *at[:-1])[at[-1]]
+
+
+def _borrow_for_packages(written: Settings, root: Path, top: Path, scratch: Path) -> None:
+    """Take from the disk the packages, and their files, that lie in other repositories."""
+    folders = debian_folders(written, root)
+    for folder in folders.values():
+        if not folder.is_relative_to(top):
+            home = top_of(folder, folders)
+            holds_ours = top.is_relative_to(home)
+            _borrow(packages.package_folder(folder) if holds_ours else home, root, scratch)
+    mirrored = debian_folders(written, _mirrored(root, scratch))
+    for folder in {one for one in mirrored.values() if (one / "meta_data.yaml").is_file()}:
+        with relative_errors(_mirrored(root, scratch)):
+            home = top_of(folder, mirrored, _mirrored(top, scratch))
+            package = packages.read_package(folder, home, None)
+        for given in [dig_text(package.meta, "src_path"), *(one.given for one in package.supplies)]:
+            place = package.place(given)
+            if place.is_relative_to(scratch) and not place.is_relative_to(_mirrored(top, scratch)):
+                _borrow(root.anchor / place.relative_to(scratch), root, scratch)
+
+
+def _require_charts(config: Config, file: Path, top: Path, files: Tree, revision: str) -> None:
+    """Refuse a revision from before the project, which today's files would stand in for whole."""
+    for name in filter(None, [config.manifests, *(one.path for one in config.sources.values())]):
+        path = Path(os.path.normpath(file.parent / name))
+        if path.is_relative_to(top) and not _below(files, top, [path]) and _is_ours(path, top):
+            raise UsageError(
+                f"revision {revision} has no {file.name}, nor {name}", next="name a later revision"
+            )
+
+
+def _is_ours(path: Path, top: Path) -> bool:
+    """Return whether git could have had `path`: it is not ignored, nor left to a submodule."""
+    listing = "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"
+    listed = run_git(top, *listing, f":(literal){path.relative_to(top)}", check=False).stdout
+    return any((top / os.fsdecode(one)).is_file() for one in listed.split(b"\0"))
 
 
 def _overlaps(folder: Path, places: Iterable[Path]) -> bool:
@@ -84,11 +165,7 @@ def _without_later_patches(project: Project, root: Path, top: Path, files: Tree)
         path = Path(os.path.normpath(root / _before_glob(source.patches or "")))
         if not source.patches or not path.is_relative_to(top) or _below(files, top, [path]):
             continue
-        listing = "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"
-        listed = run_git(top, *listing, f":(literal){path.relative_to(top)}", check=False).stdout
-        # What git ignores, or leaves to a submodule, it could never have had.
-        is_ours = any((top / os.fsdecode(one)).is_file() for one in listed.split(b"\0"))
-        if is_ours and files.resolve(path.relative_to(top).as_posix()) not in files:
+        if _is_ours(path, top) and files.resolve(path.relative_to(top).as_posix()) not in files:
             sources[name] = structs.replace(source, patches=None)
     return replace(project, config=structs.replace(project.config, sources=sources))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import MappingProxyType
 
 from chartquilt.base.tokens import replace_tokens
+from chartquilt.debian.tokens import APP_NAME, APP_VERSION, HELM_REPO
 from chartquilt.flux.postrender.confighash import ConfigHashes
 from chartquilt.flux.write import generated
 from chartquilt.flux.write.image_records import ImageRecord
@@ -51,9 +52,9 @@ class _TarballManifests(ManifestSet):
     def add(self, path: str, data: bytes, origin: ManifestOrigin) -> None:
         super().add(path, data, origin)
         named = {
-            named_tokens.APP_NAME: self.variables["app"]["name"],
-            named_tokens.APP_VERSION: self.variables["app"]["version"],
-            named_tokens.HELM_REPO: self.variables["helm_repo"],
+            APP_NAME: self.variables["app"]["name"],
+            APP_VERSION: self.variables["app"]["version"],
+            HELM_REPO: self.variables["helm_repo"],
         }
         if path in self.texts:
             self.texts[path] = named_tokens.fill(self.texts[path], self.label(path), named)

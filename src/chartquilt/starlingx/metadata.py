@@ -12,6 +12,8 @@ from chartquilt.application import Application, Provenance
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import decode
 from chartquilt.base.tokens import replace_tokens
+from chartquilt.debian.application import STAND_IN_VERSION
+from chartquilt.debian.tokens import APP_NAME, APP_VERSION, HELM_REPO
 from chartquilt.flux.write.manifests import REPOSITORY
 from chartquilt.kube.apis import DEFAULT_KUBERNETES
 from chartquilt.project.platforms import PLATFORMS
@@ -23,7 +25,6 @@ from chartquilt.yaml.edit import with_value
 
 _DEFAULT_REPO = "starlingx"
 _PLATFORM_REPO = "stx-platform"
-STAND_IN_VERSION = "1.0-0"
 """What `init` writes where it cannot know the application's version."""
 
 
@@ -39,9 +40,9 @@ def helm_repo(project: Project, start: bytes | None) -> str:
     The metadata decides, else the token's value, else a hand-written HelmRepository.
     """
     named = dig_text(_parse(project, start)[1], "helm_repo")
-    if named not in ("", named_tokens.HELM_REPO):
+    if named not in ("", HELM_REPO):
         return named
-    chosen = project.config.tokens.get(named_tokens.HELM_REPO) or _handwritten_repo(project)
+    chosen = project.config.tokens.get(HELM_REPO) or _handwritten_repo(project)
     # The applications that use the token belong to the platform.
     return chosen or (_PLATFORM_REPO if named else _DEFAULT_REPO)
 
@@ -76,9 +77,9 @@ def write_metadata(
         settings["build_date",] = f"{datetime.fromtimestamp(build_time, UTC):%Y-%m-%d %H:%M:%S %z}"
     file = _label(project)
     named = {
-        named_tokens.APP_NAME: name,
-        named_tokens.APP_VERSION: version,
-        named_tokens.HELM_REPO: repo,
+        APP_NAME: name,
+        APP_VERSION: version,
+        HELM_REPO: repo,
     }
     text = named_tokens.fill(text, file, named)
     for path, value in settings.items():

@@ -1,18 +1,14 @@
-"""StarlingX's four named tokens, which its package builds fill in with sed."""
+"""Fill in StarlingX's named tokens, and keep the YAML valid."""
 
 from __future__ import annotations
 
 import posixpath
 from collections.abc import Mapping
 
+from chartquilt.debian.tokens import CHART_VERSION
 from chartquilt.flux.write.manifests import NO_VERSION
 from chartquilt.yaml import nodes as yamlnodes, write as yamlwrite
 from chartquilt.yaml.nodes import Node
-
-APP_NAME = "APP_REPLACE_NAME"
-APP_VERSION = "APP_REPLACE_VERSION"
-HELM_REPO = "HELM_REPLACE_REPO"
-CHART_VERSION = "REPLACE_HELM_CHART_VERSION"
 
 
 def fill(text: str, file: str, values: Mapping[str, str]) -> str:

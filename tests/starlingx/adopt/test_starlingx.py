@@ -8,6 +8,7 @@ from chartquilt.base.archive import read_archive, write_archive
 from chartquilt.base.errors import UsageError
 from chartquilt.charts.read import read_chart
 from chartquilt.debian.makefile import read_makefile
+from chartquilt.project.inherit import Inheritance
 from chartquilt.project.project import parse_project
 from chartquilt.starlingx.adopt.application import adopt
 from support.charts import chart
@@ -126,10 +127,13 @@ APPLICATION = {
 
 
 def adopted(folder, changes=None, platform=None):
-    """The configuration as data, and the notes as one text."""
+    """The settings that the packages give, and the notes as one text."""
     adoption = adopt(write(folder / "app", APPLICATION | (changes or {})), folder, platform)
-    parse_project(adoption.text.encode(), folder / "chartquilt.yaml")
-    return yaml.safe_load(adoption.text), "\n".join(adoption.notes)
+    project = parse_project(adoption.text.encode(), folder / "chartquilt.yaml")
+    config = Inheritance(yaml.safe_load(adoption.text), folder, project.error).settings()
+    for section in (config["app"], *config["app"].get("plugins", ()), *config["sources"].values()):
+        del section["debian"]
+    return config, "\n".join(adoption.notes)
 
 
 def test_an_adopted_application_builds_as_its_rules_say(tmp_path):
