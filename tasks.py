@@ -62,7 +62,6 @@ def docs() -> None:
         "cases": "builds, report, server, explore or repository; may be repeated. "
         "Default: the first two.",
     },
-    builds=False,
 )
 def benchmark(
     config: str | None = None,

@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from chartquilt.base import settings
 from chartquilt.base.errors import ChartquiltError
 
 _PROGRAM = Path(sys.executable).with_name("chartquilt")
@@ -35,7 +36,7 @@ def measure(arguments: Sequence[str], project: Path, cache: Path, *, memory: boo
     peak = 0
     with tempfile.TemporaryFile() as log:
         start = time.perf_counter()
-        command = [str(_PROGRAM), *arguments]
+        command = [str(_PROGRAM), *arguments, *_shared_flags()]
         with subprocess.Popen(command, cwd=project, env=env, stdout=log, stderr=log) as child:
             # An ended process keeps its times until it is reaped.
             ended = os.WEXITED | os.WNOWAIT | (os.WNOHANG if memory else 0)
@@ -51,6 +52,18 @@ def measure(arguments: Sequence[str], project: Path, cache: Path, *, memory: boo
     if child.returncode and not re.search(r"\d+ errors?, \d+ warnings?", said):
         raise ChartquiltError(f"{arguments[0]} failed", details=said.splitlines()[-10:])
     return Measure(seconds, sum(ticks[:2]) / sum(ticks), peak * 1024 / 1e6)
+
+
+def _shared_flags() -> Iterator[str]:
+    """Yield the flags of the benchmark that each timed command gets too."""
+    given = settings.current()
+    yield f"--jobs={given.jobs}"
+    if given.offline:
+        yield "--offline"
+    if given.locked:
+        yield "--locked"
+    if given.mirror:
+        yield f"--mirror={given.mirror.resolve()}"
 
 
 def _own_kilobytes(pid: int) -> Iterator[int]:

@@ -15,8 +15,10 @@ from benchmarks.measure import Measure, measure
 from chartquilt.base import disk
 from chartquilt.base.tree import Tree
 from chartquilt.pipeline import Pipeline
+from chartquilt.project.project import load_project
 from chartquilt.tools.git import run_git
 from chartquilt.yaml import read as yamlread, write as yamlwrite
+from chartquilt.yaml.data import dig
 
 BUILD = ("build-helm-charts",)
 _COMMITS = 200
@@ -88,18 +90,21 @@ def _copy_of(build: Pipeline) -> Tree:
         local = name and not re.match(r"[^/]*:", name)
         return str(root / name) if local else name
 
-    config = msgspec.to_builtins(build.project.config)
+    # The build's own configuration has its revisions filled in, which a user's run must count.
+    config = msgspec.to_builtins(load_project(str(build.project.file)).config)
     if build.project.nodes.find("target", "nodes") is None:
         del config["target"]["nodes"]  # Written out, the default would count as known.
-    config["app"]["plugins"] = [
-        one | {"path": absolute(one["path"])} if isinstance(one, dict) else absolute(one)
-        for one in config["app"]["plugins"]
-    ]
-    places = [(config, ("manifests", "templates", "profiles")), (config["app"], ("metadata",))]
-    places += [
-        (source, ("path", "git", "archive", "copy")) for source in config["sources"].values()
-    ]
-    places += [(release, ("values",)) for release in config["releases"].values()]
+    app, sources = config["app"], list(config["sources"].values())
+    config["target"]["objects"] = [absolute(one) for one in config["target"]["objects"]]
+    app["plugins"] = [one if isinstance(one, dict) else absolute(one) for one in app["plugins"]]
+    plugins = [one for one in app["plugins"] if isinstance(one, dict)]
+    places = [(config, ["manifests", "templates", "profiles"]), (app, ["debian", "metadata"])]
+    places += [(plugin, ["debian", "path"]) for plugin in plugins]
+    for source in sources:
+        places.append((source, ["debian", "path", "git", "archive", "patches", "copy", "append"]))
+    for section in (app, *plugins, *sources):
+        places += [(counter, ["path"]) for counter in dig(section, "revision", "commits") or ()]
+    places += [(release, ["values"]) for release in config["releases"].values()]
     for section, keys in places:
         section.update({key: absolute(section[key]) for key in keys})
     files: dict[str, str | bytes] = {}

@@ -1,13 +1,17 @@
 """The benchmark runs, and what it times is real work. No test looks at the times."""
 
+import json
 import subprocess
 import sys
+from hashlib import sha256
 
 from benchmarks.generate import generate, generate_repository
-from chartquilt.base import disk
+from benchmarks.ours import BUILD, Ours
+from chartquilt.base import disk, settings
+from chartquilt.base.archive import read_archive, write_archive
 from chartquilt.render.installation import render_app
 from support import apps, programs
-from support.cli import ROOT
+from support.cli import ROOT, commit_all, write
 
 
 def test_every_case_is_timed_and_the_project_is_not_touched(tmp_path):
@@ -40,3 +44,26 @@ def test_the_generated_repository_installs_every_chart(tmp_path):
     app = apps.workspace(generate_repository(tmp_path, 1).parent).app()
     assert (len(app.releases), app.flux.is_partial) == (29, False)
     assert all(release.chart and release.values.data for release in app.releases)
+
+
+def test_the_timed_copy_counts_a_plugins_revision_and_gets_the_mirror(tmp_path):
+    archive = write_archive([("web/Chart.yaml", apps.chart_yaml("web").encode())])
+    revision = {"commits": [{"path": "plugin"}]}
+    plugin = {"path": "plugin", "version": "1.{revision}", "revision": revision}
+    source = {"archive": "http://127.0.0.1:1/web.tgz", "sha256": sha256(archive).hexdigest()}
+    config = {
+        "app": {"name": "web", "version": "1.0-1", "plugins": [plugin]},
+        "sources": {"web": source},
+        "releases": {"web": {}},
+    }
+    files = {
+        "mirror/web.tgz": archive,
+        "plugin/setup.py": "import setuptools\nsetuptools.setup(name='plugin')\n",
+        "chartquilt.yaml": json.dumps(config),
+    }
+    commit_all(write(tmp_path / "app", files))
+    with settings.override(offline=True, mirror=tmp_path / "app/mirror"):
+        ours = Ours(apps.workspace(tmp_path / "app").build, tmp_path / "ours")
+        ours.cold(*BUILD, "--no-validate")
+    built = read_archive((tmp_path / "ours/project/build/web-1.0-1.tgz").read_bytes(), "built")
+    assert [path for path in built.tree if path.startswith("plugins/plugin-1.1-")]
