@@ -65,6 +65,8 @@ class Finding:
     symptom: Symptom | None = field(default=None, compare=False)
     token: str | None = field(default=None, compare=False)
     """The token that was left in the text, for a finding of the rule `token`."""
+    step: str | None = field(default=None, compare=False)
+    """The step of a Debian package that is not carried over."""
 
 
 @dataclass(frozen=True)

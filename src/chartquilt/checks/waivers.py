@@ -24,7 +24,12 @@ def waive(
 
 
 def matches(waiver: Waiver, finding: Finding) -> bool:
-    """Return whether the finding fits every glob that the waiver gives."""
+    """Return whether the finding fits every glob that the waiver gives.
+
+    A step that is not carried over must be named in full, so that no waiver hides a later one.
+    """
+    if (waiver.step or "").split() != (finding.step or "").split():
+        return False
     pairs = [
         (waiver.rule, finding.rule),
         (waiver.release, finding.release),

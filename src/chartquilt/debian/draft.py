@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import textwrap
 from dataclasses import dataclass, field
@@ -35,9 +36,19 @@ class ConfigDraft:
             self.notes.append(text)
 
     def note_steps(self, package: Package, steps: list[RecipeLine]) -> None:
+        """Record each step as not carried over: an error of every build, and a note of `init`."""
         for step in steps:
-            place = f"{self.label(package.rules_file)}:{step.line}"
-            self.note(f"{place}: a shell step that is not carried over: {step.text}")
+            file = self.label(step.file or package.rules_file)
+            text = " ".join(step.text.split())
+            self.note(f"{file}:{step.line}: a step that is not carried over: {text}")
+            message = (
+                f"this step may change a chart, and is not carried over: {text}\n"
+                "do the same with a patch or a setting, and then add the waiver\n"
+                f"- {{rule: debian, step: {json.dumps(text, ensure_ascii=False)}, reason: WHY}}"
+            )
+            fault = Fault(message, file, step.line, step=text)
+            if fault not in self.faults:
+                self.faults.append(fault)
 
     def token(self, token: str, value: str | None) -> None:
         if self.tokens.setdefault(token, value) != value:

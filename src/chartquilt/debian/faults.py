@@ -16,3 +16,5 @@ class Fault:
     line: int | None = None
     source: str | None = None
     severity: Literal["error", "warning"] = "error"
+    step: str | None = None
+    """For a step that is not carried over, the text by which a waiver names it."""

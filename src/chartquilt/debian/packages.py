@@ -17,6 +17,8 @@ from chartquilt.yaml import read as yamlread, scalars
 from chartquilt.yaml.data import dig_list, dig_text
 
 VERSION_FILE = "helm-charts-release-info.inc"
+FOR_EVERY_FLAVOUR = ("all", "debian")
+"""The names of a package's folder that serves every release of Debian."""
 
 # The newest Debian release first; "." is the layout from before there were flavours.
 _FLAVOURS = ("trixie", "all", ".", "bullseye")
@@ -81,7 +83,9 @@ class Package:
         version = self.changelog_version.removesuffix(self.own_suffix)
         version = version or dig_text(self.meta, "debver")
         rules = read_makefile(self.rules_text, version and f"{version}.stx.{PLACEHOLDER}")
-        flavour = None if self.debian.name in ("all", "debian") else self.debian.name
+        flavour = None if self.debian.name in FOR_EVERY_FLAVOUR else self.debian.name
+        if flavour and "OS_CODENAME" not in rules.variables:
+            rules = rules.given({"OS_CODENAME": flavour})  # The build's environment has it.
         facts = {"SW_VERSION": self.platform, "VERSION_CODENAME": flavour}
         return replace(rules, machine={name: fact for name, fact in facts.items() if fact})
 
@@ -95,7 +99,7 @@ class Package:
         if self.root:
             paths += [self.root / "Makefile", *sorted(self.root.glob("*/Makefile"))]
         found = next((path for path in paths if path and path.is_file()), None)
-        return read_makefile(read_text(found)) if found else None
+        return read_makefile(read_text(found), file=found) if found else None
 
     def supplied(self, path: str) -> Path | None:
         """The file on this machine that lies at `path` in the build folder beside the source."""
@@ -122,13 +126,17 @@ def read_yaml(path: Path) -> Any:
     return yamlread.load(path.read_bytes(), os.path.relpath(path), scalars.as_typed)
 
 
-def find_packages(top: Path, platform: str | None = None) -> list[Package]:
+def find_packages(
+    top: Path, platform: str | None = None, flavour: str | None = None
+) -> list[Package]:
+    """Return the packages below `top`, each in `flavour` if it has that."""
     packages = []
     for parent, folders, _ in os.walk(top):
         flavours = _flavours(Path(parent, "debian")) if "debian" in folders else []
         folders[:] = [] if flavours else sorted(one for one in folders if one[0] != ".")
         if flavours:
-            packages.append(_package(top, Path(parent), flavours[0], platform))
+            chosen = _chosen_flavour(flavours, flavour)
+            packages.append(_package(top, Path(parent), chosen, platform))
     return packages
 
 
@@ -158,6 +166,16 @@ def repository_of(folder: Path, known: Path | None = None) -> Path:
         if place == known or any(map(os.path.exists, marks)):
             return place
     return folder
+
+
+def _chosen_flavour(folders: list[Path], flavour: str | None) -> Path:
+    """Return the folder of `flavour`, else the one for every flavour, else the first."""
+    if flavour:
+        for name in (flavour, *FOR_EVERY_FLAVOUR):
+            for folder in folders:
+                if folder.name == name:
+                    return folder
+    return folders[0]
 
 
 def _flavours(debian: Path) -> list[Path]:

@@ -10,6 +10,7 @@ from typing import Any
 from chartquilt.base.tokens import PLACEHOLDER
 from chartquilt.debian.draft import ConfigDraft
 from chartquilt.debian.layout import Layout, chart_layout
+from chartquilt.debian.overlay import laid_over, own_makefile_steps, steps_before_rules
 from chartquilt.debian.packages import Package, read_yaml
 from chartquilt.debian.recipe import Packaging, Recipe
 from chartquilt.yaml.data import dig, dig_text
@@ -25,15 +26,16 @@ def add_sources(draft: ConfigDraft, package: Package, recipe: Recipe, *, is_main
     if not recipe.charts and not is_main and (origin := adder.origin()):
         name = adder.source(package.folder.name, origin)
         draft.note(f"sources.{name}.charts: not found in the rules; every chart is taken")
+        # Without a chart to trace, no move can be told from one that changes it.
+        draft.note_steps(package, [move.step for move in recipe.moves])
     for name, folders in adder.unchecked.items():
         draft.note(
             f"sources.{name}.charts: these targets of the archive's Makefile are taken for folders "
             f"of charts, which the first build checks: {', '.join(folders)}"
         )
-    for key in ("dl_files", "dl_hook"):
-        if dig(package.meta, key):
-            draft.note(f"{draft.label(package.meta_file)}: {key} is not carried over")
-    draft.note_steps(package, recipe.unknown)
+    if dig(package.meta, "dl_files"):
+        draft.note(f"{draft.label(package.meta_file)}: dl_files is not carried over")
+    draft.note_steps(package, [*steps_before_rules(package), *recipe.unknown])
 
 
 class _PackageSources:
@@ -50,7 +52,11 @@ class _PackageSources:
 
         layout = chart_layout(chart, self.recipe.moves, supplied)
         draft.note_steps(package, layout.unknown)
+        draft.note_steps(package, own_makefile_steps(package, chart, layout.folder))
+        is_untouched = layout == Layout(chart.folder)
         if not self.lies_apart(layout):
+            for path, file in laid_over(package, layout.folder).items():
+                layout.copy = {path: draft.label(file), **layout.copy}
             name, origin = package.folder.name, self.origin()
         elif place := package.supplied(layout.folder):
             root = place.parents[layout.folder.count("/")]
@@ -60,7 +66,6 @@ class _PackageSources:
             return
         if not origin:
             return
-        is_untouched = layout == Layout(chart.folder)
         if chart.step and is_untouched and not self.may_be_folder(origin, layout.folder):
             draft.note_steps(package, [chart.step])
             return
@@ -99,8 +104,6 @@ class _PackageSources:
     def series(self) -> dict[str, str]:
         places = [self.package.debian / one / "series" for one in ("deb_folder/patches", "patches")]
         found = [self.draft.label(place) for place in places if place.is_file()]
-        for second in found[1:]:
-            self.draft.note(f"{second}: a second series, which is not carried over")
         return {"patches": found[0]} if found else {}
 
     def lies_apart(self, layout: Layout) -> bool:
@@ -108,6 +111,8 @@ class _PackageSources:
         package, file = self.package, posixpath.normpath(f"{layout.folder}/Chart.yaml")
         if file in layout.copy or (package.root and (package.root / file).is_file()):
             return False
+        if package.supplied(layout.folder) and not package.supplied(file):
+            return False  # It only adds files to the archive's chart.
         return any(one.name == layout.folder.split("/")[0] for one in package.supplies)
 
     def note_other_repository(self, folder: str, chart: Packaging) -> None:

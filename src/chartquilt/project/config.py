@@ -164,6 +164,7 @@ class Waiver(_Section, frozen=True, kw_only=True):
     object: Annotated[Text | None, _says("Kind/name.")] = None
     profile: Annotated[Text | None, _says("The profile's name.")] = None
     file: Annotated[Text | None, _says("The file that the finding names.")] = None
+    step: Annotated[Text | None, _says("A step of a Debian package, in full; no glob.")] = None
 
 
 class Config(_Section, frozen=True, kw_only=True):

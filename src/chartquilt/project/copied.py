@@ -37,6 +37,8 @@ class Original:
 
     package: Package
     settings: Settings
+    faults: tuple[Fault, ...] = ()
+    """The package's steps that are not carried over."""
 
 
 def compare_copies(
@@ -62,7 +64,25 @@ def compare_copies(
                 "run chartquilt init --refresh, so that each run reads the package"
             )
             faults.append(Fault(message, file.name, nodes.line_of("sources", name, key), name))
+        for key, path in _missing_changes(source, original.settings):
+            message = (
+                f"source {name} has no {key} for {path}, which its Debian package {folder} gives\n"
+                "run chartquilt init --refresh, so that each run reads the package"
+            )
+            faults.append(Fault(message, file.name, nodes.line_of("sources", name), name))
+        faults += original.faults
     return found, faults
+
+
+def _missing_changes(written: Settings, given: Settings) -> Iterator[tuple[str, str]]:
+    """Yield each setting and path by which the package changes a chart, and the copy does not."""
+    charts = dig_list(written, "charts")
+    for key in ("copy", "append", "rename", "exclude"):
+        for path in given.get(key, ()):
+            is_in_chart = any(Path(path).is_relative_to(chart) for chart in charts)
+            is_covered = any(Path(path).is_relative_to(one) for one in written.get(key) or ())
+            if is_in_chart and not is_covered:
+                yield key, path
 
 
 def original_of(
@@ -82,13 +102,14 @@ def original_of(
             debian, top, dig_text(written, "target", "platform") or None
         )
     require_well_formed(package, root)
+    draft = ConfigDraft(root)
     with relative_errors(root):
-        given = source_settings(ConfigDraft(root), package)
+        given = source_settings(draft, package)
     alike = {key: one for key, one in given.items() if _has_same_origin(source, one)}
     charts = set(dig_list(source, "charts"))
     sharing = [one for one in alike.values() if charts.intersection(dig_list(one, "charts"))]
     settings = next(iter(sharing), None) or alike.get(name) or next(iter(alike.values()), None)
-    return Original(package, settings) if settings else None
+    return Original(package, settings, tuple(draft.faults)) if settings else None
 
 
 def application_folder(written: Settings, root: Path) -> Path | None:

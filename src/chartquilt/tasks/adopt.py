@@ -14,6 +14,7 @@ from chartquilt.tasks.command import choice, command, emit
     {
         "starlingx": "A StarlingX application's repository to build, instead of a sample chart.",
         "platform": "With --starlingx: the release of StarlingX, such as 26.03.",
+        "flavour": "With --starlingx: the release of Debian, such as trixie.",
         "output": "What the new project builds: starlingx (the default), flux or charts.",
         "config": "The file to write. Default: chartquilt.yaml in this folder.",
     },
@@ -24,6 +25,7 @@ def init(
     config: str | None = None,
     platform: str | None = None,
     output: str = "starlingx",
+    flavour: str | None = None,
 ) -> None:
     """Start a project in this folder. No file is overwritten."""
     from chartquilt.base.tree import Tree
@@ -34,6 +36,8 @@ def init(
     choice("--output", output, ["starlingx", "flux", "charts"])
     if starlingx is None and platform is not None:
         raise UsageError("--platform goes only with --starlingx")
+    if starlingx is None and flavour is not None:
+        raise UsageError("--flavour goes only with --starlingx")
     if starlingx is not None and output != "starlingx":
         raise UsageError(
             f"--starlingx adopts an application, which --output {output} does not build"
@@ -41,7 +45,7 @@ def init(
     file = Path(config or FILE_NAME)
     if config and (file.is_dir() or config.endswith("/")):
         file /= FILE_NAME
-    adoption = None if starlingx is None else adopt(Path(starlingx), file.parent, platform)
+    adoption = None if starlingx is None else adopt(Path(starlingx), file.parent, platform, flavour)
     files = Tree.of({file.name: adoption.text}) if adoption else starter(file, output)
     write_new(files, file.parent)
     emit("".join(f"wrote {file.parent / path}\n" for path in files))

@@ -32,6 +32,7 @@ VERSIONS = """\
 export DEB_VERSION = $(shell dpkg-parsechangelog | egrep '^Version:' | cut -f 2 -d ' ')
 export BASE = $(shell echo $(DEB_VERSION) | sed 's/-/./' | cut -d '.' -f 1-3)
 export CHART_VERSION = v$(BASE)+STX.$(shell echo $(DEB_VERSION) | cut -f 4 -d '.')
+export FLAGS = --version $(CHART_VERSION) --app-version $(BASE)
 """
 RELEASE = """\
 apiVersion: helm.toolkit.fluxcd.io/v2
@@ -51,7 +52,7 @@ spec:
 """
 
 
-def rules(*steps, head=""):
+def rules(*steps, head="export FLAGS =\n"):
     recipe = "".join(f"\t{step}\n" for step in steps)
     install = "override_dh_auto_install:\n\tinstall *.tgz debian/tmp/usr/lib/helm\n"
     return f"{head}%:\n\tdh $@\noverride_dh_auto_build:\n{recipe}{install}"
@@ -66,7 +67,7 @@ APPLICATION = {
     """,
     f"{WEB}/debian/bullseye/meta_data.yaml": "debver: 1.0-0",
     f"{WEB}/files/own.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: own}\n",
-    f"{WEB}/files/Makefile": "%:\n\thelm package --version $(CHART_VERSION) --app-version $(BASE)",
+    f"{WEB}/files/Makefile": "%:\n\thelm package $(FLAGS) $@",
     f"{WEB}/debian/all/deb_folder/patches/series": "tag.patch\n",
     f"{WEB}/debian/all/deb_folder/patches/tag.patch": """
         --- a/deploy/charts/web/values.yaml
@@ -170,7 +171,10 @@ def test_an_adopted_application_builds_as_its_rules_say(tmp_path):
         (["make a", "$(MAKE) -C more b c"], {"charts": ["a", "more/b", "more/c"]}),
         (["mv charts/web .", "make web;"], {"charts": ["charts/web"]}),
         (["mv charts out", "mv Makefile out", "cd out; make a"], {"charts": ["charts/a"]}),
-        (["helm package -u . --version=1.2 -d out"], {"charts": ["."], "version": "1.2"}),
+        (
+            ["helm package -u . --version=1.2 -d out"],
+            {"charts": ["."], "version": "1.2", "copy": {"own.yaml": f"app/{WEB}/files/own.yaml"}},
+        ),
         (["make a", "rm -r a/ci", "cp b.txt b/"], {"charts": ["a"]}),
         (["rm a/*.md", "mv a/ci /tmp/ci", "make a"], {"charts": ["a"], "exclude": ["a/*.md"]}),
         (
@@ -233,6 +237,8 @@ def test_a_recipe_becomes_a_sources_settings(tmp_path, steps, expected):
     ("step", "glob", "excluded"),
     [
         ("mv $(shell ls -1 | egrep -v 'Makefile|debian|docs') a", "[!.]*", ["a/*docs*"]),
+        ("mv $(shell ls -1 | grep -v debian | tr '\\n' ' ') a", "[!.]*", None),
+        ("mv $$(ls | grep -vx a | sort | xargs) a", "[!.]*", None),
         ("mv $$(ls -A | grep -vx a) a/", "*", None),
         ("mv `ls | grep -v '^a$$'` a", "[!.]*", None),
         ("ls | grep -v debian | xargs mv -t a", "[!.]*", None),
@@ -313,7 +319,7 @@ def test_versions_are_counted_as_the_packages_say(tmp_path):
     ],
 )
 def test_a_token_gets_the_value_that_sed_would_give_it(tmp_path, head, steps, value):
-    config, notes = adopted(tmp_path, {RULES: rules(*steps, "make web", head=head)})
+    config, notes = adopted(tmp_path, {RULES: rules(*steps, "make FLAGS= web", head=head)})
     assert config["tokens"].get("@A@") == value
     assert ("give values for @A@" in notes) == (value is None)
 
@@ -338,18 +344,23 @@ def test_a_token_gets_the_value_that_sed_would_give_it(tmp_path, head, steps, va
         "sed -i 's/@A@/b/' web/values.yaml web/templates/a.yaml",
         "for f in *; do [ $$f = ci ] && mv $$f web; done",
         "make all",
-        "make other 2>&1",
-        "make CHART_VERSION=$(shell date) other",
+        "rm -r */tests",
+        "tar czf web/files/a.tgz docs",
+        "md5sum a > web/sums",
+        "[ -f a ] && cp a web/",
+        "helm package --version $(shell date) other",
         "echo 'unclosed",
     ],
 )
 def test_a_step_that_cannot_be_carried_over_is_listed_with_its_line(tmp_path, step):
     _, notes = adopted(tmp_path, {RULES: rules(step, "make web")})
-    assert f"app/{RULES}:4: a shell step that is not carried over: {step}" in notes
+    assert f"app/{RULES}:5: a step that is not carried over: {step}" in notes
 
 
 def test_what_depends_on_a_condition_is_listed_and_never_guessed(tmp_path):
-    text = rules("sed -i 's/@A@/$(A)/' values.yaml", "make web", head="ifdef X\nA = 1\nendif\n")
+    text = rules(
+        "sed -i 's/@A@/$(A)/' values.yaml", "make FLAGS= web", head="ifdef X\nA = 1\nendif\n"
+    )
     config, notes = adopted(tmp_path, {RULES: text + "build:\nifdef X\n\trm web/a\nendif\n"})
     assert "tokens: give values for @A@" in notes
     assert "not carried over: rm web/a" in notes
@@ -358,7 +369,11 @@ def test_what_depends_on_a_condition_is_listed_and_never_guessed(tmp_path):
 
 def test_the_rules_are_never_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text = rules("touch ran", "make web", head="CHART_VERSION := $(shell touch ran)\n")
+    text = rules(
+        "touch ran",
+        "make FLAGS=--version=$(CHART_VERSION) web",
+        head="CHART_VERSION := $(shell touch ran)\n",
+    )
     config, _ = adopted(tmp_path, {RULES: text})
     assert "version" not in config["sources"]["web-helm"]
     assert not list(tmp_path.rglob("ran"))
@@ -412,7 +427,7 @@ WORDS = [
 @settings(max_examples=100)
 @given(st.lists(st.lists(st.sampled_from(WORDS), min_size=1, max_size=4), max_size=4))
 def test_any_recipe_gives_a_configuration_that_can_be_read(tmp_path, steps):
-    text = rules(*map(" ".join, steps), "\n\tmake web", head="A = $(A)$(A)\n")
+    text = rules(*map(" ".join, steps), "\n\tmake FLAGS= web", head="A = $(A)$(A)\n")
     config, _ = adopted(tmp_path, {RULES: text.encode()})
     assert config["app"]["name"] == "web"
 

@@ -15,7 +15,7 @@ from chartquilt.debian.application import (
     source_settings,
 )
 from chartquilt.debian.draft import ConfigDraft
-from chartquilt.debian.packages import Package, find_packages
+from chartquilt.debian.packages import FOR_EVERY_FLAVOUR, Package, find_packages
 from chartquilt.debian.syntax import require_well_formed
 from chartquilt.project.inherit import free_name
 from chartquilt.project.platforms import PLATFORMS, unknown_platform
@@ -23,6 +23,8 @@ from chartquilt.starlingx.plugins import is_python_project
 from chartquilt.yaml import write as yamlwrite
 
 _MAKES_CHARTS = re.compile(r"lib/helm|helm package|applications/helm")
+_FLAVOURS = ("bullseye", "trixie")
+_CODENAME = "@OS_CODENAME@"
 _FROM_CERT_MANAGER = (
     "CustomResourceDefinition/certificates.cert-manager.io",
     "CustomResourceDefinition/issuers.cert-manager.io",
@@ -40,16 +42,21 @@ class Adoption:
     """What could not be inferred, each with what to do about it."""
 
 
-def adopt(top: Path, home: Path, platform: str | None = None) -> Adoption:
+def adopt(
+    top: Path, home: Path, platform: str | None = None, flavour: str | None = None
+) -> Adoption:
     """The application in the repository `top`, for a chartquilt.yaml in the folder `home`.
 
-    `platform` is the release of StarlingX, such as 26.03.
+    `platform` is the release of StarlingX, such as 26.03, and `flavour` that of Debian.
     """
     if not top.is_dir():
         raise UsageError(f"--starlingx names {top}, which is not a folder")
     if platform not in (None, *PLATFORMS):
         raise UsageError(f"--platform {unknown_platform(str(platform))}")
-    packages = find_packages(top.resolve(), platform)
+    packages = find_packages(top.resolve(), platform, flavour)
+    flavours = sorted({*_FLAVOURS, *(one.debian.name for one in packages)} - {*FOR_EVERY_FLAVOUR})
+    if flavour is not None and flavour not in flavours:
+        raise UsageError(f"--flavour takes {', '.join(flavours)}; not {flavour!r}")
     applications = [(one, found) for one in packages if (found := manifests_of(one))]
     if not applications:
         raise UsageError(
@@ -66,6 +73,8 @@ def adopt(top: Path, home: Path, platform: str | None = None) -> Adoption:
     plugins = []
     sources: dict[str, dict[str, str]] = {}
     for package in packages:
+        if flavour and package.debian.name not in (flavour, *FOR_EVERY_FLAVOUR):
+            draft.note(f"{draft.label(package.folder)} has no flavour {flavour}")
         entry = {"debian": draft.label(package.debian)}
         if "k8sapp" in package.folder.name:
             require_well_formed(package, draft.home)
@@ -75,7 +84,10 @@ def adopt(top: Path, home: Path, platform: str | None = None) -> Adoption:
             require_well_formed(package, draft.home)
             for name in source_settings(draft, package, manifests):
                 sources[free_name(name, sources)] = entry
-    draft.tokens |= named
+    tokens = {}
+    if flavour and draft.tokens.get(_CODENAME, flavour) != flavour:
+        tokens[_CODENAME] = flavour  # A package for every flavour does not tell it.
+    draft.tokens |= named | tokens
     if missing := [token for token, value in draft.tokens.items() if value is None]:
         draft.note(f"tokens: give values for {', '.join(missing)}")
     if not sources:
@@ -86,6 +98,8 @@ def adopt(top: Path, home: Path, platform: str | None = None) -> Adoption:
     sections: list[dict[str, Any]] = [{"format": 1, "app": app}]
     if platform:
         sections.append({"target": {"platform": platform}})
+    if tokens:
+        sections.append({"tokens": tokens})
     sections.append({"sources": sources})
     parts = [draft.comment(), *map(yamlwrite.dump, sections), _external(settings["name"])]
     return Adoption("\n".join(filter(None, parts)), tuple(draft.notes))

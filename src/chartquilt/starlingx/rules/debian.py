@@ -11,6 +11,10 @@ source web has the version 2.5.0+STX.3, but its Debian package web/debian gives 
 ```
 
 Cure: run `chartquilt init --refresh`, which replaces the copies with `debian` keys.
+
+It is also an error if a step of a package's `rules` or Makefile may change a chart and is
+[not carried over](adopting.md#steps-that-are-not-carried-over). Do the same with a patch or a
+setting, and name the step in a waiver.
 """
 
 from __future__ import annotations
@@ -33,5 +37,9 @@ def debian(app: Installation) -> Iterator[Finding]:
     for fault in app.provenance.project.debian_faults:
         place = Location(fault.file, fault.line, in_project=True)
         yield Finding(
-            fault.message, severity=fault.severity, source=fault.source, locations=(place,)
+            fault.message,
+            severity=fault.severity,
+            source=fault.source,
+            step=fault.step,
+            locations=(place,),
         )
