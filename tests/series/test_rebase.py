@@ -256,7 +256,7 @@ def test_wrong_usage_is_status_2(shop, flags):
 
 @pytest.mark.parametrize(
     ("version", "changes", "warns"),
-    [("2.0.0", ADJACENT, True), ("2.0.0", {}, False), ("{version}+STX.1", ADJACENT, False)],
+    [("2.0.0", ADJACENT, True), ("2.0.0", {}, False), ("{version}+STX.1", ADJACENT, True)],
 )
 def test_version_that_stays_on_other_content_is_warned_of(shop, capsys, version, changes, warns):
     shop.configure("patches: ", f"version: '{version}'\n    patches: ")

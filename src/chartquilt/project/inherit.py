@@ -163,9 +163,7 @@ class Inheritance:
         written = dig_map(self.written, "sources")
         result = dict(written)
         # The application's package gives tokens, whether or not it holds charts.
-        read = [
-            one for at, one in self.packages.items() if at[1:2] != ("plugins",) or at[0] != "app"
-        ]
+        read = [one for at, one in self.packages.items() if at[:2] != ("app", "plugins")]
         for package in {one.debian: one for one in read}.values():
             with relative_errors(self.root):
                 given = source_settings(self.draft, package, manifests)

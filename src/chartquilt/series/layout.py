@@ -34,7 +34,17 @@ class SeriesUpdate:
 
 def home_of(project: Project, source: str) -> Path:
     """Return the series file or folder; without patches, the file that the first one gets."""
-    return locate(project, source) or project.root / "patches" / source / "series"
+    first = _debian_series(project, source) or project.root / "patches" / source / "series"
+    return locate(project, source) or first
+
+
+def _debian_series(project: Project, source: str) -> Path | None:
+    """Return where the source's Debian package has its series, unless `patches` is written."""
+    if not project.config.sources[source].debian or project.nodes.find(
+        "sources", source, "patches"
+    ):
+        return None
+    return project.packages[source].debian / "deb_folder" / "patches" / "series"
 
 
 def plan_files(project: Project, old: Series, new: Series, home: Path) -> SeriesUpdate:
@@ -53,7 +63,8 @@ def plan_files(project: Project, old: Series, new: Series, home: Path) -> Series
         if names != [entry.name for entry in old.entries]:
             data = home.read_bytes() if home.exists() else b""
             files[home] = listing.rewrite(data, old.entries, names)
-        if names and project.config.sources[source].patches is None:
+        is_named = project.config.sources[source].patches or _debian_series(project, source)
+        if names and not is_named:
             files[project.file] = pin.with_patches(project, source, project.label(home))
     elif not _needs_no_list(project, source, names) or shared.intersection(gone):
         # Only a series file can hold what the files' names do not give.

@@ -1,27 +1,34 @@
-"""Move a source's pin: the edits to chartquilt.yaml and to the lock."""
+"""Move a source's pin: the edits to chartquilt.yaml, to its Debian package and to the lock."""
 
 from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace as with_fields
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import msgspec
 from msgspec.structs import replace
 
-from chartquilt.base import cache, disk, progress, text
+from chartquilt.base import cache, disk, progress, settings as run_settings, text
 from chartquilt.base.errors import UsageError
 from chartquilt.base.text import encode_like
 from chartquilt.base.tree import Tree
+from chartquilt.debian import upversion
 from chartquilt.project import lock
 from chartquilt.project.project import Project, parse_project
 from chartquilt.series import address
+from chartquilt.series.package import move_package
+from chartquilt.series.stamps import ChartChange
 from chartquilt.sources import archives
 from chartquilt.sources.load import Sources
 from chartquilt.sources.revision import project_at
 from chartquilt.tools.download import download, public
 from chartquilt.yaml import nodes as yamlnodes, write as yamlwrite
+from chartquilt.yaml.data import dig_text
+from chartquilt.yaml.edit import with_first_entry
 
 
 class Move(msgspec.Struct, frozen=True):
@@ -41,6 +48,14 @@ class Move(msgspec.Struct, frozen=True):
     @property
     def pin(self) -> lock.Pin | None:
         return self.git or self.archive or self.chart
+
+
+@dataclass(frozen=True)
+class PlannedMove:
+    """These are the files that change with a pin, and the source's `version` afterwards."""
+
+    files: dict[Path, bytes | None]
+    version: str | None
 
 
 def find_move(project: Project, source: str, to: str | None) -> tuple[Move, Tree]:
@@ -112,12 +127,21 @@ def upstream_at(project: Project, source: str, revision: str) -> tuple[str, Tree
 
 
 def plan_move(
-    project: Project, source: str, move: Move, config: bytes | None = None
-) -> dict[Path, bytes | None]:
-    """Return the files that change with the pin. `config` is a configuration yet to be written."""
-    files: dict[Path, bytes | None] = {}
+    project: Project,
+    source: str,
+    move: Move,
+    changes: Sequence[ChartChange],
+    config: bytes | None = None,
+) -> PlannedMove:
+    """Return what changes with the pin, given the `changes` to the source's charts.
+
+    `config` is a configuration yet to be written.
+    """
     settings = _new_settings(project, source, move)
-    config = _with_settings(project.file, config or project.file.read_bytes(), source, settings)
+    package = move_package(project, source, settings, changes)
+    files: dict[Path, bytes | None] = dict(package.files)
+    written = _not_inherited(project, source, settings | package.stamps)
+    config = _with_settings(project.file, config or project.file.read_bytes(), source, written)
     if config != project.file.read_bytes():
         files[project.file] = config
     locked = lock.read_lock(project)
@@ -125,7 +149,12 @@ def plan_move(
     floats = move.chart or (move.git and move.git.ref.lower() != move.git.commit)
     if move.pin and move.pin not in locked and (floats or others != locked):
         files[project.root / lock.FILE_NAME] = lock.lock_bytes(others | {move.pin})
-    return files
+    return PlannedMove(files, package.stamps.get("version", project.config.sources[source].version))
+
+
+def _not_inherited(project: Project, source: str, settings: dict[str, str]) -> dict[str, str]:
+    """Return those of `settings` that the source does not take from a Debian package."""
+    return {k: v for k, v in settings.items() if ("sources", source, k) not in project.origins}
 
 
 def with_patches(project: Project, source: str, location: str) -> bytes:
@@ -134,13 +163,9 @@ def with_patches(project: Project, source: str, location: str) -> bytes:
     if project.nodes.find("sources", source, "patches"):
         return _with_settings(project.file, data, source, {"patches": location})
     content = text.decode(data, project.file.name)
-    node = project.nodes.find("sources", source)
-    assert node is not None
-    first = node.pairs[0][0]
-    newline = "\r\n" if "\r\n" in content else "\n"
-    separator = ", " if node.style == "flow" else newline + " " * first.column
-    setting = f"patches: {yamlwrite.quote(location)}{separator}"
-    changed = encode_like(data, content[: first.start] + setting + content[first.start :])
+    value = yamlwrite.quote(location)
+    content = with_first_entry(content, project.file.name, ("sources", source), "patches", value)
+    changed = encode_like(data, content)
     return _checked(project, source, changed, {"patches": location})
 
 
@@ -155,7 +180,7 @@ def _settings_for(project: Project, source: str, to: str) -> dict[str, str]:
     if config.helm:
         return {"chartVersion": to}
     if _is_remote(to):
-        return {"archive": to, "sha256": archives.keep(download(to))}
+        return {"archive": to, "sha256": archives.keep(_fetch(project, source, to))}
     name = unquote(urlsplit(to).path) if to.startswith("file://") else to
     path = Path(os.path.abspath(name if os.path.exists(name) else project.root / name))
     if not (os.path.isfile(path) if config.archive else os.path.isdir(path)):
@@ -168,9 +193,26 @@ def _settings_for(project: Project, source: str, to: str) -> dict[str, str]:
     return {"path": label}
 
 
+def _fetch(project: Project, source: str, url: str) -> bytes:
+    """Return the archive at `url`. Offline, a file of the mirror that is named for it stands in."""
+    if not run_settings.current().offline:
+        return download(url)
+    package = project.packages.get(source)
+    name = upversion.download_name(package, url) if package else ""
+    # A name that does not tell the versions apart would find the old archive.
+    if package and name == dig_text(package.meta, "dl_path", "name"):
+        name = ""
+    return archives.named_in_mirror(url, name)
+
+
 def _project_with(project: Project, source: str, settings: dict[str, str]) -> Project:
-    data = _with_settings(project.file, project.file.read_bytes(), source, settings)
-    return parse_project(data, project.file)
+    """Return the project as it would be with the source's new `settings`."""
+    written = _not_inherited(project, source, settings)
+    data = _with_settings(project.file, project.file.read_bytes(), source, written)
+    moved = parse_project(data, project.file)
+    inherited = {key: value for key, value in settings.items() if key not in written}
+    sources = moved.config.sources | {source: replace(moved.config.sources[source], **inherited)}
+    return with_fields(moved, config=replace(moved.config, sources=sources))
 
 
 def _with_settings(file: Path, data: bytes, source: str, settings: dict[str, str]) -> bytes:

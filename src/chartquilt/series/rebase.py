@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from msgspec.structs import replace as changed
 
@@ -15,7 +16,7 @@ from chartquilt.patches.apply import apply_series
 from chartquilt.patches.model import Mismatch
 from chartquilt.project import journal
 from chartquilt.project.project import Project
-from chartquilt.series import conflict, edit, pin
+from chartquilt.series import conflict, edit, pin, stamps
 from chartquilt.series.drift import find_drift
 from chartquilt.series.effects import Changes
 from chartquilt.series.export import plan_series
@@ -64,7 +65,10 @@ def preview(
     if any(outcome.conflicts for outcome in outcomes):
         return Summary(remarks)
     changes = {outcome.name: (outcome.onto, outcome.tree()) for outcome in outcomes}
-    return Summary(remarks, rebase.drift(outcomes[-1].tree() if outcomes else rebase.new, changes))
+    tree = outcomes[-1].tree() if outcomes else rebase.new
+    steps = zip(rebase.old.steps, remarks, strict=True)
+    rebase.moved_files(tree, [step.entry.path for step, one in steps if one.verdict != CLEAN])
+    return Summary(remarks, rebase.drift(tree, changes))
 
 
 def start(
@@ -222,14 +226,22 @@ class _Rebase:
         return outcomes if whole else outcomes[: first + 1]
 
     def drift(self, tree: Tree, changes: Changes) -> tuple[str, ...]:
-        """Return what needs a look in the rebased `tree`, and warn of a version that stays."""
-        version = self.project.config.sources[self.source].version
-        if version and "{" not in version and tree.digest != self.old.tree.digest:
-            progress.warn(
-                f"source {self.source} still stamps version {version} on its charts; raise it in "
-                f"{self.project.file.name}, as a published version must not get other content"
-            )
+        """Return what needs a look in the rebased `tree`."""
         return find_drift(self.trial, self.old, tree, self.renames, changes)
+
+    def moved_files(
+        self, tree: Tree, patches: Iterable[Path], config: bytes | None = None
+    ) -> dict[Path, bytes | None]:
+        """Return the files that change with the pin, and warn of a version that stays.
+
+        `tree` is the rebased source, for which `patches` and the configuration `config` change.
+        """
+        project, source = self.project, self.source
+        changes = stamps.changed_charts(project, source, self.old.tree, tree)
+        move = pin.plan_move(project, source, self.move, changes, config)
+        written = [*patches, *move.files]
+        stamps.warn_of_reuse(project, source, changes, move.version, written, self.move.since)
+        return move.files
 
     def run(
         self, session: Session | None, earlier: list[Commit], previous: Session | None
@@ -277,11 +289,12 @@ class _Rebase:
         )
 
     def _finish(self, session: Session | None, commits: list[Commit], summary: Summary) -> Summary:
-        """Write the patches, the pin and the lock in one step."""
+        """Write the patches, the pin, the Debian package and the lock in one step."""
         edit.require_finished(self.work, commits)
         plan = plan_series(self.project, self.inputs.series, commits)
         config = plan.files.get(self.project.file)
-        files = plan.files | pin.plan_move(self.project, self.source, self.move, config)
+        tree = commits[-1].after if commits else self.new
+        files = plan.files | self.moved_files(tree, plan.files, config)
         plan = SeriesUpdate(plan.series, plan.commits, files, describe_files(self.project, files))
         if session is None:
             journal.commit(self.project.root, plan.files)

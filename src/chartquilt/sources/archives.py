@@ -6,11 +6,13 @@ import functools
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from chartquilt.base import cache, disk, progress, settings
 from chartquilt.base.archive import read_archive
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import Tree
+from chartquilt.tools.download import public
 
 
 def obtain(sha256: str, label: str, fetch: Callable[[], bytes]) -> bytes:
@@ -50,6 +52,34 @@ def from_mirror(sha256: str) -> bytes | None:
         if sha256 in path.name:
             progress.warn(f"{path} is passed over: its sha256 is {found}", cached=False)
     return None
+
+
+def named_in_mirror(url: str, alias: str = "") -> bytes:
+    """Return the mirror's file for a `url` whose digest is not known, by its name.
+
+    For ``https://host/team/web/archive/v2.tgz`` that is `alias`, a name such as ``web-v2.tgz`` or
+    ``web-2.tgz``, or else ``v2.tgz``.
+    """
+    *folders, name = unquote(urlsplit(url).path).split("/")
+    longer = {f"{folder}-{end}" for folder in folders for end in (name, name.removeprefix("v"))}
+    mirror = settings.current().mirror
+    files = sorted(path for path in mirror.rglob("*") if path.is_file()) if mirror else []
+    found = [path for path in files if path.name in (alias, *longer)]
+    found = found or [path for path in files if path.name == name]
+    contents = {disk.read_file(path) for path in found}
+    if not contents:
+        raise ChartquiltError(
+            f"--offline forbids the download of {public(url)}",
+            next=f"run once without --offline, or put it as {name} in a folder for --mirror",
+        )
+    if len(contents) > 1:
+        raise ChartquiltError(
+            f"the mirror has different files that could be {public(url)}",
+            details=map(str, found),
+            next="keep one of them",
+        )
+    progress.say(f"{found[0]} is taken for {public(url)}")
+    return contents.pop()
 
 
 @functools.cache

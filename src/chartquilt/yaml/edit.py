@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,7 +10,7 @@ from typing import Any
 
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.yaml import nodes as yamlnodes, read as yamlread, scalars, write as yamlwrite
-from chartquilt.yaml.data import dig
+from chartquilt.yaml.data import KeyPath, dig
 from chartquilt.yaml.nodes import Node
 
 
@@ -30,6 +31,51 @@ def with_value(
         if [doc.data for doc in yamlread.load_all(edited, file, dialect)] == wanted:
             return edited
     return "---\n".join(map(yamlwrite.dump, wanted))
+
+
+def with_first_entry(text: str, file: str, path: KeyPath, key: str, value: str) -> str:
+    """Return `text` with `key` at the start of the map at `path`. `value` is YAML on one line."""
+    node = yamlnodes.compose(text, file)[0].find(*path)
+    assert node is not None
+    entry = f"{key}: {value}"
+    if not node.pairs:
+        lead = " " if node.start == node.end else ""
+        return f"{text[: node.start]}{lead}{{{entry}}}{text[node.end :]}"
+    first = node.pairs[0][0]
+    newline = "\r\n" if "\r\n" in text else "\n"
+    separator = ", " if node.style == "flow" else newline + " " * first.column
+    return text[: first.start] + entry + separator + text[first.start :]
+
+
+def without_entry(text: str, file: str, path: KeyPath) -> str:
+    """Return `text` without the entry at `path`, whose comments stay.
+
+    Its map must have another entry, and it must not follow the dash of a list.
+    """
+    parent = yamlnodes.compose(text, file)[0].find(*path[:-1])
+    pair = parent and parent.entry(path[-1])
+    if not parent or not pair:
+        return text
+    key, value = pair
+    if parent.style == "flow":
+        index = parent.pairs.index(pair)
+        if index + 1 < len(parent.pairs):
+            start, end = key.start, parent.pairs[index + 1][0].start
+        else:
+            start, end = parent.pairs[index - 1][1].end, value.end
+    else:
+        start, end = key.start - key.column, _end(text, key, value)
+    # With its scalars blanked out, a # can only start a comment.
+    bare = list(text)
+    for node in (parent, *(one for _, one in parent.walk())):
+        for scalar in (node, *(name for name, _ in node.pairs)):
+            if scalar.kind == "scalar":
+                bare[scalar.start : scalar.end] = " " * (scalar.end - scalar.start)
+    comments = re.findall(r"#[^\r\n]*", "".join(bare[start:end]))
+    newline, indent = "\r\n" if "\r\n" in text else "\n", " " * key.column
+    if parent.style == "flow":
+        return text[:start] + "".join(f" {one}{newline}{indent}" for one in comments) + text[end:]
+    return text[:start] + "".join(indent + one + newline for one in comments) + text[end:]
 
 
 def data_with(data: Any, path: Sequence[str], value: Any) -> Any:
