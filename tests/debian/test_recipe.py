@@ -78,6 +78,7 @@ def test_the_makefiles_steps_are_carried_over(tmp_path):
         ({RULES: rules("make V=1 lamp") + "override_dh_auto_configure:\n\t./a\n"}, (RULES, 5)),
         ({RULES: rules() + "override_dh_install:\n\t./a\n\tmake V=1 lamp\n"}, (RULES, 4)),
         ({RULES: rules("mv lamp/a.b lamp/c.d", "cp x.y lamp/a.b", "make V=1 lamp")}, (RULES, 4)),
+        ({RULES: rules("sort -o lamp/a lamp/a", "make V=1 lamp")}, (RULES, 3)),
         ({META: "src_path: src\ndl_hook: hook\n"}, (META, 2)),
         (
             {"lamp-helm/debian/deb_patches/series": "a\n"},
@@ -128,6 +129,28 @@ def test_a_folder_of_src_files_lies_over_the_sources_own(tmp_path):
         "lamp-helm/over/lamp/files/b.txt": "2",
     }
     assert chart_files(adopted(tmp_path, changes)) == {"a.txt": "a", "b.txt": "2"}
+
+
+def test_a_folder_that_is_copied_back_to_its_place_needs_no_setting(tmp_path):
+    changes = {
+        META: "src_path: src\nsrc_files: [src/lamp/files/]",
+        RULES: rules("mkdir -p lamp", "cp -r files/ lamp", "make V=1 lamp"),
+    }
+    assert adopted(tmp_path, changes).config.sources["lamp-helm"].copy == {}
+
+
+def test_a_patch_to_one_of_src_files_is_listed(tmp_path):
+    series = "lamp-helm/debian/deb_folder/patches/series"
+    changes = {
+        META: "src_path: src\nsrc_files: [own.txt]",
+        "lamp-helm/own.txt": "a\n",
+        series: "chart.patch\nown.patch\n",
+        series.replace("series", "chart.patch"): apps.patch(
+            "lamp/files/a.txt", "a\n", "b\n"
+        ).decode(),
+        series.replace("series", "own.patch"): apps.patch("own.txt", "a\n", "b\n").decode(),
+    }
+    assert listed(adopted(tmp_path, changes)) == [(series, 2)]
 
 
 def test_only_a_waiver_that_names_the_very_step_accepts_it(tmp_path):

@@ -21,7 +21,7 @@ _BRANCHES = {*_KEYWORDS, "for", "case", "[", "[[", "test", "grep", "||", "("}
 
 # A chart's archive keeps neither modes nor empty folders, so chmod and mkdir are among these.
 _CHANGES_NO_FILE = re.compile(
-    r"echo|printf|cat|ls|tree|pwd|date|which|basename|dirname|head|tail|wc|cut|tr|sort|uniq|awk"
+    r"echo|printf|cat|ls|tree|pwd|date|which|basename|dirname|head|tail|wc|cut|tr|uniq"
     r"|e?grep|diff|cmp|md5sum|sha\d+sum|\[\[?|test|for|true|false|:|set|export|exit|continue|break"
     r"|sleep|wait|kill|pkill|killall|chmod|mkdir|rmdir|chartmuseum|dh|dh_\w+"
 )
@@ -95,6 +95,8 @@ def changes_no_file(command: Sequence[str]) -> bool:
             return bool(_HELM_CHANGES_NO_CHART.fullmatch(action)) and not writes
         case ["sed", *options]:
             return not any(re.match(r"-[A-Za-z]*i|--in-place", option) for option in options)
+        case ["sort" | "awk", *options]:
+            return not any(option.startswith(("-o", "--output", "-i")) for option in options)
         case ["xargs", *rest]:
             return changes_no_file([word for word in rest if not word.startswith("-")])
         case ["find", *rest]:

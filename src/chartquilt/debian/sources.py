@@ -145,12 +145,7 @@ class _PackageSources:
         return name
 
     def arrange(self, source: dict[str, Any], layout: Layout) -> None:
-        root = self.package.root
-        copies = {
-            target: given
-            for target, given in layout.copy.items()
-            if not (root and given == self.draft.label(root / target))
-        }
+        copies = self.needed_copies(layout)
         for key, entries in (
             ("copy", copies),
             ("append", layout.append),
@@ -161,6 +156,23 @@ class _PackageSources:
         for key, items in (("exclude", layout.exclude), ("charts", [layout.folder])):
             if items:
                 source[key] = list(dict.fromkeys([*source.get(key, ()), *items]))
+
+    def needed_copies(self, layout: Layout) -> dict[str, str]:
+        """Return the layout's copies, less those that put a file back where the source has it."""
+        root, copies = self.package.root, dict(layout.copy)
+        if root is None:
+            return copies
+        for target, given in layout.copy.items():
+            own = self.draft.label(root / target)
+            # A folder of src_files passes through the top of the build folder.
+            through = given.removeprefix("source:")
+            if given == own:
+                copies.pop(target, None)
+            elif layout.copy.get(through) == own and not (root / through).exists():
+                del copies[target]
+                if not any(one.startswith(given) for one in copies.values()):
+                    copies.pop(through, None)
+        return copies
 
     def rename(self, source: dict[str, Any], chart: Packaging, layout: Layout) -> None:
         for change in self.recipe.new_names:
