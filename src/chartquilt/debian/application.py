@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -35,9 +37,10 @@ def source_settings(
     """
     own = replace(draft, sources={})
     recipe = read_recipe(package.rules, package.helper())
+    texts = cache(partial(_manifest_texts, manifests))
     for token, value in recipe.tokens.items():
         if token not in _FILLED_BY_THE_BUILD:
-            own.token(token, _token_value(package, manifests, token, value))
+            own.token(token, _token_value(package, texts, token, value))
     add_sources(own, package, recipe, is_main=manifests_of(package) is not None)
     return own.sources
 
@@ -111,19 +114,24 @@ def _released(top: Path) -> str | None:
 
 
 def _token_value(
-    package: Package, manifests: Path | None, token: str, value: str | None
+    package: Package, manifests: Callable[[], dict[Path, str]], token: str, value: str | None
 ) -> str | None:
-    """A token's value. One that changes with each commit can only be a token of the build's own."""
+    """Return a token's value. One that changes with each commit can only be one of the build's."""
     if value is not None and PLACEHOLDER not in value:
         return value
     if value is not None and value == package.rules.value("APP_VERSION"):
         return APP_VERSION
-    if manifests is None:
-        return None
     uses = [
         file.name == "helmrelease.yaml" and line.replace('"', "").split() == ["version:", token]
-        for file in sorted(manifests.rglob("*.yaml"))
-        for line in (read_text(file).splitlines() if file.is_file() else ())
+        for file, text in manifests().items()
+        if token in text
+        for line in text.splitlines()
         if token in line
     ]
     return CHART_VERSION if uses and all(uses) else None
+
+
+def _manifest_texts(folder: Path | None) -> dict[Path, str]:
+    if folder is None:
+        return {}
+    return {file: read_text(file) for file in folder.rglob("*.yaml") if file.is_file()}

@@ -75,6 +75,9 @@ def without_entry(text: str, file: str, path: KeyPath) -> str:
     newline, indent = "\r\n" if "\r\n" in text else "\n", " " * key.column
     if parent.style == "flow":
         return text[:start] + "".join(f" {one}{newline}{indent}" for one in comments) + text[end:]
+    # An entry between two empty lines takes one of them along.
+    if not comments and text.endswith(newline * 2, 0, start) and text.startswith(newline, end):
+        end += len(newline)
     return text[:start] + "".join(indent + one + newline for one in comments) + text[end:]
 
 

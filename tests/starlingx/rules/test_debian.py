@@ -4,6 +4,7 @@ import pytest
 
 from chartquilt.project.project import load_project
 from support import debian
+from support.charts import chart
 from support.cli import chartquilt, write
 
 
@@ -41,3 +42,17 @@ def test_a_package_that_cannot_be_read_leaves_its_copy_building_with_a_warning(t
     root = write(debian.application(tmp_path, debian.copied_config()), {debian.META: "a: b: c"})
     (fault,) = load_project(str(root)).debian_faults
     assert (fault.severity, fault.file, fault.line) == ("warning", debian.META, 1)
+
+
+def test_files_that_the_rules_copy_back_to_their_place_need_no_setting(tmp_path):
+    package = "helm-charts/lamp-helm"
+    source = f"path: {package}/src, charts: [lamp], patches: {debian.SERIES}"
+    config = "{output: charts, sources: {a: {" + source + "}}}"
+    files = {
+        **chart(f"{package}/src/lamp"),
+        f"{package}/src/lamp/templates/a.yaml": "",
+        debian.META: "src_path: src\nsrc_files: [src/lamp/templates/]\n",
+        debian.RULES: "build:\n\tmkdir -p lamp\n\tcp -r templates/ lamp\n\thelm package lamp\n",
+    }
+    project = load_project(str(write(debian.application(tmp_path, config), files)))
+    assert (project.debian_faults, list(project.packages)) == ((), ["a"])
