@@ -1,7 +1,9 @@
 import pytest
 
 from chartquilt.base.errors import UsageError
+from chartquilt.base.tree import REGULAR, File, Tree
 from chartquilt.project.project import load_project
+from chartquilt.sources.arrange import arrangement
 from chartquilt.sources.revision import project_at
 from support import debian
 from support.charts import chart
@@ -90,3 +92,42 @@ def test_a_revision_takes_a_chart_of_another_repository_as_it_stands(root, tmp_p
     commit_all(write(root, {META: meta, RULES: "build:\n\thelm package charts/bulb\n"}))
     old = project_at(root / "chartquilt.yaml", "HEAD", tmp_path / "scratch")
     assert (old.root / old.config.sources["lamp-helm"].path / "charts/bulb/Chart.yaml").is_file()
+
+
+def arranged_after(root, step):
+    write(root, {RULES: f"build:\n\t{step}\n\thelm package lamp\n"})
+    tree = Tree({path: File(b"", REGULAR) for path in ("lamp/Chart.yaml", "lamp/a.md")})
+    return list(arrangement(load_project(str(root)), "lamp-helm").apply(tree).tree)
+
+
+@pytest.mark.parametrize("program", ["rm -f", "rm -rf", "rm --force", "-rm", "@-rm"])
+def test_a_removal_that_may_fail_may_match_nothing(root, program):
+    assert arranged_after(root, f"{program} lamp/a.md lamp/gone.md") == ["lamp/Chart.yaml"]
+
+
+@pytest.mark.parametrize("step", ["rm -r lamp/gone.md", "mv lamp/gone.md gone.md"])
+def test_a_removal_that_fails_the_debian_build_is_an_error(root, step):
+    with pytest.raises(UsageError, match="matches nothing"):
+        arranged_after(root, step)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "line", "message"),
+    [
+        (META, "stx_patch", "stx_pacth", 7, "did you mean 'stx_patch'"),
+        (META, "revision:", "revison:", 6, "did you mean 'revision'"),
+        (CHANGELOG, "2.5-0", "2.4-0", 1, "still the changelog's 2.4-0"),
+    ],
+)
+def test_a_slip_that_the_debian_build_allows_is_a_warning(root, file, old, new, line, message):
+    write(root, {file: (root / file).read_text().replace(old, new)})
+    (fault,) = load_project(str(root)).debian_faults
+    assert (fault.severity, fault.file, fault.line) == ("warning", META, line)
+    assert message in fault.message
+
+
+def test_a_package_without_an_origin_names_its_misspelt_key(root):
+    write(root, {META: (root / META).read_text().replace("dl_path", "dl_pth")})
+    with pytest.raises(UsageError, match="dl_path or src_path is required") as raised:
+        load_project(str(root))
+    assert list(raised.value.details) == ["dl_pth has no effect; did you mean 'dl_path'?"]

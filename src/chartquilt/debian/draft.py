@@ -25,6 +25,8 @@ class ConfigDraft:
     """None where only a real build knows the value."""
     notes: list[str] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
+    must_exist: set[tuple[Path, str]] = field(default_factory=set)
+    """Each package's folder, with each entry of its `exclude` that has to match."""
 
     def label(self, path: Path) -> str:
         return os.path.relpath(path, self.home)

@@ -36,6 +36,8 @@ class Layout:
     unknown: list[RecipeLine] = field(default_factory=list)
     """The steps that change the chart as no setting can."""
     append: dict[str, str] = field(default_factory=dict)
+    must_exist: list[str] = field(default_factory=list, compare=False)
+    """The entries of `exclude` whose step fails if they match nothing."""
 
 
 def chart_layout(chart: Packaging, moves: Sequence[FileMove], supplied: Supplied) -> Layout:
@@ -139,6 +141,8 @@ class _LayoutBuilder:
         leaves_chart = not move.keeps and _within(source, folder)
         if target is None or (leaves_chart and not _within(target, folder)):
             self.layout.exclude.append(source)
+            if move.must_exist or (target is not None and not move.step.may_fail):
+                self.layout.must_exist.append(source)
             return True
         if move.appends:
             return self.add_append(source, target)

@@ -35,6 +35,8 @@ class RecipeLine:
     text: str
     conditional: bool = False
     """Whether it stands within an ``ifeq`` or ``ifdef``."""
+    may_fail: bool = False
+    """Whether it starts with ``-``, so that make goes on after it fails."""
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,9 @@ def read_makefile(text: str, deb_version: str = "", file: Path | None = None) ->
     parser = _Parser()
     for number, line in _logical_lines(text):
         if line.strip() and not line.strip().startswith("#"):
-            step = RecipeLine(file, number, line.strip().lstrip("@+-"), bool(parser.conditions))
+            command = line.strip().lstrip("@+-")
+            may_fail = "-" in line.strip().removesuffix(command)
+            step = RecipeLine(file, number, command, bool(parser.conditions), may_fail)
             parser.read(line, step)
     defaults = frozenset(parser.defaults)
     return Makefile(

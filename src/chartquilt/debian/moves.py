@@ -32,6 +32,8 @@ class FileMove:
     """For a glob, further globs of names that stay behind."""
     edits: bool = False
     """Whether the file, which is both `source` and `target`, changes as no setting can say."""
+    must_exist: bool = False
+    """For a removal, whether the Debian build fails if there is nothing to remove."""
 
 
 def as_plain_copy(command: Sequence[str]) -> list[str]:

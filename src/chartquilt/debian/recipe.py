@@ -31,6 +31,7 @@ _STAMPS = ("--version", "--app-version")
 _DESTINATIONS = ("-d", "--destination")
 # With these, cp and mv keep an old file, link, or choose another target.
 _OTHER_COPY = re.compile(r"-[A-Za-z]*[tTnuls][A-Za-z]*|--(no-|parents|target|update|link|symb).*")
+_FORCE = re.compile(r"-[A-Za-z]*f[A-Za-z]*|--force")
 _QUIET_MAKE = re.compile(r"-s|-j\d*|--silent|--no-print-directory")
 _DEEPEST_GOAL = 20
 
@@ -247,7 +248,7 @@ class _RecipeReader:
         if not all(is_known(shell.path(path)) for path in paths):
             return False
         if program == "rm":
-            return self.remove(paths, shell)
+            return self.remove(paths, shell, is_forced=any(map(_FORCE.fullmatch, arguments)))
         if program in ("cp", "mv") and len(paths) > 1:
             return self.move(program, arguments, paths, shell)
         return False
@@ -278,12 +279,13 @@ class _RecipeReader:
                 self.doubtful.append(shell.step)
         return not any(_APPLICATION_FILE.search(path) for path in paths)
 
-    def remove(self, files: Sequence[str], shell: _Shell) -> bool:
+    def remove(self, files: Sequence[str], shell: _Shell, *, is_forced: bool) -> bool:
+        must_exist = not is_forced and not shell.step.may_fail
         for path in map(shell.path, files):
             if "*" in posixpath.dirname(path):
                 self.doubtful.append(shell.step)
             else:
-                self.recipe.moves.append(FileMove(shell.step, path, None))
+                self.recipe.moves.append(FileMove(shell.step, path, None, must_exist=must_exist))
         return True
 
     def move(self, program: str, arguments: list[str], paths: list[str], shell: _Shell) -> bool:

@@ -71,6 +71,7 @@ class _PackageSources:
             return
         name = self.source(name, origin | self.stamps(chart))
         self.arrange(draft.sources[name], layout)
+        draft.must_exist.update((package.debian, path) for path in layout.must_exist)
         self.rename(draft.sources[name], chart, layout)
         if chart.step and is_untouched and "archive" in origin and not package.helper():
             self.unchecked.setdefault(name, []).append(layout.folder)

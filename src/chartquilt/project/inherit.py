@@ -23,7 +23,9 @@ from chartquilt.debian.application import (
     source_settings,
 )
 from chartquilt.debian.draft import ConfigDraft
+from chartquilt.debian.faults import Fault
 from chartquilt.debian.packages import Package
+from chartquilt.debian.slips import misspelt_keys, slips
 from chartquilt.debian.syntax import meta_line, require_well_formed
 from chartquilt.debian.versions import revision_setting
 from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, dig_text
@@ -96,6 +98,8 @@ class Inheritance:
         self.origins: dict[KeyPath, tuple[str, int | None]] = {}
         """The file and line of each setting that was taken from a package."""
         self.source_packages: dict[str, Package] = {}
+        self.optional_excludes: dict[str, list[str]] = {}
+        """By source, the entries of `exclude` that may match nothing, as those of ``rm -f``."""
         folders = debian_folders(written, root)
         read: dict[Path, Package] = {}
         for at, folder in folders.items():
@@ -139,6 +143,10 @@ class Inheritance:
         with relative_errors(self.root):
             package = packages.read_package(folder, top, platform)
         require_well_formed(package, self.root)
+        file = self.draft.label(package.meta_file)
+        for keys, message in slips(package):
+            line = meta_line(package, *keys)
+            self.draft.faults.append(Fault(message, file, line, severity="warning"))
         return package
 
     def _lacks(self, package: Package, key: str, problem: str) -> UsageError:
@@ -146,7 +154,9 @@ class Inheritance:
             given = dig_text(package.meta, key)
             problem = f"names {given}, which does not exist" if given else "is required"
         file = self.draft.label(package.meta_file)
-        return UsageError(f"{key} {problem}", file=file, line=meta_line(package, key))
+        typos = [message for _, message in misspelt_keys(package)]
+        line = meta_line(package, key)
+        return UsageError(f"{key} {problem}", file=file, line=line, details=typos)
 
     def _plugin(self, index: int, entry: Any) -> Any:
         at = "app", "plugins", index
@@ -195,11 +205,18 @@ class Inheritance:
             if dig(package.meta, "dl_path", "sha256sum"):
                 raise self._no_chart(name, package)
             raise self._lacks(package, "dl_path", "has no sha256sum")
+        elif not given and not dig_text(package.meta, "src_path"):
+            raise self._lacks(package, "dl_path", "or src_path is required")
         elif not given and package.root is None:
             raise self._lacks(package, "src_path", "is required")
         elif not given:
             raise self._no_chart(name, package)
         self.source_packages[name] = package
+        self.optional_excludes[name] = [
+            path
+            for path in given.get("exclude", ())
+            if (package.debian, path) not in self.draft.must_exist
+        ]
         return self._merged(("sources", name), package, given, written)
 
     def _no_chart(self, name: str, package: Package) -> UsageError:

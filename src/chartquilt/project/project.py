@@ -57,6 +57,8 @@ class Project:
     packages: Mapping[str, Package] = field(default_factory=dict)
     """By source, the Debian package that it names or was copied from."""
     debian_faults: tuple[Fault, ...] = ()
+    optional_excludes: Mapping[str, list[str]] = field(default_factory=dict)
+    """By source, the entries of `exclude` that its Debian package lets match nothing."""
 
     @property
     def root(self) -> Path:
@@ -185,6 +187,7 @@ def project_of(
         origins=inheritance.origins,
         packages=inheritance.source_packages | copied,
         debian_faults=(*inheritance.draft.faults, *faults),
+        optional_excludes=inheritance.optional_excludes,
     )
     if problems := list(_problems(project)):
         raise together(problems)

@@ -68,7 +68,8 @@ class Arrangement:
         source = self.project.config.sources[self.name]
         steps = [list(step.items()) for step in (source.copy, source.append, source.rename)]
         given = [sorted(one.items()) for one in (*self.supplied.values(), *self.appended.values())]
-        return cache.key("arrangement", steps, source.exclude, given)
+        optional = self.project.optional_excludes.get(self.name, ())
+        return cache.key("arrangement", steps, source.exclude, optional, given)
 
     def apply(self, tree: Tree) -> Arranged:
         """Carry out the steps on the patched `tree`."""
@@ -141,7 +142,7 @@ class Arrangement:
         for index, glob in enumerate(globs):
             parts = self._inside(glob, ("exclude", index)).split("/")
             matched = [path for path in paths if _matches(parts, path.split("/"))]
-            if not matched:
+            if not matched and glob not in self.project.optional_excludes.get(self.name, ()):
                 raise self._error(("exclude", index), f"is {glob}, which matches nothing")
             excluded.update(matched)
         return excluded

@@ -15,6 +15,10 @@ Cure: run `chartquilt init --refresh`, which replaces the copies with `debian` k
 It is also an error if a step of a package's `rules` or Makefile may change a chart and is
 [not carried over](adopting.md#steps-that-are-not-carried-over). Do the same with a patch or a
 setting, and name the step in a waiver.
+
+**Warning.** A key of `meta_data.yaml` looks misspelt, so the Debian build passes over it. Or
+`debver` and `dl_path` have moved to a new upstream and the changelog has not, so the new charts
+keep the old version.
 """
 
 from __future__ import annotations
