@@ -80,3 +80,11 @@ def test_a_first_patch_goes_where_the_debian_build_finds_it(tmp_path):
 )
 def test_the_debian_version_follows_upstream_in_its_own_form(current, old, new, expected):
     assert next_version(current, [(old, new)]) == expected
+
+
+def test_a_rebase_tells_of_uncommitted_changes_once(tmp_path):
+    root = debian.application(tmp_path)
+    write(root, {META: (root / META).read_text().replace("stx_patch: 3", "PKG_GITREVCOUNT: true")})
+    commit_all(root)
+    write(root, {f"{debian.DEBIAN}/notes.txt": "To do.\n"})
+    assert rebase(root, "--to", NEW).stderr.count("includes 1 uncommitted change") == 1

@@ -105,13 +105,18 @@ def warn(message: str, *, cached: bool = True) -> None:
     if _relay:
         _relay(partial(warn, message, cached=cached))
         return
+    label = "" if message.startswith("not checked: ") else "warning: "
+    say_once(f"{label}{message}".replace("\n", "\n  "))
+
+
+def say_once(message: str) -> None:
+    """Write a line, unless this run has written it already."""
     with _guard:
-        printed = settings.run_state().warnings
+        printed = settings.run_state().said
         if message in printed:
             return
         printed.add(message)
-    label = "" if message.startswith("not checked: ") else "warning: "
-    say(f"{label}{message}".replace("\n", "\n  "))
+    say(message)
 
 
 def mark_transient() -> None:

@@ -29,8 +29,8 @@ class RunState:
     stopped: threading.Event = field(default_factory=threading.Event)
     seconds: dict[str, float] = field(default_factory=dict)
     """By stage."""
-    warnings: set[str] = field(default_factory=set)
-    """Those that were printed, so that none is printed twice."""
+    said: set[str] = field(default_factory=set)
+    """The warnings and notes that were printed, so that none is printed twice."""
     runaway_charts: dict[str, str] = field(default_factory=dict)
     """By a chart's digest: the limit that Helm broke on it."""
     masker: Masker = field(default_factory=Masker)

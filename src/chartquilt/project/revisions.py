@@ -81,7 +81,7 @@ class RevisionCounter:
         total = revision.add + sum(map(sum, counts))
         if edits := sum(uncommitted for _, uncommitted in counts):
             changes = count(edits, "uncommitted change")
-            progress.say(f"{spell_path(at)}: revision {total} includes {changes}")
+            progress.say_once(f"{spell_path(at)}: revision {total} includes {changes}")
         return str(total)
 
     def _folder(self, at: KeyPath, counter: CommitCounter) -> tuple[int, int]:
