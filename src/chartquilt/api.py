@@ -8,8 +8,9 @@ several threads at once. Each function imports its stage when it is called, to k
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -24,11 +25,13 @@ if TYPE_CHECKING:
     from chartquilt.checks.about import about_object
     from chartquilt.install.plan import Plan
     from chartquilt.render.installation import Installation, Rendered
+    from chartquilt.review.blame import Blame
     from chartquilt.review.model import Review
     from chartquilt.rules.explore.report import CoverageReport
     from chartquilt.workspace import Workspace
 
 __all__ = [
+    "Blame",
     "BuildResult",
     "ChartquiltError",
     "CoverageReport",
@@ -43,6 +46,7 @@ __all__ = [
     "Review",
     "UsageError",
     "about_object",
+    "blame",
     "build",
     "coverage",
     "diff",
@@ -58,6 +62,7 @@ Several = str | Sequence[str]
 
 _HEAVY = {
     "about_object": "checks.about",
+    "Blame": "review.blame",
     "CoverageReport": "rules.explore.report",
     "Installation": "render.installation",
     "Plan": "install.plan",
@@ -124,9 +129,13 @@ def build(
     strict: bool = False,
     server: bool = False,
     explore: bool = False,
+    brief: bool = False,
     **flags: Unpack[RunFlags],
 ) -> BuildResult:
-    """Patch and package the charts, validate the application, and write it below ``build/``."""
+    """Patch and package the charts, validate the application, and write it below ``build/``.
+
+    With `brief`, warnings that are too many to print may lack their lines and patches.
+    """
     with running(flags):
         from chartquilt.outputs.output import Options, read_image_records
         from chartquilt.pipeline import Pipeline
@@ -153,9 +162,8 @@ def build(
         workspace = Workspace(pipeline)
         if settings.current().verbose:
             progress.say("\n".join(f"./{path}" for path in workspace.application.files))
-        report = (
-            workspace.report(strict=strict, server=server, explore=explore) if validate else None
-        )
+        check = partial(workspace.report, strict=strict, server=server, explore=explore)
+        report = _build_report(workspace, check, brief) if validate else None
         rejected = report is not None and report.fails()
         if not rejected:
             pipeline.sources.finish()
@@ -178,17 +186,17 @@ def validate(
     since: str | None = None,
     **flags: Unpack[RunFlags],
 ) -> Findings:
-    """Return every finding, under every profile; with `since`,
-    those that this git revision lacked.
-    """
+    """Return every finding, under every profile; with `since`, those that this revision lacked."""
     with running(flags):
+        from chartquilt.history.culprits import with_culprits
+
         if since is not None and tarball is not None:
             raise UsageError("--since compares two states of the project, and takes no --tarball")
         workspace = _open(config, tarball)
         report = workspace.report(strict=strict, server=server, explore=explore)
         if since is not None:
             report = workspace.new_since(since, report, server=server, explore=explore)
-        return Findings(report)
+        return Findings(with_culprits(workspace, report))
 
 
 def render(
@@ -250,12 +258,15 @@ def coverage(
 ) -> CoverageReport:
     """Which template lines that patches add are run; with `explore`, what the others give."""
     with running(flags):
+        from chartquilt.history.culprits import with_culprits
         from chartquilt.rules.explore.report import coverage_report
 
         workspace = _open(config, None)
         assert workspace.project is not None
         explore = explore or workspace.project.config.checks.explore
-        return coverage_report(workspace.installations(), explore=explore)
+        result = coverage_report(workspace.installations(), explore=explore)
+        report = with_culprits(workspace, Report("", result.findings))
+        return replace(result, findings=report.findings)
 
 
 def diff(
@@ -270,9 +281,13 @@ def diff(
     files: bool = False,
     show_secrets: bool = False,
     server: bool = False,
+    patch_lines: bool = False,
     **flags: Unpack[RunFlags],
 ) -> Review:
-    """Return what a change does to the objects that reach the cluster, and which patch did what."""
+    """Return what a change does to the objects that reach the cluster, and which patch did what.
+
+    `patch_lines` adds to each changed field the patch's line, as the HTML report shows it.
+    """
     with running(flags):
         from chartquilt.review.compare import DiffRequest, review
 
@@ -286,8 +301,46 @@ def diff(
             show_secrets,
             source,
             server,
+            patch_lines,
         )
         return review(_path(config), request)
+
+
+def blame(
+    config: StrPath | None = None,
+    *,
+    release: Several = (),
+    object: Several = (),
+    profile: str | None = None,
+    **flags: Unpack[RunFlags],
+) -> Blame:
+    """Return the rendered objects, with the template line, value and patch behind each field."""
+    with running(flags):
+        from chartquilt.render.installation import render_app
+        from chartquilt.review.blame import blame_objects
+
+        workspace = _open(config, None)
+        app = replace(workspace.app(profile), provenance=workspace.provenance())
+        app = render_app(
+            app, _several(release) or [r.label for r in app.releases if not r.disabled]
+        )
+        problems = [*map(str, app.flux.failures)]
+        problems += [f"{r.release.label}: {r.error}" for r in _checked(app, app.renders) if r.error]
+        return blame_objects(app, _several(object), map(mask.message, problems))
+
+
+def _build_report(workspace: Workspace, check: Callable[..., Report], brief: bool) -> Report:
+    """Validate a build. Finding the lines and patches of warnings that nobody sees is spared."""
+    from chartquilt.checks.formats.text import counts_warnings
+    from chartquilt.history.culprits import with_culprits
+
+    assert workspace.project is not None
+    if brief and not any(waiver.file for waiver in workspace.project.config.waivers):
+        report = check(brief=True)
+        if counts_warnings(report) and not report.fails():
+            return report
+    report = check()
+    return with_culprits(workspace, report, errors_only=brief and counts_warnings(report))
 
 
 def _checked(app: Installation, renders: Sequence[Rendered]) -> list[Rendered]:

@@ -12,6 +12,7 @@ from chartquilt.base.once import lazy
 from chartquilt.base.text import count
 from chartquilt.checks.findings import Report
 from chartquilt.checks.installed import installed_rules
+from chartquilt.checks.rule import Rule
 from chartquilt.checks.run import run_checks
 from chartquilt.checks.severity import require_known_rules
 from chartquilt.checks.since import without_known
@@ -128,11 +129,19 @@ class Workspace:
         ]
 
     def report(
-        self, *, strict: bool = False, server: bool = False, explore: bool = False
+        self,
+        *,
+        strict: bool = False,
+        server: bool = False,
+        explore: bool = False,
+        brief: bool = False,
     ) -> Report:
-        """Return every finding, under the plain values and each profile."""
+        """Return every finding, under the plain values and each profile.
+
+        With `brief`, a warning may lack its line. `history.culprits` checks the patches named.
+        """
         checks = self.project.config.checks if self.project else ChecksSettings()
-        check = partial(self._check, server or checks.server, explore or checks.explore)
+        check = partial(self._check, server or checks.server, explore or checks.explore, brief)
         notes = self._server_notes() if server or checks.server else []
         for note in notes:
             progress.say(note)
@@ -207,16 +216,21 @@ class Workspace:
             return self.build.key(*more)
         return cache.key(self.application.digest, project and project.config, more)
 
-    def _check(self, server: bool, explore: bool) -> Report:
+    def rules(self) -> list[Rule]:
+        """Return every rule, as it applies to this output and project."""
+        rules = rules_with(self.output.rules())
+        require_known_rules(self.project, rules)
+        if self.build:
+            rules = [self.build.output.adapt(one) for one in rules]
+        if self._tarball:
+            rules = [bundle_for(self._tarball) if one is bundle else one for one in rules]
+        return rules
+
+    def _check(self, server: bool, explore: bool, brief: bool) -> Report:
         with progress.stage("validation"):
-            rules = rules_with(self.output.rules())
-            require_known_rules(self.project, rules)
-            if self.build:
-                rules = [self.build.output.adapt(one) for one in rules]
-            if self._tarball:
-                rules = [bundle_for(self._tarball) if one is bundle else one for one in rules]
+            rules = self.rules()
             apps = self.installations(self.provenance(), server=server, explore=explore)
-            apps = [replace(app, platform=self.output.platform(app)) for app in apps]
+            apps = [replace(app, platform=self.output.platform(app), brief=brief) for app in apps]
             return run_checks(apps, rules, self.project)
 
 

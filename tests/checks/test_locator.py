@@ -71,13 +71,15 @@ def rendered(tmp_path_factory):
         (("spec", "replicas"), False, "templates/d.yaml", 17),
         (("spec", "replicas"), True, "fluxcd-manifests/web/web-static-overrides.yaml", 2),
         ((*SECOND, "tty"), True, "templates/d.yaml", 23),
-        (SECOND, True, "templates/d.yaml", 24),
+        (SECOND, True, "templates/d.yaml", 23),
         ((*SECOND, "resources", "limits", "cpu"), True, "values.yaml", 9),
-        ((*SECOND, "env", 0, "value"), True, "templates/d.yaml", 29),
+        ((*SECOND, "env", 0, "value"), True, "values.yaml", 3),
         (("spec", "template", "absent"), False, "templates/d.yaml", 18),
     ],
 )
 def test_the_line_that_wrote_a_field_is_found(rendered, path, value, file, line):
     (deployment,) = [r for r in rendered.resources if r.kind == "Deployment"]
-    location = locator.in_templates(rendered.release, deployment, path, value=value)[0]
+    location = locator.in_templates(
+        rendered.release, rendered.request, deployment, path, value=value
+    )[0]
     assert (location.path or location.member, location.line) == (file, line)

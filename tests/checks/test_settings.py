@@ -41,8 +41,8 @@ def test_each_version_of_kubernetes_is_checked(tmp_path):
     chart = {"web": {"templates/a.yaml": BAD + late}}
     apps.project(tmp_path, chart, target={"kubernetes": ["1.34", "1.32"]})
     assert [found.message.splitlines()[1:] for found in apps.findings(tmp_path)] == [
-        ["on Kubernetes 1.34"],
         [],
+        ["on Kubernetes 1.34"],
     ]
     metadata = apps.workspace(tmp_path).application.metadata
     assert metadata["supported_k8s_version"] == {"minimum": "1.32"}

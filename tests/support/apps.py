@@ -1,8 +1,10 @@
 """Small projects, built and checked in this process with the real Helm and kustomize."""
 
 import difflib
+from dataclasses import replace
 from pathlib import Path
 
+from chartquilt.history.culprits import with_culprits
 from chartquilt.pipeline import Pipeline
 from chartquilt.project.project import load_project
 from chartquilt.render.installation import render_app
@@ -77,7 +79,10 @@ def rendered(folder, profile=None, **how):
 
 def findings(folder, rule=None):
     """All that `validate` finds, or what one rule does."""
-    return [found for found in workspace(folder).report().findings if rule in (None, found.rule)]
+    opened = workspace(folder)
+    report = opened.report()
+    found = tuple(one for one in report.findings if rule in (None, one.rule))
+    return list(with_culprits(opened, replace(report, findings=found, waived=())).findings)
 
 
 def obj(kind, name, api="v1", *, annotations=None, **fields):

@@ -34,7 +34,9 @@ def about_object(
         release=rendered.release.name,
         namespace=resource.namespace,
         object=resource.label,
-        locations=locator.in_templates(rendered.release, resource, path, value=value)[:1],
+        locations=locator.in_templates(
+            rendered.release, rendered.request, resource, path, value=value
+        )[:1],
         path=path,
         of_value=value,
     )
@@ -100,7 +102,7 @@ def each_release(
     findings: list[Finding] = []
     for rendered in app.renders:
         if not rendered.error:
-            about = rendered.key, locator.searched(rendered.release)
+            about = rendered.key, bool(rendered.request), locator.searched(rendered.release)
             key = cache.key(check.__module__, check.__qualname__, about, inputs)
             findings += cache.memo(key, list[Finding], partial(run, rendered))
     return findings

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from chartquilt.charts.packaged import PackagedChart
+from chartquilt.coverage.scenario import Scenario
 from chartquilt.install.upgrade import ChangedField
 
 Severity = Literal["error", "warning"]
@@ -27,6 +28,8 @@ class Location:
     """The file within `member`, where that is a chart."""
     in_project: bool = False
     """`member` is not in the application but a file of the project, such as a profile's."""
+    callers: tuple[Location, ...] = field(default=(), compare=False, repr=False)
+    """The template lines through which it reached the object, the outermost last."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,10 @@ class Finding:
     """The token that was left in the text, for a finding of the rule `token`."""
     step: str | None = field(default=None, compare=False)
     """The step of a Debian package that is not carried over."""
+    scenario: Scenario | None = field(default=None, compare=False, repr=False)
+    """For a finding that only exploring shows: `values`, and what the cluster must answer."""
+    upstream: bool = field(default=False, compare=False)
+    """Whether the charts have the same fault without any patch."""
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import difflib
 import re
+from dataclasses import replace
 
-from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import PackagedChart, all_files
 from chartquilt.checks.findings import Location
-from chartquilt.checks.locator import roots_of
-from chartquilt.gotemplate.outline import passages
-from chartquilt.render.template import EXCERPT
+from chartquilt.checks.locator import of_origin, roots_of, template_file
+from chartquilt.render.installation import Rendered
+from chartquilt.render.sourcemap.traced import source_map
 
 _FILE = re.compile(r"((?:charts/[^/\s]+/)*(?:templates|crds)/[^\s:()\"]+)(?::(\d+))?")
 _VALUES = re.compile(r"cannot load values\.yaml: (?:.*yaml: line (\d+))?")
@@ -20,11 +19,12 @@ _CHART_KEYS = {
     "dependencies": "dependencies",
     "source": "sources",
 }
+_NOT_YAML = re.compile(r"(?:YAML parse error on|the output of) [^/\s]+/([^\s:]+)")
 _SUBCHART = re.compile(r"error unpacking subchart (\S+) in ")
 
 
 def locations_in(message: str, chart: PackagedChart, prefix: str = "") -> tuple[Location, ...]:
-    """The files of `chart` that `message` names, innermost first.
+    """Return the innermost place in `chart` that `message` names, with those that led to it.
 
     `prefix` is the folder of the subchart that Helm was run on.
     """
@@ -33,15 +33,27 @@ def locations_in(message: str, chart: PackagedChart, prefix: str = "") -> tuple[
         folders = "".join(f"charts/{name}/" for name in _SUBCHART.findall(message))
         if (values := f"{prefix}{folders}values.yaml") in files:
             return (Location(chart.member, int(unloadable[1]) if unloadable[1] else None, values),)
-    lines: dict[str, int | None] = {}
-    for path, line in _FILE.findall(message):
-        if prefix + path in files:
-            lines[prefix + path] = int(line) if line else lines.get(prefix + path)
-    excerpt = message.partition(EXCERPT)[2].strip()
-    return tuple(
-        Location(chart.member, line or _line_giving(excerpt, files, path), path)
-        for path, line in reversed(lines.items())
-    )
+    frames = [
+        Location(chart.member, int(line) if line else None, prefix + path)
+        for path, line in reversed(_FILE.findall(message))
+        if prefix + path in files
+    ]
+    # Helm also quotes a template's name without a line, as in: executing "a/templates/b.yaml".
+    frames = list(dict.fromkeys([one for one in frames if one.line] or frames))
+    return (replace(frames[0], callers=tuple(frames[1:])),) if frames else ()
+
+
+def locations_of_failure(rendered: Rendered) -> tuple[Location, ...]:
+    """Return the line at which a release fails to render, or else the file, where one is known."""
+    release, error = rendered.release, rendered.error or ""
+    assert release.chart is not None
+    broken = _NOT_YAML.search(error)
+    if broken is None:
+        return locations_in(error, release.chart)
+    if rendered.request and (origin := source_map(release, rendered.request).break_in(broken[1])):
+        # The line that prints a value is at fault if that breaks the YAML, and not the value.
+        return (of_origin(release, replace(origin, key=None)),)
+    return (Location(release.chart.member, None, template_file(release, broken[1])),)
 
 
 def setting_line(message: str, chart: PackagedChart, path: str) -> int | None:
@@ -59,21 +71,3 @@ def setting_line(message: str, chart: PackagedChart, path: str) -> int | None:
         keys = [_CHART_KEYS[word] for word in words if word in _CHART_KEYS][:1]
     roots = roots_of(file.data) if file and keys else []
     return roots[0].line_of(*keys) if roots and roots[0].find(*keys) else None
-
-
-def _line_giving(excerpt: str, files: Tree, path: str) -> int | None:
-    """Return the one line of a template that spells `excerpt`, or includes the block that does."""
-    if not excerpt:
-        return None
-    own, *blocks = passages(files, path)
-    lines = [line.strip() for line in own.text.split("\n")]
-    near = difflib.get_close_matches(excerpt, lines, n=1, cutoff=0.75)
-    found = [number for number, line in enumerate(lines, 1) if line in near]
-    if not found:
-        # A block's text begins with its define, so its name is the first text in quotes.
-        spelling = [one for one in blocks if excerpt in map(str.strip, one.text.split("\n"))]
-        names = [one.text.split('"')[1] for one in spelling]
-        for number, line in enumerate(lines, 1):
-            if any(f'"{name}"' in line for name in names):
-                found.append(number)
-    return found[0] if len(found) == 1 else None

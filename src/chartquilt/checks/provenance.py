@@ -11,7 +11,7 @@ from chartquilt.application import MANIFESTS, METADATA, Application, Provenance
 from chartquilt.charts.packaged import all_files
 from chartquilt.checks.findings import Finding, Location, Place
 from chartquilt.checks.locator import roots_of
-from chartquilt.patches.blame import Blame, blame, touching
+from chartquilt.patches.blame import blame
 from chartquilt.project.project import Project
 
 _STAMPS = {"version": "version", "appVersion": "appVersion", "name": "chartNames"}
@@ -27,6 +27,11 @@ def trace_to_source(
         return homes[0] if homes else finding
     names = dict.fromkeys(name for home in patched for name in home.patches or ())
     return replace(patched[0], patches=tuple(names))
+
+
+def home_of(location: Location, application: Application, provenance: Provenance | None) -> Finding:
+    """Return a finding without a message, whose place keys say where `location` is written."""
+    return _home(Finding(""), location, application, provenance)
 
 
 def _home(
@@ -98,15 +103,9 @@ def _blamed(
     finding: Finding, known: Provenance, source: str, path: str, line: int | None
 ) -> Finding:
     patched, project = known.patched[source], known.project
-    writers: Sequence[Blame | None] = ()
-    if line is not None:
-        writers = (blame(patched, path, line),)
-    elif "/templates/" in f"/{path}" or path not in patched.upstream:
-        # Helm often names a template that it cannot run, and no line of it.
-        writers = touching(patched, path)
-    if found := [writer for writer in writers if writer]:
-        patches = tuple(writer.patch for writer in found)
-        return replace(finding, patches=patches, edit=Place(found[-1].file, found[-1].line))
+    writer = blame(patched, path, line) if line else None
+    if writer:
+        return replace(finding, patches=(writer.patch,), edit=Place(writer.file, writer.line))
     folder = project.config.sources[source].path
     if folder is None or path not in patched.upstream:
         return finding

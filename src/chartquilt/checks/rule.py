@@ -49,6 +49,8 @@ class Rule:
     """Whether `check` reads rendered objects. It then runs for each profile, otherwise once."""
     profiles_quiet: bool = False
     """Whether a finding under the plain values is dropped if some profile cures it."""
+    blames_line: bool = True
+    """False where a finding's line only shows the fault, as a name does that leads nowhere."""
     only_if: Callable[[Installation], bool] = _always
     """Says whether a run includes `check`. If it does not, the rule's waivers are not unused."""
     check_upgrade: UpgradeCheck | None = None
@@ -71,6 +73,7 @@ def rule(
     *,
     renders: bool = True,
     profiles_quiet: bool = False,
+    blames_line: bool = True,
     only_if: Callable[[Installation], bool] = _always,
     upgrade: UpgradeCheck | None = None,
 ) -> Callable[[Check], Rule]:
@@ -82,7 +85,7 @@ def rule(
 
     def declare(check: Check) -> Rule:
         text = inspect.cleandoc(manual or check.__doc__ or "")
-        return Rule(id, text, check, renders, profiles_quiet, only_if, upgrade)
+        return Rule(id, text, check, renders, profiles_quiet, blames_line, only_if, upgrade)
 
     return declare
 

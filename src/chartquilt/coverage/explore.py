@@ -19,14 +19,14 @@ from chartquilt.coverage.follow import Region
 from chartquilt.coverage.model import ArmId, Batch, Breakage, Exploration, Reach
 from chartquilt.coverage.plan import Planner
 from chartquilt.coverage.probe import probe
-from chartquilt.coverage.scenario import Scenario, leaves, render_with, shrink, with_files, without
+from chartquilt.coverage.scenario import Scenario, render_with, shrink, with_files, without
 from chartquilt.coverage.solution import Solution, scenario_of
 from chartquilt.coverage.solve import BUILT_IN
 from chartquilt.coverage.terms import OutOfSteps, World
 from chartquilt.gotemplate.arms import arms_of
 from chartquilt.render.installation import Installation
 from chartquilt.render.release import Release
-from chartquilt.yaml.data import dig
+from chartquilt.yaml.data import dig, leaves
 
 _ROUNDS = 3
 # Helm may render one release so often, and so much more often for each arm, up to the most.

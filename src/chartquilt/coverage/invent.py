@@ -14,7 +14,7 @@ from chartquilt.coverage.solution import Solution, changes_of
 from chartquilt.coverage.solve import SOMETHING, can_set, refute
 from chartquilt.coverage.terms import Guard, Term, World
 from chartquilt.coverage.trace import Trace
-from chartquilt.coverage.values import data_of
+from chartquilt.render.chart_uses import data_of
 from chartquilt.yaml.data import KeyPath, children, dig, dig_list, dig_map, dig_text
 
 _MAP, _LIST = {PLACEHOLDER: PLACEHOLDER}, [PLACEHOLDER]

@@ -11,9 +11,9 @@ from typing import Any
 from chartquilt.base.errors import nearest
 from chartquilt.charts.packaged import PackagedChart, all_files
 from chartquilt.coverage.lines import PatchedTemplate
-from chartquilt.coverage.values import ChartUse, chart_uses, data_of, with_subchart_defaults
 from chartquilt.gotemplate.lexer import defined_in, is_template, names_after, text_of
 from chartquilt.gotemplate.paths import value_paths
+from chartquilt.render.chart_uses import ChartUse, chart_uses, data_of, with_subchart_defaults
 from chartquilt.yaml.data import dig, dig_map, merge, spell_path
 
 

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from chartquilt.base.tree import File, Tree
+from chartquilt.base.tree import Tree
 from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import all_files, package
 from chartquilt.gotemplate import rewrite
-from chartquilt.gotemplate.lexer import is_template
 from chartquilt.render.installation import Installation, Rendered, render_app, request_in
+from chartquilt.render.probing import release_state, run_first
 from chartquilt.render.release import Release
 from chartquilt.render.template import Request, asks_for_apis
 from chartquilt.render.values import Layer
 from chartquilt.yaml import write as yamlwrite
-from chartquilt.yaml.data import KeyPath, dig_map, merge, spell_path
+from chartquilt.yaml.data import KeyPath, dig_map, leaves, merge, spell_path
 
 PLACEHOLDER = "explored"
 """The text, and the key, that stands wherever one had to be invented."""
@@ -52,15 +52,6 @@ class Scenario:
         return ", ".join(pairs + self.circumstances)
 
 
-def leaves(data: dict[str, Any], path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
-    """Yield each value that is not a map with keys, and its path."""
-    for key, value in data.items():
-        if isinstance(value, dict) and value:
-            yield from leaves(value, (*path, key))
-        else:
-            yield (*path, key), value
-
-
 def shrink(scenario: Scenario, still: Callable[[Scenario], bool]) -> Scenario:
     """Return `scenario` with as few values as keep `still` true of it."""
     paths = [path for path, _ in leaves(scenario.values)]
@@ -83,20 +74,6 @@ def request_of(app: Installation, release: Release) -> Request:
     """Return what Helm is told when `app` renders `release`, which must have a chart."""
     assert release.chart is not None
     return request_in(app, release, app.crds if release.chart.cached(asks_for_apis, bool) else None)
-
-
-def run_first(files: Tree, actions: str) -> Tree:
-    """Return `files` with a template that Helm runs before all others:
-    it starts with the deepest.
-    """
-    depth = max((path.count("/") for path in files if is_template(path)), default=0)
-    return files.changed({f"templates/{'z/' * (depth + 1)}first.txt": File(actions.encode())})
-
-
-def release_state(upgrade: bool) -> str:
-    """Return actions that make ``.Release`` that of a first install, or of an upgrade."""
-    state = {"IsUpgrade": upgrade, "IsInstall": not upgrade, "Revision": 2 if upgrade else 1}
-    return "".join(f'{{{{$_ := set .Release "{k}" {str(v).lower()}}}}}' for k, v in state.items())
 
 
 def with_files(release: Release, files: Tree) -> Release:

@@ -8,10 +8,10 @@ from typing import Any
 
 from chartquilt.base.once import lazy
 from chartquilt.coverage.follow import Region
-from chartquilt.coverage.scenario import PLACEHOLDER, Scenario, leaves
+from chartquilt.coverage.scenario import PLACEHOLDER, Scenario
 from chartquilt.coverage.solve import SOMETHING
 from chartquilt.coverage.terms import World
-from chartquilt.yaml.data import KeyPath, dig, dig_map
+from chartquilt.yaml.data import KeyPath, dig, dig_map, leaves
 
 _MOST_SHAPES = 9
 

@@ -20,7 +20,6 @@ from chartquilt.coverage.follow import Follower, Region
 from chartquilt.coverage.functions import UNKNOWN
 from chartquilt.coverage.model import ArmId
 from chartquilt.coverage.terms import Guard, OutOfSteps, Steps, Term, World, choice, const, get
-from chartquilt.coverage.values import ChartUse, chart_defaults, chart_uses
 from chartquilt.gotemplate.arms import arms_of
 from chartquilt.gotemplate.lexer import (
     defined_names,
@@ -32,6 +31,7 @@ from chartquilt.gotemplate.lexer import (
 from chartquilt.gotemplate.parser import (
     Unknowable,
 )
+from chartquilt.render.chart_uses import ChartUse, chart_defaults, chart_uses
 from chartquilt.render.release import Release
 from chartquilt.render.template import reported_version
 from chartquilt.tools import binaries

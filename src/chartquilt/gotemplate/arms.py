@@ -7,7 +7,6 @@ An arm is a file's own body, a ``define``, or what follows an ``if``, ``with``, 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -53,6 +52,11 @@ class Arms:
         The result is None for an ``else`` that is absent or is an ``else if``.
         """
         return self._by_body.get(id(body))
+
+    @lazy
+    def opened_at(self) -> dict[int, int]:
+        """Each arm's number, by the offset of the action that opens it; -1 for the file's own."""
+        return {arm.body.opener.start if arm.body.opener else -1: arm.number for arm in self.all}
 
     def around(self, number: int) -> list[Arm]:
         """Return the arm `number`, after all that it lies within."""
@@ -117,25 +121,3 @@ _NOWHERE = TemplateAction(0, 0, "")
 def arms_of(text: str) -> Arms:
     """Return the arms of a template. Raise Unknowable where `text` does not parse."""
     return Arms(parse(text))
-
-
-def with_probes(text: str, probe: Callable[[int], str]) -> str:
-    """Return `text` with the action `probe(number)`, which must print nothing,
-    at each arm's start.
-    """
-    arms = arms_of(text)
-
-    def insertions() -> Iterator[tuple[int, str]]:
-        for arm in arms.all:
-            # Go lets an empty definition give way to another, and a probe would fill it.
-            if arm.parent is not None or not arms.is_empty(arm):
-                at = (arm.body.opener or _NOWHERE).end
-                trims = " -" if text.endswith("-}}", 0, at) else ""
-                yield at, f"{{{{{probe(arm.number)}{trims}}}}}"
-
-    parts: list[str] = []
-    done = 0
-    for at, action in sorted(insertions()):
-        parts += text[done:at], action
-        done = at
-    return "".join([*parts, text[done:]])

@@ -90,11 +90,6 @@ def defined_in(data: bytes) -> frozenset[str]:
     return defined_names(text_of(data)) if b"define" in data or b"block" in data else frozenset()
 
 
-def without_comments(template: str) -> str:
-    """Return `template` with only the line ends left of each comment."""
-    return _ACTION.sub(lambda m: m[0] if m[1] else "\n" * m[0].count("\n"), template)
-
-
 def printed(template: str, start: int, end: int) -> str:
     """Return what the text between two actions prints, once trim marks and comments are applied."""
     text = _ACTION.sub(lambda action: _trim_marks(action[0]), template[start:end])

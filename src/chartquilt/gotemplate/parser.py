@@ -113,7 +113,7 @@ def parse(text: str) -> Template:
     for action in scan(text):
         if not action.code:
             continue
-        keyword, head = _action(action.code)
+        keyword, head = parse_action(action.code)
         if not keyword or keyword == "block":
             body.append(head)
             body.actions.append(action)
@@ -169,7 +169,7 @@ def _name(head: Expression) -> str:
 
 
 @lru_cache(maxsize=16384)
-def _action(text: str) -> tuple[str, Expression]:
+def parse_action(text: str) -> tuple[str, Expression]:
     """Return the keyword, if there is one, and what follows it."""
     tokens = tokenize(text)[::-1]
     keyword = ""

@@ -12,9 +12,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from chartquilt.base import parallel, settings
-from chartquilt.base.tree import File
+from chartquilt.base.tree import File, Tree
 from chartquilt.charts.chart import Chart
-from chartquilt.gotemplate.outline import passages
+from chartquilt.gotemplate.lexer import defined_in, is_template, names_after, text_of
 from chartquilt.history.causes import Cause
 from chartquilt.history.release_history import ReleaseHistory, RenderedStep
 from chartquilt.history.release_state import ReleaseState, RenderedState
@@ -159,10 +159,8 @@ def _leave_out_each(
     Patches to the failing `templates`, and to what those include, are tried first.
     """
     last = history.states[end]
-    included: set[str] = set()
-    if isinstance(last.chart, Chart):
-        for template in templates:
-            included.update(passage.path for passage in passages(last.chart.files, template))
+    files = last.chart.files if isinstance(last.chart, Chart) else Tree()
+    included = _with_included(files, templates)
 
     def is_unrelated(number: int) -> bool:
         edit = history.edit(number)
@@ -185,3 +183,14 @@ def _leave_out_each(
             != field_at(before.everything.get(key), path)
         ]
     return found
+
+
+def _with_included(files: Tree, templates: Sequence[str]) -> set[str]:
+    """Return `templates`, and the files that define what they include by name, at any depth."""
+    homes = {name: p for p in filter(is_template, files) for name in defined_in(files[p].data)}
+    reached = [path for path in templates if path in files]
+    for path in reached:
+        for _, name in names_after(text_of(files[path].data), "include", "template"):
+            if name in homes and homes[name] not in reached:
+                reached.append(homes[name])
+    return set(reached)

@@ -13,6 +13,7 @@ from chartquilt.kube.workloads import pod_template_path
 from chartquilt.render.installation import Rendered
 from chartquilt.render.release import Action, Release
 from chartquilt.render.target import Target
+from chartquilt.render.template import Request
 from chartquilt.yaml.data import KeyPath, dig_map, dig_text
 
 CRD = "CustomResourceDefinition"
@@ -53,6 +54,8 @@ class Part:
     """Whether Helm's wait, if it is on and this is no hook, lasts until the pods have started."""
     action: Action = "install"
     """What Helm does to its release."""
+    request: Request | None = field(default=None, repr=False)
+    """What Helm was asked, by which the object's lines are found."""
 
     @property
     def body(self) -> dict[str, Any]:
@@ -111,7 +114,9 @@ def parts_of(rendered: Rendered, target: Target, action: Action = "install") -> 
         )
         holds = has_pods and holds_wait(body, target)
         timing = _timing(resource, release, action)
-        parts.append(Part(release, key, resource, timing, has_pods, holds, action))
+        parts.append(
+            Part(release, key, resource, timing, has_pods, holds, action, rendered.request)
+        )
     return tuple(parts)
 
 

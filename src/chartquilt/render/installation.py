@@ -59,6 +59,8 @@ class Rendered:
     is_fixed: bool = False
     """Whether stand-ins took the place of the random and clock functions."""
     stopped_by: StoppedBy | None = None
+    request: Request | None = field(default=None, repr=False, compare=False)
+    """What Helm was asked. Without it there is no source map, and a finding names only a file."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,8 @@ class Installation:
     """Whether a real API server is to judge the objects."""
     explore: bool = False
     """Whether the patched lines that no render runs are to be reached and checked."""
+    brief: bool = False
+    """Whether warnings will only be counted, so that a rule need not find their lines."""
     platform: Platform = field(default_factory=Platform, repr=False)
     """What stands between the build and Flux. It is set for the rules alone."""
 
@@ -335,4 +339,5 @@ def _rendered(release: Release, request: Request, fresh: bool) -> Rendered:
         key,
         is_fixed=is_fixed,
         stopped_by=output.stopped_by,
+        request=request,
     )

@@ -162,13 +162,17 @@ def with_values_files(files: Tree, names: tuple[str, ...]) -> Tree:
     return files.changed({"values.yaml": File(yamlwrite.dump(values).encode())}) if names else files
 
 
+def files_for(chart: PackagedChart, request: Request) -> Tree:
+    """Return the chart's files, unpacked, with the defaults and the version that Flux gives it."""
+    files = with_values_files(all_files(chart.loaded), request.values_files)
+    return _with_version(files, request.version)
+
+
 def _render(chart: PackagedChart, request: Request) -> HelmOutput:
-    whole = all_files(chart.loaded)
     try:
-        files = with_values_files(whole, request.values_files)
+        files = files_for(chart, request)
     except ChartquiltError as error:
         return HelmOutput(error=str(error))
-    files = _with_version(files, request.version)
     if request.lookups:
         files = with_lookups(files, request.lookups)
     if request.apis:
@@ -178,7 +182,7 @@ def _render(chart: PackagedChart, request: Request) -> HelmOutput:
         output = _fixed(chart, files, request)
         if output is not None:
             return output
-    archive = chart.data if files is whole else pack_for_helm(chart.name, files)
+    archive = chart.data if files is chart.files else pack_for_helm(chart.name, files)
     result = _helm(archive, request, digest=chart.digest)
     if result.status:
         cause = error_message(result.stderr)

@@ -29,6 +29,7 @@ from chartquilt.review import inventory
 from chartquilt.review.changes import changes_between
 from chartquilt.review.foresight import BlamedUpgrade, Foresight, upgrade_of
 from chartquilt.review.model import BOTH_SIDES, NOT_COMPARED, Change, Folded, Review, Unrendered
+from chartquilt.review.patch_lines import with_patch_lines
 from chartquilt.review.patch_reviews import PatchReviews
 from chartquilt.review.sides import open_workspaces, sides_around, sides_of
 from chartquilt.yaml.data import dig_map, dig_text
@@ -47,6 +48,7 @@ class DiffRequest:
     show_secrets: bool = False
     source: str | None = None
     server: bool = False
+    patch_lines: bool = False
 
 
 def review(config: str | None, request: DiffRequest) -> Review:
@@ -74,7 +76,12 @@ def _review(config: str | None, request: DiffRequest) -> Review:
                 old, new = sides_of(opened, request.old, request.new)
             else:
                 old, new = sides_around(opened[None], request.patch, request.source)
-            return _Comparison(old, new, request).review()
+            comparison = _Comparison(old, new, request)
+            result = comparison.review()
+            if not (request.patch_lines and new.workspace.build):
+                return result
+            app = replace(new.app(request.profile), provenance=new.workspace.build.provenance)
+            return with_patch_lines(result, app, comparison.masker)
 
         # The server's verdicts have a cache of their own, which knows the server's version.
         projects = (one.project for one in opened.values() if one.project)

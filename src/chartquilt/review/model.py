@@ -39,6 +39,15 @@ class DiffHunk:
 
 
 @dataclass(frozen=True)
+class PatchLine:
+    """A line of a patch's file, with its text."""
+
+    file: str
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
 class Field:
     """A field that differs, and its causes."""
 
@@ -52,6 +61,8 @@ class Field:
     """Whether it holds several lines of text, so that line numbers mean something."""
     uncertain: bool = False
     """Whether `patches` are only those that may have changed it."""
+    written: PatchLine | None = None
+    """The line of one of `patches` that gives the new value, where that was asked for."""
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,6 @@ from chartquilt.checks.findings import Finding, Location
 from chartquilt.checks.locator import in_layer, in_manifests
 from chartquilt.checks.provenance import trace_to_source
 from chartquilt.coverage.plan import Obstacle
-from chartquilt.coverage.scenario import leaves
 from chartquilt.flux.postrender.apply import changes_objects
 from chartquilt.gotemplate.fragments import values_in
 from chartquilt.gotemplate.lexer import is_template
@@ -34,7 +33,7 @@ from chartquilt.masking.masker import Masker
 from chartquilt.render.values import Layer, parse_layer
 from chartquilt.review.model import Preview, Reason, ReasonKind
 from chartquilt.review.previews import previews
-from chartquilt.yaml.data import KeyPath, dig, merge, spell_path
+from chartquilt.yaml.data import KeyPath, dig, leaves, merge, spell_path
 
 _RELEASES = 3
 """In how many of the releases that a library's edit reaches its reasons are sought."""

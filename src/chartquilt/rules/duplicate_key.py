@@ -88,7 +88,9 @@ def rendered_duplicates(rendered: Rendered) -> Iterator[Finding]:
                 release=rendered.release.name,
                 namespace=resource.namespace,
                 object=resource.label,
-                locations=locator.in_templates(rendered.release, resource, path, value=False)[:2],
+                locations=locator.in_templates(
+                    rendered.release, rendered.request, resource, path, value=False
+                )[:2],
                 path=path,
                 of_value=False,
             )

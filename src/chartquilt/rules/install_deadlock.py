@@ -27,6 +27,6 @@ from chartquilt.render.installation import Installation
 from chartquilt.rules.shared.deadlocks import deadlock_findings
 
 
-@rule("install-deadlock", __doc__)
+@rule("install-deadlock", __doc__, blames_line=False)
 def install_deadlock(app: Installation) -> Iterator[Finding]:
     return deadlock_findings(model_of(app))

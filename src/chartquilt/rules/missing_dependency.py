@@ -30,7 +30,7 @@ from chartquilt.install.parts import Part, key_of
 from chartquilt.render.installation import Installation
 
 
-@rule("missing-dependency", __doc__, profiles_quiet=True)
+@rule("missing-dependency", __doc__, blames_line=False, profiles_quiet=True)
 def missing_dependency(app: Installation) -> Iterator[Finding]:
     model = model_of(app)
     missing = find_missing(model)
@@ -52,7 +52,8 @@ def _missing(model: Model, waits: tuple[Wait, ...]) -> Finding:
         "cure: if deploy-time values make it, add them as a profile; "
         f"if something else does, list {wait.need.label} under external"
     )
-    return about_part(wait.part, "\n".join(lines), "warning", order_locations.of_wait(wait))
+    locations = [] if model.app.brief else [order_locations.of_wait(wait)]
+    return about_part(wait.part, "\n".join(lines), "warning", *locations)
 
 
 def _later_hooks(model: Model) -> Model | None:

@@ -64,7 +64,7 @@ def _in_upgrade(upgrade: Upgrade) -> Iterator[UpgradeFinding]:
     return about_upgraded(upgrade, findings_of(_missing_kinds(upgrade.model)))
 
 
-@rule("missing-kind", __doc__, upgrade=_in_upgrade)
+@rule("missing-kind", __doc__, blames_line=False, upgrade=_in_upgrade)
 def missing_kind(app: Installation) -> Iterator[Finding]:
     model = model_of(app)
     yield from findings_of(_missing_kinds(model))

@@ -53,7 +53,7 @@ class _Gap:
     certain: bool
 
 
-@rule("missing-namespace", __doc__)
+@rule("missing-namespace", __doc__, blames_line=False)
 def missing_namespace(app: Installation) -> Iterator[Finding]:
     by_cause: dict[str, list[_Gap]] = {}
     for gap in _missing_namespaces(model_of(app)):

@@ -19,19 +19,19 @@ from collections.abc import Iterator
 
 from chartquilt.checks import locator
 from chartquilt.checks.findings import Finding
-from chartquilt.checks.helmtext import locations_in
+from chartquilt.checks.helmtext import locations_of_failure
 from chartquilt.checks.rule import rule
 from chartquilt.render.installation import Installation
 
 
-@rule("render", __doc__)
+@rule("render", __doc__, blames_line=False)
 def render(app: Installation) -> Iterator[Finding]:
     for rendered in app.renders:
         release = rendered.release
         # Without a key Helm was not run, for a reason that the flux rule gives.
         if not rendered.error or not rendered.key or not release.chart or rendered.unchecked:
             continue
-        locations = locations_in(rendered.error, release.chart)
+        locations = locations_of_failure(rendered)
         if not locations:
             field = "postRenderers" if rendered.stopped_by == "post-renderer" else "valuesFrom"
             locations = (locator.in_manifests(app.application, release.manifest, ("spec", field)),)

@@ -38,7 +38,7 @@ from chartquilt.render.installation import Installation
 from chartquilt.yaml.data import dig_map, dig_text
 
 
-@rule("webhook", __doc__)
+@rule("webhook", __doc__, blames_line=False)
 def webhook_rule(app: Installation) -> Iterator[Finding]:
     return findings_of(_blocking_webhooks(model_of(app)))
 

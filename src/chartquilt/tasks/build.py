@@ -90,6 +90,7 @@ def build_helm_charts(
             strict=strict,
             server=server,
             explore=explore,
+            brief=True,
         )
     except api.Rejected as error:
         rejection, result = error, error.result

@@ -66,6 +66,7 @@ def diff(
         files=files,
         show_secrets=show_secrets,
         server=server,
+        patch_lines=format == "html",
     )
     text = formats.write(result, format, colour=output is None and progress.in_colour(sys.stdout))
     if output is None:

@@ -23,9 +23,11 @@ def write(report: Report) -> str:
 
 
 def as_json(finding: Finding) -> dict[str, Any]:
-    """Return the finding's public keys. Only one that exploring shows has ``values``."""
+    """Return the finding's public keys. Only some have ``values``, or ``upstream``."""
     fields = asdict(finding)
     result = {key: fields[key] for key in _KEYS + _HOME_KEYS}
     if finding.values is not None:
         result["values"] = fields["values"]
+    if finding.upstream:
+        result["upstream"] = True
     return result

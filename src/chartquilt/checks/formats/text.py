@@ -25,13 +25,18 @@ def write(report: Report, *, colour: bool = False, full_list: str | None = None)
         return f"\x1b[{code}m{text}\x1b[0m" if colour else text
 
     warnings = [finding for finding in report.findings if finding.severity == "warning"]
-    if full_list and not report.strict and len(warnings) > _MANY:
+    if full_list and counts_warnings(report):
         blocks = [_counts(warnings, full_list, paint)]
     else:
         blocks = [describe(finding, paint) for finding in warnings]
     # Errors come last, where a reader of a long log looks first.
     blocks += [describe(one, paint) for one in report.findings if one.severity == "error"]
     return "\n".join([*blocks, summary(report)]) + "\n"
+
+
+def counts_warnings(report: Report) -> bool:
+    """Return whether a build's log only counts the warnings of `report`."""
+    return not report.strict and report.count("warning") > _MANY
 
 
 def _counts(warnings: list[Finding], full_list: str, paint: Callable[[str, str], str]) -> str:
@@ -55,6 +60,8 @@ def describe(finding: Finding, paint: Callable[[str, str], str] = lambda text, _
         rest.append(f"in: {where}" + (f" of source {finding.source}" if finding.source else ""))
     if finding.patches and (len(finding.patches) > 1 or finding.patches[0] not in edit):
         rest.append(one_line(f"from: {', '.join(finding.patches)}"))
+    if finding.upstream:
+        rest.append("from: upstream, which has this fault without any patch")
     if edit:
         rest.append(f"edit: {edit}")
     head = paint(f"{finding.severity}[{finding.rule}]", _COLOURS[finding.severity])

@@ -42,7 +42,7 @@ from chartquilt.rules.collision.made_twice import objects_made_twice
 from chartquilt.rules.collision.moved_addresses import held_addresses
 
 
-@rule("collision", __doc__, upgrade=held_addresses)
+@rule("collision", __doc__, blames_line=False, upgrade=held_addresses)
 def collision(app: Installation) -> Iterator[Finding]:
     model = model_of(app)
     yield from findings_of([*conflicts(model), *host_port_conflicts(model)])

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from chartquilt.charts.packaged import all_files
 from chartquilt.checks import locator
 from chartquilt.checks.about import about_object
 from chartquilt.checks.findings import Finding, Location, Severity
@@ -23,9 +21,6 @@ _Made = tuple[Rendered, Resource]
 
 
 _NAME = "metadata", "name"
-
-
-_CALL = re.compile(rb'\b(include|template)\s+"')
 
 
 @dataclass(frozen=True)
@@ -75,17 +70,9 @@ def _collisions(app: Installation) -> Iterator[_Collision]:
 
 
 def _location(rendered: Rendered, resource: Resource) -> Location:
-    """Return the line that names the object or, if a library's helper does, the template's call of
-    it.
-    """
-    location = locator.in_templates(rendered.release, resource, _NAME)[0]
-    if not (location.path or "").startswith("charts/") or location.path == resource.template:
-        return location
-    assert rendered.release.chart is not None
-    file = all_files(rendered.release.chart.loaded).get(resource.template)
-    lines = enumerate(file.data.split(b"\n") if file else (), 1)
-    calls = [number for number, line in lines if _CALL.search(line) and b":=" not in line]
-    return replace(location, path=resource.template, line=max(calls, default=None))
+    """Return the line of the object's own template that names it, or includes what does."""
+    found = locator.in_templates(rendered.release, rendered.request, resource, _NAME, value=False)
+    return (found[0], *found[0].callers)[-1]
 
 
 def _across_releases(first: _Made, second: _Made) -> tuple[str, Severity] | None:

@@ -12,15 +12,12 @@ from dataclasses import replace
 from typing import Any
 
 from chartquilt.base import parallel
-from chartquilt.charts.packaged import all_files
 from chartquilt.checks.findings import Finding, Location
-from chartquilt.checks.helmtext import locations_in
+from chartquilt.checks.helmtext import locations_of_failure
 from chartquilt.checks.schedule import run_rule
 from chartquilt.coverage.measure import Measurement, Subject
-from chartquilt.coverage.model import Batch, Reach
+from chartquilt.coverage.model import Batch, Breakage, Reach
 from chartquilt.coverage.scenario import LAYER, PLACEHOLDER, Scenario, render_with, shrink
-from chartquilt.gotemplate.lexer import defined_names, names_after
-from chartquilt.gotemplate.outline import passages
 from chartquilt.kube.resource import Resource
 from chartquilt.render.installation import Installation, Rendered, render_app
 from chartquilt.rules.duplicate_key import rendered_duplicates
@@ -64,18 +61,24 @@ class _Judge:
                     one.severity,
                     release=release.name,
                     namespace=release.target_namespace,
-                    locations=locations_in(one.error, release.chart),
+                    locations=self._failure_under(one),
                 )
                 found.append(self._under_scenario(fault, one.scenario))
             for batch in exploration.batches:
                 found += self._in_batch(batch)
         return found
 
+    def _failure_under(self, breakage: Breakage) -> tuple[Location, ...]:
+        rendered = render_with(self.app, self.subject.repaired, breakage.scenario)
+        return locations_of_failure(replace(rendered, error=breakage.error))
+
     def _under_scenario(self, finding: Finding, scenario: Scenario) -> Finding:
         """Return the finding with the values and circumstances that give it."""
         when = f"\nwhen {' and '.join(scenario.circumstances)}" if scenario.circumstances else ""
         message, profile = finding.message + when, self.subject.app.profile
-        return replace(finding, message=message, values=scenario.values, profile=profile)
+        return replace(
+            finding, message=message, values=scenario.values, scenario=scenario, profile=profile
+        )
 
     def _in_batch(self, batch: Batch) -> Iterator[Finding]:
         """Yield each new fault of a render that turns several features on, with its smallest
@@ -138,45 +141,31 @@ class _Judge:
 
     def _is_on_added_lines(self, opened: dict[str, set[int]], finding: Finding) -> bool:
         """Whether `finding` is about added lines, and not upstream's under the same switch."""
-        return any(self._is_added_line(opened, location) for location in finding.locations)
+        places = [one for location in finding.locations for one in (location, *location.callers)]
+        return any(self._is_added_line(opened, place) for place in places)
 
     def _is_added_line(self, opened: dict[str, set[int]], at: Location) -> bool:
-        chart, templates = self.subject.release.chart, self.subject.templates
-        assert chart is not None
+        templates = self.subject.templates
         if at.path is None or at.path.endswith("values.yaml"):
             return at.member != LAYER
         if at.path in templates and at.line in templates[at.path].added:
             return True
         own = opened.get(at.path)
-        if own and (at.line is None or own & _lines_of_node(templates[at.path].text, at.line)):
-            return True
-        files = all_files(chart.loaded)
-        # Or the line is in a helper that an added line includes.
-        text = files[at.path].data.decode(errors="replace") if at.path in files else ""
-        names = defined_names(text)
-        return any(
-            name in names and templates[path].text.count("\n", 0, action.start) + 1 in lines
-            for path, lines in opened.items()
-            for action, name in names_after(templates[path].text, "include", "template")
-        )
+        if not own:
+            return False
+        return at.line is None or bool(own & _lines_of_node(templates[at.path].text, at.line))
 
     def _distance(self, member: Reach, finding: Finding) -> tuple[int, int]:
         """How far the arms of `member` are from the line of `finding`, then its size."""
-        at = finding.locations[0]
         gaps = [
             abs(line - (at.line or 0))
+            for at in (finding.locations[0], *finding.locations[0].callers)
             for path, number in member.arms
             if path == at.path
             for line, numbers in self.subject.templates[path].counted.items()
             if number in numbers
         ]
-        chart = self.subject.release.chart
-        assert chart is not None
-        files = all_files(chart.loaded)
-        reaches = any(one.path == at.path for p, _ in member.arms for one in passages(files, p))
-        # Without a line in the same file, an arm that includes that file is still the nearer.
-        far = sys.maxsize - 1 if reaches else sys.maxsize
-        return min(gaps, default=far), len(member.scenario.describe())
+        return min(gaps, default=sys.maxsize), len(member.scenario.describe())
 
 
 def _with_one_release(app: Installation, rendered: Rendered) -> Installation:

@@ -51,7 +51,7 @@ from chartquilt.rules.pod_start.scheduling import placement_faults
 from chartquilt.rules.pod_start.volumes import unbound_claims, volume_faults
 
 
-@rule("pod-start", __doc__)
+@rule("pod-start", __doc__, blames_line=False)
 def pod_start(app: Installation) -> Iterator[Finding]:
     return findings_of(_faults(model_of(app)))
 

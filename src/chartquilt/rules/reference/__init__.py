@@ -42,7 +42,7 @@ from chartquilt.rules.reference.names import ReferenceCheck
 from chartquilt.rules.reference.selectors import SelectorCheck
 
 
-@rule("reference", __doc__, profiles_quiet=True)
+@rule("reference", __doc__, blames_line=False, profiles_quiet=True)
 def reference(app: Installation) -> list[Finding]:
     model = model_of(app)
     runtime = Runtime(model)
