@@ -56,6 +56,27 @@ def test_the_patch_that_wrote_the_faulty_line_is_named(tmp_path):
     assert edited_line(tmp_path, finding) == "+    workingDri: /srv"
 
 
+def test_a_later_patch_to_the_faulty_line_is_not_named(tmp_path):
+    typo, mend = ("workingDir", "workingDri"), ("workingDri", "workingDir")
+    finding = only_finding(tmp_path, series(POD, typo, mend, typo, ("/srv", "/opt")))
+    assert finding.patches == ("3.patch",)
+    assert edited_line(tmp_path, finding) == "+    workingDri: /srv"
+
+
+def test_a_patch_that_changes_a_value_which_had_the_wrong_type_is_not_named(tmp_path):
+    patches = series(POD, ("/srv", "71"), ("Dir: 71", "Dir: 72"))
+    finding = only_finding(tmp_path, patches, rule="schema")
+    assert finding.patches == ("1.patch",)
+
+
+def test_alike_faults_in_a_list_each_name_their_own_patch(tmp_path):
+    pod = POD.replace("    workingDir: /srv", "    args:\n    - 70\n    - one\n    - two")
+    patches = series(pod, ("- one", "- 71"), ("- two", "- 72"))
+    chart = {"templates/pod.yaml": pod, "templates/map.yaml": MAP}
+    found = apps.findings(apps.project(tmp_path, {"web": chart}, patches), "schema")
+    assert sorted(one.patches for one in found) == [(), ("1.patch",), ("2.patch",)]
+
+
 def test_a_fault_that_upstream_has_names_no_patch_though_one_rewrote_its_line(tmp_path):
     faulty = POD.replace("workingDir", "workingDri")
     finding = only_finding(tmp_path, series(faulty, ("/srv", "/opt")), faulty)

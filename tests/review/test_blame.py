@@ -95,3 +95,13 @@ def test_an_unknown_name_suggests_the_nearest(project, flag, hint):
 def test_the_html_report_shows_the_patch_s_line_beside_the_field(project):
     page = chartquilt(project, "diff", "--format=html").stdout
     assert "<code>1.patch:7</code> <code>+ workingDir: /srv</code>" in page
+
+
+def test_an_item_keeps_its_line_when_a_post_renderer_puts_another_before_it(tmp_path):
+    added = [{"op": "add", "path": "/spec/containers/0", "value": {"name": "side", "image": "a:1"}}]
+    patch = {"target": {"kind": "Pod"}, "patch": json.dumps(added)}
+    release = {"spec": {"postRenderers": [{"kustomize": {"patches": [patch]}}]}}
+    chart = {"templates/pod.yaml": PATCHED}
+    project = apps.project(tmp_path, {"web": chart}, releases={"web": release})
+    found = fields(project, "--object=Pod/web")
+    assert found["spec.containers[name=main].workingDir"]["line"] == 8

@@ -1,7 +1,8 @@
 """Lay each finding to the patch that caused it, by checking the states of the series.
 
 - A fault that the charts have without any patch is upstream's, and names no patch.
-- Otherwise, a faulty line or default that a patch wrote is that patch's.
+- Otherwise, a faulty line or default that a patch wrote is that patch's, unless the fault was there
+  before it. Then it belongs to the last patch that brought it in.
 - Otherwise it is the patch with which the finding first appears. That is found by halving the
   series: first with only the release's own chart changing, which takes one render for each state,
   and then with all charts.
@@ -83,6 +84,7 @@ class _Search:
         self.rules = {rule.id: rule for rule in workspace.rules()}
         self.charts = {f"charts/{chart.file_name}": chart for chart in self.build.charts}
         self.unpatched = tuple(0 for _ in self.build.patched)
+        self.patched = tuple(len(one.steps) for one in self.build.patched.values())
         self.patches = list(self._all_patches())
         self._finished = remembered(self._render_finished)
         self._app_at = remembered(self._render_at)
@@ -93,7 +95,7 @@ class _Search:
         done = dict(enumerate(findings))
         suspects = {index: one for index, one in done.items() if self._may_have_culprit(one)}
         for index, finding in list(suspects.items()):
-            if not finding.scenario and self._appears(finding, _State(self.unpatched)):
+            if not finding.scenario and self._is_upstream_s(finding, None):
                 done[index] = self._as_upstream_s(suspects.pop(index))
         laid = parallel.in_processes(self._with_culprit, suspects.values(), "finding patches")
         return list((done | dict(zip(suspects, laid, strict=True))).values())
@@ -107,19 +109,41 @@ class _Search:
         is_own_value = bool(finding.path) and not in_chart
         return not (is_own_value and rule.blames_line)
 
+    def _is_upstream_s(self, finding: Finding, only: ChartFolder | None) -> bool:
+        state = _State(self.unpatched, only)
+        if finding.patches and self.rules[finding.rule].blames_line:
+            return self._has_all_alike(finding, state)
+        return bool(self._appears(finding, state))
+
     def _with_culprit(self, finding: Finding) -> Finding:
         chart = self._chart_of(finding)
         folder = (chart.source, chart.folder) if chart else None
-        if finding.scenario and self._appears(finding, _State(self.unpatched, folder)):
+        if finding.scenario and self._is_upstream_s(finding, folder):
             return self._as_upstream_s(finding)
         if finding.patches and self.rules[finding.rule].blames_line and finding.line:
-            return finding
+            return self._with_writer(finding, chart) if chart else finding
         if chart and self._appears(finding, _State(self.unpatched, folder)) is not True:
             patches = [patch for patch in self.patches if _reaches(patch, chart)]
             culprit = self._first_with(finding, patches, folder)
         else:
             culprit = self._first_with(finding, self.patches, None)
         return self._laid_to(finding, culprit) if culprit else finding
+
+    def _with_writer(self, finding: Finding, chart: Chart) -> Finding:
+        """Return `finding`, laid to an earlier patch if the one that wrote its line found it so."""
+        folder = chart.source, chart.folder
+        patches = [patch for patch in self.patches if _reaches(patch, chart)]
+        states = [_State(self.unpatched, folder), *(_State(one.counts, folder) for one in patches)]
+        named = [(finding.source, name) for name in finding.patches or ()]
+        names = [(patch.source, patch.step.entry.name) for patch in patches]
+        index = next((index for index, name in enumerate(names) if name in named), 0)
+        if not index or not self._has_all_alike(finding, states[index]):
+            return finding
+        while index and self._has_all_alike(finding, states[index]):
+            index -= 1
+        if self._appears(finding, states[index]) is False:
+            return self._laid_to(finding, patches[index])
+        return replace(finding, patches=(), edit=None)
 
     def _first_with(
         self, finding: Finding, patches: Sequence[_Patch], only: ChartFolder | None
@@ -133,6 +157,19 @@ class _Search:
 
     def _appears(self, finding: Finding, state: _State) -> bool | None:
         """Return whether `state` has the fault of `finding`; None if it cannot be judged."""
+        times = self._times(finding, state)
+        return None if times is None else times > 0
+
+    def _has_all_alike(self, finding: Finding, state: _State) -> bool:
+        """Return whether `state` has the fault of `finding` as often as the whole series has it.
+
+        Two items of a list may have the same fault from different hands.
+        """
+        times = self._times(finding, state)
+        return bool(times and times >= (self._times(finding, _State(self.patched)) or 0))
+
+    def _times(self, finding: Finding, state: _State) -> int | None:
+        """Return how often `state` has the fault of `finding`; None if it cannot be judged."""
         app, finished = self._app_at(finding.profile, state), self._finished(finding.profile)
         if app is None:
             return None
@@ -143,13 +180,13 @@ class _Search:
             found = run_rule(self.rules[finding.rule], app)
         else:
             found = self._findings_at(finding.profile, state, finding.rule)
-        if any(_is_same_fault(finding, other, app, finished) for other in found):
-            return True
+        if times := sum(_is_same_fault(finding, other, app, finished) for other in found):
+            return times
         # A release that does not render hides its own faults, and those between releases.
         failing = _failing(app) - _failing(finished)
         if self.rules[finding.rule].blames_line:
             failing &= {finding.release}
-        return None if failing and finding.rule != "render" else False
+        return None if failing and finding.rule != "render" else 0
 
     def _all_patches(self) -> Iterator[_Patch]:
         counts = list(self.unpatched)
@@ -274,9 +311,11 @@ def _is_same_fault(
 def _gist(finding: Finding, app: Installation) -> str:
     """Return the first line of the message, less what a patch may change beside the fault.
 
-    That is the names of the object and its chart, a hint, and each index and line number.
+    That is the names of the object and its chart, a hint, a value of the wrong type, and each index
+    and line number.
     """
     text = finding.message.partition("\n")[0].partition("; did you mean")[0]
+    text = re.sub(r"( must be an? \w+), not .*", r"\1", text)
     names = [one.chart.name for one in app.releases if one.chart and _is_about(finding, one)]
     for name in filter(None, [(finding.object or "").partition("/")[2], *names]):
         text = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", "", text)
@@ -296,7 +335,9 @@ def _nearest_hunk(patch: _Patch, finding: Finding, homes: Sequence[Finding]) -> 
     Where nothing sets one of several hunks apart, there is none.
     """
     files = {home.file for home in homes}
-    words = set(re.findall(r"[\w.-]{3,}", finding.message.partition("\n")[0]))
+    said = finding.message.partition("\n")[0].partition("; did you mean")[0]
+    words = set(re.findall(r"[\w.-]{3,}", said))
+    words |= {word.rpartition(".")[2] for word in words}  # A template spells a field, not its path.
     ranked = []
     for change in patch.step.changes:
         for placed in change.placed:

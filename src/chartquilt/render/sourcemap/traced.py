@@ -92,6 +92,7 @@ class SourceMap:
         if traced is None or output is None:
             return []
         found = []
+        path = _as_printed(traced.resource, resource, path)
         for key, node, is_whole in _entries_at(traced.root, path):
             origin = None
             if value and is_whole and not (node.pairs or node.items):
@@ -238,6 +239,28 @@ class SourceMap:
             return named[0]
         alike = [one for one in alike if _agree(one.resource.body, resource.body, shape=True)]
         return alike[0] if len(alike) == 1 and self._may_vary else None
+
+
+def _as_printed(printed: Resource, final: Resource, path: KeyPath) -> KeyPath:
+    """Return where Helm printed the field at `path`, as a post-renderer may move a list's items."""
+    result: KeyPath = ()
+    for depth, step in enumerate(path):
+        old, new = dig(printed.body, *result), dig(final.body, *path[:depth])
+        is_item = isinstance(old, list) and isinstance(new, list) and step in range(len(new))
+        result += (_index_before(old, new, int(step)) if is_item else step,)
+    return result
+
+
+def _index_before(old: list[Any], new: list[Any], index: int) -> int:
+    """Return the index in `old` of an item of `new`: an equal item's, or else its namesake's."""
+    item = new[index]
+    if old[index : index + 1] == [item]:
+        return index
+    if item in old:
+        return old.index(item)
+    name = dig(item, "name")
+    namesakes = [at for at, one in enumerate(old) if one not in new and dig(one, "name") == name]
+    return namesakes[0] if namesakes and index not in namesakes else index
 
 
 def _documents(output: str) -> Iterator[tuple[int, str]]:
