@@ -60,7 +60,9 @@ def docs() -> None:
         "scale": "The generated application's size, in multiples of 30 charts. Default: 1.",
         "alone": "Time chartquilt alone, without today's way and the floor.",
         "cases": "builds, report, server, explore or repository; may be repeated. "
-        "Default: the first two.",
+        "Default: the first two. Or slips, to count the planted slips that validation finds.",
+        "slips": "How many slips that count to plant. Default: 100.",
+        "seed": "Chooses the slips. Default: 1.",
     },
 )
 def benchmark(
@@ -69,12 +71,18 @@ def benchmark(
     scale: int = 1,
     alone: bool = False,
     cases: Sequence[str] = (),
+    slips: int = 100,
+    seed: int = 1,
 ) -> None:
     """Time builds beside quilt, Helm and tar; without --config, on a generated application."""
     from benchmarks.compare import GROUPS, compare
+    from benchmarks.slips import slips_report
 
-    if min(rounds, scale) < 1:
-        raise UsageError("--rounds and --scale take a number of at least 1")
+    if min(rounds, scale, slips) < 1:
+        raise UsageError("--rounds, --scale and --slips take a number of at least 1")
+    if list(cases) == ["slips"]:
+        emit(slips_report(config, wanted=slips, seed=seed))
+        return
     groups = [choice("--cases", one, GROUPS) for one in cases] or GROUPS[:2]
     emit(compare(config, rounds=rounds, scale=scale, alone=alone, groups=groups))
 

@@ -7,6 +7,7 @@ from hashlib import sha256
 
 from benchmarks.generate import generate, generate_repository
 from benchmarks.ours import BUILD, Ours
+from benchmarks.slips import slips_report
 from chartquilt.base import disk, settings
 from chartquilt.base.archive import read_archive, write_archive
 from chartquilt.render.installation import render_app
@@ -67,3 +68,15 @@ def test_the_timed_copy_counts_a_plugins_revision_and_gets_the_mirror(tmp_path):
         ours.cold(*BUILD, "--no-validate")
     built = read_archive((tmp_path / "ours/project/build/web-1.0-1.tgz").read_bytes(), "built")
     assert [path for path in built.tree if path.startswith("plugins/plugin-1.1-")]
+
+
+def test_a_planted_slip_counts_only_if_helm_or_the_server_refuses_it(tmp_path):
+    text = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: web\nspec:\n"
+    text += f"  containers:\n  - name: main\n    image: {apps.IMAGE}\n"
+    added = "  hostname: storefront\n  restartPolicy: Never\n"
+    files = {"patches/1.patch": apps.patch("web/templates/a.yaml", text, text + added)}
+    apps.project(tmp_path, {"web": {"templates/a.yaml": text}}, files)
+    table = slips_report(str(tmp_path), wanted=20, seed=1)
+    # Either key can be misspelt, but only one of the two constants has a fixed set of values.
+    assert "| key | 2 | 2 | 2 |" in table
+    assert "| constant | 1 | 1 | 1 |" in table
