@@ -254,8 +254,8 @@ def test_a_switch_that_needs_a_value_without_a_default_is_a_warning(faulty):
     assert (found.severity, found.values) == ("warning", {"nfs": {"enabled": True}})
 
 
-def test_without_exploring_none_of_it_is_found(faulty):
-    assert [f.rule for f in api.validate(faulty[0])] == ["undefined-template"]
+def test_without_exploring_only_wrong_names_and_scopes_are_found(faulty):
+    assert [f.rule for f in api.validate(faulty[0])] == ["undefined-template", "undefined-value"]
 
 
 def test_the_values_of_a_finding_give_it_again_as_a_profile(tmp_path):

@@ -16,12 +16,15 @@ containers:
       - {name: A, value: a}
       - {name: B, valueFrom: {secretKeyRef: {name: db, key: password}}}
       - {name: C, valueFrom: {configMapKeyRef: {name: env, key: c, optional: true}}}
+    volumeMounts: [{name: etc}, {name: bin}, {name: tls}]
 volumes:
   - {emptyDir: {}}
-  - {secret: {secretName: etc}}
-  - {configMap: {name: bin, items: [{key: a.sh}, {key: b.sh}]}}
-  - {persistentVolumeClaim: {claimName: data}}
-  - projected: {sources: [{secret: {name: tls, items: [{key: crt}]}}, {configMap: {name: ca}}]}
+  - {name: etc, secret: {secretName: etc}}
+  - {name: idle, secret: {secretName: idle}}
+  - {name: bin, configMap: {name: bin, items: [{key: a.sh}, {key: b.sh}]}}
+  - {name: data, persistentVolumeClaim: {claimName: data}}
+  - name: tls
+    projected: {sources: [{secret: {name: tls, items: [{key: crt}]}}, {configMap: {name: ca}}]}
 """
 
 
@@ -56,6 +59,7 @@ def test_every_way_to_name_an_object_is_a_use():
     uses = w.uses(spec)
     assert [(u.via, u.kind, u.name, u.key, u.optional) for u in uses] == [
         ("volume", "Secret", "etc", None, False),
+        ("volume", "Secret", "idle", None, True),
         ("volume", "ConfigMap", "bin", "a.sh", False),
         ("volume", "ConfigMap", "bin", "b.sh", False),
         ("volume", "PersistentVolumeClaim", "data", None, False),

@@ -227,7 +227,8 @@ def test_an_edit_is_seen_through_the_cache(tmp_path, path, old, new, read):
     def after(folder, text):
         template = '{{ tpl (.Values.text | default "") . }}'
         chart = SUBCHART | {"values.yaml": "x: 0\n"} | {path: text}
-        return unread(check(tmp_path / folder, template, "x: 1\ndb: {x: 1}\n", chart))
+        found = check(tmp_path / folder, template, "x: 1\ndb: {x: 1}\n", chart)
+        return unread(one for one in found if "its default" not in one.message)
 
     assert after("old", old) == ["x", "db.x"]
     assert after("new", new) == [one for one in ("x", "db.x") if one != read]

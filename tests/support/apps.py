@@ -91,8 +91,14 @@ def obj(kind, name, api="v1", *, annotations=None, **fields):
 
 
 def workload(kind, name, *, annotations=None, container=None, pod=None, **spec):
-    """A valid Pod, Job, Deployment, DaemonSet or StatefulSet whose pods have the label app=name."""
-    pod_spec = {"containers": [{"name": "main", "image": IMAGE, **(container or {})}]}
+    """A valid Pod, Job, Deployment, DaemonSet or StatefulSet whose pods have the label app=name.
+
+    Unless `container` has mounts of its own, it mounts each Secret and ConfigMap of `pod`.
+    """
+    volumes = [one for one in (pod or {}).get("volumes", []) if {"secret", "configMap"} & {*one}]
+    mounts = [{"name": one["name"], "mountPath": f"/mnt/{one['name']}"} for one in volumes]
+    main = {"name": "main", "image": IMAGE} | ({"volumeMounts": mounts} if mounts else {})
+    pod_spec = {"containers": [main | (container or {})]}
     pod_spec |= ({"restartPolicy": "Never"} if kind in ("Job", "Pod") else {}) | (pod or {})
     if kind == "Pod":
         body = obj(kind, name, annotations=annotations, spec=pod_spec)

@@ -52,7 +52,7 @@ class _Causes:
             return True
         if finding.rule in _TOOL_RULES and self._explain_unreadable_file(finding):
             return True
-        if finding.rule == "undefined-template":
+        if finding.rule in ("undefined-template", "undefined-value"):
             return (finding.file, finding.line) in self.helm_failure_lines
         return finding.rule == "lint" and self._explain_lint(finding)
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from chartquilt.charts.packaged import PackagedChart
 from chartquilt.coverage.scenario import Scenario
 from chartquilt.install.upgrade import ChangedField
+from chartquilt.patches.blame import Blame
 
 Severity = Literal["error", "warning"]
 Symptom = Literal["runaway", "unknown-field", "missing-volume"]
@@ -72,6 +73,8 @@ class Finding:
     """The step of a Debian package that is not carried over."""
     scenario: Scenario | None = field(default=None, compare=False, repr=False)
     """For a finding that only exploring shows: `values`, and what the cluster must answer."""
+    cause: Blame | None = field(default=None, compare=False, repr=False)
+    """The patch's line to edit, where the rule has found it, as for what a patch removes."""
     upstream: bool = field(default=False, compare=False)
     """Whether the charts have the same fault without any patch."""
 

@@ -22,6 +22,9 @@ def trace_to_source(
 ) -> Finding:
     """Fill in `source`, `file`, `line`, `patches` and `edit` from the finding's locations."""
     homes = [_home(finding, location, application, provenance) for location in finding.locations]
+    if cause := finding.cause:
+        edit = Place(cause.file, cause.line)
+        return replace(homes[0] if homes else finding, patches=(cause.patch,), edit=edit)
     patched = [home for home in homes if home.patches]
     if not patched:
         return homes[0] if homes else finding

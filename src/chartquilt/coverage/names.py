@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -12,19 +12,38 @@ from chartquilt.base.errors import nearest
 from chartquilt.charts.packaged import PackagedChart, all_files
 from chartquilt.coverage.lines import PatchedTemplate
 from chartquilt.gotemplate.lexer import defined_in, is_template, names_after, text_of
-from chartquilt.gotemplate.paths import value_paths
+from chartquilt.gotemplate.paths import PathRead, path_reads, value_paths
+from chartquilt.gotemplate.reads.scopes import wrong_scopes
+from chartquilt.patches.blame import Blame
 from chartquilt.render.chart_uses import ChartUse, chart_uses, data_of, with_subchart_defaults
 from chartquilt.yaml.data import dig, dig_map, merge, spell_path
+
+_COMMON_KEYS = "enabled", "create", "name"
+"""Charts have these at many levels, each time for another thing."""
 
 
 @dataclass(frozen=True)
 class UnknownName:
-    """A template's name or a values path, where it is used, and what was probably meant."""
+    """A template's name or a values path, where it is used, and what is wrong with it."""
 
     path: str
     line: int
     name: str
-    meant: str | None
+    message: str
+    cause: Blame | None = None
+    """The line of a patch that removed it."""
+    in_any_chart: bool = False
+    """Whether it is a fault in a library even if only one of the library's charts shows it."""
+
+
+def suggesting(meant: str | None) -> str:
+    """Return the tail of a message that says what was probably meant, if anything."""
+    return f"; did you mean {meant}?" if meant else ""
+
+
+def no_template(name: str, meant: str | None) -> str:
+    """Return the message about a template that does not exist."""
+    return f'no template is called "{name}", so Helm fails once this line runs{suggesting(meant)}'
 
 
 def undefined_templates(
@@ -37,7 +56,7 @@ def undefined_templates(
     files = all_files(chart.loaded)
     defined = {name for file in files.values() for name in defined_in(file.data)} if used else set()
     return [
-        UnknownName(path, line, name, nearest(name, sorted(defined)))
+        UnknownName(path, line, name, no_template(name, nearest(name, sorted(defined))))
         for path, line, name in used
         if name not in defined and not _is_file(name, chart)
     ]
@@ -61,27 +80,119 @@ def _is_file(name: str, chart: PackagedChart) -> bool:
     )
 
 
-def misspelt_values(
-    chart: PackagedChart,
-    templates: Mapping[str, PatchedTemplate],
-    overrides: Sequence[dict[str, Any]],
-) -> list[UnknownName]:
-    """Return each values path on an added line that nothing defines, but that is near a defined
-    one.
+def wrongly_scoped(
+    chart: PackagedChart, templates: Mapping[str, PatchedTemplate], ranks: Mapping[str, int]
+) -> Iterator[UnknownName]:
+    """Yield each added line that reads from, or passes on, a scope which lacks what is read.
+
+    `ranks` has the place of each patch in its series, by the patch's file.
     """
-    values = with_subchart_defaults(chart.loaded, chart.defaults)
-    for data in overrides:
-        values = _united(values, data)
-    uses, found = chart_uses(chart.loaded), []
+    if not templates:
+        return
+    every = all_files(chart.loaded).items()
+    files = {path: text_of(file.data) for path, file in every if is_template(path)}
+    added = {
+        path: {line: ranks[by.file] for line, (_, by) in template.added.items()}
+        for path, template in templates.items()
+    }
+    for one in wrong_scopes(files, added):
+        path, line = one.cause.path, one.cause.line
+        where = "" if (path, line) == (one.path, one.line) else f" in {one.path}:{one.line}"
+        message = f"{one.text}{where} is read from a scope that has no {one.key}: it is {one.scope}"
+        if one.scope != "the root":
+            message += "\ncure: read it from the root, or pass the root on; in a block, that is $"
+        yield UnknownName(path, line, one.text, message, in_any_chart=True)
+
+
+class DefinedValues:
+    """Every key that a chart's defaults or any of its overrides have."""
+
+    def __init__(self, chart: PackagedChart, overrides: Sequence[dict[str, Any]]) -> None:
+        self.uses = chart_uses(chart.loaded)
+        self._values = with_subchart_defaults(chart.loaded, chart.defaults)
+        for data in overrides:
+            self._values = _united(self._values, data)
+
+    def use_for(self, path: str) -> ChartUse | None:
+        """Return the chart whose values a template gets; for a library, the one that holds it."""
+        holders = [
+            use
+            for use in self.uses
+            if path.startswith(use.folder) and use.chart.metadata.get("type") != "library"
+        ]
+        return max(holders, key=lambda use: len(use.folder), default=None)
+
+    def of(self, use: ChartUse) -> dict[str, Any]:
+        """Return what the templates of a chart or subchart have as ``.Values``."""
+        own = dig_map(self._values, *use.keys)
+        if "global" not in self._values:
+            return own
+        return merge(own, {"global": dig_map(self._values, "global")})
+
+
+def misspelt_values(
+    chart: PackagedChart, templates: Mapping[str, PatchedTemplate], defined: DefinedValues
+) -> list[UnknownName]:
+    """Return each values path on an added line that nothing defines, but that is spelt much like
+    a defined one, or is a level off it.
+    """
+    found = []
     for path, template in templates.items():
-        if use := _chart_giving_values(path, uses):
-            own = dig_map(values, *use.keys)
-            own = merge(own, {"global": dig_map(values, "global")}) if "global" in values else own
-            for line, keys in value_paths(template.text):
-                slip = _misspelling(own, keys) if line in template.added else None
-                if slip and not _is_known(chart, templates, use, slip[0]):
-                    found.append(UnknownName(path, line, *map(spell_path, slip)))
+        use = defined.use_for(path)
+        if use is None:
+            continue
+        values = defined.of(use)
+        for read in path_reads(template.text):
+            if read.line not in template.added:
+                continue
+            slip = _misspelling(values, read.keys) or _other_level(values, read)
+            if slip and not _is_known(chart, templates, use, slip[0]):
+                name, meant = map(spell_path, slip)
+                message = f"nothing defines .Values.{name}{suggesting(meant)}"
+                found.append(UnknownName(path, read.line, name, message))
     return list(dict.fromkeys(found))
+
+
+def defined_depth(values: Any, keys: tuple[str, ...]) -> int:
+    """Return how many of `keys`, from the first, lead through `values`."""
+    for depth, key in enumerate(keys):
+        if not isinstance(values, dict) or key not in values:
+            return depth
+        values = values[key]
+    return len(keys)
+
+
+def _other_level(
+    values: dict[str, Any], read: PathRead
+) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
+    """Return an undefined path, and the only defined one that has one key more or less."""
+    keys = read.keys
+    depth = defined_depth(values, keys)
+    # An empty map or a null is there for the user to fill.
+    if depth == len(keys) or not dig_map(values, *keys[:depth]):
+        return None
+    others = {(*keys[:index], *keys[index + 1 :]) for index in range(len(keys) - 1)}
+    for index in range(depth + 1):
+        others |= {(*keys[:index], key, *keys[index:]) for key in dig_map(values, *keys[:index])}
+    near = [other for other in others if defined_depth(values, other) == len(other)]
+    # A template that tests both gives the user two places for one setting.
+    if len(near) != 1 or near[0] in read.tested:
+        return None
+    other = near[0]
+    if not read.needs(keys[: depth + 1]) and not _is_same_setting(values, keys, other):
+        return None
+    return keys, other
+
+
+def _is_same_setting(values: dict[str, Any], keys: tuple[str, ...], other: tuple[str, ...]) -> bool:
+    """Return whether an optional read is unlikely to be a setting of its own beside `other`.
+
+    ``store.enabled`` is taken for ``store.claim.enabled``, but ``annotations`` is not taken for
+    ``ingress.annotations``.
+    """
+    if min(len(keys), len(other)) > 1:
+        return True
+    return keys[-1] not in _COMMON_KEYS and isinstance(dig(values, *other), bool)
 
 
 def _united(values: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
@@ -91,18 +202,6 @@ def _united(values: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
         if isinstance(value, dict):
             united[key] = _united(dig_map(values, key), value)
     return united
-
-
-def _chart_giving_values(path: str, uses: list[ChartUse]) -> ChartUse | None:
-    """Return the chart whose values a template gets; for a library, that is the chart which holds
-    it.
-    """
-    holders = [
-        use
-        for use in uses
-        if path.startswith(use.folder) and use.chart.metadata.get("type") != "library"
-    ]
-    return max(holders, key=lambda use: len(use.folder), default=None)
 
 
 def _misspelling(

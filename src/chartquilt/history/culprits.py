@@ -103,7 +103,7 @@ class _Search:
     def _may_have_culprit(self, finding: Finding) -> bool:
         rule = self.rules.get(finding.rule)
         in_chart = any(one.path for one in finding.locations)
-        if rule is None or not (in_chart or (finding.release and rule.renders)):
+        if rule is None or finding.cause or not (in_chart or (finding.release and rule.renders)):
             return False
         # A faulty value that the project sets itself is no patch's doing, whoever prints it.
         is_own_value = bool(finding.path) and not in_chart

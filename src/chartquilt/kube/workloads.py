@@ -53,6 +53,7 @@ class Use:
     key: str | None
     """None where the pod takes the whole object."""
     optional: bool
+    """Whether the pod starts without the object."""
     path: KeyPath
     """Within the pod spec: the map that names the object, or the item that names the key."""
     via: Via
@@ -113,18 +114,28 @@ def _maps(spec: Any, path: KeyPath) -> Iterator[tuple[KeyPath, dict[str, Any]]]:
 
 
 def _volume_uses(spec: Any) -> Iterator[Use]:
+    mounted = {
+        dig_text(mount, "name")
+        for _, container in containers(spec)
+        for field in ("volumeMounts", "volumeDevices")
+        for mount in dig_list(container, field)
+    }
     for at, volume in _maps(spec, ("volumes",)):
+        is_idle = dig_text(volume, "name") not in mounted
         for key, kind, field in _VOLUMES:
             if key in volume:
-                yield from _mounted(spec, (*at, key), kind, field)
+                yield from _source_uses(spec, (*at, key), kind, field, is_idle)
         for source, _ in _maps(spec, (*at, "projected", "sources")):
-            yield from _mounted(spec, (*source, "secret"), "Secret", "name")
-            yield from _mounted(spec, (*source, "configMap"), "ConfigMap", "name")
+            yield from _source_uses(spec, (*source, "secret"), "Secret", "name", is_idle)
+            yield from _source_uses(spec, (*source, "configMap"), "ConfigMap", "name", is_idle)
 
 
-def _mounted(spec: Any, at: KeyPath, kind: UseKind, field: str) -> Iterator[Use]:
+def _source_uses(spec: Any, at: KeyPath, kind: UseKind, field: str, is_idle: bool) -> Iterator[Use]:
     source = dig_map(spec, *at)
     name, optional = dig_text(source, field), source.get("optional") is True
+    # The kubelet skips a volume that no container mounts, but the scheduler wants every claim.
+    if is_idle and kind != "PersistentVolumeClaim":
+        optional = True
     items = [((*at, *path), dig_text(item, "key")) for path, item in _maps(source, ("items",))]
     for path, key in items or [(at, "")]:
         yield Use(kind, name, key or None, optional, path, "volume")

@@ -5,6 +5,11 @@ makes. Upgrade hooks count too. It passes what the application's own pods [make 
 time](install-order.md#what-exists). If a release is not rendered, one warning lists the needs that
 went unchecked. Unless something else supplies the object, the pod never starts.
 
+**Error.** The pod names an object that the chart made before it was patched. In `diff`, the upgrade
+deletes an object that a running workload needs for its next pod.
+
+A Secret or ConfigMap in a volume that no container mounts holds no pod up, and is no finding.
+
 ```text
 Deployment/cinder-backup mounts ConfigMap/ceph-etc, which no release makes
 ```
@@ -20,17 +25,50 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from chartquilt.checks import order_locations
-from chartquilt.checks.findings import Finding
+from chartquilt.checks.findings import Finding, UpgradeFinding
 from chartquilt.checks.part_findings import about_part, unchecked_finding
 from chartquilt.checks.rule import rule
+from chartquilt.gotemplate.lexer import text_of
 from chartquilt.install import messages
 from chartquilt.install.missing import find_missing, similar_name
 from chartquilt.install.model import Model, Wait, model_of
+from chartquilt.install.needs import Need
 from chartquilt.install.parts import Part, key_of
-from chartquilt.render.installation import Installation
+from chartquilt.install.providers import Providers
+from chartquilt.install.upgrade import ChangedField, Upgrade, object_key
+from chartquilt.render.installation import Installation, render_release
+from chartquilt.render.release import Release
+from chartquilt.rules.shared.chart_changes import (
+    ChartChanges,
+    built_chart,
+    chart_changes,
+    unpatched,
+)
 
 
-@rule("missing-dependency", __doc__, blames_line=False, profiles_quiet=True)
+def _deleted_needs(upgrade: Upgrade) -> Iterator[UpgradeFinding]:
+    """Yield an error for each deleted object that pods need which the upgrade leaves running.
+
+    ``upgrade-deadlock`` has those of the pods that it starts, and ``claim-removed`` the claims.
+    """
+    model = upgrade.model
+    assert model.old is not None
+    reported = {waits[0].sought for waits in find_missing(model)}
+    for waits in find_missing(model_of(upgrade.new)):
+        need = waits[0].sought
+        gone = [one for one in model.old.providers.find(need) if model.deletes(one)]
+        lasting = [wait for wait in waits if not wait.part.is_hook and wait.part.kind != "Job"]
+        if not gone or not lasting or need in reported or need.kind == "PersistentVolumeClaim":
+            continue
+        message = (
+            f"{messages.waiting(lasting[0])}, which the upgrade deletes, so no new pod can start"
+        )
+        finding = about_part(lasting[0].part, message, "error", order_locations.of_wait(lasting[0]))
+        changes = (ChangedField(one.release.label, object_key(one.resource), ()) for one in gone)
+        yield UpgradeFinding(finding, tuple(changes))
+
+
+@rule("missing-dependency", __doc__, blames_line=False, profiles_quiet=True, upgrade=_deleted_needs)
 def missing_dependency(app: Installation) -> Iterator[Finding]:
     model = model_of(app)
     missing = find_missing(model)
@@ -48,12 +86,54 @@ def _missing(model: Model, waits: tuple[Wait, ...]) -> Finding:
     lines = [f"{messages.waiting(wait)}, {_why_missing(model, wait)}"]
     if others:
         lines.append(f"the same holds up {messages.listed(w.part.label for w in others)}")
-    lines.append(
-        "cure: if deploy-time values make it, add them as a profile; "
-        f"if something else does, list {wait.need.label} under external"
-    )
-    locations = [] if model.app.brief else [order_locations.of_wait(wait)]
-    return about_part(wait.part, "\n".join(lines), "warning", *locations)
+    maker = _unpatched_maker(model, wait)
+    if maker:
+        lines.append(f"{maker.label} makes it without the patches")
+        lines.append(
+            f"cure: keep {wait.sought.label}, or take away the need for it too; "
+            "if something else makes it now, list it under external"
+        )
+    else:
+        lines.append(
+            "cure: if deploy-time values make it, add them as a profile; "
+            f"if something else does, list {wait.need.label} under external"
+        )
+    locations = [] if model.app.brief and not maker else [order_locations.of_wait(wait)]
+    return about_part(wait.part, "\n".join(lines), "error" if maker else "warning", *locations)
+
+
+def _unpatched_maker(model: Model, wait: Wait) -> Release | None:
+    """Return the release whose chart makes what is sought when no patch is applied."""
+    app, sought = model.app, wait.sought
+    # Pods that are sought by their labels often come with deploy-time values, such as host lists.
+    if not sought.name or model.providers.find(sought):
+        return None
+    for key, release in model.releases.items():
+        chart = built_chart(app.provenance, release.chart)
+        if chart is None or not model.sees(wait.part.key, key):
+            continue
+        changes = chart_changes(app.provenance, release.chart)
+        if _may_remove(changes, sought, release, is_own=key == wait.part.key):
+            before = render_release(app, replace(release, chart=unpatched(chart, changes)))
+            made = Providers(before.resources, lambda one: (one.body, one.namespace or ""))
+            if made.find(sought):
+                return release
+    return None
+
+
+def _may_remove(changes: ChartChanges, need: Need, release: Release, *, is_own: bool) -> bool:
+    """Return whether the patches may have removed the object, so that a render is worth its time.
+
+    In another release than the pod's, the name must point to that release or to the changed file.
+    """
+    is_near = is_own or release.name in need.name
+    for change in (one for own in changes.values() for one in own):
+        before = text_of(change.before or b"")
+        # A new condition around an object removes it too.
+        removes = change.after is None or change.lines("-") or f"kind: {need.kind}" in before
+        if before and removes and (is_near or need.name in before):
+            return True
+    return False
 
 
 def _later_hooks(model: Model) -> Model | None:

@@ -11,6 +11,8 @@ time.
 - From an Ingress, Gateway route, webhook, APIService or CRD conversion to the Service and its port.
 - From a HorizontalPodAutoscaler to its workload.
 - From a RoleBinding or ClusterRoleBinding to its role, unless built in, and its ServiceAccounts.
+- From a template that is switched off to a port's name or a label that a patch removes, where both
+  are spelt out.
 
 Selectors are judged in namespaces where the application has pods. Names are judged in those that it
 installs into, and wherever it has that name in another namespace. If a release is not rendered, one
@@ -40,6 +42,7 @@ from chartquilt.install.runtime import Runtime
 from chartquilt.render.installation import Installation
 from chartquilt.rules.reference.names import ReferenceCheck
 from chartquilt.rules.reference.selectors import SelectorCheck
+from chartquilt.rules.reference.switched_off import stale_references
 
 
 @rule("reference", __doc__, blames_line=False, profiles_quiet=True)
@@ -49,5 +52,7 @@ def reference(app: Installation) -> list[Finding]:
     checks = SelectorCheck(model, runtime), ReferenceCheck(model, runtime)
     parts = (part for part in model.all_parts() if is_applied(part.release, part.resource))
     findings = list(findings_of(f for part in parts for one in checks for f in one.faults(part)))
+    for rendered in app.renders:
+        findings += stale_references(app, rendered)
     unchecked = (part.label for check in checks for part in check.unchecked)
     return [*findings, *unchecked_finding(model, "object", unchecked)]
