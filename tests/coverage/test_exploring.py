@@ -191,7 +191,7 @@ FAULTS = {
         "expected integer",
     ),
     "in-item": (
-        gated("range .Values.i", "      env:\n        - name: {{ .name }}\n          vaule: x"),
+        "      env:\n" + gated("range .Values.i", "        - name: {{ .name }}\n          vaule: x"),
         "schema",
         "vaule is an unknown field",
     ),
@@ -216,9 +216,8 @@ INNOCENT = {
     + gated("with .Values.args", "{{ toYaml . | indent 8 }}"),
     "raw": "      args:\n        - a\n" + gated("with .Values.raw", "{{ . | indent 8 }}"),
     "rivals": flagged("l", "      tty: true") + "\n" + flagged("m", "      tty: false"),
-    "mount": gated(
-        "range .Values.mounts", "      volumeMounts:\n        - {name: {{ .name }}, mountPath: /a}"
-    ),
+    "mount": "      volumeMounts:\n"
+    + gated("range .Values.mounts", "        - {name: {{ .name }}, mountPath: {{ .at }} }"),
 }
 
 

@@ -31,6 +31,8 @@ def findings_on_target(apps: Sequence[Installation], rules: Sequence[Rule]) -> l
         # A release that stops rendering silences these rules for the others too, and cures nothing.
         if (failing := _failing(app)) <= _failing(plain):
             curable = [f for f in findings if f.rule in quiet and f.release not in failing]
+            # Exploring runs once, and asks the profiles itself.
+            curable = [f for f in curable if f.scenario is None]
             cured |= set(map(identity, curable)) - set(map(identity, found))
     standing = [finding for finding in findings if identity(finding) not in cured]
     return sorted(standing + further, key=lambda finding: finding.rule)

@@ -12,5 +12,8 @@ Helm decides; our own model of templates only proposes.
    counts as reached only when Helm ran it.
 5. `measure` does this for an application and adds up the result, a `model.Coverage`.
 
+For the checks, `landings` finds the fields in which invented values do not fit, and `fitting` makes
+of them values that a user would write. Both read schemas through `shapes`.
+
 `names` checks the added lines without rendering.
 """

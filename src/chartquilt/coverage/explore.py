@@ -1,7 +1,8 @@
 """Render one release under the solutions for its arms, and judge each failure.
 
-A failure is a breakage only if a patched line leads to it and no invented value is involved. A
-``fail``, a ``required`` or a values schema is the chart's own refusal, and is none.
+A failure is a breakage only if a patched line leads to it, and no other value in place of an
+invented one would cure it. A ``fail``, a ``required`` or a values schema is the chart's own
+refusal, and is none, unless the schema forbids the very key that a patched line reads.
 """
 
 from __future__ import annotations
@@ -26,7 +27,7 @@ from chartquilt.coverage.terms import OutOfSteps, World
 from chartquilt.gotemplate.arms import arms_of
 from chartquilt.render.installation import Installation
 from chartquilt.render.release import Release
-from chartquilt.yaml.data import dig, leaves
+from chartquilt.yaml.data import KeyPath, dig, leaves
 
 _ROUNDS = 3
 # Helm may render one release so often, and so much more often for each arm, up to the most.
@@ -34,8 +35,11 @@ _BASE_RENDERS, _RENDERS_PER_ARM, _MOST_RENDERS = 24, 2, 200
 
 _FRAME = re.compile(r"([^\s:(\"]+/templates/[^\s:\"]+):(\d+)")
 _COLUMN = re.compile(r"/templates/[^\s:\"]+:\d+:(\d+)")
-_NOT_YAML = re.compile(r"(?:YAML parse error on|the output of) ([^\s:]+)")
-_REFUSAL = re.compile(r"execution error at \(|meet the specifications of the schema|post-renderer")
+NOT_YAML = re.compile(r"(?:YAML parse error on|the output of) ([^\s:]+)")
+REFUSAL = re.compile(r"execution error at \(|meet the specifications of the schema|post-renderer")
+_FORBIDDEN = re.compile(r"[Aa]dditional propert(?:y|ies) (.+?) (?:is )?not allowed")
+_UNDER_ANY_VALUE = re.compile(r"wrong number of args|argument to non-function|expected \w+; found")
+_NO_TEXT = re.compile(r"expected string; got (map|\[\]|float64|int)")
 _MISSING = re.compile(r"nil pointer|invalid value|of (untyped )?nil|got interface \{\}|zero Value")
 
 
@@ -168,7 +172,7 @@ class Explorer:
         new = self._measure(scenario, members)
         reaches: dict[str, Reach] = {}
         for one in members:
-            new_reach = Reach(one.scenario, (), one.numbers, one.is_incomplete)
+            new_reach = Reach(one.scenario, (), one.is_incomplete)
             known = reaches.get(repr(one.scenario), new_reach)
             reaches[repr(one.scenario)] = replace(known, arms=(*known.arms, _arm(one)))
             self._try_without_undefined(one)
@@ -194,8 +198,8 @@ class Explorer:
         """`members` have one scenario, under which Helm fails."""
         solution = members[0]
         others, is_exhaustive = solution.reshaped()
-        frames, is_syntax = self._frames(error), bool(_NOT_YAML.search(error))
-        is_refusal = bool(_REFUSAL.search(error))
+        frames, is_syntax = self._frames(error), bool(NOT_YAML.search(error))
+        is_refusal = bool(REFUSAL.search(error))
         is_invented = None if is_syntax or is_refusal else self._involves_invented(solution, error)
         errors = {error}
         if (
@@ -212,7 +216,8 @@ class Explorer:
             paths = {region.path for one in members for region in one.region.lineage()}
             is_fault = is_exhaustive and any(path in paths for path, _ in frames)
             # Helm also reads each object's metadata, and refuses a value of the wrong type there.
-            is_fault = is_fault and not ("unmarshal" in error and solution.world.invented)
+            if "unmarshal" in error:
+                is_fault = is_fault and self._are_declared(solution, solution.world.invented)
             is_fault = is_fault and {tuple(self._frames(one)) for one in errors} == {tuple(frames)}
         else:
             is_fault = not is_refusal and self._is_patched(frames)
@@ -223,6 +228,8 @@ class Explorer:
         if is_fault:
             self._measure(solution.scenario, members)
             self._report(solution.scenario, error, severity)
+        elif is_refusal:
+            self._report_forbidden(solution, error)
         verb = "the chart refuses" if is_refusal else "Helm fails with"
         reason = f"{verb} {solution.scenario.describe()}: {error.splitlines()[0]}"
         for one in members:
@@ -238,10 +245,35 @@ class Explorer:
             smallest = shrink(scenario, lambda smaller: self._error(smaller) == error)
             self.result.breakages.append(Breakage(smallest, error, severity))
 
+    def _report_forbidden(self, solution: Solution, error: str) -> None:
+        """Warn where the values schema forbids a key which a patched line reads."""
+        keys = {key.strip("' ") for found in _FORBIDDEN.findall(error) for key in found.split(",")}
+        if any(known.error == error for known in self.result.breakages):
+            return
+        data, base = solution.world.data, self.planner.base.data
+        for region in solution.region.lineage():
+            for statement in region.statements:
+                reader = region.path, statement.line
+                if not self._is_patched([reader]):
+                    continue
+                read = [path for path in statement.term.inputs() if keys.intersection(path[1:])]
+                if any(dig(data, *path) != dig(base, *path) for path in read):
+                    self.result.breakages.append(
+                        Breakage(solution.scenario, error, "warning", reader)
+                    )
+                    return
+
+    def _are_declared(self, solution: Solution, paths: Collection[KeyPath]) -> bool:
+        """Return whether the chart itself says of each of `paths` that it is no text."""
+        inventor = self.planner.inventor
+        return all(inventor.has_declared_type(solution.world, path) for path in paths)
+
     def _involves_invented(self, solution: Solution, error: str) -> bool | None:
         """Return whether the action that fails reads an invented value; None if it was not
         followed.
         """
+        if _UNDER_ANY_VALUE.search(error):
+            return False
         world, frames = solution.world.at({}), self._frames(error)
         world.steps.left = 1_000_000
         with suppress(OutOfSteps, RecursionError):
@@ -260,7 +292,10 @@ class Explorer:
                 return False
             if reads:
                 ours = [p for p in world.changed if not isinstance(dig(world.data, *p), bool)]
-                return any(path[: len(top)] == top for path in paths for top in ours)
+                involved = [path for path in paths for top in ours if path[: len(top)] == top]
+                if _NO_TEXT.search(error):
+                    return not self._are_declared(solution, involved)
+                return bool(involved)
         return None
 
     def _visits(self, world: World, frames: list[tuple[str, int]]) -> list[tuple[Region, World]]:
@@ -277,7 +312,7 @@ class Explorer:
 
     def _frames(self, error: str) -> list[tuple[str, int]]:
         """Return the templates and lines that `error` names, outermost first; 0 is no line."""
-        found = [(name, "0") for name in _NOT_YAML.findall(error)] or _FRAME.findall(error)
+        found = [(name, "0") for name in NOT_YAML.findall(error)] or _FRAME.findall(error)
         homes = self.planner.trace.homes
         return [(homes[name], int(line)) for name, line in found if name in homes]
 

@@ -10,18 +10,18 @@ from typing import Any
 
 from chartquilt.coverage.follow import Region
 from chartquilt.coverage.scenario import PLACEHOLDER
+from chartquilt.coverage.shapes import NUMBER, Shape, ValuesSchemas
 from chartquilt.coverage.solution import Solution, changes_of
 from chartquilt.coverage.solve import SOMETHING, can_set, refute
 from chartquilt.coverage.terms import Guard, Term, World
 from chartquilt.coverage.trace import Trace
-from chartquilt.render.chart_uses import data_of
-from chartquilt.yaml.data import KeyPath, children, dig, dig_list, dig_map, dig_text
+from chartquilt.yaml.data import KeyPath, children, dig, dig_list, dig_map
 
 _MAP, _LIST = {PLACEHOLDER: PLACEHOLDER}, [PLACEHOLDER]
 _SHAPES: dict[str, list[Any]] = {
     "text": [PLACEHOLDER],
     "base64": [base64.b64encode(PLACEHOLDER.encode()).decode()],
-    "number": [1],
+    "number": [NUMBER],
     "bool": [True],
     "map": [_MAP],
     "list": [_LIST],
@@ -65,7 +65,7 @@ class Inventor:
                     self._readers.setdefault(path, []).append(region)
         self._order = {region: index for index, region in enumerate(regions)}
         self.written = {place for place, _ in trace.writes}
-        self.schemas = [(use.keys, data_of(use.chart, "values.schema.json")) for use in trace.uses]
+        self.schemas = ValuesSchemas(trace.uses)
 
     def complete(self, region: Region, world: World) -> Solution:
         """Return `world`, in which the guards of `region` hold,
@@ -87,13 +87,13 @@ class Inventor:
             world.steps.read = read
             opened = [(region, solution.world), *running(region, solution.world)]
             opened += self.opened(solution.world.at({}))
-            world.steps.read = None
-            solution.is_incomplete = any(self._is_gap(solution.world, path) for path in set(read))
             seen: dict[object, set[tuple[Term, str]]] = {}
             for one, at in opened:
                 done = seen.setdefault(tuple(at.items.items()), set())
                 for statement in one.statements:
                     self._supply(solution, statement.term, statement.role, at, done)
+            world.steps.read = None
+            solution.is_incomplete = any(self._is_gap(solution.world, path) for path in set(read))
             for guard in region.guards:
                 self._supply(solution, guard.term, "", solution.world, set())
             solution.is_refused = False
@@ -107,7 +107,7 @@ class Inventor:
         for path in solution.world.invented:
             # A map no longer needs its invented key once it has a real one.
             found = dig_map(solution.world.data, *path)
-            if dig(solution.world.data, *path) == PLACEHOLDER and self._schema(path):
+            if dig(solution.world.data, *path) == PLACEHOLDER and self._schema(path).schema:
                 self._shape(solution, path, "text")
             if len(found) > 1 and found.get(PLACEHOLDER) == PLACEHOLDER:
                 self._try(solution, path, {k: v for k, v in found.items() if k != PLACEHOLDER})
@@ -220,14 +220,22 @@ class Inventor:
     def _is_map(self, path: KeyPath) -> bool:
         return isinstance(dig(self.base.data, *path), dict)
 
+    def declared(self, path: KeyPath) -> str | None:
+        """Return the type that the chart's schema, or else a default, gives the input at `path`."""
+        if types := self._schema(path).types:
+            return _SCHEMA_SHAPES[types[0]]
+        default = dig(self.base.data, *path)
+        return {dict: "map", list: "list", int: "number", float: "number"}.get(type(default))
+
+    def has_declared_type(self, world: World, path: KeyPath) -> bool:
+        """Return whether `path` holds a map, list or number because the chart declares one."""
+        held = {dict: "map", list: "list", int: "number"}.get(type(dig(world.data, *path)))
+        return held is not None and held == self.declared(path) and not self._schema(path).types[1:]
+
     def _shape(self, solution: Solution, path: KeyPath, shape: str) -> None:
         """Put a value at `path`. The chart's schema and its default know the type best."""
         schema, default = self._schema(path), dig(self.base.data, *path)
-        declared = {dict: "map", list: "list", int: "number", float: "number"}.get(type(default))
-        types = dig_list(schema, "type") or [schema.get("type")]
-        declared = next(
-            (_SCHEMA_SHAPES[t] for t in map(str, types) if t in _SCHEMA_SHAPES), declared
-        )
+        declared = self.declared(path)
         if not declared and not shape:
             is_text = default == "" or isinstance(path[-1], int) or path[-1] == PLACEHOLDER
             if path[:-1] == ("lookups",):
@@ -237,7 +245,8 @@ class Inventor:
             else:
                 declared = "bool"
         options = _SHAPES[declared or shape]
-        for value in [*dig_list(schema, "enum"), *options, PLACEHOLDER]:
+        samples = [schema.sample(PLACEHOLDER)] if schema.types else []
+        for value in [*dig_list(schema.schema, "enum"), *samples, *options, PLACEHOLDER]:
             if value and self._try(solution, path, value):
                 if len(options) > 1 and value == options[0]:
                     solution.guesses[path] = options
@@ -250,22 +259,9 @@ class Inventor:
             solution.world = world
         return fits
 
-    def _schema(self, path: KeyPath) -> dict[str, Any]:
-        """Return what the values schema of the chart, or of a subchart, says of `path`."""
-        for keys, whole in reversed(self.schemas):
-            if path[: len(keys) + 1] == ("Values", *keys):
-                schema = _resolved(whole, whole)
-                for key in path[len(keys) + 1 :]:
-                    steps = ["items"] if isinstance(key, int) else ["properties", key]
-                    schema = _resolved(dig_map(schema, *steps), whole)
-                if schema:
-                    return schema
-        return {}
-
-
-def _resolved(schema: dict[str, Any], whole: dict[str, Any]) -> dict[str, Any]:
-    target = dig_text(schema, "$ref")
-    return dig_map(whole, *target.split("/")[1:]) if target.startswith("#/") else schema
+    def _schema(self, path: KeyPath) -> Shape:
+        """Return what the values schema of the chart, or of a subchart, says of an input."""
+        return self.schemas.at(path[1:]) if path[0] == "Values" else Shape({}, {})
 
 
 def _expected(term: Term, index: int, outer: str, world: World) -> str:

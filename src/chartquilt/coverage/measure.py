@@ -108,6 +108,7 @@ class Measurement:
         only: Collection[tuple[str, str]] | None = None,
         releases: Collection[str] | None = None,
     ) -> None:
+        self.apps = apps
         self.provenance, self.explores = apps[0].provenance, explore
         self.files = files = PatchedFiles(self.provenance) if self.provenance else None
         charts = apps[0].application.charts

@@ -72,10 +72,8 @@ class Reach:
 
     scenario: Scenario
     arms: tuple[ArmId, ...]
-    numbers: tuple[float, ...] = ()
-    """The numbers in its values that were invented."""
     is_incomplete: bool = False
-    """Whether a condition reads a key that an invented map lacks."""
+    """Whether a line reads a key that an invented map lacks."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +93,8 @@ class Breakage:
     scenario: Scenario
     error: str
     severity: Literal["error", "warning"] = "error"
+    reader: tuple[str, int] | None = None
+    """Where the values schema forbids a value: the template and the added line that read it."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -21,6 +22,8 @@ from chartquilt.yaml.data import KeyPath, dig_map, leaves, merge, spell_path
 
 PLACEHOLDER = "explored"
 """The text, and the key, that stands wherever one had to be invented."""
+INVENTED = re.compile(rf"(?i){PLACEHOLDER}(?:\d+[b-f]*)?")
+"""The placeholder, also with the number and letters that tell one from another."""
 LAYER = "(explored values)"
 
 _MOST_SHRINKS = 12
@@ -50,6 +53,11 @@ class Scenario:
         """Return one line, such as ``nfs.enabled: true, the cluster serves example.com/v1``."""
         pairs = [f"{spell_path(path)}: {json.dumps(value)}" for path, value in leaves(self.values)]
         return ", ".join(pairs + self.circumstances)
+
+
+def mentions_invented(data: Any) -> bool:
+    """Return whether a key or a text anywhere in `data` holds the placeholder."""
+    return PLACEHOLDER in json.dumps(data, default=str).lower()
 
 
 def shrink(scenario: Scenario, still: Callable[[Scenario], bool]) -> Scenario:

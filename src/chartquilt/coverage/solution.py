@@ -29,7 +29,7 @@ class Solution:
     is_refused: bool = False
     """Whether a ``fail`` will run."""
     is_incomplete: bool = False
-    """Whether a condition reads a key that an invented map lacks."""
+    """Whether a line reads a key that an invented map lacks."""
 
     @lazy
     def scenario(self) -> Scenario:
@@ -48,12 +48,6 @@ class Solution:
                 world = world.set(path, value)
             others.append(replace(self, world=world, guesses={}))
         return others, len(options) < _MOST_SHAPES
-
-    @property
-    def numbers(self) -> tuple[float, ...]:
-        """The numbers in its values that were invented."""
-        found = (dig(self.world.data, *path) for path in self.world.invented)
-        return tuple(sorted({one for one in found if type(one) in (int, float)}))
 
 
 def changes_of(world: World) -> dict[KeyPath, Any]:

@@ -176,8 +176,12 @@ class _Search:
         if finding.scenario:
             own = next(one for one in app.releases if _is_about(finding, one))
             rendered = replace(render_with(app, own, finding.scenario), request=None)
-            app = replace(app, releases=(rendered.release,), renders=(rendered,))
-            found = run_rule(self.rules[finding.rule], app)
+            rule, renders = self.rules[finding.rule], [rendered]
+            if rule.id == "server" or (rule.id != "render" and not rule.blames_line):
+                renders += [one for one in app.renders if not _is_about(finding, one.release)]
+            releases = tuple(one.release for one in renders)
+            app = replace(app, releases=releases, renders=tuple(renders))
+            found = run_rule(rule, replace(app, server=rule.id == "server"))
         else:
             found = self._findings_at(finding.profile, state, finding.rule)
         if times := sum(_is_same_fault(finding, other, app, finished) for other in found):

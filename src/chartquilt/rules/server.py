@@ -59,13 +59,13 @@ def server(app: Installation) -> Iterator[Finding]:
         yield from fold_repeats(
             (one.message, about_objection(rendered, resource, one))
             for resource in rendered.resources
-            for one in _new_objections(rendered, resource, verdicts, app.target, custom)
+            for one in new_objections(rendered, resource, verdicts, app.target, custom)
         )
     yield from _manifests(app, verdicts)
     yield from _target_objects(app, verdicts)
 
 
-def _new_objections(
+def new_objections(
     rendered: Rendered,
     resource: Resource,
     verdicts: InstallVerdicts,

@@ -1,10 +1,10 @@
 """With --explore: lines that no render runs are reached, and their objects are checked.
 
 **Error.** With `--explore` or `checks.explore`, the patched lines that no render runs are reached
-with values worked out for them, and their objects are checked. Each finding has the id of the rule
-that judged it (`render`, `schema`, `object`, `hook` or `duplicate-key`) and the smallest values
-that give it. See [Coverage](coverage.md). A fault there would otherwise show only when a user turns
-the feature on.
+with values that a user would write. The rules about objects, pods and references judge the result,
+and with `--server` the API server does too. Each finding has the id and severity of its rule, and
+the values that give it. See [Coverage](coverage.md). A fault there would otherwise show only when a
+user turns the feature on.
 
 ```text
 error[schema]: web Pod/web: spec.containers[0].workingDri is an unknown field; did you mean
@@ -28,7 +28,7 @@ from chartquilt.checks.rule import rule
 from chartquilt.coverage.measure import Measurement
 from chartquilt.render.installation import Installation
 from chartquilt.render.target import project_targets
-from chartquilt.rules.explore.judge import explored_findings
+from chartquilt.rules.explore.findings import explored_findings
 from chartquilt.rules.shared.patched_names import under_each_profile
 
 

@@ -1,30 +1,25 @@
-"""Judge what exploring renders, with the rules that look at one object at a time.
-
-Rules across objects would object to every feature that is turned on in one release alone.
-"""
+"""Judge what exploring renders in one release, and find the smallest values for each fault."""
 
 from __future__ import annotations
 
-import json
-import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
-from chartquilt.base import parallel
+from chartquilt.base import progress
+from chartquilt.base.once import lazy
+from chartquilt.base.text import count
+from chartquilt.checks import locator
 from chartquilt.checks.findings import Finding, Location
 from chartquilt.checks.helmtext import locations_of_failure
-from chartquilt.checks.schedule import run_rule
-from chartquilt.coverage.measure import Measurement, Subject
-from chartquilt.coverage.model import Batch, Breakage, Reach
-from chartquilt.coverage.scenario import LAYER, PLACEHOLDER, Scenario, render_with, shrink
+from chartquilt.coverage.measure import Subject
+from chartquilt.coverage.model import Breakage, Reach
+from chartquilt.coverage.scenario import LAYER, Scenario, shrink
 from chartquilt.kube.resource import Resource
-from chartquilt.render.installation import Installation, Rendered, render_app
-from chartquilt.rules.duplicate_key import rendered_duplicates
-from chartquilt.rules.hook import hook
-from chartquilt.rules.object import object_rule
-from chartquilt.rules.schema import schema
-from chartquilt.yaml.data import KeyPath, dig, dig_list
+from chartquilt.render.installation import Installation, render_app
+from chartquilt.rules.explore.added import OpenedLines
+from chartquilt.rules.explore.bench import BETWEEN_OBJECTS, Bench, Fault, Identity, fingerprint
+from chartquilt.rules.explore.trials import Trial, Trials
+from chartquilt.yaml.data import dig
 
 _MOST_TRIES = 8
 """How many members of a batch are rendered alone, to find the one that gives a finding."""
@@ -32,219 +27,186 @@ _MOST_RENDERS = 100
 """After so many of one release, the values of a finding are no longer made smaller."""
 
 
-def explored_findings(measured: Measurement, app: Installation) -> list[Finding]:
-    """The faults in what exploring rendered, on the target of `app`."""
-    subjects = [subject for subject in measured.subjects if subject.explorations]
-    found = parallel.in_processes(lambda one: _Judge(one, app).findings(), subjects, "checking")
-    return [finding for findings in found for finding in findings]
+@dataclass(frozen=True)
+class Outcome:
+    """What judging one release gave."""
+
+    findings: list[Finding] = field(default_factory=list)
+    objects: list[tuple[Trial, tuple[Resource, ...]]] = field(default_factory=list)
+    """For the API server: each object that exploring adds or changes, under its first trial."""
 
 
-class _Judge:
-    """Checks what one release renders under each set of values that exploring has worked out."""
+class Judge:
+    """Checks what one release renders under each set of values that exploring has worked out.
 
-    def __init__(self, subject: Subject, on: Installation) -> None:
-        self.subject, app = subject, subject.app
-        if app.target.kubernetes != on.target.kubernetes:
-            app = render_app(replace(app, target=on.target))
-        self.app = replace(app, server=False) if app.server else app
-        self.checked: dict[str, list[tuple[Finding, Resource]]] = {}
-        self.known = {_identity(*pair) for pair in self._check(Scenario())}
+    `app` is the rendered application, and `profiles` is the same under each other profile.
+    """
 
-    def findings(self) -> list[Finding]:
-        release, found = self.subject.release, []
-        assert release.chart is not None
-        for exploration in self.subject.explorations:
-            for one in exploration.breakages:
-                fault = Finding(
-                    f"does not render: {one.error}",
-                    "render",
-                    one.severity,
-                    release=release.name,
-                    namespace=release.target_namespace,
-                    locations=self._failure_under(one),
-                )
-                found.append(self._under_scenario(fault, one.scenario))
-            for batch in exploration.batches:
-                found += self._in_batch(batch)
-        return found
+    def __init__(
+        self, subject: Subject, app: Installation, profiles: Sequence[Installation]
+    ) -> None:
+        self._subject, self._profiles = subject, profiles
+        self._app = app
+        self._settled: set[Identity] = set()
 
-    def _failure_under(self, breakage: Breakage) -> tuple[Location, ...]:
-        rendered = render_with(self.app, self.subject.repaired, breakage.scenario)
-        return locations_of_failure(replace(rendered, error=breakage.error))
+    @lazy
+    def bench(self) -> Bench:
+        """Where the release is rendered and checked."""
+        return Bench(self._app, self._subject.release, self._subject.repaired)
 
-    def _under_scenario(self, finding: Finding, scenario: Scenario) -> Finding:
+    def outcome(self, *, for_server: bool) -> Outcome:
+        """Judge every exploration of the release."""
+        outcome, trials = Outcome(), Trials(self.bench)
+        sent: set[str] = set()
+        for exploration in self._subject.explorations:
+            outcome.findings.extend(map(self._of_breakage, exploration.breakages))
+            for trial in (one for batch in exploration.batches for one in trials.of(batch)):
+                outcome.findings.extend(self._in_trial(trial))
+                if for_server and (resources := self._unsent(trial, sent)):
+                    outcome.objects.append((trial, resources))
+        if trials.skipped:
+            skipped, name = count(len(trials.skipped), "setting"), self._subject.release.name
+            progress.warn(f"not checked with fitting values: {skipped} of {name}")
+        return outcome
+
+    def under(self, finding: Finding, scenario: Scenario) -> Finding:
         """Return the finding with the values and circumstances that give it."""
         when = f"\nwhen {' and '.join(scenario.circumstances)}" if scenario.circumstances else ""
-        message, profile = finding.message + when, self.subject.app.profile
+        finding = replace(finding, locations=tuple(map(_in_chart, finding.locations)))
+        message, profile = finding.message + when, self._subject.app.profile
         return replace(
             finding, message=message, values=scenario.values, scenario=scenario, profile=profile
         )
 
-    def _in_batch(self, batch: Batch) -> Iterator[Finding]:
-        """Yield each new fault of a render that turns several features on, with its smallest
-        values.
-        """
-        numbers = [number for member in batch.members for number in member.numbers]
-        opened = self._opened_lines(batch)
-        for identity, finding in self._faults(batch.scenario, numbers).items():
-            if identity in self.known or not self._is_on_added_lines(opened, finding):
-                continue
-            # Two features that exclude each other may give a fault that neither gives alone.
-            members = sorted(batch.members, key=lambda one: self._distance(one, finding))
-            if _may_lack_invented_volume(finding, members[0]):
-                continue
-            for member in members[:_MOST_TRIES]:
-
-                def shows(scenario: Scenario, identity: object = identity) -> bool:
-                    return identity in self._faults(scenario, numbers)
-
-                if not _may_lack_invented_volume(finding, member) and shows(member.scenario):
-                    self.known.add(identity)
-                    is_cheap = len(self.checked) < _MOST_RENDERS
-                    smallest = shrink(member.scenario, shows) if is_cheap else member.scenario
-                    yield self._under_scenario(self._faults(smallest, numbers)[identity], smallest)
-                    break
-
-    def _faults(self, scenario: Scenario, numbers: Sequence[float]) -> dict[object, Finding]:
-        """Return the findings under `scenario` by identity, less those that invented values may
-        cause.
-        """
-        if repr(scenario) not in self.checked:
-            self.checked[repr(scenario)] = self._check(scenario)
-        return {
-            _identity(finding, resource): finding
-            for finding, resource in self.checked[repr(scenario)]
-            if not _is_invented(finding, resource, scenario, numbers)
-        }
-
-    def _check(self, scenario: Scenario) -> list[tuple[Finding, Resource]]:
-        """Each finding about an object that the release makes under `scenario`."""
-        if scenario == Scenario():
-            rendered = next(r for r in self.app.renders if r.release is self.subject.release)
+    def likely_causes(self, trial: Trial, fault: Fault) -> list[Reach]:
+        """Return the members that may give a fault with lines; none if no patch brings it."""
+        finding, opened = fault.finding, OpenedLines(self._subject, trial.batch.opened)
+        if finding.rule in BETWEEN_OBJECTS:
+            is_brought = opened.hold(finding) and not _is_named_by_values(finding)
         else:
-            rendered = render_with(self.app, self.subject.repaired, scenario)
-        app = _with_one_release(self.app, rendered)
-        rules = schema, object_rule, hook
-        found = [finding for rule in rules for finding in run_rule(rule, app)]
-        found += [replace(f, rule="duplicate-key") for f in rendered_duplicates(rendered)]
-        objects = {(one.namespace, one.label): one for one in rendered.resources + rendered.dropped}
-        pairs = [(one, objects.get((one.namespace, one.object or ""))) for one in found]
-        return [(finding, resource) for finding, resource in pairs if resource]
+            is_node = isinstance(dig(fault.resource.body, *finding.path), dict | list | None)
+            is_brought = opened.is_patched(finding) or (is_node and opened.lie_within(finding))
+        members = sorted(trial.batch.members, key=lambda one: opened.distance(one, finding))
+        if not is_brought or _may_lack_key(trial, members[0], finding):
+            return []
+        return [one for one in members[:_MOST_TRIES] if not _may_lack_key(trial, one, finding)]
 
-    def _opened_lines(self, batch: Batch) -> dict[str, set[int]]:
-        """The added lines that run only in `batch`, by template."""
-        opened: dict[str, set[int]] = {}
-        for path, number in batch.opened:
-            counted = self.subject.templates[path].counted
-            opened.setdefault(path, set()).update(n for n in counted if number in counted[n])
-        return opened
+    def _unsent(self, trial: Trial, sent: set[str]) -> tuple[Resource, ...]:
+        """Return the changed objects of `trial` that are not among `sent`, and add them to it."""
+        changed = self.bench.changed(trial.batch.scenario).resources
+        by_print = {fingerprint(one): one for one in changed}
+        new = [one for digest, one in by_print.items() if digest not in sent]
+        sent.update(by_print)
+        return tuple(map(self.bench.kinds.without_misfits, new))
 
-    def _is_on_added_lines(self, opened: dict[str, set[int]], finding: Finding) -> bool:
-        """Whether `finding` is about added lines, and not upstream's under the same switch."""
-        places = [one for location in finding.locations for one in (location, *location.callers)]
-        return any(self._is_added_line(opened, place) for place in places)
+    def _of_breakage(self, breakage: Breakage) -> Finding:
+        release = self._subject.release
+        assert release.chart is not None
+        if breakage.reader:
+            path, line = breakage.reader
+            message = f"the chart's schema forbids a value that this line reads: {breakage.error}"
+            locations: tuple[Location, ...] = (Location(release.chart.member, line, path),)
+        else:
+            rendered = replace(self.bench.render(breakage.scenario), error=breakage.error)
+            message, locations = (
+                f"does not render: {breakage.error}",
+                locations_of_failure(rendered),
+            )
+        finding = Finding(message, "render", breakage.severity, release=release.name)
+        finding = replace(finding, namespace=release.target_namespace, locations=locations)
+        return self.under(finding, breakage.scenario)
 
-    def _is_added_line(self, opened: dict[str, set[int]], at: Location) -> bool:
-        templates = self.subject.templates
-        if at.path is None or at.path.endswith("values.yaml"):
-            return at.member != LAYER
-        if at.path in templates and at.line in templates[at.path].added:
-            return True
-        own = opened.get(at.path)
-        if not own:
-            return False
-        return at.line is None or bool(own & _lines_of_node(templates[at.path].text, at.line))
+    def _in_trial(self, trial: Trial) -> Iterator[Finding]:
+        """Yield each new fault of a render that turns several features on."""
+        scenario = trial.batch.scenario
+        if error := self.bench.render(scenario).error:
+            finding = self._of_breakage(Breakage(scenario, error))
+            opened = OpenedLines(self._subject, trial.batch.opened)
+            identity: Identity = "render", finding.locations
+            if identity not in self._settled and (opened.hold(finding) or opened.precede(finding)):
+                self._settled.add(identity)
+                yield finding
+            return
+        for rule in ("schema", "reference"):
+            for identity, fault in self.bench.faults(scenario, rule).items():
+                if identity not in self._settled and (found := self._narrowed(trial, fault)):
+                    self._settled.add(identity)
+                    yield found
 
-    def _distance(self, member: Reach, finding: Finding) -> tuple[int, int]:
-        """How far the arms of `member` are from the line of `finding`, then its size."""
-        gaps = [
-            abs(line - (at.line or 0))
-            for at in (finding.locations[0], *finding.locations[0].callers)
-            for path, number in member.arms
-            if path == at.path
-            for line, numbers in self.subject.templates[path].counted.items()
-            if number in numbers
-        ]
-        return min(gaps, default=sys.maxsize), len(member.scenario.describe())
+    def _narrowed(self, trial: Trial, fault: Fault) -> Finding | None:
+        """Return `fault` under the smallest values, if a patch brings it and one member gives it.
 
+        Two features that exclude each other may give a fault that neither gives alone.
+        """
 
-def _with_one_release(app: Installation, rendered: Rendered) -> Installation:
-    """`app` with only `rendered` to check, but still with every CRD."""
-    alone = replace(app, releases=(rendered.release,), renders=(rendered,))
-    vars(alone)["crds"] = [*app.crds, *alone.crds]
-    return alone
+        def shows(scenario: Scenario) -> bool:
+            return fault.identity in self.bench.faults(scenario, fault.finding.rule)
 
+        def brought(scenario: Scenario) -> Iterator[tuple[Finding, list[Reach]]]:
+            for one in self.bench.with_lines(scenario, fault):
+                one = self._with_parent_line(scenario, one)
+                if members := self.likely_causes(trial, one):
+                    yield one.finding, members
 
-def _identity(finding: Finding, resource: Resource) -> object:
-    """Return what makes a fault the same where other values change names and indexes."""
-    keys = [key for key in finding.path if isinstance(key, str)]
-    words = "".join(c for c in finding.message.partition("\n")[0] if not c.isdigit())
-    place = () if keys == ["kind"] else (resource.template, finding.locations[:1])
-    return finding.rule, resource.kind, *keys, words, place
+        _, members = next(brought(trial.batch.scenario), (None, []))
+        cause = next((one.scenario for one in members if shows(one.scenario)), None)
+        if cause is None or self._is_cured_by_profile(cause, fault):
+            return None
+        smallest = shrink(cause, shows) if len(self.bench.renders) < _MOST_RENDERS else cause
+        for scenario in (smallest, cause):
+            for finding, _ in brought(scenario):
+                return self.under(finding, scenario)
+        return None
 
-
-def _lines_of_node(template: str, line: int) -> set[int]:
-    """Return the numbers of the lines below `line` that belong to the YAML node begun there."""
-
-    def depth(row: str) -> int:
-        return len(row) - len(row.lstrip(" -"))
-
-    rows = template.split("\n")
-    first = rows[line - 1]
-    # The further keys of a list item stand as deep as its first, and still belong to it.
-    least = depth(first) if first.lstrip().startswith("-") else depth(first) + 1
-    found = set()
-    for number, row in enumerate(rows[line:], line + 1):
-        is_yaml = row.strip() and not row.lstrip().startswith(("{{", "#"))
-        if is_yaml and depth(row) < least:
-            break
-        found.add(number)
-    return found
-
-
-def _is_invented(
-    finding: Finding, resource: Resource, scenario: Scenario, numbers: Sequence[float]
-) -> bool:
-    """Whether an invented value, or one that is still missing, may be the cause of `finding`."""
-    if PLACEHOLDER in finding.message.partition("\n")[0].lower():
-        return True
-    if finding.rule == "duplicate-key" or finding.symptom == "unknown-field":
-        return False
-    if finding.path[:1] in (("apiVersion",), ("kind",)):
-        group = resource.api_version.rpartition("/")[0]
-        return any(api.split("/")[0] == group for api in scenario.apis)
-    held = dig(resource.body, *finding.path)
-    if finding.rule == "schema" and not finding.of_value:
-        # A field is missing. Only what should have written it can be to blame.
-        if not isinstance(held, dict) or PLACEHOLDER in held or None in held.values():
-            return True
-        return _is_copied(held, finding.path, scenario.values)
-    if held is None and finding.rule == "object":
-        held = dig(resource.body, *finding.path[:-1])
-        return (
-            not isinstance(held, dict)
-            or finding.path[-1] in held
-            or PLACEHOLDER in held
-            or _is_copied(held, finding.path[:-1], scenario.values)
+    def _with_parent_line(self, scenario: Scenario, fault: Fault) -> Fault:
+        """Add the line of an unknown field's parent, which may have taken it from another."""
+        finding, rendered = fault.finding, self.bench.render(scenario)
+        if finding.symptom != "unknown-field" or len(finding.path) < 2:
+            return fault
+        parent = locator.in_templates(
+            rendered.release, rendered.request, fault.resource, finding.path[:-1], value=False
+        )[0]
+        template = self._subject.templates.get(parent.path or "")
+        if template is None or parent.line not in template.added:
+            return fault
+        is_added = (
+            finding.locations[0].path == parent.path and finding.locations[0].line in template.added
         )
-    is_number = type(held) in (int, float) and held in numbers
-    return is_number or held in (None, "", [], {}) or _mentions_placeholder(held)
+        if is_added or finding.locations[0].callers:
+            return fault
+        return replace(fault, finding=replace(finding, locations=(*finding.locations, parent)))
+
+    def _is_cured_by_profile(self, scenario: Scenario, fault: Fault) -> bool:
+        """Return whether the values of an install supply what the fault misses."""
+        rule = BETWEEN_OBJECTS.get(fault.finding.rule)
+        if rule is None or not rule.profiles_quiet:
+            return False
+        for app in map(render_app, self._profiles):
+            own = next(one for one in app.releases if one.label == self._subject.release.label)
+            bench = Bench(app, own, replace(own, chart=self._subject.repaired.chart))
+            works = not bench.render(scenario).error
+            if works and fault.identity not in bench.faults(scenario, rule.id):
+                return True
+        return False
 
 
-def _is_copied(held: dict[str, Any], path: KeyPath, values: Any) -> bool:
-    """Whether the map `held` at `path` may be one of `values`, perhaps with more keys."""
-    pairs = values.items() if isinstance(values, dict) else enumerate(dig_list(values))
-    for key, one in pairs:
-        is_part = isinstance(one, dict) and all(held.get(k) == v for k, v in one.items())
-        if (is_part and (one or not held or key in path[-1:])) or _is_copied(held, path, one):
-            return True
-    return False
+def _in_chart(location: Location) -> Location:
+    """Return the line that prints an explored value in place of the value, which is in no file."""
+    if location.member != LAYER or not location.callers:
+        return location
+    return replace(location.callers[0], callers=location.callers[1:])
 
 
-def _may_lack_invented_volume(finding: Finding, member: Reach) -> bool:
-    """Return whether a mount may lack its volume only because an invented entry is incomplete."""
-    return member.is_incomplete and finding.symptom == "missing-volume"
+def _is_named_by_values(finding: Finding) -> bool:
+    """Return whether a missing object is named by a value, and so is the user's to give."""
+    path = finding.locations[0].path if finding.locations else None
+    return finding.rule == "missing-dependency" and "templates/" not in (path or "")
 
 
-def _mentions_placeholder(data: Any) -> bool:
-    return PLACEHOLDER in json.dumps(data, default=str).lower()
+def _may_lack_key(trial: Trial, member: Reach, finding: Finding) -> bool:
+    """Return whether the fault may come from an invented entry that lacks an optional key.
+
+    A mount may then lack its volume, and two entries get the same default.
+    """
+    may_be_twin = trial.is_doubled and finding.rule not in ("schema", "go-value")
+    return member.is_incomplete and (finding.symptom == "missing-volume" or may_be_twin)

@@ -11,7 +11,7 @@ from chartquilt.checks.run import run_checks
 from chartquilt.coverage.measure import Measurement
 from chartquilt.coverage.model import Coverage
 from chartquilt.render.installation import Installation
-from chartquilt.rules.explore.judge import explored_findings
+from chartquilt.rules.explore.findings import explored_findings
 from chartquilt.rules.undefined_template import undefined_template
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from chartquilt.base import cache
@@ -40,8 +40,11 @@ class InstallVerdicts:
         return cache.key(self.version, list(self.by_body.values())) if self.by_body else ""
 
 
-def install_verdicts(app: Installation) -> InstallVerdicts:
-    """Have the API server judge every object of a first install, if the run has ``--server``."""
+def install_verdicts(app: Installation, further: Sequence[Rendered] = ()) -> InstallVerdicts:
+    """Have the API server judge every object of a first install, if the run has ``--server``.
+
+    The objects of the `further` renders are judged too, and bear on no others.
+    """
     if not app.server:
         return InstallVerdicts()
     batches = [
@@ -51,7 +54,7 @@ def install_verdicts(app: Installation) -> InstallVerdicts:
             if is_applied(rendered.release, resource)
             and (resource.is_templated or rendered.release.crds_policy() != "Skip")
         ]
-        for rendered in app.renders
+        for rendered in (*app.renders, *further)
     ]
     known = [found for found in app.flux.objects if not (found.is_encrypted or found.unknown)]
     batches += [[(found.body, _applied(found.body)) for found in known]]

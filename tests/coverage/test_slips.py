@@ -1,0 +1,221 @@
+"""Exploring finds everyday slips behind a switch, and nothing in their sound twins."""
+
+import pytest
+
+from chartquilt import api
+from support import apps
+
+POD = """\
+apiVersion: v1
+kind: Pod
+metadata:
+  name: %s
+spec:
+  containers:
+    - name: main
+      image: registry.example/demo/app:1.0
+"""
+VALUES = {"on": False, "map": {}, "list": [], "number": 0, "text": "", "named": "given-by-user"}
+SECRET = "---\napiVersion: v1\nkind: Secret\nmetadata: {name: NAME}\n"
+MOUNT = "      volumeMounts:\n        - {name: data, mountPath: /data}\n"
+ENV = "      env:\n        - name: A\n          value: "
+
+
+def within(condition, text):
+    return f"{{{{- {condition} }}}}\n{text}\n{{{{- end }}}}\n"
+
+
+# Each has its rule, its lines, and a part of them that is faulty, then sound. In the lines, @
+# stands for the values of that one case, and NAME for its name.
+SLIPS = {
+    "map-indented": (
+        "render",
+        within("if @.map", "      resources:\n{{ ? | indent 8 }}"),
+        ("@.map", "toYaml @.map"),
+    ),
+    "map-printed": (
+        "go-value",
+        within("with @.map", ENV + "{{ ? | quote }}"),
+        (".", "toJson ."),
+    ),
+    "undeclared-map-printed": (
+        "go-value",
+        within("with @.free", "  nodeSelector: {{ ? }}"),
+        (".", "toJson ."),
+    ),
+    "list-printed": ("go-value", within("with @.list", "      args: {{ ? }}"), (".", "toJson .")),
+    "map-too-shallow": (
+        "schema",
+        within("with @.map", "      resources:\n        {{- toYaml . | nindent ? }}"),
+        ("6", "8"),
+    ),
+    "list-too-shallow": (
+        "schema",
+        within("with @.free", "  tolerations:\n    {{- toYaml . | nindent ? }}"),
+        ("0", "2"),
+    ),
+    "no-indent": (
+        "schema",
+        within("with @.map", "  nodeSelector:\n    {{ toYaml .? }}"),
+        ("", " | nindent 4"),
+    ),
+    "no-width": (
+        "render",
+        within("with @.map", "  nodeSelector: {{ toYaml . | nindent ? }}"),
+        ("", "4"),
+    ),
+    "loop-trimmed": (
+        "render",
+        "      args:\n        {{ range @.list ?}}\n        - {{ . | quote }}\n        {{- end }}\n",
+        ("-", ""),
+    ),
+    "key-in-loop": (
+        "duplicate-key",
+        within("range ?", "      args: [{{ . | quote }}]"),
+        ("@.list", "compact (list @.text)"),
+    ),
+    "one-name-in-loop": (
+        "collision",
+        within("range @.list", SECRET.replace("NAME", '"NAME?"')),
+        ("", "-{{ . }}"),
+    ),
+    "unquoted-number": ("schema", within("with @.number", ENV + "{{ .? }}"), ("", " | quote")),
+    "quoted-number": (
+        "schema",
+        within("with @.free", "      ports:\n        - containerPort: {{ .? }}"),
+        (" | quote", ""),
+    ),
+    "not-encoded": (
+        "object",
+        within("with @.text", SECRET + "data:\n  password: {{ .? }}"),
+        ("", " | b64enc"),
+    ),
+    "no-volume": (
+        "object",
+        within("if @.on", MOUNT) + within("if @.?", "  volumes: [{name: data, emptyDir: {} }]"),
+        ("no", "on"),
+    ),
+    "volume-misnamed": (
+        "object",
+        "      volumeMounts:\n"
+        + within("range @.list", "        - name: a-{{ .name }}\n          mountPath: {{ .at }}")
+        + "  volumes:\n"
+        + within("range @.list", "    - name: ?-{{ .name }}\n      emptyDir: {}"),
+        ("b", "a"),
+    ),
+    "name-spoilt": (
+        "object",
+        within("with @.text", SECRET.replace("NAME", '"NAME?{{ . }}"')),
+        ("_", "-"),
+    ),
+    "constant": (
+        "server",
+        within("with @.free", "  dnsPolicy: ?\n  {{- toYaml . | nindent 2 }}"),
+        ("Defualt", "Default"),
+    ),
+    "secret-misnamed": (
+        "missing-dependency",
+        within("if @.on", "      envFrom: [{secretRef: {name: NAME?} }]\n" + SECRET),
+        ("s", ""),
+    ),
+    "key-of-other-release": (
+        "reference",
+        within("if @.on", "      env: [{name: A, valueFrom: {secretKeyRef: {name: db, key: ?}}}]"),
+        ("usr", "user"),
+    ),
+    "probe-port": (
+        "pod-start",
+        within(
+            "if @.on",
+            "      ports: [{name: web, containerPort: 80}]\n"
+            "      readinessProbe: {tcpSocket: {port: ?} }",
+        ),
+        ("http", "web"),
+    ),
+}
+SOUND = {
+    "joined": within("with @.list", '      args:\n        - {{ join " " . | quote }}'),
+    "defaults-in-loop": "      ports:\n"
+    + within(
+        "range @.list",
+        "        - name: {{ .name }}\n          containerPort: {{ or .n 80 }}",
+    ),
+    "users-secret": within(
+        "if @.on", "      envFrom:\n        - secretRef:\n            name: {{ @.named }}"
+    ),
+    "encoded": within("with @.keyBase64", SECRET + "data:\n  key: {{ . }}"),
+    "whole-probe": within("with @.map", "      livenessProbe: {{ toYaml . | nindent 8 }}"),
+    "affinity": within("with @.map", "  affinity: {{ toYaml . | nindent 4 }}"),
+    "volumes": within("with @.list", "  volumes: {{ toYaml . | nindent 4 }}"),
+    "sidecars": within("with @.list", "{{ toYaml . | indent 4 }}"),
+    "limit": within(
+        "with @.text",
+        "      resources:\n        requests: {memory: 1Gi}\n"
+        "        limits:\n          memory: {{ . }}",
+    ),
+    "yaml-as-text": within("with @.text", "      resources: {{ . | nindent 8 }}"),
+    "list-with-map-default": within("with @.map", "  tolerations:\n{{ toYaml . | indent 2 }}"),
+}
+
+
+def validate(folder, cases):
+    """Check one chart with a template, a patch and a map of values for each case."""
+    keys = {name: name.replace("-", "_") for name in cases}
+    chart = {"values.yaml": {key: dict(VALUES, map={}, list=[]) for key in keys.values()}}
+    patches = {}
+    for name, lines in cases.items():
+        chart[f"templates/{name}.yaml"] = before = POD % name
+        after = before + lines.replace("@", f".Values.{keys[name]}").replace("NAME", name)
+        patches[f"patches/{name}.patch"] = apps.patch(f"web/templates/{name}.yaml", before, after)
+    db = {"templates/secret.yaml": apps.obj("Secret", "db", stringData={"user": "a"})}
+    apps.project(folder, {"web": chart, "db": db}, patches)
+    return api.validate(folder / "chartquilt.yaml", explore=True, server=True)
+
+
+@pytest.fixture(scope="module")
+def found(tmp_path_factory):
+    cases = {name: lines.replace("?", parts[0]) for name, (_, lines, parts) in SLIPS.items()}
+    return validate(tmp_path_factory.mktemp("slips"), cases)
+
+
+@pytest.mark.parametrize("name", SLIPS)
+def test_a_slip_is_found_with_its_patch_and_only_its_own_values(found, name):
+    own = [one for one in found if one.patches == (f"{name}.patch",) and one.values]
+    assert SLIPS[name][0] in {one.rule for one in own}
+    assert all(list(one.values) == [name.replace("-", "_")] for one in own)
+
+
+def test_sound_lines_give_no_finding(tmp_path):
+    twins = {name: lines.replace("?", parts[1]) for name, (_, lines, parts) in SLIPS.items()}
+    found = validate(tmp_path, twins | SOUND)
+    assert [(one.file, one.message) for one in found if one.values] == []
+
+
+def patched(folder, lines, files=None, more=None, **config):
+    patch = apps.patch("web/templates/pod.yaml", POD % "web", POD % "web" + lines)
+    chart = {"templates/pod.yaml": POD % "web"} | (files or {})
+    apps.project(folder, {"web": chart}, {"patches/a.patch": patch} | (more or {}), **config)
+    return [one for one in api.validate(folder / "chartquilt.yaml", explore=True) if one.values]
+
+
+def test_a_value_that_the_schema_forbids_is_a_warning_at_the_line_that_reads_it(tmp_path):
+    schema = '{"additionalProperties": false, "properties": {"image": {}, "global": {}}}'
+    lines = within("with .Values.host", "  hostname: {{ . }}")
+    (one,) = patched(tmp_path, lines, {"values.schema.json": schema})
+    assert (one.severity, one.line, one.patches) == ("warning", 9, ("a.patch",))
+
+
+def test_a_value_takes_its_shape_from_the_schema(tmp_path):
+    schema = """{"properties": {"db": {"type": "object", "additionalProperties": false,
+        "required": ["port"], "properties": {"port": {"type": "integer", "minimum": 1024}}}}}"""
+    lines = within("with .Values.db", "  nodeSelector: {{ toJson . }}")
+    (one,) = patched(tmp_path, lines, {"values.schema.json": schema})
+    assert (one.rule, one.values) == ("schema", {"db": {"port": 1024}})
+
+
+@pytest.mark.parametrize(("given", "rules"), [("made", []), ("other", ["missing-dependency"])])
+def test_a_missing_object_is_reported_unless_a_profile_makes_it(tmp_path, given, rules):
+    files = {"templates/secret.yaml": within("if .Values.made", SECRET.replace("NAME", "db"))}
+    lines = within("if .Values.db", "      envFrom: [{secretRef: {name: db} }]")
+    more, profiles = {"lab.yaml": {given: True}}, {"lab": {"web": "lab.yaml"}}
+    assert [one.rule for one in patched(tmp_path, lines, files, more, profiles=profiles)] == rules
