@@ -191,7 +191,8 @@ FAULTS = {
         "expected integer",
     ),
     "in-item": (
-        "      env:\n" + gated("range .Values.i", "        - name: {{ .name }}\n          vaule: x"),
+        "      env:\n"
+        + gated("range .Values.i", "        - name: {{ .name }}\n          vaule: x"),
         "schema",
         "vaule is an unknown field",
     ),

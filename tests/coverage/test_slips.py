@@ -85,7 +85,7 @@ SLIPS = {
         within("with @.free", "      ports:\n        - containerPort: {{ .? }}"),
         (" | quote", ""),
     ),
-    "not-encoded": (
+    "plain-secret": (
         "object",
         within("with @.text", SECRET + "data:\n  password: {{ .? }}"),
         ("", " | b64enc"),

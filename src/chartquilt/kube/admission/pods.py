@@ -37,7 +37,8 @@ def pod_refusals(body: dict[str, Any], at: KeyPath) -> Invalids:
     for path in containers:
         # Paths are made whole only for the few that are refused.
         for found in _container(dig(body, *path), names):
-            yield Invalid(path + found.path, found.problem, found.of_value)
+            at_fault = path + found.path
+            yield Invalid(at_fault, found.problem, found.of_value, lacks_volume=found.lacks_volume)
 
 
 def _restart_policy(body: dict[str, Any], at: KeyPath) -> Invalids:
