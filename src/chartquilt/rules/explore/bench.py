@@ -79,7 +79,8 @@ class Bench:
     """One release of the rendered application `app`, to be tried under other values."""
 
     def __init__(self, app: Installation, own: Release, repaired: Release) -> None:
-        self.app, self._release = replace(app, server=False), repaired
+        # Without the project, no rule looks at what the patches remove: one run does that.
+        self.app, self._release = replace(app, server=False, provenance=None), repaired
         self.plain = next(one for one in app.renders if one.release.label == own.label)
         self._others = [replace(one, request=None) for one in app.renders if one is not self.plain]
         self.kinds = Kinds(app.target.kubernetes, dict(apis.defined_by(app.crds)))
