@@ -193,20 +193,21 @@ def _with_slip(entries: Sequence[Entry], slip: _Slip) -> tuple[Entry, ...]:
 
 
 class _OneRelease(Workspace):
-    """A project with only one of its releases, which takes less time to validate."""
+    """A project with one of its releases and one patch to explore, which is quicker to validate."""
 
-    def __init__(self, build: Pipeline, release: str) -> None:
+    def __init__(self, build: Pipeline, release: str, patch: tuple[str, str]) -> None:
         super().__init__(build)
-        self.release = release
+        self.release, self.patch = release, patch
 
     def app(self, profile: str | None = None, target: Target | None = None) -> Installation:
         app = super().app(profile, target)
         releases = tuple(one for one in app.releases if one.name == self.release)
         charts = tuple(one.chart for one in releases if one.chart)
-        return replace(app, releases=releases, application=replace(app.application, charts=charts))
+        app = replace(app, releases=releases, application=replace(app.application, charts=charts))
+        return replace(app, explored_patches=frozenset([self.patch]))
 
     def key(self, *more: object) -> str:
-        return super().key(self.release, *more)
+        return super().key(self.release, self.patch, *more)
 
 
 class _Checker:
@@ -223,8 +224,8 @@ class _Checker:
     def with_server(self, slip: _Slip) -> str:
         return self._check(slip, explore=slip.line.scenario != Scenario(), server=True)
 
-    def _sound(self, release: str, explore: bool, server: bool) -> Report:
-        return _OneRelease(self.build, release).report(explore=explore, server=server)
+    def _sound(self, release: str, patch: tuple[str, str], explore: bool, server: bool) -> Report:
+        return _OneRelease(self.build, release, patch).report(explore=explore, server=server)
 
     @settings.override(quiet=True)
     def _check(self, slip: _Slip, *, explore: bool, server: bool) -> str:
@@ -232,12 +233,13 @@ class _Checker:
         build = Pipeline(self.build.project, sources=self.build.sources)
         entries = _with_slip(self.build.series[source].entries, slip)
         build.series[source] = replace(build.series[source], entries=entries)
-        workspace = _OneRelease(build, release)
+        patch = source, slip.line.entry.name
+        workspace = _OneRelease(build, release, patch)
         try:
             report = workspace.report(explore=explore, server=server)
         except ChartquiltError:
             return "found"
-        new = without_known(report, self.sound(release, explore, server))
+        new = without_known(report, self.sound(release, patch, explore, server))
         new = replace(new, findings=tuple(f for f in new.findings if f.rule != "waiver"), waived=())
         if not new.findings:
             return "missed"

@@ -83,6 +83,8 @@ class Installation:
     """Whether a real API server is to judge the objects."""
     explore: bool = False
     """Whether the patched lines that no render runs are to be reached and checked."""
+    explored_patches: frozenset[tuple[str, str]] | None = None
+    """The source and name of the only patches whose lines are explored; None for all."""
     brief: bool = False
     """Whether warnings will only be counted, so that a rule need not find their lines."""
     platform: Platform = field(default_factory=Platform, repr=False)
