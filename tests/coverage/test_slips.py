@@ -69,6 +69,11 @@ SLIPS = {
         "      args:\n        {{ range @.list ?}}\n        - {{ . | quote }}\n        {{- end }}\n",
         ("-", ""),
     ),
+    "list-glued-to-line-above": (
+        "render",
+        ENV + "b\n" + within("with @.list", "        {{- toYaml . | ? 8 }}"),
+        ("indent", "nindent"),
+    ),
     "key-in-loop": (
         "duplicate-key",
         within("range ?", "      args: [{{ . | quote }}]"),
@@ -152,6 +157,11 @@ SOUND = {
         "with @.text",
         "      resources:\n        requests: {memory: 1Gi}\n"
         "        limits:\n          memory: {{ . }}",
+    ),
+    "whole-objects": within("range @.list", "---\n{{ toYaml . }}"),
+    "whole-objects-as-text": within(
+        "range @.list",
+        '---\n{{ if kindIs "string" . }}{{ tpl . $ }}{{ else }}{{ toYaml . }}{{ end }}',
     ),
     "yaml-as-text": within("with @.text", "      resources: {{ . | nindent 8 }}"),
     "list-with-map-default": within("with @.map", "  tolerations:\n{{ toYaml . | indent 2 }}"),

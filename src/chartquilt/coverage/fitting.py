@@ -9,6 +9,7 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -117,6 +118,20 @@ def doubled(data: Any, depth: int = 0) -> Any:
         if is_invented and _is_free(item):
             entries[_varied(key, depth)] = _varied(entries[key], depth)
     return entries
+
+
+def of_first_entries(misfits: list[Misfit], once: Values, twice: Values) -> list[Misfit]:
+    """Return the misfits that only a list's second entry in `twice` gave, as those of its first.
+
+    `once` is the same values without second entries.
+    """
+    sources = [(_source(one.held, twice), one) for one in misfits]
+    landed = {path for path, _ in sources}
+    found = []
+    for path, one in sources:
+        if path and path[-1] == 1 and (first := (*path[:-1], 0)) not in landed:
+            found.append(replace(one, held=dig(once, *first)))
+    return found
 
 
 def _is_free(entry: Any) -> bool:

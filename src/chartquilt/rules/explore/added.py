@@ -13,6 +13,8 @@ from chartquilt.coverage.scenario import LAYER
 
 _PARSER_LAG = 3
 """YAML's parser notices a broken block only at the next line, which may lie behind an ``end``."""
+_GLUE_REACH = 3
+"""Trim marks may join an action's output to a line above it, across the conditions between."""
 
 
 class OpenedLines:
@@ -46,6 +48,15 @@ class OpenedLines:
         return any(
             0 < (place.line or 0) - line <= _PARSER_LAG
             for place in _places(finding)
+            for line in self._opened.get(place.path or "", ())
+        )
+
+    def follow(self, finding: Finding) -> bool:
+        """Return whether one of these lines stands just after the line of `finding`."""
+        return any(
+            0 < line - place.line <= _GLUE_REACH
+            for place in _places(finding)
+            if place.line
             for line in self._opened.get(place.path or "", ())
         )
 

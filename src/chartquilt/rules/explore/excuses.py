@@ -71,6 +71,9 @@ def _may_be_invented(finding: Finding, resource: Resource, scenario: Scenario) -
         return True
     if finding.rule == "duplicate-key":
         return False
+    if not path and finding.rule == "schema":
+        # A value may hold a whole object, and an invented one has no kind.
+        return _may_lack_field(resource.body, path, values)
     if not path:
         return finding.rule == "server" and mentions_invented(resource.body)
     if path[0] in ("apiVersion", "kind"):

@@ -13,7 +13,7 @@ from chartquilt.checks.findings import Finding, Location
 from chartquilt.checks.helmtext import locations_of_failure
 from chartquilt.coverage.measure import Subject
 from chartquilt.coverage.model import Breakage, Reach
-from chartquilt.coverage.scenario import LAYER, Scenario, shrink
+from chartquilt.coverage.scenario import LAYER, Scenario, mentions_invented, shrink
 from chartquilt.kube.resource import Resource
 from chartquilt.render.installation import Installation, render_app
 from chartquilt.rules.explore.added import OpenedLines
@@ -123,7 +123,9 @@ class Judge:
             finding = self._of_breakage(Breakage(scenario, error))
             opened = OpenedLines(self._subject, trial.batch.opened)
             identity: Identity = "render", finding.locations
-            if identity not in self._settled and (opened.hold(finding) or opened.precede(finding)):
+            is_glued = opened.follow(finding) and mentions_invented(error)
+            is_brought = opened.hold(finding) or opened.precede(finding) or is_glued
+            if identity not in self._settled and is_brought:
                 self._settled.add(identity)
                 yield finding
             return

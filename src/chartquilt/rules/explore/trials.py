@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from chartquilt.base.once import lazy
 from chartquilt.coverage.explore import NOT_YAML, REFUSAL
-from chartquilt.coverage.fitting import Fitter, Values, doubled, numbered, part_of
+from chartquilt.coverage.fitting import Fitter, Values, doubled, numbered, of_first_entries, part_of
 from chartquilt.coverage.landings import Misfit
 from chartquilt.coverage.model import Batch
 from chartquilt.coverage.scenario import Scenario, mentions_invented, without
@@ -57,6 +57,11 @@ class Trials:
         twice = doubled(fitting)
         if twice == unique and not has_misfits:
             return
+        if not self._error(batch, twice):
+            # A first entry that is glued to the line above lands in no field, but the second does.
+            misfits = self._misfits(replace(batch.scenario, values=twice))
+            fitting = self._fitter.fitted(fitting, of_first_entries(misfits, fitting, twice))
+            twice = doubled(fitting)
         if not self._error(batch, twice):
             yield Trial(_with_values(batch, twice), twice != fitting)
         elif batch.members[1:]:
