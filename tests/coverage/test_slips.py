@@ -229,3 +229,49 @@ def test_a_missing_object_is_reported_unless_a_profile_makes_it(tmp_path, given,
     lines = within("if .Values.db", "      envFrom: [{secretRef: {name: db} }]")
     more, profiles = {"lab.yaml": {given: True}}, {"lab": {"web": "lab.yaml"}}
     assert [one.rule for one in patched(tmp_path, lines, files, more, profiles=profiles)] == rules
+
+
+def test_a_helper_that_is_given_a_loops_item_for_the_root_is_found(tmp_path):
+    helper = '{{- define "host" }}{{ $root := index . 0 }}{{ $root.Values.image }}{{ end }}'
+    lines = within("range .Values.hosts", '  hostname: {{ tuple . | include "host" | quote }}')
+    (one,) = patched(tmp_path, lines, {"templates/_host.tpl": helper})
+    assert (one.rule, one.severity, one.patches) == ("render", "error", ("a.patch",))
+
+
+def test_lines_are_reached_though_upstream_needs_a_map_under_the_same_switch(tmp_path):
+    upstream = within("if .Values.sdn", "# {{ .Values.plugins.sdn.address }}")
+    lines = within("if .Values.sdn", "  hostNetwrok: true")
+    (one,) = patched(tmp_path, lines, {"templates/sdn.yaml": upstream})
+    assert (one.rule, one.patches) == ("schema", ("a.patch",))
+
+
+def test_broken_output_is_found_where_a_helper_parses_it(tmp_path):
+    chart = {"templates/pod.yaml": '# {{ (include "pod" . | fromYaml).metadata.name }}'}
+    chart["templates/_pod.tpl"] = before = '{{- define "pod" }}\n' + POD % "web" + "{{- end }}\n"
+    slip = within("if .Values.dns", "  dnsPolicy: None\n    hostname: a")
+    after = before.replace("{{- end }}", slip + "{{- end }}")
+    patch = apps.patch("web/templates/_pod.tpl", before, after)
+    apps.project(tmp_path, {"web": chart}, {"patches/a.patch": patch})
+    (one,) = [f for f in api.validate(tmp_path / "chartquilt.yaml", explore=True) if f.values]
+    assert (one.rule, one.values, one.patches) == ("render", {"dns": True}, ("a.patch",))
+
+
+def test_a_name_that_a_helper_looks_up_in_the_values_is_checked_for_spelling(tmp_path):
+    files = {
+        "values.yaml": {"hosts": {"gateway": "a"}, "named": False},
+        "templates/_host.tpl": '{{- define "host" }}'
+        "{{ index (first .).Values.hosts (last .) }}{{ end }}",
+    }
+    lines = within("if .Values.named", '  hostname: {{ tuple . "gatewya" | include "host" }}')
+    patched(tmp_path, lines, files)
+    found = api.validate(tmp_path / "chartquilt.yaml", explore=True)
+    (one,) = [one for one in found if one.rule == "undefined-value"]
+    assert one.message == "nothing defines .Values.hosts.gatewya; did you mean hosts.gateway?"
+    assert (one.line, one.patches) == (10, ("a.patch",))
+
+
+def test_missing_quotes_are_laid_to_the_line_that_prints_the_projects_value(tmp_path):
+    lines = within("if .Values.sized", ENV + "{{ .Values.size }}")
+    config = {"releases": {"web": {"values": "web.yaml"}}}
+    (one,) = patched(tmp_path, lines, None, {"web.yaml": {"size": 64}}, **config)
+    assert (one.rule, one.patches, one.edit.file) == ("schema", ("a.patch",), "patches/a.patch")

@@ -22,7 +22,7 @@ from chartquilt.coverage.plan import Planner
 from chartquilt.coverage.probe import probe
 from chartquilt.coverage.scenario import Scenario, render_with, shrink, with_files, without
 from chartquilt.coverage.solution import Solution, scenario_of
-from chartquilt.coverage.solve import BUILT_IN
+from chartquilt.coverage.solve import BUILT_IN, can_set
 from chartquilt.coverage.terms import OutOfSteps, World
 from chartquilt.gotemplate.arms import arms_of
 from chartquilt.render.installation import Installation
@@ -40,6 +40,8 @@ REFUSAL = re.compile(r"execution error at \(|meet the specifications of the sche
 _FORBIDDEN = re.compile(r"[Aa]dditional propert(?:y|ies) (.+?) (?:is )?not allowed")
 _UNDER_ANY_VALUE = re.compile(r"wrong number of args|argument to non-function|expected \w+; found")
 _NO_TEXT = re.compile(r"expected string; got (map|\[\]|float64|int)")
+_NO_PARENT = re.compile(r"at <(?:\$\w*)?\.(Values(?:\.\w+)+)\.\w+>: nil pointer")
+_WRONG_DOT = re.compile(rf"evaluate field ({'|'.join(BUILT_IN)}) in type (?!interface)")
 _MISSING = re.compile(r"nil pointer|invalid value|of (untyped )?nil|got interface \{\}|zero Value")
 
 
@@ -120,11 +122,24 @@ class Explorer:
             self._measure(scenario, members)
         elif (error := self._error(scenario)) is None:
             self._accept(scenario, members)
-        elif all(one.scenario == scenario for one in members):
-            self._judge(members, error)
-        else:
+        elif any(one.scenario != scenario for one in members):
             for part in self._split(members, error):
                 self._attempt_all(part)
+        elif parent := self._map_that_upstream_needs(world, error):
+            self._attempt_all([replace(one, world=one.world.set(parent, {})) for one in members])
+        else:
+            self._judge(members, error)
+
+    def _map_that_upstream_needs(self, world: World, error: str) -> KeyPath | None:
+        """Return the path of a missing map on which Helm fails, where no patched line leads there.
+
+        The same switch may open lines of upstream's, in templates that were not followed.
+        """
+        match = _NO_PARENT.search(error)
+        if match is None or self._is_patched(self._frames(error)):
+            return None
+        path = tuple(match[1].split("."))
+        return path if dig(world.data, *path) is None and can_set(path, world) else None
 
     def _split(self, members: list[Solution], error: str) -> list[list[Solution]]:
         """Return the likeliest causes of `error`, then the rest."""
@@ -220,7 +235,7 @@ class Explorer:
                 is_fault = is_fault and self._are_declared(solution, solution.world.invented)
             is_fault = is_fault and {tuple(self._frames(one)) for one in errors} == {tuple(frames)}
         else:
-            is_fault = not is_refusal and self._is_patched(frames)
+            is_fault = not is_refusal and (self._is_patched(frames) or self._needs_arms(members))
             is_fault = is_fault and not (
                 solution.world.invented if is_invented is None else is_invented
             )
@@ -237,6 +252,20 @@ class Explorer:
         # A refusal that our model foresees can be avoided by further values; this one cannot.
         if is_refusal and not solution.is_refused and not solution.world.invented:
             self._refused.append((solution.scenario, reason))
+
+    def _needs_arms(self, members: list[Solution]) -> bool:
+        """Return whether the release renders under their scenario once their arms are emptied.
+
+        A helper that parses a template's output fails at its own line, whoever spoilt that output.
+        """
+        assert self.release.chart is not None
+        files = all_files(self.release.chart.loaded)
+        for path in {one.region.path for one in members}:
+            numbers = [number for own, number in map(_arm, members) if own == path]
+            text = arms_of(self.planner.trace.texts[path]).emptied(numbers)
+            files = files.changed({path: File(text.encode(errors="surrogateescape"))})
+        emptied = with_files(self.release, files)
+        return render_with(self.app, emptied, members[0].scenario).error is None
 
     def _report(
         self, scenario: Scenario, error: str, severity: Literal["error", "warning"]
@@ -272,7 +301,7 @@ class Explorer:
         """Return whether the action that fails reads an invented value; None if it was not
         followed.
         """
-        if _UNDER_ANY_VALUE.search(error):
+        if _UNDER_ANY_VALUE.search(error) or _WRONG_DOT.search(error):
             return False
         world, frames = solution.world.at({}), self._frames(error)
         world.steps.left = 1_000_000
@@ -288,7 +317,7 @@ class Explorer:
             reads = [at.reads(one.term) for one, at in on_line if start in (None, one.column)]
             paths = [path for read in reads for path in read]
             wrong_dot = {key for path in paths for key in path[1:] if key in BUILT_IN}
-            if any(f"at <.{key}" in error for key in wrong_dot):
+            if any(re.search(rf"at <(\$\w+)?\.{key}\b", error) for key in wrong_dot):
                 return False
             if reads:
                 ours = [p for p in world.changed if not isinstance(dig(world.data, *p), bool)]

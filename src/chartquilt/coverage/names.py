@@ -16,7 +16,7 @@ from chartquilt.gotemplate.paths import PathRead, path_reads, value_paths
 from chartquilt.gotemplate.reads.scopes import wrong_scopes
 from chartquilt.patches.blame import Blame
 from chartquilt.render.chart_uses import ChartUse, chart_uses, data_of, with_subchart_defaults
-from chartquilt.yaml.data import dig, dig_map, merge, spell_path
+from chartquilt.yaml.data import dig, dig_map, leaves, merge, spell_path
 
 _COMMON_KEYS = "enabled", "create", "name"
 """Charts have these at many levels, each time for another thing."""
@@ -148,9 +148,37 @@ def misspelt_values(
             slip = _misspelling(values, read.keys) or _other_level(values, read)
             if slip and not _is_known(chart, templates, use, slip[0]):
                 name, meant = map(spell_path, slip)
-                message = f"nothing defines .Values.{name}{suggesting(meant)}"
-                found.append(UnknownName(path, read.line, name, message))
+                found.append(UnknownName(path, read.line, name, _undefined(name, meant)))
     return list(dict.fromkeys(found))
+
+
+def misspelt_among(
+    values: dict[str, Any],
+    chart: PackagedChart,
+    templates: Mapping[str, PatchedTemplate],
+    defined: DefinedValues,
+) -> Iterator[UnknownName]:
+    """Yield each key of the explored `values` that an added line misspells.
+
+    Exploring follows variables and helpers, and so sees reads that `misspelt_values` cannot.
+    """
+    root = defined.uses[0]
+    for path, _ in leaves(values):
+        slip = _misspelling(defined.of(root), tuple(map(str, path)))
+        if slip is None or _is_known(chart, templates, root, slip[0]):
+            continue
+        name, meant = map(spell_path, slip)
+        if any(one.name == name for one in misspelt_values(chart, templates, defined)):
+            continue
+        word = re.compile(rf"[.\"]{re.escape(slip[0][-1])}\b")
+        for file, template in templates.items():
+            for line, row in enumerate(template.text.split("\n"), 1):
+                if line in template.added and word.search(row):
+                    yield UnknownName(file, line, name, _undefined(name, meant))
+
+
+def _undefined(name: str, meant: str) -> str:
+    return f"nothing defines .Values.{name}{suggesting(meant)}"
 
 
 def defined_depth(values: Any, keys: tuple[str, ...]) -> int:

@@ -7,6 +7,7 @@ An arm is a file's own body, a ``define``, or what follows an ``if``, ``with``, 
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -62,6 +63,18 @@ class Arms:
         """Return the arm `number`, after all that it lies within."""
         arm = self.all[number]
         return [arm] if arm.parent is None else [*self.around(arm.parent), arm]
+
+    def emptied(self, numbers: Collection[int]) -> str:
+        """Return the template's text without what stands within the arms `numbers`."""
+        text = self.template.text
+        outermost = {
+            n for n in numbers if all(a.number not in numbers for a in self.around(n)[:-1])
+        }
+        for arm in sorted((self.all[n] for n in outermost), key=lambda one: -one.start):
+            opener, closer = arm.body.opener, arm.body.closer
+            if opener and closer:
+                text = text[: opener.end] + text[closer.start :]
+        return text
 
     def is_empty(self, arm: Arm) -> bool:
         """Return whether it holds only comments, white space and defines."""

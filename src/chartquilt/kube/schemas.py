@@ -50,6 +50,8 @@ class Violation:
     """The required key that the map at `path` lacks."""
     is_unknown: bool = False
     """Whether the schema has no such field."""
+    needs_quotes: bool = False
+    """Whether a number or a boolean stands where a text must."""
 
     @property
     def field(self) -> KeyPath:
@@ -208,7 +210,7 @@ def _violations(compiled: _Compiled, data: Any, start: KeyPath = ()) -> Iterator
             key = error.kind.property
             yield Violation(path, f"{spell_path((*path, key))} is required", False, key)
         elif keyword == "type" and "type" in schema:
-            yield Violation(path, f"{name} {_wrong_type(schema['type'], error.instance)}", True)
+            yield _wrong_type(path, schema["type"], error.instance)
         else:
             yield Violation(path, f"{name}: {error.message[:300]}", True)
 
@@ -235,12 +237,16 @@ def _schema_at(root: dict[str, Any], path: KeyPath) -> dict[str, Any]:
     return schema
 
 
-def _wrong_type(wanted: str | list[str], value: Any) -> str:
+def _wrong_type(path: KeyPath, wanted: str | list[str], value: Any) -> Violation:
+    field = spell_path(path) or "the object"
     names = [wanted] if isinstance(wanted, str) else [name for name in wanted if name != "null"]
     allowed = " or ".join(_TYPE_NAMES.get(name, f"a {name}") for name in names)
     if value is None:
-        return f"is empty, but must be {allowed}"
+        return Violation(path, f"{field} is empty, but must be {allowed}", True)
     if isinstance(value, dict | list):
-        return f"must be {allowed}, not {'a map' if isinstance(value, dict) else 'a list'}"
-    shown = msgspec.json.encode(value).decode()[:60]
-    return f"must be {allowed}, not {shown}" + ("; quote it" if names == ["string"] else "")
+        held = "a map" if isinstance(value, dict) else "a list"
+        return Violation(path, f"{field} must be {allowed}, not {held}", True)
+    message = f"{field} must be {allowed}, not {msgspec.json.encode(value).decode()[:60]}"
+    if names == ["string"]:
+        return Violation(path, f"{message}; quote it", True, needs_quotes=True)
+    return Violation(path, message, True)

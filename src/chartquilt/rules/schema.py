@@ -73,7 +73,10 @@ def _finding(
     rendered: Rendered, resource: Resource, violation: schemas.Violation, server_side: bool
 ) -> Finding:
     path, message = violation.path, violation.message
-    finding = about_object(rendered, resource, path, message, value=violation.of_value)
+    # Quotes belong where the key is written: around a value that a template prints, they are lost.
+    at_value = violation.of_value and not violation.needs_quotes
+    finding = about_object(rendered, resource, path, message, value=at_value)
+    finding = replace(finding, of_value=violation.of_value)
     if not violation.is_unknown:
         return finding
     finding = replace(finding, symptom="unknown-field")

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Any
 
 from chartquilt.base import progress
 from chartquilt.base.once import lazy
@@ -13,13 +15,14 @@ from chartquilt.checks.findings import Finding, Location
 from chartquilt.checks.helmtext import locations_of_failure
 from chartquilt.coverage.measure import Subject
 from chartquilt.coverage.model import Breakage, Reach
+from chartquilt.coverage.names import DefinedValues, misspelt_among
 from chartquilt.coverage.scenario import LAYER, Scenario, mentions_invented, shrink
 from chartquilt.kube.resource import Resource
 from chartquilt.render.installation import Installation, render_app
 from chartquilt.rules.explore.added import OpenedLines
 from chartquilt.rules.explore.bench import BETWEEN_OBJECTS, Bench, Fault, Identity, fingerprint
 from chartquilt.rules.explore.trials import Trial, Trials
-from chartquilt.yaml.data import dig
+from chartquilt.yaml.data import dig, merge
 
 _MOST_TRIES = 8
 """How many members of a batch are rendered alone, to find the one that gives a finding."""
@@ -64,6 +67,7 @@ class Judge:
                 outcome.findings.extend(self._in_trial(trial))
                 if for_server and (resources := self._unsent(trial, sent)):
                     outcome.objects.append((trial, resources))
+        outcome.findings.extend(self._misspelt())
         if trials.skipped:
             skipped, name = count(len(trials.skipped), "setting"), self._subject.release.name
             progress.warn(f"not checked with fitting values: {skipped} of {name}")
@@ -90,6 +94,26 @@ class Judge:
         if not is_brought or _may_lack_key(trial, members[0], finding):
             return []
         return [one for one in members[:_MOST_TRIES] if not _may_lack_key(trial, one, finding)]
+
+    def _misspelt(self) -> Iterator[Finding]:
+        """Yield a warning for each invented value that is spelt much like a defined one."""
+        release, templates = self._subject.release, self._subject.templates
+        assert release.chart is not None
+        apps = (self._app, *self._profiles)
+        own = (one for app in apps for one in app.releases if one.label == release.label)
+        defined = DefinedValues(release.chart, [one.values.data for one in own])
+        scenarios = (one for e in self._subject.explorations for one in e.reached.values())
+        values = reduce(merge, (one.values for one in scenarios), dict[str, Any]())
+        for name in dict.fromkeys(misspelt_among(values, release.chart, templates, defined)):
+            location = Location(release.chart.member, name.line, name.path)
+            yield Finding(
+                name.message,
+                "undefined-value",
+                "warning",
+                release=release.name,
+                locations=(location,),
+                cause=templates[name.path].added[name.line][1],
+            )
 
     def _unsent(self, trial: Trial, sent: set[str]) -> tuple[Resource, ...]:
         """Return the changed objects of `trial` that are not among `sent`, and add them to it."""
