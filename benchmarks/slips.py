@@ -17,7 +17,7 @@ from random import Random
 from benchmarks.plant import HUNK, KINDS, slips_in
 from chartquilt.base import parallel, progress, settings
 from chartquilt.base.errors import ChartquiltError, UsageError
-from chartquilt.charts.chart import Chart
+from chartquilt.charts.chart import Chart, SourcePath
 from chartquilt.charts.packaged import package
 from chartquilt.checks.findings import Report
 from chartquilt.checks.since import without_known
@@ -193,21 +193,20 @@ def _with_slip(entries: Sequence[Entry], slip: _Slip) -> tuple[Entry, ...]:
 
 
 class _OneRelease(Workspace):
-    """A project with one of its releases and one patch to explore, which is quicker to validate."""
+    """A project with one of its releases, which is quicker to validate."""
 
-    def __init__(self, build: Pipeline, release: str, patch: tuple[str, str]) -> None:
+    def __init__(self, build: Pipeline, release: str) -> None:
         super().__init__(build)
-        self.release, self.patch = release, patch
+        self.release = release
 
     def app(self, profile: str | None = None, target: Target | None = None) -> Installation:
         app = super().app(profile, target)
         releases = tuple(one for one in app.releases if one.name == self.release)
         charts = tuple(one.chart for one in releases if one.chart)
-        app = replace(app, releases=releases, application=replace(app.application, charts=charts))
-        return replace(app, explored_patches=frozenset([self.patch]))
+        return replace(app, releases=releases, application=replace(app.application, charts=charts))
 
     def key(self, *more: object) -> str:
-        return super().key(self.release, self.patch, *more)
+        return super().key(self.release, *more)
 
 
 class _Checker:
@@ -224,8 +223,8 @@ class _Checker:
     def with_server(self, slip: _Slip) -> str:
         return self._check(slip, explore=slip.line.scenario != Scenario(), server=True)
 
-    def _sound(self, release: str, patch: tuple[str, str], explore: bool, server: bool) -> Report:
-        return _OneRelease(self.build, release, patch).report(explore=explore, server=server)
+    def _sound(self, release: str, files: frozenset[SourcePath], server: bool) -> Report:
+        return _OneRelease(self.build, release).report(explored_files=files, server=server)
 
     @settings.override(quiet=True)
     def _check(self, slip: _Slip, *, explore: bool, server: bool) -> str:
@@ -233,13 +232,15 @@ class _Checker:
         build = Pipeline(self.build.project, sources=self.build.sources)
         entries = _with_slip(self.build.series[source].entries, slip)
         build.series[source] = replace(build.series[source], entries=entries)
-        patch = source, slip.line.entry.name
-        workspace = _OneRelease(build, release, patch)
+        # As under --since, only the templates that the slip's patch changes are explored.
+        step = next(s for s in self.build.patched[source].steps if s.entry is slip.line.entry)
+        files = frozenset((source, path) for path in step.touched if explore)
+        workspace = _OneRelease(build, release)
         try:
-            report = workspace.report(explore=explore, server=server)
+            report = workspace.report(explored_files=files, server=server)
         except ChartquiltError:
             return "found"
-        new = without_known(report, self.sound(release, patch, explore, server))
+        new = without_known(report, self.sound(release, files, server))
         new = replace(new, findings=tuple(f for f in new.findings if f.rule != "waiver"), waived=())
         if not new.findings:
             return "missed"

@@ -129,11 +129,13 @@ def build(
     strict: bool = False,
     server: bool = False,
     explore: bool = False,
+    since: StrPath | None = None,
     brief: bool = False,
     **flags: Unpack[RunFlags],
 ) -> BuildResult:
     """Patch and package the charts, validate the application, and write it below ``build/``.
 
+    `since` is as for `validate`, but an error rejects the build though `since` had it too.
     With `brief`, warnings that are too many to print may lack their lines and patches.
     """
     with running(flags):
@@ -142,8 +144,10 @@ def build(
         from chartquilt.project.project import load_project
         from chartquilt.workspace import Workspace
 
-        if not validate and (server or explore):
-            raise UsageError("--server and --explore are checks, and --no-validate turns those off")
+        if not validate and (server or explore or since is not None):
+            raise UsageError(
+                "--server, --explore and --since are checks, and --no-validate turns those off"
+            )
         options = Options(
             name=app,
             version=app_version,
@@ -162,8 +166,15 @@ def build(
         workspace = Workspace(pipeline)
         if settings.current().verbose:
             progress.say("\n".join(f"./{path}" for path in workspace.application.files))
-        check = partial(workspace.report, strict=strict, server=server, explore=explore)
-        report = _build_report(workspace, check, brief) if validate else None
+        report = None
+        if since is not None:
+            from chartquilt.review.gate import report_since
+
+            gate = partial(report_since, workspace, os.fspath(since), keeps_errors=True)
+            report = gate(strict=strict, server=server, explore=explore)
+        elif validate:
+            check = partial(workspace.report, strict=strict, server=server, explore=explore)
+            report = _build_report(workspace, check, brief)
         rejected = report is not None and report.fails()
         if not rejected:
             pipeline.sources.finish()
@@ -183,20 +194,26 @@ def validate(
     strict: bool = False,
     server: bool = False,
     explore: bool = False,
-    since: str | None = None,
+    since: StrPath | None = None,
     **flags: Unpack[RunFlags],
 ) -> Findings:
-    """Return every finding, under every profile; with `since`, those that this revision lacked."""
+    """Return every finding, under every profile.
+
+    With `since`, a revision or a tarball: the findings that it lacked, and those of the upgrade.
+    """
     with running(flags):
         from chartquilt.history.culprits import with_culprits
 
-        if since is not None and tarball is not None:
-            raise UsageError("--since compares two states of the project, and takes no --tarball")
         workspace = _open(config, tarball)
-        report = workspace.report(strict=strict, server=server, explore=explore)
-        if since is not None:
-            report = workspace.new_since(since, report, server=server, explore=explore)
-        return Findings(with_culprits(workspace, report))
+        if since is None:
+            report = workspace.report(strict=strict, server=server, explore=explore)
+            return Findings(with_culprits(workspace, report))
+
+        from chartquilt.review.gate import report_since
+
+        return Findings(
+            report_since(workspace, os.fspath(since), strict=strict, server=server, explore=explore)
+        )
 
 
 def render(

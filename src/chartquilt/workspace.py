@@ -6,16 +6,15 @@ from dataclasses import replace
 from functools import partial
 
 from chartquilt.application import Application, Provenance
-from chartquilt.base import cache, disk, mask, progress, settings
+from chartquilt.base import cache, mask, progress, settings
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.once import lazy
-from chartquilt.base.text import count
+from chartquilt.charts.chart import SourcePath
 from chartquilt.checks.findings import Report
 from chartquilt.checks.installed import installed_rules
 from chartquilt.checks.rule import Rule
 from chartquilt.checks.run import run_checks
 from chartquilt.checks.severity import require_known_rules
-from chartquilt.checks.since import without_known
 from chartquilt.outputs.output import Output, output_type
 from chartquilt.pipeline import Pipeline
 from chartquilt.project.config import ChecksSettings, TargetSettings
@@ -28,7 +27,6 @@ from chartquilt.render.release import Release, credentials_of
 from chartquilt.render.target import Target, project_targets
 from chartquilt.rules import rules_with
 from chartquilt.server.programs import server_note
-from chartquilt.sources.revision import project_at
 from chartquilt.starlingx.rules.bundle import bundle, bundle_for
 from chartquilt.starlingx.tarball import Tarball, open_tarball
 from chartquilt.tools import binaries
@@ -134,14 +132,17 @@ class Workspace:
         strict: bool = False,
         server: bool = False,
         explore: bool = False,
+        explored_files: frozenset[SourcePath] = frozenset(),
         brief: bool = False,
     ) -> Report:
         """Return every finding, under the plain values and each profile.
 
+        The templates `explored_files` are explored even without `explore`.
         With `brief`, a warning may lack its line. `history.culprits` checks the patches named.
         """
         checks = self.project.config.checks if self.project else ChecksSettings()
-        check = partial(self._check, server or checks.server, explore or checks.explore, brief)
+        files = None if explore or checks.explore else tuple(sorted(explored_files))
+        check = partial(self._check, server or checks.server, files, brief)
         notes = self._server_notes() if server or checks.server else []
         for note in notes:
             progress.say(note)
@@ -151,34 +152,6 @@ class Workspace:
         else:
             report = cache.memo(partial(self.key, "report", check.args, notes), Report, check)
         return replace(report, root=str(self.project.root) if self.project else None, strict=strict)
-
-    def new_since(self, revision: str, report: Report, *, server: bool, explore: bool) -> Report:
-        """Return `report` without the findings that the project had at a git `revision`."""
-        assert self.project is not None
-        with disk.scratch() as folder:
-            old = project_at(self.project.file, revision, folder, flag="--since")
-            try:
-                before = Workspace(Pipeline(old))._known_findings(server, explore)
-            except ChartquiltError as error:
-                progress.warn(
-                    f"every finding is new, as {revision} does not build: {error.message}"
-                )
-                return report
-        new = without_known(report, before)
-        if known := len(report.findings) - len(new.findings):
-            progress.say(f"left out: {count(known, 'finding')} that {revision} had too")
-        return new
-
-    def _known_findings(self, server: bool, explore: bool) -> Report:
-        """Return its report, less the findings that may come from files which only stand in."""
-        report = self.report(server=server, explore=explore)
-        if not self.gaps:
-            return report
-        for gap in self.gaps:
-            progress.warn(f"{gap.reason}, so all findings that depend on it count as new")
-        releases = self.app().releases
-        known = {r.name for r in releases} - {r.name for r in releases if self.gap_of(r)}
-        return replace(report, findings=tuple(f for f in report.findings if f.release in known))
 
     def provenance(self) -> Provenance | None:
         """Return how the application was built, or None if that is not known.
@@ -226,11 +199,15 @@ class Workspace:
             rules = [bundle_for(self._tarball) if one is bundle else one for one in rules]
         return rules
 
-    def _check(self, server: bool, explore: bool, brief: bool) -> Report:
+    def _check(self, server: bool, files: tuple[SourcePath, ...] | None, brief: bool) -> Report:
+        """Run the rules, and explore the templates `files`; None stands for all."""
         with progress.stage("validation"):
             rules = self.rules()
-            apps = self.installations(self.provenance(), server=server, explore=explore)
-            apps = [replace(app, platform=self.output.platform(app), brief=brief) for app in apps]
+            apps = self.installations(self.provenance(), server=server, explore=files != ())
+            apps = [
+                replace(app, platform=self.output.platform(app), brief=brief, explored_files=files)
+                for app in apps
+            ]
             return run_checks(apps, rules, self.project)
 
 

@@ -76,7 +76,8 @@ def test_since_leaves_out_what_a_revision_had_wherever_it_moved(tmp_path):
     write(tmp_path, {"charts/web/templates/a.yaml": f"# One.\n{BAD}"})
     assert "2 findings that HEAD had too" in chartquilt(tmp_path, "validate", "--since=HEAD").stderr
     write(tmp_path, {"charts/web/templates/a.yaml": f"{BAD}other: 1\n"})
-    assert [one.message.split()[0] for one in api.validate(config, since="HEAD")] == ["other"]
+    found = api.validate(config, since="HEAD")
+    assert [one.message.split()[0] for one in found if one.rule == "schema"] == ["other"]
     with pytest.raises(UsageError, match="--since names 'absent'"):
         api.validate(config, since="absent")
 

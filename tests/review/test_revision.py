@@ -61,13 +61,14 @@ def test_a_revisions_lfs_file_is_compared_by_its_content(project, diff):
 def test_an_edited_patch_renders_only_its_release_and_the_checkout_stays(
     project, diff, empty_cache, capsys
 ):
+    apps.findings(project)
     write(project, {"patches/1.patch": patch(one="3")})
     before = git(project, "status", "--porcelain", "--ignored"), git(project, "reflog")
     with settings.override(verbose=True):
         result = diff(project, old="HEAD")
     assert causes(result) == {"data.one": ["1.patch"]}
     runs = [line for line in capsys.readouterr().err.splitlines() if " template " in line]
-    assert [line.split()[-2] for line in runs] == ["web", "web"]
+    assert {line.split()[-2] for line in runs} == {"web"}
     assert (git(project, "status", "--porcelain", "--ignored"), git(project, "reflog")) == before
 
 

@@ -79,7 +79,10 @@ def between(tmp_path, monkeypatch):
 @pytest.mark.parametrize("random", ["{{ uuidv4 }}", '{{ genPrivateKey "ed25519" | sha1sum }}'])
 def test_random_values_hashed_into_a_pod_are_no_change_and_hide_none(between, random):
     same = between({"random": random}, {"random": random, "files": {"README.md": "Notes"}})
-    assert (same.changes, same.restarts, same.folded) == ((), (), ())
+    assert (same.changes, same.folded) == ((), ())
+    assert [one.reason for one in same.restarts] == [
+        'a random value in metadata.annotations["checksum/etc"]'
+    ]
 
     result = between({"random": random}, {"random": random, "mode": "b"})
     ((field,),) = [change.fields for change in result.changes]

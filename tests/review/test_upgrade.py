@@ -29,7 +29,8 @@ def test_a_job_that_each_upgrade_names_anew_may_change(tmp_path, diff):
     )
     result = after_patch(tmp_path, diff, text)
     assert len(result["changes"]) == len(names) + 1
-    assert [finding["object"] for finding in result["findings"]] == ["Job/plain"]
+    refused = [one["object"] for one in result["findings"] if one["rule"] == "immutable-field"]
+    assert refused == ["Job/plain"]
 
 
 def test_a_pod_with_a_random_annotation_gets_its_new_configuration(tmp_path, diff):

@@ -13,7 +13,7 @@ from chartquilt.checks.provenance import trace_to_source
 from chartquilt.checks.rule import Outcome, Rule
 from chartquilt.checks.schedule import Identity, findings_on_target, identity
 from chartquilt.checks.severity import adjusted, severities
-from chartquilt.checks.waivers import waive
+from chartquilt.checks.waivers import matches, waive
 from chartquilt.install.upgrade import Upgrade
 from chartquilt.project.project import Project
 from chartquilt.render.installation import Installation
@@ -70,6 +70,29 @@ def run_upgrade_checks(upgrade: Upgrade, rules: Iterable[Rule]) -> list[UpgradeF
                 finding = replace(finding, severity="warning")
             results.append(replace(one, finding=finding))
     return results
+
+
+def with_upgrade_findings(
+    report: Report, findings: Sequence[Finding], rules: Sequence[Rule], project: Project | None
+) -> Report:
+    """Return `report` with the `findings` of an upgrade, less those that the project waives."""
+    waivers = project.config.waivers if project else ()
+    # A rule that judges both may find one fault twice, and the upgrade says more about it.
+    subjects = {(one.rule, one.profile, one.release, one.object) for one in findings if one.object}
+    own = [f for f in report.findings if (f.rule, f.profile, f.release, f.object) not in subjects]
+    for index, waiver in enumerate(waivers):
+        if project and any(matches(waiver, one) for one in findings):
+            line = project.nodes.line_of("waivers", index)
+            own = [one for one in own if (one.rule, one.line) != ("waiver", line)]
+    standing, waived = waive(findings, waivers)
+    chosen = severities(project)
+    ran = {(one.id, one.summary) for one in rules if chosen.get(one.id) != "ignore"}
+    return replace(
+        report,
+        findings=tuple(sorted(own + standing, key=_order)),
+        waived=(*report.waived, *waived),
+        rules=tuple(sorted(ran)),
+    )
 
 
 def _outcome_findings(rules: Iterable[Rule], outcome: Outcome) -> Iterator[Finding]:

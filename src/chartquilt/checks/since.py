@@ -1,4 +1,4 @@
-"""Which findings are new, for ``validate --since``."""
+"""Which findings are new, for ``--since``."""
 
 from __future__ import annotations
 

@@ -37,6 +37,7 @@ def apply_flags(
     flags = _common(release, action, helm, legacy=legacy)
     flags += [f"--history-max={dig_text(release.spec, 'maxHistory') or 5}"]
     flags += [f"--set={one}" for one in release.values.sets]
+    flags += ["--reuse-values" if settings.get("preserveValues") is True else "--reset-values"]
     chosen = {
         "--wait-for-jobs": release.waits_for_jobs(action),
         "--skip-crds": action == "install" and settings.get("crds") == "Skip",

@@ -61,7 +61,7 @@ class Helm:
         arguments = (*_FILTER, str(self._file(msgspec.json.encode(plan), "json")))
         flags = [*flags, f"--post-renderer={renderer}"]
         flags += [f"--post-renderer-args={argument}" for argument in arguments]
-        flags += ["--reset-values", f"--values={self._file(values, 'json').name}"]
+        flags += [f"--values={self._file(values, 'json').name}"]
         self._run("upgrade", name, plan.namespace, flags, f"./{self._file(chart, 'tgz').name}")
 
     def uninstall(self, name: str, namespace: str, flags: Sequence[str]) -> None:

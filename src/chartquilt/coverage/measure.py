@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from chartquilt.base import cache, parallel, progress
 from chartquilt.base.once import lazy
+from chartquilt.charts.chart import SourcePath
 from chartquilt.coverage.explore import Explorer, with_stand_ins
 from chartquilt.coverage.lines import PatchedFiles, PatchedTemplate
 from chartquilt.coverage.model import AddedLine, ArmId, Coverage, Exploration, Gate, PatchCoverage
@@ -82,30 +83,26 @@ class Subject:
 
 
 def measure(
-    apps: Sequence[Installation],
-    *,
-    explore: bool = False,
-    only: Collection[tuple[str, str]] | None = None,
-    releases: Collection[str] | None = None,
+    apps: Sequence[Installation], *, explore: bool = False, releases: Collection[str] | None = None
 ) -> Coverage:
     """Return the coverage of one application, which `apps` hold under each profile and on each
-    target.
-
-    `only` limits exploring to some patches, each given as its source and name. `releases` limits
-    everything to these releases and their charts.
+    target. `releases` limits it to these releases and their charts.
     """
-    return Measurement(apps, explore=explore, only=only, releases=releases).coverage()
+    return Measurement(apps, explore=explore, releases=releases).coverage()
 
 
 class Measurement:
-    """The work behind `measure`. `subjects` keeps what exploring rendered, for the checks."""
+    """The work behind `measure`. `subjects` keeps what exploring rendered, for the checks.
+
+    `only` limits it to some templates.
+    """
 
     def __init__(
         self,
         apps: Sequence[Installation],
         *,
         explore: bool = False,
-        only: Collection[tuple[str, str]] | None = None,
+        only: Collection[SourcePath] | None = None,
         releases: Collection[str] | None = None,
     ) -> None:
         self.apps = apps
@@ -117,6 +114,10 @@ class Measurement:
             used = {r.chart.member for r in apps[0].releases if r.chart and r.name in releases}
             self.charts = {member: own for member, own in self.charts.items() if member in used}
         self.templates = list(dict.fromkeys(t for c in self.charts.values() for t in c.values()))
+        if only is not None:
+            self.templates = [one for one in self.templates if (one.source, one.file) in only]
+            wanted = set(self.templates)
+            self.charts = {m: own for m, own in self.charts.items() if wanted & {*own.values()}}
         self.notes: list[str] = []
         self.ran: set[PatchedArm] = set()
         self.obstacles: dict[PatchedArm, tuple[Subject, Obstacle]] = {}
@@ -124,17 +125,15 @@ class Measurement:
         self.reasons: dict[PatchedArm, str] = {}
         with progress.stage("coverage"):
             self.subjects = self._probe(apps, releases)
-            unrun = [arm for arm in self._arms(None) if arm not in self.ran]
-            wanted = [arm for arm in self._arms(only) if arm not in self.ran] if explore else []
-            self._explore(wanted)
+            unrun = [arm for arm in self._arms() if arm not in self.ran]
+            self._explore(unrun if explore else [])
             self._assign([arm for arm in unrun if arm not in self.obstacles], set(), solve=False)
 
-    def _arms(self, patches: Collection[tuple[str, str]] | None) -> list[PatchedArm]:
+    def _arms(self) -> list[PatchedArm]:
         found = [
             (template, number)
             for template in self.templates
-            for line, numbers in template.counted.items()
-            if patches is None or (template.source, template.added[line][1].patch) in patches
+            for numbers in template.counted.values()
             for number in numbers
         ]
         return list(dict.fromkeys(found))

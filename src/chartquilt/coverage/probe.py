@@ -43,7 +43,7 @@ def probe(
         return Probed(error="its chart cannot be read")
     release = with_values(release, given.values)
     request = request_of(app, release)
-    request = replace(request, apis=(*request.apis, *given.apis))
+    request = replace(request, apis=(*request.apis, *given.apis), upgrade=given.upgrade)
 
     def run() -> Probed:
         try:
@@ -64,7 +64,7 @@ def _run(
     copy = add_probes(files, paths, arms_only=True)
     if scenario.lookups:
         copy = rewrite.find_by_kind(copy, scenario.lookups)
-    log = run_probes(release, copy, request, upgrade=scenario.upgrade)
+    log = run_probes(release, copy, request)
     by_tag = {tag_of(path): path for path in paths}
     arms = set()
     for tag, number, _, _ in set(EVENT.findall(log.text)):

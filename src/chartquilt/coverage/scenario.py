@@ -13,7 +13,6 @@ from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import all_files, package
 from chartquilt.gotemplate import rewrite
 from chartquilt.render.installation import Installation, Rendered, render_app, request_in
-from chartquilt.render.probing import release_state, run_first
 from chartquilt.render.release import Release
 from chartquilt.render.template import Request, asks_for_apis
 from chartquilt.render.values import Layer
@@ -109,11 +108,10 @@ def render_with(
         # Alone, the release no longer sees the CRDs that the others bring.
         served = (*request_of(app, release).apis, *scenario.apis)
         app = replace(app, target=replace(app.target, apis=served))
-        files = whole = all_files(release.chart.loaded)
         if scenario.lookups:
-            files = rewrite.find_by_kind(files, scenario.lookups)
-        if scenario.upgrade:
-            files = run_first(files, release_state(upgrade=True))
-        release = release if files is whole else with_files(release, files)
-    alone = replace(app, releases=(with_values(release, scenario.values),))
+            files = rewrite.find_by_kind(all_files(release.chart.loaded), scenario.lookups)
+            release = with_files(release, files)
+    alone = replace(
+        app, releases=(with_values(release, scenario.values),), is_upgrade=scenario.upgrade
+    )
     return render_app(alone, fixed=fixed).renders[0]

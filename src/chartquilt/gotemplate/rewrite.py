@@ -151,6 +151,18 @@ def _with_helper(files: Tree, edit: _Edit, name: str, body: str) -> Tree:
     return files if changed is files else changed.changed({f"templates/_cq-{name}.tpl": helper})
 
 
+def run_first(files: Tree, actions: str) -> Tree:
+    """Return `files` with a template that runs before all others. Helm starts with the deepest."""
+    depth = max((path.count("/") for path in files if is_template(path)), default=0)
+    return files.changed({f"templates/{'z/' * (depth + 1)}first.txt": File(actions.encode())})
+
+
+def release_state(upgrade: bool) -> str:
+    """Return actions that make ``.Release`` that of a first install, or of an upgrade."""
+    state = {"IsUpgrade": upgrade, "IsInstall": not upgrade, "Revision": 2 if upgrade else 1}
+    return "".join(f'{{{{$_ := set .Release "{k}" {str(v).lower()}}}}}' for k, v in state.items())
+
+
 def hide_hooks(text: bytes) -> bytes:
     """Rename the hook annotation, so that Helm prints the objects that it would drop."""
     return re.sub(rb"helm\.sh/hook(?![\w-])", HIDDEN_HOOK.encode(), text)

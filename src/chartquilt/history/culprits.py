@@ -49,9 +49,11 @@ def with_culprits(workspace: Workspace, report: Report, *, errors_only: bool = F
 
     laid = cache.memo(workspace.key("culprits", wanted), list[Finding], search)
     by_identity = {id(old): new for old, new in zip(wanted, laid, strict=True)}
+    findings = (by_identity.get(id(one), one) for one in report.findings)
     return replace(
         report,
-        findings=tuple(by_identity.get(id(one), one) for one in report.findings),
+        # Exploring is about what the patches bring.
+        findings=tuple(one for one in findings if not (one.scenario and one.upstream)),
         waived=tuple(
             Waived(by_identity.get(id(one.finding), one.finding), one.reason)
             for one in report.waived

@@ -18,8 +18,9 @@ from chartquilt.coverage.scenario import Scenario, render_with
 from chartquilt.flux.postrender.confighash import ANNOTATION
 from chartquilt.gotemplate import rewrite
 from chartquilt.gotemplate.lexer import is_template
+from chartquilt.kube.fields import differences
 from chartquilt.kube.resource import Resource
-from chartquilt.kube.shape import Key, Objects, shape_object, shape_values
+from chartquilt.kube.shape import FieldPath, Key, Objects, shape_object, shape_values
 from chartquilt.render.installation import Installation, Rendered, cluster_seen_by, render_app
 from chartquilt.render.noise import steady_objects
 from chartquilt.render.release import Release
@@ -150,10 +151,17 @@ class ReleaseState:
         found = {*self.packaged.cached(_references, list[str]), *values}
         return not found.isdisjoint(names)
 
-    def names_by_revision(self) -> bool:
-        """Return whether a template puts the release's revision in a name."""
-        chart = self.packaged
-        return chart is not None and not chart.error and chart.cached(_names_by_revision, bool)
+    def drawn_anew(self) -> set[tuple[Key, FieldPath]]:
+        """Return the fields that are others each time, as they come from chance or the clock."""
+        assert self.release is not None
+        assert self.packaged is not None
+        if not (
+            self.packaged.cached(_may_vary, bool) or rewrite.may_vary(self.release.values.file)
+        ):
+            return set()
+        fixed, real = (_shaped(self.render(fixed=one).resources, {}) for one in (True, False))
+        shared = fixed.keys() & real.keys()
+        return {(key, path) for key in shared for path in differences(fixed[key], real[key])}
 
     def _may_vary(self, rendered: Rendered) -> bool:
         assert self.packaged is not None
@@ -162,15 +170,15 @@ class ReleaseState:
             rendered.release.values.file
         )
 
-    def render(self, *, fresh: bool = False) -> Rendered:
-        """Return Helm's objects, with fixed random and clock functions. `fresh` skips the cache."""
+    def render(self, *, fixed: bool = True, fresh: bool = False) -> Rendered:
+        """Return Helm's objects. `render_app` explains `fixed` and `fresh`."""
         assert self.release is not None
         release = replace(self.release, chart=self.packaged, unavailable="")
         if self.scenario:
-            return render_with(self.app, release, self.scenario, fixed=True)
+            return render_with(self.app, release, self.scenario, fixed=fixed)
         others = (other for other in self.app.releases if other.name != release.name)
         app = replace(self.app, releases=(release, *others))
-        return render_app(app, [release.name], fixed=True, fresh=fresh).renders[0]
+        return render_app(app, [release.name], fixed=fixed, fresh=fresh).renders[0]
 
     @lazy
     def manifests(self) -> Objects:
@@ -232,12 +240,6 @@ def _may_vary_through_tpl(chart: LoadedChart) -> bool:
         (not is_template(path) or _NESTED_ACTION.search(file.data)) and rewrite.may_vary(file.data)
         for path, file in all_files(chart).items()
     )
-
-
-def _names_by_revision(chart: LoadedChart) -> bool:
-    pattern = rb"\bname:.*\.Release\.Revision"
-    texts = (file.data for file in all_files(chart).values() if b".Revision" in file.data)
-    return any(re.search(pattern, text) for text in texts)
 
 
 def _references(chart: LoadedChart) -> list[str]:

@@ -9,11 +9,11 @@ from typing import Any
 from chartquilt.base.once import kept_with
 from chartquilt.flux.postrender.confighash import ANNOTATION
 from chartquilt.install.applying import is_kept
+from chartquilt.install.reloader import reloads
 from chartquilt.install.upgrade import ChangedField, ReleaseUpgrade, Upgrade
 from chartquilt.kube import workloads
 from chartquilt.kube.fields import differences, field_at, folds, reordered
 from chartquilt.kube.shape import Key, plain, spell, value_at
-from chartquilt.render.noise import is_fresh
 from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text
 
 _ROLLING = ("Deployment", "DaemonSet", "StatefulSet")
@@ -81,8 +81,13 @@ def _updated(
             continue
         reads = tuple(_changed_reads(key, new, configuration))
         reason = _reason(value_at(old, _TEMPLATE), value_at(new, _TEMPLATE), bool(reads))
-        if not reason and reads and _gets_new_annotation(new, rehashed=rehashed):
+        annotations = dig_map(new, *_TEMPLATE, "metadata", "annotations")
+        if not reason and reads and rehashed and ANNOTATION in annotations:
             reason = "its configuration"
+        reason = reason or _random_field(release, key)
+        changed = {one.key: configuration[one.key].new[one.key] for one in reads}
+        if watched := [used for used, body in changed.items() if reloads(new, used, body)]:
+            reason = reason or f"Reloader, for {watched[0].label}"
         is_manual = dig(new, "spec", "updateStrategy", "type") == "OnDelete"
         if reason and not is_manual:
             yield Rollout(release, key, reason)
@@ -90,10 +95,10 @@ def _updated(
             yield Rollout(release, key, unseen=reads, is_manual=is_manual)
 
 
-def _gets_new_annotation(body: Any, *, rehashed: bool) -> bool:
-    """Return whether a real upgrade changes a pod annotation that our two renders show as equal."""
-    annotations = dig_map(body, *_TEMPLATE, "metadata", "annotations")
-    return any(map(is_fresh, annotations.values())) or (rehashed and ANNOTATION in annotations)
+def _random_field(release: ReleaseUpgrade, key: Key) -> str:
+    """Return why the workload's pods are replaced in every upgrade; an empty text if not."""
+    paths = [path for own, path in release.drawn_anew if own == key and path[:2] == _TEMPLATE]
+    return f"a random value in {min(spell(path[2:]) for path in paths)}" if paths else ""
 
 
 def _changed_reads(

@@ -8,8 +8,7 @@ internal/action/verify.go, and its caller ``reconcileRelease``.
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -52,11 +51,13 @@ class ReleaseUpgrade:
     old: Objects
     new: Objects
     disabled: bool = False
-    numbered: bool = False
-    """Whether the chart puts the release's revision, which we render as 1, in a name."""
     before: Rendered | None = None
     after: Rendered | None = None
     """The renders that `old` and `new` were shaped from."""
+    failure: Rendered | None = None
+    """The upgrade's own render, where only that fails. `after` is then an install's."""
+    drawn_anew: Collection[tuple[Key, FieldPath]] = ()
+    """The fields of `new` that chance or the clock make others in every upgrade."""
 
     @lazy
     def reinstall_cause(self) -> str:
@@ -82,8 +83,7 @@ class ReleaseUpgrade:
             old = self.old.get(key)
             if old is None or _is_hook(old) or _is_hook(new):
                 continue
-            has_revision = self.numbered and re.search(r"(?<!\d)1$", key.name)
-            if key.kind == "Job" and (has_revision or is_fresh(key.name)):
+            if key.kind == "Job" and is_fresh(key.name):
                 continue
             if not self.reinstall_cause or is_kept(old):
                 yield key, old, new

@@ -28,26 +28,28 @@ def app_version(
 
 
 def build_time(project: Project) -> int | None:
-    """Return seconds since 1970: SOURCE_DATE_EPOCH, else the commit that is checked out, else None.
+    """Return seconds since 1970: SOURCE_DATE_EPOCH, else the project's commit, else None.
 
-    It is not the last commit to the project's folder, which a shallow clone cannot tell.
+    That is the one that is checked out, and not the last to the project's folder, which a shallow
+    clone cannot tell.
     """
     if epoch := os.environ.get("SOURCE_DATE_EPOCH", "").strip():
         if not re.fullmatch(r"[0-9]{1,12}", epoch) or int(epoch) >= _YEAR_10000:
             raise UsageError(f"SOURCE_DATE_EPOCH must be whole seconds since 1970, not {epoch!r}")
         return int(epoch)
-    is_checkout = any((f / ".git").exists() for f in (project.root, *project.root.parents))
+    root, commit = project.at or (project.root, "HEAD")
+    is_checkout = any((folder / ".git").exists() for folder in (root, *root.parents))
     if shutil.which("git") is None:
         return _without_date("git is not installed") if is_checkout else None
-    last = "rev-list", "--max-count=1", "--timestamp", "--ignore-missing", "HEAD", "--"
-    result = run_git(project.root, *last, check=False)
+    last = "rev-list", "--max-count=1", "--timestamp", "--ignore-missing", commit, "--"
+    result = run_git(root, *last, check=False)
     if result.status and is_checkout:
         cause = result.stderr.strip().partition("\n")[0].removeprefix("fatal: ")
         return _without_date(f"git cannot read this checkout ({cause})")
     if result.status or not result.stdout:
         return None
     # A project that merely lies within another's checkout has no commit.
-    is_committed = run_git(project.root, "ls-tree", "HEAD", check=False).stdout
+    is_committed = run_git(root, "ls-tree", commit, check=False).stdout
     return int(result.stdout.split()[0]) if is_committed else None
 
 

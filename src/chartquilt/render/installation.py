@@ -11,6 +11,7 @@ from chartquilt.application import Application, Provenance
 from chartquilt.base import cache, mask, parallel, progress
 from chartquilt.base.errors import UsageError
 from chartquilt.base.once import kept_with, lazy
+from chartquilt.charts.chart import SourcePath
 from chartquilt.charts.packaged import all_files
 from chartquilt.flux.kustomize import KustomizeError
 from chartquilt.flux.postrender.apply import changes_objects, post_render
@@ -83,8 +84,10 @@ class Installation:
     """Whether a real API server is to judge the objects."""
     explore: bool = False
     """Whether the patched lines that no render runs are to be reached and checked."""
-    explored_patches: frozenset[tuple[str, str]] | None = None
-    """The source and name of the only patches whose lines are explored; None for all."""
+    explored_files: tuple[SourcePath, ...] | None = None
+    """The only templates whose patched lines are explored; None for all."""
+    is_upgrade: bool = False
+    """Whether its releases are rendered as Helm upgrades them, and not as it installs them."""
     brief: bool = False
     """Whether warnings will only be counted, so that a rule need not find their lines."""
     platform: Platform = field(default_factory=Platform, repr=False)
@@ -211,7 +214,7 @@ def cluster_seen_by(app: Installation, release: Release) -> object:
         others = [one for one in bringers if one.release.label != release.label]
         crds, is_partial = _crds_for(release, app, others), _is_partial(app)
     request = request_in(app, release, crds)
-    return request.apis, request.lookups, is_partial
+    return request.apis, request.lookups, request.upgrade, is_partial
 
 
 def _render_crd_releases(app: Installation) -> list[Rendered]:
@@ -266,7 +269,8 @@ def request_in(
     kinds = chart.cached(kinds_looked_up, list[str])
     objects = _before_releases(app) if kinds else []
     request = request_for(release, target, tuple(sorted(served)), fixed=fixed)
-    return replace(request, lookups=lookup_answers(kinds, objects, app.external))
+    lookups = lookup_answers(kinds, objects, app.external)
+    return replace(request, lookups=lookups, upgrade=app.is_upgrade)
 
 
 def _render(
@@ -306,7 +310,7 @@ def _render(
 
 
 def _before_releases(app: Installation) -> list[apis.Object]:
-    """Return the objects that a first install can look up."""
+    """Return the objects that a release can look up."""
     repository = app.application.repository
     own = (o for o in app.flux.objects if repository and o.member in repository.files)
     return [*(found.body for found in own if not found.is_encrypted), *app.target.objects]

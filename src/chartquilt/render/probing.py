@@ -16,7 +16,7 @@ from chartquilt.base import cache, disk
 from chartquilt.base.tree import File, Tree
 from chartquilt.charts.read import pack_for_helm
 from chartquilt.gotemplate import rewrite
-from chartquilt.gotemplate.lexer import is_template, text_of
+from chartquilt.gotemplate.lexer import text_of
 from chartquilt.gotemplate.parser import Unknowable
 from chartquilt.gotemplate.probes import ProbedTemplate, with_probes
 from chartquilt.render.chart_uses import chart_defaults
@@ -62,15 +62,13 @@ def add_probes(files: Tree, paths: Collection[str], *, arms_only: bool = False) 
     )
 
 
-def run_probes(
-    release: Release, files: Tree, request: Request, *, upgrade: bool = False, first: str = ""
-) -> ProbeLog:
+def run_probes(release: Release, files: Tree, request: Request, *, first: str = "") -> ProbeLog:
     """Run `files`, a copy of the release's chart, as `request` says. `first` runs before all."""
     if request.apis:
         files = rewrite.give_apis(files, request.apis)
     if request.lookups:
         files = with_lookups(files, request.lookups)
-    files = run_first(files, "".join(_as_in_an_install(release, upgrade)) + first)
+    files = rewrite.run_first(files, "".join(_as_in_an_install(release, request.upgrade)) + first)
     files = without_schemas(files.changed({_LAST: File(b"{{index nil 0}}")}), all=True)
     flags = [f"--namespace={request.namespace}", f"--kube-version={request.kubernetes}"]
     flags += ["--values=values.json", *(f"--set={one}" for one in request.sets)]
@@ -84,21 +82,9 @@ def run_probes(
     return ProbeLog(result.stderr, None if _STARTED in result.stderr else "Helm ran no template")
 
 
-def run_first(files: Tree, actions: str) -> Tree:
-    """Return `files` with a template that runs before all others. Helm starts with the deepest."""
-    depth = max((path.count("/") for path in files if is_template(path)), default=0)
-    return files.changed({f"templates/{'z/' * (depth + 1)}first.txt": File(actions.encode())})
-
-
-def release_state(upgrade: bool) -> str:
-    """Return actions that make ``.Release`` that of a first install, or of an upgrade."""
-    state = {"IsUpgrade": upgrade, "IsInstall": not upgrade, "Revision": 2 if upgrade else 1}
-    return "".join(f'{{{{$_ := set .Release "{k}" {str(v).lower()}}}}}' for k, v in state.items())
-
-
 def _as_in_an_install(release: Release, upgrade: bool) -> Iterator[str]:
     """Yield actions that undo the ways in which ``helm lint`` differs from an install."""
-    yield f'{{{{required "{_STARTED}" ""}}}}{release_state(upgrade)}'
+    yield f'{{{{required "{_STARTED}" ""}}}}{rewrite.release_state(upgrade)}'
     yield f'{{{{$_ := set .Release "Name" {_quoted(release.helm_name)}}}}}'
     # Lint merges the defaults in twice, which brings back each that a null had deleted.
     nulls = [path for path, value in leaves(release.values.data) if value is None]

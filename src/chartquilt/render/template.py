@@ -68,6 +68,8 @@ class Request:
     """The chart's version, where Flux changes it."""
     lookups: bytes = b""
     """The objects that ``lookup`` finds, as JSON."""
+    upgrade: bool = False
+    """Whether ``.Release`` is that of the first upgrade, and not of the install."""
 
 
 def asks_for_apis(chart: LoadedChart) -> bool:
@@ -175,6 +177,8 @@ def _render(chart: PackagedChart, request: Request) -> HelmOutput:
         return HelmOutput(error=str(error))
     if request.lookups:
         files = with_lookups(files, request.lookups)
+    if request.upgrade:
+        files = rewrite.run_first(files, rewrite.release_state(upgrade=True))
     if request.apis:
         files = rewrite.limit_apis(files, len(request.apis))
     files = without_schemas(files, all=request.skip_schema)

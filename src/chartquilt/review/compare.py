@@ -1,4 +1,4 @@
-"""Compare two sides: render what differs, name each change's cause, and foresee the upgrade."""
+"""Compare two sides, and gather all that a review shows."""
 
 from __future__ import annotations
 
@@ -9,30 +9,25 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from chartquilt.base import cache, parallel, settings
-from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
+from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.mask import mask_error
-from chartquilt.base.once import lazy
 from chartquilt.charts.packaged import with_subcharts
-from chartquilt.history import effects
+from chartquilt.checks.findings import Finding
+from chartquilt.checks.installed import installed_rules
 from chartquilt.history.blame import blame_along, blame_on, patches_of
-from chartquilt.history.broken import ComparedStates, compared_states
-from chartquilt.history.causes import Cause, series_steps
-from chartquilt.history.project_state import ProjectState
-from chartquilt.history.release_history import ReleaseHistory, RenderedStep, render_states
+from chartquilt.history.release_history import ReleaseHistory, RenderedStep
 from chartquilt.history.release_state import ReleaseState
-from chartquilt.kube import workloads
-from chartquilt.kube.shape import plain
-from chartquilt.masking.known import credentials_in
 from chartquilt.masking.masker import Masker
-from chartquilt.render.release import require_releases
 from chartquilt.review import inventory
 from chartquilt.review.changes import changes_between
-from chartquilt.review.foresight import BlamedUpgrade, Foresight, upgrade_of
+from chartquilt.review.comparison import Comparison
+from chartquilt.review.foresight import BlamedUpgrade
+from chartquilt.review.gate import findings_of_review
 from chartquilt.review.model import BOTH_SIDES, NOT_COMPARED, Change, Folded, Review, Unrendered
 from chartquilt.review.patch_lines import with_patch_lines
 from chartquilt.review.patch_reviews import PatchReviews
 from chartquilt.review.sides import open_workspaces, sides_around, sides_of
-from chartquilt.yaml.data import dig_map, dig_text
+from chartquilt.yaml.data import dig_text
 
 
 @dataclass(frozen=True)
@@ -76,8 +71,16 @@ def _review(config: str | None, request: DiffRequest) -> Review:
                 old, new = sides_of(opened, request.old, request.new)
             else:
                 old, new = sides_around(opened[None], request.patch, request.source)
-            comparison = _Comparison(old, new, request)
-            result = comparison.review()
+            comparison = Comparison(
+                old,
+                new,
+                request.profile,
+                request.releases,
+                server=request.server,
+                show_secrets=request.show_secrets,
+            )
+            findings = findings_of_review(comparison, validates=request.patch is None)
+            result = _Reviewer(comparison, request).review(findings)
             if not (request.patch_lines and new.workspace.build):
                 return result
             app = replace(new.app(request.profile), provenance=new.workspace.build.provenance)
@@ -85,42 +88,36 @@ def _review(config: str | None, request: DiffRequest) -> Review:
 
         # The server's verdicts have a cache of their own, which knows the server's version.
         projects = (one.project for one in opened.values() if one.project)
-        if request.server or any(project.config.checks.server for project in projects):
+        has_server = request.server or any(project.config.checks.server for project in projects)
+        if has_server or installed_rules():
             return compare()
         inputs = [(one.application.digest, one.key(), one.gaps) for one in opened.values()]
         names = ascii(replace(request, releases=tuple(request.releases)))
         return cache.memo(cache.key("review", names, inputs), Review, compare)
 
 
-class _Comparison:
-    """One diff. Each part is worked out when it is first needed."""
+class _Reviewer:
+    """Turns a comparison into a review."""
 
-    def __init__(self, old: ProjectState, new: ProjectState, request: DiffRequest) -> None:
-        self.old, self.new, self.request = old, new, request
-        self.profile = request.profile
-        self.profiles = tuple(dict.fromkeys((*old.workspace.profiles, *new.workspace.profiles)))
-        if self.profile is not None and self.profile not in self.profiles:
-            hint = did_you_mean(self.profile, self.profiles)
-            raise UsageError(f"there is no profile {self.profile!r}{hint}")
-        self.names = list(new.releases(self.profile) | old.releases(self.profile))
-        require_releases(request.releases, self.names)
-        self.series_steps = series_steps(old, new)
-        self.histories = self._histories(self.profile)
-        self.changed_histories = [history for history in self.histories if history.steps]
+    def __init__(self, comparison: Comparison, request: DiffRequest) -> None:
+        self.comparison, self.request = comparison, request
+        self.old, self.new, self.profile = comparison.old, comparison.new, comparison.profile
+        self.histories, self.changed_histories = comparison.histories, comparison.changed_histories
+        self.upgrades, self.masker = comparison.upgrades, comparison.masker
 
-    def review(self) -> Review:
-        render_states(self.changed_histories)
+    def review(self, findings: Sequence[Finding]) -> Review:
         changes, folded = self._changes()
-        future = Foresight(
-            self.old, self.new, self.profile, self.histories, self.upgrades, self.request.server
-        )
-        findings = future.findings(all=not self.request.releases)
+        future = self.comparison.future
         pairs = self._chart_pairs()
-        causes = [step.cause for step in self.series_steps]
+        causes = [step.cause for step in self.comparison.series_steps]
         files = inventory.file_changes(pairs, causes, self.masker) if self.request.files else ()
         changed = {one.release or "" for one in changes} | {one.release for one in folded}
         by_patch = PatchReviews(
-            self.new, self.changed_histories, self.steps, self.verdicts, self.masker
+            self.new,
+            self.changed_histories,
+            self.comparison.steps,
+            self.comparison.verdicts,
+            self.masker,
         )
         skipped = (one for s in (self.old, self.new) for one in s.app(self.profile).flux.skipped)
         application = self.new.workspace.application
@@ -130,7 +127,7 @@ class _Comparison:
             new=self.new.label,
             profile=self.profile,
             changes=tuple(changes),
-            findings=tuple(replace(f, message=self.masker.text(f.message)) for f in findings),
+            findings=tuple(findings),
             restarts=future.restarts,
             unrendered=tuple(
                 one for history in self.histories for one in self._unrendered(history)
@@ -146,93 +143,6 @@ class _Comparison:
             unchecked=tuple(dict.fromkeys(self.masker.text(one.message) for one in skipped)),
             idle_sources=tuple(by_patch.idle_sources()),
         )
-
-    def _histories(self, profile: str | None) -> list[ReleaseHistory]:
-        """Return the history of each release that was asked for, under `profile`."""
-        wanted = self.request.releases or self.names
-        return [
-            ReleaseHistory(name, self.old, self.new, self.series_steps, profile)
-            for name in self.names
-            if name in wanted
-        ]
-
-    @lazy
-    def compared(self) -> dict[str, ComparedStates]:
-        """The two states that are compared of each release that differs, by its name."""
-        found = parallel.in_threads(
-            compared_states, self.changed_histories, "comparing releases", extra=1
-        )
-        return {
-            history.name: compared
-            for history, compared in zip(self.changed_histories, found, strict=True)
-        }
-
-    @lazy
-    def verdicts(self) -> dict[Cause, effects.Verdict]:
-        """The effect of each patch that differs; with ``--release``, of each that reaches one."""
-        histories = self.changed_histories
-        causes = [step.cause for step in self.series_steps if step.cause.patch]
-        if self.request.releases:
-            causes = [cause for cause in causes if effects.reached(cause, histories)]
-        if not causes:
-            return {}
-        other_profiles = []
-        for profile in (None, *self.profiles):
-            if profile != self.profile:
-                pairs = zip(self._histories(profile), self.histories, strict=True)
-                other_profiles.append([other for other, own in pairs if _ends_differ(other, own)])
-        seen = {
-            history.name: effects.effects_seen(history, self.compared[history.name].steps)
-            for history in histories
-        }
-        return effects.judge_patches(causes, histories, other_profiles, seen)
-
-    @lazy
-    def steps(self) -> dict[str, list[RenderedStep]]:
-        """The rendered steps of each release that differs, in the order of their causes.
-
-        A patch whose effect shows only at the end of the series gets a further step for that.
-        """
-        indirect = [cause for cause, verdict in self.verdicts.items() if verdict.indirect]
-        found = {}
-        for history in self.changed_histories:
-            compared = self.compared[history.name]
-            steps = [self._without_idle_patches(step) for step in compared.steps]
-            for cause in indirect:
-                if compared.note or not history.number_of(cause):
-                    continue
-                step = effects.step_to_finished(cause, history)
-                if step and not step.before.error:
-                    steps.append(step)
-            # The values and the manifest have no position in the series, and come after it.
-            steps.sort(key=lambda step: step.causes[-1].position or len(self.series_steps))
-            found[history.name] = steps
-        return found
-
-    def _without_idle_patches(self, step: RenderedStep) -> RenderedStep:
-        """Return a step of several patches without those that have no effect anywhere."""
-        idle = [c for c in step.causes if c in self.verdicts and self.verdicts[c].effect == "none"]
-        causes = tuple(cause for cause in step.causes if cause not in idle)
-        return replace(step, causes=causes or step.causes)
-
-    @lazy
-    def upgrades(self) -> list[BlamedUpgrade]:
-        """Each release that differs, from the first state that renders."""
-        return [
-            upgrade_of(
-                history, self.compared[history.name], blame_along(history, self.steps[history.name])
-            )
-            for history in self.changed_histories
-        ]
-
-    @lazy
-    def masker(self) -> Masker:
-        """The run's masker, once it knows the credentials and the names of both sides."""
-        if self.request.show_secrets:
-            return Masker(active=False)
-        masker = settings.run_state().masker
-        _introduce(masker, self.histories, self.upgrades)
-        return masker
 
     def _changes(self) -> tuple[list[Change], list[Folded]]:
         """Return the changes to the application's own objects, and then to each release's."""
@@ -293,7 +203,10 @@ class _Comparison:
             return
         old_error = history.rendered(history.start).error
         new_error = history.rendered(history.end).error
-        note, rendered_steps = self.compared[history.name].note, self.compared[history.name].steps
+        note, rendered_steps = (
+            self.comparison.compared[history.name].note,
+            self.comparison.compared[history.name].steps,
+        )
         is_compared = bool(note or (rendered_steps and not new_error))
         good = [index for index, step in enumerate(history.steps) if history.renders(step.state)]
         if old_error:
@@ -327,31 +240,3 @@ class _Comparison:
 
 def _lacks_chart(state: ReleaseState) -> bool:
     return state.release is not None and bool(state.release.unavailable)
-
-
-def _ends_differ(one: ReleaseHistory, other: ReleaseHistory) -> bool:
-    return (one.start.key, one.end.key) != (other.start.key, other.end.key)
-
-
-def _introduce(
-    masker: Masker, histories: Sequence[ReleaseHistory], upgrades: Sequence[BlamedUpgrade]
-) -> None:
-    """Tell `masker` the compared defaults and Secrets, and the names of the compared objects.
-
-    It has seen the values and the manifests already, but not the defaults of an unpatched chart.
-    """
-    holders = []
-    names = [history.name for history in histories]
-    for history in histories:
-        for state in (history.start, history.end):
-            if state.packaged and not state.packaged.error:
-                holders.append(state.packaged.defaults)
-    for upgrade in upgrades:
-        for key, body in (*upgrade.old.items(), *upgrade.new.items()):
-            if key.kind == "Secret":
-                # Shaping has decoded the data.
-                holders.append({"kind": "Secret", "stringData": dig_map(body, "data")})
-            names.append(key.name)
-            names += [use.name for use in workloads.uses(plain(workloads.pod_spec(body)))]
-    masker.learn(partial(credentials_in, holders))
-    masker.learn_object_names(names)

@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache as remembered
+from itertools import pairwise
 
+from chartquilt.base import progress
 from chartquilt.base.once import lazy
 from chartquilt.charts.packaged import PackagedChart
-from chartquilt.checks.findings import Finding, UpgradeFinding
+from chartquilt.checks.findings import Finding, Place, UpgradeFinding
 from chartquilt.checks.provenance import trace_to_source
 from chartquilt.checks.run import run_upgrade_checks
 from chartquilt.checks.severity import adjusted, require_known_rules, severities
-from chartquilt.history.blame import Attribution, patches_of
+from chartquilt.history.blame import Attribution, FieldStep, blame_along, patches_of
 from chartquilt.history.broken import ComparedStates
 from chartquilt.history.causes import Cause
 from chartquilt.history.project_state import ProjectState
-from chartquilt.history.release_history import ReleaseHistory
+from chartquilt.history.release_history import ReleaseHistory, RenderedStep
 from chartquilt.history.release_state import ReleaseState
+from chartquilt.history.upgrading import Upgrader
 from chartquilt.install.plan import Plan, make_plan
 from chartquilt.install.rollouts import changed_configuration, rollouts
 from chartquilt.install.upgrade import ChangedField, Publication, ReleaseUpgrade, Upgrade
+from chartquilt.kube.apis import Object
 from chartquilt.kube.fields import changed_fields
 from chartquilt.kube.shape import FieldPath, Key
 from chartquilt.render.installation import Installation, Rendered
@@ -32,6 +37,8 @@ class BlamedUpgrade(ReleaseUpgrade):
     """The upgrade of one release, with the way to find the causes of each changed field."""
 
     blame: Attribution = field(kw_only=True)
+    breaking: tuple[Cause, ...] = field(default=(), kw_only=True)
+    """The causes of `failure`."""
 
     def causes(self, key: Key, path: FieldPath) -> list[Cause]:
         """Return the patches and other edits that changed one field."""
@@ -51,11 +58,58 @@ def upgrade_of(
         history.rendered(compared.first).objects,
         history.rendered(compared.last).objects,
         disabled=history.disabled,
-        numbered=history.end.names_by_revision(),
         before=render(compared.first),
         after=render(compared.last),
         blame=blame,
     )
+
+
+def as_helm_upgrades(
+    upgrade: BlamedUpgrade,
+    history: ReleaseHistory,
+    compared: ComparedStates,
+    cluster: Callable[[], list[Object]],
+) -> BlamedUpgrade:
+    """Return `upgrade`, whose new side is rendered as an install, with it rendered as an upgrade.
+
+    `cluster` gives the objects of the old version.
+    """
+    before, after = upgrade.before, upgrade.after
+    if (
+        not before
+        or not after
+        or upgrade.reinstall_cause
+        or compared.first.key == compared.last.key
+    ):
+        return upgrade
+    if before.release.disabled and not after.release.disabled:
+        return upgrade
+    upgraded = Upgrader(compared.first, cluster).upgraded
+    last = upgraded(compared.last)
+    if last is compared.last:
+        return replace(upgrade, drawn_anew=last.drawn_anew())
+
+    @remembered
+    def steps() -> list[RenderedStep]:
+        states = [history.rendered(upgraded(one)) for one in history.states]
+        pairs = zip(history.steps, pairwise(states), strict=True)
+        return [RenderedStep(step.causes, *pair) for step, pair in pairs]
+
+    def blame(key: Key, path: FieldPath) -> list[FieldStep]:
+        if found := upgrade.blame(key, path):
+            return found
+        good = [one for one in steps() if not one.before.error and not one.after.error]
+        return blame_along(history, good)(key, path)
+
+    rendered = last.render()
+    if not rendered.error:
+        new = history.rendered(last).objects
+        return replace(upgrade, new=new, after=rendered, blame=blame, drawn_anew=last.drawn_anew())
+    if rendered.unchecked:
+        progress.warn(f"the upgrade of {history.name} is checked as an install: {rendered.error}")
+        return upgrade
+    breaking = [one.causes for one in steps() if one.after.error and not one.before.error]
+    return replace(upgrade, failure=rendered, breaking=breaking[-1] if breaking else ())
 
 
 @dataclass(frozen=True)
@@ -134,19 +188,25 @@ class Foresight:
         causes = []
         for change in changes:
             causes += releases[change.release].causes(change.key, change.path)
+        if found.finding.rule == "render":
+            causes += [cause for one in self._upgrades_of(found.finding) for cause in one.breaking]
         in_order = sorted(causes, key=lambda cause: cause.position)
         if found.changes is None:
             causes = in_order
         source = next((cause.source for cause in causes if cause.patch), None)
-        return replace(found.finding, source=source, patches=patches_of(in_order))
+        files = [cause.new.file for cause in in_order if cause.new]
+        edit = found.finding.edit or (Place(files[-1]) if files else None)
+        return replace(found.finding, source=source, patches=patches_of(in_order), edit=edit)
+
+    def _upgrades_of(self, finding: Finding) -> list[BlamedUpgrade]:
+        return [one for one in self.upgrades if one.release.rpartition("/")[2] == finding.release]
 
     def _changes_to(self, finding: Finding) -> Iterator[ChangedField]:
         """Yield every changed field of the finding's object."""
-        for one in self.upgrades:
-            if one.release.rpartition("/")[2] == finding.release:
-                for key, path in changed_fields(one.old, one.new):
-                    if key.label == finding.object:
-                        yield ChangedField(one.release, key, path)
+        for one in self._upgrades_of(finding):
+            for key, path in changed_fields(one.old, one.new):
+                if key.label == finding.object:
+                    yield ChangedField(one.release, key, path)
 
     def _located(self, finding: Finding) -> Finding:
         """The finding with its file and line. Only a whole series has the lines of the project."""
@@ -155,11 +215,13 @@ class Foresight:
             return replace(finding, locations=())
         provenance = workspace.build.provenance if workspace.build else None
         traced = trace_to_source(finding, workspace.application, provenance)
-        return replace(traced, patches=finding.patches or traced.patches)
+        if not finding.patches or not set(finding.patches).isdisjoint(traced.patches or ()):
+            return replace(traced, patches=finding.patches or traced.patches)
+        return replace(traced, patches=finding.patches, edit=finding.edit or traced.edit)
 
     def _publication(self) -> Publication | None:
         """Return what the old side is, if it is a tarball or a whole revision."""
-        if not (self.old.states or self.new.states):
+        if not self.old.states and self.new.is_whole:
             return Publication()
         is_revision = self.old.workspace is not self.new.workspace
         if is_revision and self.old.is_whole and self.new.is_whole:

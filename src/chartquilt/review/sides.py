@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 
 from chartquilt.base import disk
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
 from chartquilt.history.project_state import ProjectState
 from chartquilt.history.states import States
+from chartquilt.outputs.output import Options
 from chartquilt.patches.series import Entry
 from chartquilt.pipeline import Pipeline
 from chartquilt.project.project import find_config
@@ -34,9 +36,23 @@ def open_workspaces(
     return opened
 
 
+def open_since(workspace: Workspace, name: str, stack: ExitStack) -> Workspace:
+    """Open the tarball or revision that ``--since`` names, with the flags of `workspace`'s build.
+
+    The flags that give a version are left out, as they speak of the new one.
+    """
+    project = workspace.project
+    if _is_tarball(name) or project is None:
+        return _open(str(project.file) if project else None, name, stack)
+    old = project_at(project.file, name, stack.enter_context(disk.scratch()), flag="--since")
+    options = workspace.build.options if workspace.build else Options()
+    options = replace(options, version=None, version_file=None, label=None, run_code=False)
+    return Workspace(Pipeline(old, options))
+
+
 def sides_of(opened: Opened, old: str | None, new: str | None) -> tuple[ProjectState, ProjectState]:
     """Return the two sides. ``upstream`` is the first project in `opened`, without its patches."""
-    sides = {name: _whole_state(name, workspace) for name, workspace in opened.items()}
+    sides = {name: whole_state(name, workspace) for name, workspace in opened.items()}
     project = next((side for side in sides.values() if side.states), None)
     if project:
         sides[UPSTREAM] = project.up_to(UPSTREAM, dict.fromkeys(project.state, 0))
@@ -49,7 +65,7 @@ def sides_around(
     """Return the project just before the patch `name`, and just after it."""
     assert workspace.build is not None
     source, entry = _find_patch(workspace.build, name, source)
-    side = _whole_state(None, workspace)
+    side = whole_state(None, workspace)
     index = side.state[source].entries.index(entry)
     before = side.up_to(f"before {entry.name}", {source: index})
     return before, side.up_to("after it", {source: index + 1})
@@ -78,7 +94,7 @@ def _open(config: str | None, name: str | None, stack: ExitStack) -> Workspace:
     """Open the working tree, a tarball or a git revision, whichever `name` is."""
     if name is None:
         return Workspace.open(config)
-    if name.endswith((".tgz", ".tar.gz")) or os.path.isfile(name):
+    if _is_tarball(name):
         workspace = Workspace.open(config, name)
         if not workspace.application.manifests:
             problem = "not an application tarball: it has no fluxcd-manifests/"
@@ -99,7 +115,12 @@ def _open(config: str | None, name: str | None, stack: ExitStack) -> Workspace:
     return workspace
 
 
-def _whole_state(name: str | None, workspace: Workspace) -> ProjectState:
+def _is_tarball(name: str) -> bool:
+    return name.endswith((".tgz", ".tar.gz")) or os.path.isfile(name)
+
+
+def whole_state(name: str | None, workspace: Workspace) -> ProjectState:
+    """Return `workspace` with all its patches, under the `name` that a flag gave it."""
     label = "the working tree" if name is None else os.fsencode(name).decode(errors="replace")
     if workspace.build is None:
         return ProjectState(label, workspace)

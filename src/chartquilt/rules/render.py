@@ -1,7 +1,8 @@
 """Helm or a post-renderer fails on a release.
 
 **Error.** Helm or a post-renderer fails on a release, with its values merged as Flux merges them.
-The rules about objects skip that release. Flux cannot install it.
+The rules about objects skip that release. Flux cannot install it. `--since` and `diff` also report
+a release that fails only [as an upgrade](reviewers.md#the-upgrade).
 
 ```text
 does not render: YAML parse error on ironic/templates/deployment-api.yaml: error converting YAML to
@@ -16,29 +17,44 @@ static overrides a placeholder.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from chartquilt.checks import locator
-from chartquilt.checks.findings import Finding
+from chartquilt.checks.findings import Finding, UpgradeFinding
 from chartquilt.checks.helmtext import locations_of_failure
 from chartquilt.checks.rule import rule
-from chartquilt.render.installation import Installation
+from chartquilt.install.upgrade import Upgrade
+from chartquilt.render.installation import Installation, Rendered
+from chartquilt.yaml.data import dig
 
 
-@rule("render", __doc__, blames_line=False)
+def _in_upgrade(upgrade: Upgrade) -> Iterator[UpgradeFinding]:
+    for one in upgrade.releases:
+        if one.failure:
+            finding = _failure(upgrade.new, one.failure, "the upgrade does not render")
+            if dig(one.failure.release.spec, "upgrade", "preserveValues") is True:
+                hint = "\nunder upgrade.preserveValues, Helm does not read the new defaults"
+                finding = replace(finding, message=finding.message + hint)
+            yield UpgradeFinding(finding, ())
+
+
+@rule("render", __doc__, blames_line=False, upgrade=_in_upgrade)
 def render(app: Installation) -> Iterator[Finding]:
     for rendered in app.renders:
-        release = rendered.release
         # Without a key Helm was not run, for a reason that the flux rule gives.
-        if not rendered.error or not rendered.key or not release.chart or rendered.unchecked:
-            continue
-        locations = locations_of_failure(rendered)
-        if not locations:
-            field = "postRenderers" if rendered.stopped_by == "post-renderer" else "valuesFrom"
-            locations = (locator.in_manifests(app.application, release.manifest, ("spec", field)),)
-        yield Finding(
-            f"does not render: {rendered.error}",
-            release=release.name,
-            namespace=release.target_namespace,
-            locations=locations,
-            symptom="runaway" if rendered.stopped_by == "limit" else None,
-        )
+        if rendered.error and rendered.key and rendered.release.chart and not rendered.unchecked:
+            yield _failure(app, rendered, "does not render")
+
+
+def _failure(app: Installation, rendered: Rendered, lead: str) -> Finding:
+    release, locations = rendered.release, locations_of_failure(rendered)
+    if not locations:
+        field = "postRenderers" if rendered.stopped_by == "post-renderer" else "valuesFrom"
+        locations = (locator.in_manifests(app.application, release.manifest, ("spec", field)),)
+    return Finding(
+        f"{lead}: {rendered.error}",
+        release=release.name,
+        namespace=release.target_namespace,
+        locations=locations,
+        symptom="runaway" if rendered.stopped_by == "limit" else None,
+    )

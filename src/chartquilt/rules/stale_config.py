@@ -3,7 +3,7 @@
 **Warning.** A ConfigMap or Secret that a pod reads changes, and its pod template does not. The pod
 goes on with the old settings until something else restarts it.
 
-A pod with a random or clock annotation always gets its new configuration. A pod of an otherwise
+A pod that a random value or Reloader restarts gets its new configuration. A pod of an otherwise
 unchanged release is seen only if a template or value of that release spells out the object's name.
 
 ```text

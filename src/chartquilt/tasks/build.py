@@ -12,7 +12,7 @@ from chartquilt.base.errors import UsageError
 from chartquilt.base.paths import shown
 from chartquilt.base.text import count
 from chartquilt.tasks.command import choice, command, emit
-from chartquilt.tasks.validate import EXPLORE, SERVER, as_text
+from chartquilt.tasks.validate import EXPLORE, SERVER, SINCE, as_text
 
 _IMAGE_RECORD = "A file or URL that lists images to use, one a line. The last record wins."
 
@@ -33,6 +33,7 @@ _IMAGE_RECORD = "A file or URL that lists images to use, one a line. The last re
         "strict": "Reject the build for warnings too.",
         "server": SERVER,
         "explore": EXPLORE,
+        "since": f"{SINCE} Its warnings are left out.",
         "timings": "Show where the time went.",
     },
     short={
@@ -60,6 +61,7 @@ def build_helm_charts(
     timings: bool = False,
     server: bool = False,
     explore: bool = False,
+    since: str | None = None,
 ) -> None:
     """Patch and package the charts, add the manifests, and validate the application.
 
@@ -90,12 +92,14 @@ def build_helm_charts(
             strict=strict,
             server=server,
             explore=explore,
+            since=since,
             brief=True,
         )
     except api.Rejected as error:
         rejection, result = error, error.result
     if result.report:
-        progress.show(as_text(result.report, progress.in_colour(), "chartquilt validate"))
+        full_list = "chartquilt validate" if since is None else None
+        progress.show(as_text(result.report, progress.in_colour(), full_list))
     if timings:
         _show_timings(time.perf_counter() - start)
     if rejection:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 TARBALL = "Any StarlingX application tarball. Default: the project as it stands."
 SERVER = "Let a real, throw-away API server judge every object."
 EXPLORE = "Find values that reach the patched lines which no render runs, and check the result."
+SINCE = "A git revision, or the tarball that was last shipped. Judge the upgrade from it too."
 PROFILE = "A profile from chartquilt.yaml, whose values are added."
 
 
@@ -26,7 +27,7 @@ PROFILE = "A profile from chartquilt.yaml, whose values are added."
         "strict": "Fail on warnings too.",
         "server": SERVER,
         "explore": EXPLORE,
-        "since": "Report only the findings that this git revision did not have.",
+        "since": f"{SINCE} Report only what is new.",
     },
 )
 def validate(

@@ -42,7 +42,7 @@ def explore(app: Installation) -> list[Finding]:
     targets = project_targets(project, app.application.metadata)
     profiles = under_each_profile(app, project)
     apps = [replace(one, target=target) for target in targets for one in profiles]
-    measured = Measurement(apps, explore=True, only=app.explored_patches)
+    measured = Measurement(apps, explore=True, only=app.explored_files)
     coverage = measured.coverage()
     if coverage.run < coverage.lines and app.target.kubernetes == targets[0].kubernetes:
         missed = count(coverage.lines - coverage.run, "patched template line")
