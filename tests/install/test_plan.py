@@ -103,3 +103,12 @@ def test_one_release_of_a_tarball_is_drawn_with_what_it_waits_for(folder, tmp_pa
 )
 def test_what_cannot_be_shown_is_an_error(folder, flag, status, message):
     assert message in chartquilt(folder, "plan", flag, status=status).stderr
+
+
+def test_the_flowchart_leads_from_hook_to_hook_by_weight(tmp_path):
+    folder = app_of(tmp_path, {"db": [job("a", hook(POST, 2)), job("b", hook(POST, 1))]})
+    assert chartquilt(folder, "plan", "--format=mermaid").stdout.splitlines()[3:6] == [
+        '      n2["Job/b (weight 1)"]',
+        '      n3["Job/a (weight 2)"]',
+        "      n2 --> n3",
+    ]

@@ -3,39 +3,11 @@
 from dataclasses import replace
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from chartquilt.checks.findings import Finding
-from chartquilt.review import formats
 from chartquilt.review.compare import DiffRequest, review
-from support import apps, programs
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=programs.debian("chromium"))
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Open a review's report. It may ask for nothing but itself, and log no error."""
-    file, seen = tmp_path / "report.html", []
-    context = browser.new_context(offline=True)
-
-    def open_report(review, address="", width=1200):
-        file.write_text(formats.write(review, "html"), encoding="utf-8")
-        page = context.new_page()
-        page.on("request", lambda request: seen.append(request.url))
-        page.on("pageerror", seen.append)
-        page.on("console", lambda message: seen.append(message.text))
-        page.set_viewport_size({"width": width, "height": 700})
-        page.goto(file.as_uri() + address)
-        return page
-
-    yield open_report
-    context.close()
-    assert {str(one).partition("#")[0] for one in seen} == {file.as_uri()}
+from support import apps
 
 
 def test_the_report_is_browsed_by_patch_by_release_and_in_install_order(show, example):
@@ -202,6 +174,12 @@ def test_a_releases_order_shows_which_job_waits_for_which(show, example):
     shown(page, "a").get_by_text("Install order of nova").click()
     edge = "#order--nova .edge[data-first='Job/nova-db-init'][data-then='Job/nova-db-sync']"
     expect(page.locator(edge)).to_have_count(1)
+
+
+def test_a_releases_order_shows_its_hooks_by_weight(show, example):
+    page = show(example, "#order--nova")
+    edge = ".edge[data-first='Job/nova-cell-setup'][data-then='Job/nova-bootstrap']"
+    expect(page.locator(f"#order--nova {edge}")).to_have_count(1)
 
 
 def test_a_phone_gets_a_wide_search_legible_labels_and_one_column(show, example):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import pairwise
 
 import msgspec
 
@@ -163,6 +164,9 @@ class _Flowchart:
             yield f"    subgraph {name}[{_quoted(_stage_title(release, stage))}]"
             for step in stage.steps:
                 yield f"      {self._name(step.id)}[{_quoted(_step_title(step))}]"
+            hooks = [step for step in stage.steps if step.weight is not None and step.awaited]
+            for first, then in pairwise(hooks):
+                yield f"      {self._name(first.id)} --> {self._name(then.id)}"
             yield "    end"
             if previous:
                 yield f"    {previous} --> {name}"

@@ -141,6 +141,8 @@ class Reason:
     """Where the condition or the override stands, with `line`."""
     line: int | None = None
     releases: tuple[str, ...] = ()
+    more: tuple[str, ...] = ()
+    """The values that the end of `message` only counts."""
 
 
 @dataclass(frozen=True)
@@ -239,6 +241,11 @@ class Review:
         """Whether the sides differ. A release that cannot be compared may, and so counts."""
         parts = self.changes, self.findings, self.unrendered, self.folded, self.charts, self.files
         return any((*parts, self.restarts))
+
+    @property
+    def disabled(self) -> frozenset[str]:
+        """The releases that are compared, but not installed unless somebody enables them."""
+        return frozenset(node.name for node in self.order if node.disabled)
 
     def having(self, effect: Effect) -> list[PatchReview]:
         """The patches with this effect."""

@@ -55,6 +55,8 @@ class _Clue:
     line: int | None
     detail: str = ""
     """What follows the message. Clues that differ only in this and their line are one reason."""
+    more: tuple[str, ...] = ()
+    """The values that the end of `message` only counts."""
 
 
 def explain(
@@ -85,7 +87,9 @@ def _merged(group: Sequence[tuple[_Clue, str]], masker: Masker) -> Reason:
     if more := len({clue.line for clue, _ in group}) - 1:
         message += f" (and at {count(more, 'more line')})"
     releases = tuple(dict.fromkeys(name for _, name in group))
-    return Reason(first.kind, masker.text(message + first.detail), first.file, first.line, releases)
+    message = masker.text(message + first.detail)
+    rest = tuple(map(masker.text, first.more))
+    return Reason(first.kind, message, first.file, first.line, releases, rest)
 
 
 def _previews(cause: Cause, edits: Sequence[_IdleEdit], masker: Masker) -> tuple[Preview, ...]:
@@ -162,10 +166,12 @@ class _IdleEdit:
         for layer in self._layers:
             if keys := [key for key in self._keys if self._overriding(key) is layer]:
                 message = f"overrides the changed default of {_spell_keys(keys)}"
-                yield self._at_location("override", message, in_layer(layer, keys[0]))
+                clue = self._at_location("override", message, in_layer(layer, keys[0]))
+                yield replace(clue, more=tuple(map(spell_path, keys[2:])))
         if unread := [key for key in self._effective_keys if not any(self._readers([key]))]:
             message = f"no object depends on {_spell_keys(unread)}"
-            yield self._at_file(self.after, "unused", message, "values.yaml")
+            clue = self._at_file(self.after, "unused", message, "values.yaml")
+            yield replace(clue, more=tuple(map(spell_path, unread[2:])))
         yield from self._for_running_lines()
         for path in self.edit.paths:
             if not is_template(path) and not (path == "values.yaml" and self._keys):

@@ -19,9 +19,11 @@ import jinja2
 from markupsafe import Markup, escape
 
 from chartquilt.base.text import count, printable
+from chartquilt.checks.findings import Finding
+from chartquilt.checks.formats.places import values_lines
 from chartquilt.history.causes import ChangeKind
-from chartquilt.review.formats import graph, waits, words
-from chartquilt.review.model import DiffHunk, DiffLine, Review
+from chartquilt.review.formats import graph, verdict, waits, words
+from chartquilt.review.model import Change, DiffHunk, DiffLine, Restart, Review
 
 _ROWS = 150
 
@@ -47,6 +49,39 @@ class _Anchors:
         return id if self._taken[id] == 1 else f"{id}_{self._taken[id]}"
 
 
+class _Cards:
+    """The card of each changed object on its release's page, to which others link."""
+
+    def __init__(self, changes: Sequence[Change], anchor: _Anchors) -> None:
+        self.by_release: dict[str, list[tuple[str, Change]]] = {}
+        self._by_object: dict[str, list[tuple[str, Change]]] = {}
+        for change in changes:
+            release = change.release or words.APPLICATION
+            card = anchor(f"release-{_slug(release)}", change.object.replace("/", ".")), change
+            self.by_release.setdefault(release, []).append(card)
+            self._by_object.setdefault(change.object, []).append(card)
+
+    def id_of(self, about: Finding | Restart) -> str | None:
+        """Return the id of the card of a finding's or a restart's object, if that has changed."""
+        return next((id for id, _ in self._of(about)), None)
+
+    def pod_fields(self, restart: Restart) -> list[str]:
+        """Return the changed fields of a workload's pod template."""
+        paths = [field.path for _, change in self._of(restart)[:1] for field in change.fields]
+        own = [path for path in paths if path.startswith("spec.template.")]
+        return [path.removeprefix("spec.template.").removeprefix("spec.") for path in own]
+
+    def _of(self, about: Finding | Restart) -> list[tuple[str, Change]]:
+        """Return the cards that may be meant, with the one in the same namespace first."""
+        cards = []
+        for id, change in self._by_object.get(about.object or "", ()):
+            # Where two releases share a name, only a change has the namespace before it.
+            bare = change.release and change.release.rpartition("/")[2]
+            if about.release in (change.release, bare):
+                cards.append((id, change))
+        return sorted(cards, key=lambda card: card[1].namespace != about.namespace)
+
+
 def write(review: Review) -> str:
     style, script = _read("report.css"), _read("report.js")
     environment = jinja2.Environment(
@@ -58,8 +93,10 @@ def write(review: Review) -> str:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     releases = words.by_release(review.changes)
-    for name in (*(u.release for u in review.unrendered), *(r.release for r in review.restarts)):
+    names = [one.release for one in review.unrendered] + [one.release for one in review.restarts]
+    for name in names + [one.release for one in review.findings if one.release]:
         releases.setdefault(name, [])
+    anchor = _Anchors()
     patches = *review.patches, *review.idle_sources
     patch_ids = {(p.source, p.name): f"patch-{_slug(f'{p.source}-{p.name}')}" for p in patches}
     first_ids = {name: id for (_, name), id in reversed(patch_ids.items())}
@@ -67,7 +104,16 @@ def write(review: Review) -> str:
         "review": review,
         "release_ids": {name: f"release-{_slug(name)}" for name in releases},
         "patch_id": lambda source, name: patch_ids.get((source, name)) or first_ids.get(name),
-        "anchor": _Anchors(),
+        "anchor": anchor,
+        "cards": _Cards(review.changes, anchor),
+        "disabled": review.disabled,
+        "verdict": verdict,
+        "totals": [
+            (anchor("findings", "all", total.rule), total) for total in verdict.totals(review)
+        ],
+        "values_lines": values_lines,
+        "prose": _prose,
+        "split_more": _split_more,
         "slug": _slug,
         "words": words,
         "count": count,
@@ -75,7 +121,6 @@ def write(review: Review) -> str:
     }
     return environment.get_template("report.html.j2").render(
         releases=dict(sorted(releases.items())),
-        disabled={node.name for node in review.order if node.disabled},
         touched={(change.release, change.object): change.change for change in review.changes},
         graph=graph.lay_out(review.order),
         pictures=[waits.picture(one, review) for one in review.stages],
@@ -96,6 +141,17 @@ def _hash(text: str) -> str:
 
 def _slug(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9.-]", lambda match: f"_{ord(match[0]):x}_", name)
+
+
+def _prose(text: str) -> Markup:
+    """Return a message as HTML, with what it has between backticks as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(printable(text)))))
+
+
+def _split_more(text: str) -> tuple[str, str]:
+    """Part ``a and 2 more`` into ``a`` and ``and 2 more``, which is empty if nothing is counted."""
+    match = re.fullmatch(r"(.*) (and \d+ more)", text)
+    return (match[1], match[2]) if match else (text, "")
 
 
 def _rows_html(hunk: DiffHunk, numbered: bool, kind: ChangeKind) -> Iterator[Markup]:

@@ -9,6 +9,7 @@ import msgspec
 
 from chartquilt.base.text import printable_json
 from chartquilt.checks.formats.json import as_json
+from chartquilt.review.formats import verdict
 from chartquilt.review.formats.words import hunk_lines
 from chartquilt.review.model import (
     Change,
@@ -22,14 +23,20 @@ from chartquilt.review.model import (
 
 
 def write(review: Review) -> str:
+    disabled = review.disabled
     document = {
         "format": 1,
         "old": review.old,
         "new": review.new,
         "profile": review.profile,
-        "findings": [as_json(finding) for finding in review.findings],
+        "totals": verdict.numbers(review),
+        "findings": [
+            _marked(as_json(finding), verdict.is_dormant(finding, review))
+            for finding in review.findings
+        ],
+        "disabled": sorted(disabled),
         "changes": [_change(change) for change in review.changes],
-        "restarts": [asdict(one) for one in review.restarts],
+        "restarts": [_marked(asdict(one), one.release in disabled) for one in review.restarts],
         "unrendered": [asdict(one) for one in review.unrendered],
         "unchecked": review.unchecked,
         "folded": [asdict(one) for one in review.folded],
@@ -42,6 +49,10 @@ def write(review: Review) -> str:
     # Unlike the json module, msgspec writes YAML's .inf and .nan as valid JSON.
     text = msgspec.json.format(msgspec.json.encode(document), indent=2).decode()
     return printable_json(text) + "\n"
+
+
+def _marked(entry: dict[str, Any], disabled: bool) -> dict[str, Any]:
+    return entry | {"disabled": True} if disabled else entry
 
 
 def _change(change: Change) -> dict[str, Any]:

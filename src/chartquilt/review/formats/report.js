@@ -1,6 +1,6 @@
 "use strict";
-// The address holds the whole view: #page?q=words&release=name&change=kind&at=item. An item's id
-// alone stands for its page. Without this script the report is one long page.
+// The address holds the whole view: #page?q=words&release=name&change=kind&at=item&line=7&down=90.
+// An item's id alone stands for its page. Without this script the report is one long page.
 const root = document.documentElement;
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const byId = (id) => document.getElementById(id);
@@ -9,6 +9,11 @@ const plural = (number, nouns) => `${number} ${nouns.split(" ")[number === 1 ? 0
 const OPENED_BY_SEARCH = 20;
 const MARKS = 2000;
 const SLICE_MS = 10;
+const ROW_PX = 19.2;
+// A place is a line, counted within its owner, so it is the same in a window of any size.
+const OWNERS = ".item, .group[id], section";
+const LINES = "h2, h3, p, li, pre, summary, .list tr, .diff td:not(.no), .path, .hunk, .tiles, .graph";
+const TEXTS = "summary, .path, td:not(.no), p, li, pre";
 
 let main, search;
 let view = {};
@@ -46,6 +51,10 @@ function build(card) {
   textOf(card);
   source.insertAdjacentHTML("afterend", source.textContent);
   source.remove();
+  // With a fair guess at its height, a card that scrolls into sight hardly moves those below it.
+  for (const part of [card, ...all(".rows", card)]) {
+    part.style.containIntrinsicHeight = `auto ${all("tr, .path, .hunk, summary", part).length * ROW_PX}px`;
+  }
   requestAnimationFrame(() => centreGraphs(card));
 }
 
@@ -79,7 +88,7 @@ function open(item) {
 
 const ENTITIES = { amp: "&", lt: "<", gt: ">", "#34": '"', "#39": "'" };
 const texts = new WeakMap();
-const wordsOf = ({ q }) => (q ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+const wordsOf = ({ q }) => (q ?? "").toLowerCase().split(/[\s`]+/).filter(Boolean);
 const releaseOf = (item) => item.closest("[data-release]")?.dataset.release ?? "";
 const shownItems = () => all("section:not([hidden]) .item:not([hidden])").filter((item) => !item.closest("[hidden]"));
 
@@ -99,7 +108,8 @@ function textOf(item) {
 // The places of `words` in an item, by the row or line that holds them.
 function placesIn(item, words) {
   const places = [];
-  for (const line of all("summary, .path, td:not(.no), p", item).filter((one) => !one.closest("noscript"))) {
+  const lines = item.matches(TEXTS) ? [item] : all(TEXTS, item).filter((one) => !one.parentNode.closest(TEXTS));
+  for (const line of lines) {
     const text = line.textContent.toLowerCase();
     const ranges = [];
     for (const word of words) {
@@ -132,7 +142,7 @@ function markWords() {
 
 // The rows to stop at: those with a word that the item's heading does not already have.
 function stopsIn(item) {
-  const head = `${releaseOf(item)} ${(item.querySelector("summary") ?? item).textContent}`.toLowerCase();
+  const head = `${releaseOf(item)} ${(item.querySelector(":scope > summary")?.textContent ?? "")}`.toLowerCase();
   return placesIn(item, wordsOf(view).filter((word) => !head.includes(word)));
 }
 
@@ -140,6 +150,9 @@ function showHit(index, row) {
   const item = hits.items[index];
   if (!item.open) openedBySearch.add(item);
   open(item);
+  for (const more of all(".more", item)) {
+    if (wordsOf(view).some((word) => more.textContent.toLowerCase().includes(word))) more.open = true;
+  }
   const stops = stopsIn(item);
   Object.assign(hits, { index, row: row < 0 ? Math.max(stops.length - 1, 0) : row, rows: stops.length });
   all(".hit").forEach((one) => one.classList.remove("hit"));
@@ -148,16 +161,19 @@ function showHit(index, row) {
   markWords();
   const stop = stops[hits.row];
   CSS.highlights?.set("hit", Object.assign(new Highlight(...(stop?.ranges ?? [])), { priority: 1 }));
-  return stop?.line ?? item.firstElementChild;
+  return stop?.line ?? item.firstElementChild ?? item;
 }
 
-// Cards out of sight have an estimated height until they are laid out, so a scroll is made again.
-function settle(scroll) {
+// Cards out of sight have an estimated height until they are laid out, so a scroll is made again
+// until the page has kept its height for some frames, or the reader scrolls.
+function settle(scroll, item) {
   const id = ++settling;
-  const again = (frames) => {
+  const again = (frames, height) => {
     if (id !== settling) return;
     scroll();
-    if (frames) requestAnimationFrame(() => again(frames - 1));
+    chosen = item && { item, offset: offsetOf(item) };
+    const now = main.scrollHeight;
+    if (frames || now !== height) requestAnimationFrame(() => again(now === height ? frames - 1 : 3, now));
   };
   again(3);
 }
@@ -166,7 +182,7 @@ function reveal(element) {
   settle(() => {
     const [box, frame] = [element.getBoundingClientRect(), main.getBoundingClientRect()];
     if (box.top < frame.top + byId("results").offsetHeight || box.bottom > frame.bottom) element.scrollIntoView({ block: "center" });
-  });
+  }, element.closest(".item"));
 }
 
 function stepHit(step) {
@@ -175,7 +191,7 @@ function stepHit(step) {
   const within = row + step >= 0 && row + step < rows;
   const next = within ? index : (index + step + items.length) % items.length;
   reveal(showHit(next, within ? row + step : Math.min(step, 0)));
-  keepPlace(items[next]);
+  keepPlace();
 }
 
 // ---- Pages.
@@ -183,8 +199,9 @@ function stepHit(step) {
 function viewOf(hash) {
   const [name, query] = hash.slice(1).split(/\?(.*)/);
   const given = Object.fromEntries(new URLSearchParams(query));
-  const item = byId(name)?.closest("main .item");
-  return item ? { ...given, page: item.closest("section").id, at: item.id } : { ...given, page: name || "summary" };
+  const owner = byId(name)?.closest(OWNERS);
+  if (!owner || owner.matches("section")) return { ...given, page: name || "summary" };
+  return { ...given, page: owner.closest("section").id, at: owner.id };
 }
 
 function addressOf({ page, ...rest }) {
@@ -195,13 +212,13 @@ function addressOf({ page, ...rest }) {
 function filter(sections, wanted) {
   for (const item of sections.flatMap((section) => all(".item", section))) item.hidden = !wanted(item);
   for (const part of sections.flatMap((section) => [section, ...all(".group", section)])) {
-    const items = all(".item", part);
-    const shown = items.filter((item) => !item.hidden).length;
+    part.hidden = !part.querySelector(".item:not([hidden])");
     const count = part.querySelector(":scope > :is(h2, h3) .count");
-    part.hidden = !shown;
     if (!count) continue;
+    const items = all(".item:not(.about)", part);
+    const shown = items.filter((item) => !item.hidden).length;
     count.dataset.whole ??= count.textContent;
-    count.textContent = shown < items.length ? `${shown} of ${plural(items.length, count.dataset.noun)}` : count.dataset.whole;
+    count.textContent = shown && shown < items.length ? `${shown} of ${plural(items.length, count.dataset.noun)}` : count.dataset.whole;
   }
   return shownItems();
 }
@@ -210,7 +227,8 @@ function clear() {
   all("main > section").forEach((section) => (section.hidden = true));
   all("main :is(.item, .group)[hidden]").forEach((one) => (one.hidden = false));
   all(".count[data-whole]").forEach((count) => (count.textContent = count.dataset.whole));
-  all(".hit").forEach((one) => one.classList.remove("hit"));
+  all(".hit, .placed").forEach((one) => one.classList.remove("hit", "placed"));
+  chosen = undefined;
   openedBySearch.forEach((card) => (card.open = false));
   openedBySearch.clear();
   unbuilt.clear();
@@ -238,18 +256,22 @@ function select(page, words) {
     return void say(`${total()} among the ${kind}s`, "Search the whole report", everywhere);
   }
   const isPatch = page.matches(".patch");
-  if (isPatch && (words.length || view.release)) {
-    const found = filter([page], (item) => (!view.release || releaseOf(item) === view.release) && matches(item));
-    if (words.length && found.length) {
-      hits.items = found;
-      say(`${total()} in this patch`, "Search the whole report", everywhere);
-    } else if (!found.length && !words.length) {
+  const inRelease = (item) => !view.release || releaseOf(item) === view.release;
+  if (!words.length) {
+    if (isPatch && view.release && !filter([page], (item) => inRelease(item) || !releaseOf(item)).some(inRelease)) {
       say(`This patch changes no object of ${view.release}`, "Show all that it changes", `#${page.id}`);
     }
-    if (found.length || !words.length) return page;
+    return page;
   }
-  if (!words.length) return page;
-  hits.items = filter(all(".searched"), matches);
+  const inPatch = isPatch ? all(".item", page).filter(matches) : [];
+  if (inPatch.length) {
+    hits.items = filter([page], (item) => inRelease(item) && matches(item));
+    const others = inPatch.length - hits.items.length;
+    if (others) say(`${total()} in ${view.release}; ${others} in the rest of this patch`, "Search the whole patch", addressOf({ page: page.id, q: view.q }));
+    else say(`${total()} in this patch`, "Search the whole report", everywhere);
+    return page;
+  }
+  hits.items = filter(all(".searched"), (item) => !item.matches(".repeat") && matches(item));
   say(isPatch ? `None in ${page.dataset.name}; ${total()} in the whole report` : total());
 }
 
@@ -272,11 +294,13 @@ function show() {
   const page = select(known ?? byId("missing"), words);
   if (page) page.hidden = false;
   main.classList.toggle("filtered", words.length > 0 || !page);
+  main.classList.toggle("everywhere", !page);
   if (search.value.trim() !== (view.q ?? "").trim()) search.value = view.q ?? "";
   byId("stepper").hidden = !hits.items.length;
   markCurrent(page);
   if (page) centreGraphs(page);
-  if (view.release && !words.length && shownItems().length <= OPENED_BY_SEARCH) shownItems().forEach(open);
+  const objects = shownItems().filter((item) => item.matches(".change"));
+  if (view.release && !words.length && objects.length <= OPENED_BY_SEARCH) objects.forEach(open);
   hits.items.slice(0, OPENED_BY_SEARCH).filter((item) => item.open === false).forEach((item) => {
     openedBySearch.add(item);
     item.open = true;
@@ -285,23 +309,44 @@ function show() {
   buildSoon(shownItems().filter((item) => item.open));
 }
 
-// ---- The place on a page: the address names an item, and the history keeps the rest.
+// ---- The place on a page: the address names a line, and the history keeps the rest.
 
 let placing;
-const offsetOf = (item) => item.getBoundingClientRect().top - main.getBoundingClientRect().top;
+// The item that a link, a key or the search led to. It is the place until the reader scrolls.
+let chosen;
+const covered = () => byId("results").offsetHeight;
+const linesOf = (owner) => [owner, ...all(LINES, owner).filter((line) => line !== owner.firstElementChild && line.closest(OWNERS) === owner)];
 
-function keepPlace(chosen) {
+function offsetOf(element) {
+  // A phone hides some cells of a diff, and then another of the row stands for them.
+  const cells = element.matches("td") ? element.parentNode.children : [];
+  const boxed = [element, ...cells].find((one) => one.getClientRects().length) ?? element;
+  return boxed.getBoundingClientRect().top - main.getBoundingClientRect().top;
+}
+
+// The chosen item, or else the first line in sight; nothing at the top of a page.
+function currentPlace() {
+  if (chosen && Math.abs(offsetOf(chosen.item) - chosen.offset) < 2) return chosen.item;
+  const frame = main.getBoundingClientRect();
+  for (let y = frame.top + covered() + 2; main.scrollTop && y < frame.bottom; y += 6) {
+    const lines = document.elementsFromPoint(frame.left + frame.width * 0.75, y).map((one) => one.closest(`section :is(${LINES})`));
+    if (lines.some(Boolean)) return lines.find(Boolean);
+  }
+}
+
+function keepPlace() {
   clearTimeout(placing);
   if (viewOf(location.hash).page !== view.page) return;
-  const items = shownItems();
-  const inSight = (item) => offsetOf(item) + item.offsetHeight > 8 && offsetOf(item) < main.clientHeight;
-  const last = items.find((item) => item.id === view.at);
-  const item = chosen ?? (last && inSight(last) ? last : main.scrollTop ? items.find(inSight) : undefined);
   const { page, q, release, change } = view;
-  view.at = item?.id;
-  const address = item && !(q || release || change) ? `#${item.id}` : addressOf({ page, q, release, change, at: view.at });
-  const opened = items.filter((one) => one.open).map((one) => one.id);
-  history.replaceState({ opened, top: main.scrollTop, offset: item && offsetOf(item), row: hits.row }, "", address);
+  const element = currentPlace();
+  const owner = element?.closest(OWNERS);
+  const line = owner && Math.max(linesOf(owner).indexOf(element), 0);
+  const offset = owner && offsetOf(linesOf(owner)[line]);
+  const down = element === chosen?.item ? 0 : Math.round(covered() - offset);
+  const whole = q || release || change || !owner;
+  const address = addressOf(whole ? { page, q, release, change, at: owner?.id, line, down } : { page: owner.id, line, down });
+  const opened = shownItems().filter((one) => one.open).map((one) => one.id);
+  history.replaceState({ ...history.state, place: { opened, offset, row: hits.row } }, "", address);
 }
 
 function keepPlaceSoon() {
@@ -310,23 +355,41 @@ function keepPlaceSoon() {
 }
 
 function restorePlace() {
-  const state = history.state;
+  const kept = history.state?.place;
   const items = shownItems();
-  const item = items.find((one) => one.id === view.at);
-  if (state) {
-    const opened = new Set(state.opened);
+  const named = byId(view.at ?? (view.line || view.down ? view.page : ""));
+  const owner = named?.closest("[hidden]") ? null : named;
+  if (kept) {
+    const opened = new Set(kept.opened);
     items.filter((one) => one.tagName === "DETAILS").forEach((one) => (one.open = opened.has(one.id)));
   }
-  if (item) {
-    if (!state || item.open) open(item);
+  const index = items.indexOf(owner);
+  if (index >= 0) {
+    if (!kept || owner.open) open(owner);
+    // It and the item before it are laid out in full, so that a small scroll moves nothing.
+    items.slice(Math.max(index - 1, 0), index + 1).forEach((one) => one.classList.add("placed"));
     // Only what stands just above it can move it on the screen.
-    items.slice(Math.max(items.indexOf(item) - OPENED_BY_SEARCH, 0), items.indexOf(item) + OPENED_BY_SEARCH).filter((one) => one.open).forEach(build);
+    items.slice(Math.max(index - OPENED_BY_SEARCH, 0), index + OPENED_BY_SEARCH).filter((one) => one.open).forEach(build);
   }
-  main.scrollTop = item ? 0 : state?.top ?? 0;
-  const hit = hits.items.length ? showHit(Math.max(hits.items.indexOf(item), 0), state?.row ?? 0) : null;
-  if (item && !state) item.classList.add("hit");
-  if (hit && !state) reveal(hit);
-  else if (item) settle(() => main.scrollBy(0, offsetOf(item) - (state?.offset ?? 8 + byId("results").offsetHeight)));
+  main.scrollTop = 0;
+  const hit = hits.items.length ? showHit(Math.max(hits.items.indexOf(owner), 0), kept?.row ?? 0) : null;
+  const isLink = !kept && !view.line && !view.down;
+  if (index >= 0 && isLink) owner.classList.add("hit");
+  if (hit && isLink) return reveal(hit);
+  if (!owner) return;
+  const line = linesOf(owner)[view.line ?? 0] ?? owner;
+  const fold = line.matches("summary") ? line.parentNode.parentNode : line.parentNode;
+  for (let one = fold.closest("details"); one; one = one.parentNode.closest("details")) one.open = true;
+  const offset = kept?.offset ?? covered() + (isLink ? 8 : -Number(view.down ?? 0));
+  settle(() => main.scrollBy(0, offsetOf(line) - offset), view.line || view.down ? undefined : owner);
+}
+
+// Tab goes on from the place, where the browser would start at the top of the page.
+function focusPlace() {
+  const element = currentPlace();
+  if (!element) return;
+  if (element.tabIndex < 0) element.tabIndex = -1;
+  element.focus({ preventScroll: true });
 }
 
 function navigated() {
@@ -339,17 +402,22 @@ function navigated() {
 // The browser's own jump would scroll, take the focus away, and do nothing for the same address.
 function go(address) {
   keepPlace();
-  history.pushState(null, "", address);
+  history.pushState(viewOf(address).q ? { before: history.state?.before } : null, "", address);
   search.blur();
   navigated();
 }
 
-// A new search is a step in the history, and each further letter replaces it.
-function searchFor(q) {
+// A new search is a step in the history, and each further letter replaces it. Its end leads back
+// to the place where it began.
+function searchFor(text) {
   const { page, release, change } = view;
+  const q = text.trim();
+  if (!q && !view.q) return;
   if (!view.q) keepPlace();
   clearTimeout(placing);
-  history[view.q ? "replaceState" : "pushState"](null, "", addressOf({ page, q: q.trim(), release, change }));
+  const before = view.q ? history.state?.before : { state: history.state, address: location.hash };
+  if (!q && before) history.replaceState(before.state, "", before.address);
+  else history[view.q ? "replaceState" : "pushState"](q ? { before } : null, "", addressOf({ page, q, release, change }));
   show();
 }
 
@@ -361,8 +429,8 @@ function moveFocus(step) {
   const next = at < 0 ? heads.find((head) => offsetOf(head) >= 0) ?? heads.at(-1) : heads[Math.max(at + step, 0)];
   if (!next) return;
   next.focus({ preventScroll: true });
-  next.scrollIntoView({ block: "start" });
-  keepPlace(next.parentNode);
+  settle(() => next.scrollIntoView({ block: "start" }), next.parentNode);
+  keepPlace();
 }
 
 function turnPage(step) {
@@ -395,6 +463,7 @@ const keys = {
 
 function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.key === "Tab" && !event.shiftKey && [main, document.body].includes(event.target)) focusPlace();
   if (event.key === "Escape") {
     showMenu(false);
     if (view.q) searchFor("");
@@ -437,6 +506,7 @@ addEventListener("DOMContentLoaded", () => {
   addEventListener("beforeunload", () => keepPlace());
   for (const type of ["mouseover", "mouseout", "focusin", "focusout"]) main.addEventListener(type, trace);
   main.addEventListener("toggle", ({ target }) => target.open && !target.closest("[hidden]") && buildSoon([target]), true);
+  for (const type of ["wheel", "touchmove"]) main.addEventListener(type, () => settling++, { passive: true });
   main.addEventListener("scroll", keepPlaceSoon, { passive: true });
   search.addEventListener("input", () => searchFor(search.value));
   byId("skip").addEventListener("click", () => main.focus());

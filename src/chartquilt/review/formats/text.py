@@ -1,4 +1,4 @@
-"""A review for a terminal or a log: the summary, then each release."""
+"""A review for a terminal or a log: the findings, the summary, then each release."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from chartquilt.base.text import one_line
 from chartquilt.checks.formats.text import describe
-from chartquilt.review.formats import words
+from chartquilt.review.formats import verdict, words
 from chartquilt.review.model import Review
 
 Paint = Callable[[str, str], str]
@@ -20,11 +20,9 @@ def write(review: Review, *, colour: bool = False) -> str:
         text = one_line(text)
         return f"\x1b[{code}m{text}\x1b[0m" if colour and code else text
 
-    lines = list(_summary(review, paint))
-    for finding in review.findings:
-        lines += ["", describe(finding, paint).rstrip("\n")]
+    lines = [*_findings(review, paint), *_summary(review, paint)]
     for release, changes in words.by_release(review.changes).items():
-        lines += ["", paint(f"{release}: {words.tally(changes)}", "1;4")]
+        lines += ["", paint(f"{words.marked(release, review)}: {words.tally(changes)}", "1;4")]
         for change in changes:
             lines += _block(words.change_lines(change, changes), paint)
     for patch in (*review.patches, *review.idle_sources):
@@ -39,10 +37,24 @@ def write(review: Review, *, colour: bool = False) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _findings(review: Review, paint: Paint) -> Iterator[str]:
+    if not review.findings:
+        return
+    yield paint(verdict.headline(review), "1")
+    totals = verdict.totals(review)
+    if verdict.has_many(review):
+        for total in totals:
+            patches = f" from {', '.join(total.patches)}" if total.patches else ""
+            yield "  " + paint(f"{total.number}: {total.rule}{patches}", "")
+    yield ""
+    for total in totals:
+        yield from (describe(finding, paint) for finding in total.findings)
+
+
 def _summary(review: Review, paint: Paint) -> Iterator[str]:
     yield paint(f"{words.headline(review)} ({words.title(review)})", "1")
-    if outlook := words.outlook(review):
-        yield f"The upgrade: {outlook}"
+    if restarts := verdict.restarts(review):
+        yield f"The upgrade: {restarts}"
     if folded := words.folded(review):
         yield f"Folded: {folded}"
     if uncertainty := words.uncertainty(review):

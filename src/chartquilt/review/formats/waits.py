@@ -15,15 +15,13 @@ class WaitPicture:
     release: PlannedRelease
     drawing: Drawing | None
     """None where nothing in the release waits for anything else in it."""
-    by_weight: bool
-    """Whether the arrows are only Helm's order of the hooks, as no pod names what it waits for."""
     outside: tuple[str, ...]
     """What its pods wait for that it does not make."""
     stuck: frozenset[str]
 
 
 def picture(release: PlannedRelease, review: Review) -> WaitPicture:
-    """Draw what the objects of a release wait for or, if nothing, the order of its hooks."""
+    """Draw what the objects of a release wait for, and the order in which Helm runs its hooks."""
     steps = [step for stage in release.stages for step in stage.steps]
     labels = {step.id: step.object for step in steps}
     needs: dict[str, dict[str, None]] = {}
@@ -34,10 +32,9 @@ def picture(release: PlannedRelease, review: Review) -> WaitPicture:
             needs.setdefault(labels[link.source], {}).update(dict.fromkeys(own))
             if not own:
                 outside.add(link.need)
-    by_weight = not any(needs.values())
-    if by_weight:
-        hooks = [step.object for step in steps if step.weight is not None and step.awaited]
-        needs = {then: {first: None} for first, then in pairwise(dict.fromkeys(hooks))}
+    hooks = [step.object for step in steps if step.weight is not None and step.awaited]
+    for first, then in pairwise(dict.fromkeys(hooks)):
+        needs.setdefault(then, {})[first] = None
     drawn = {name for then, firsts in needs.items() for first in firsts for name in (first, then)}
     changes = {one.object: one.change for one in review.changes if one.release == release.name}
     nodes = []
@@ -47,4 +44,4 @@ def picture(release: PlannedRelease, review: Review) -> WaitPicture:
             nodes.append(OrderNode(name, firsts, firsts, changes.get(name), disabled=False))
     stuck = frozenset(step.object for step in steps if step.stuck)
     drawing = lay_out(nodes) if nodes else None
-    return WaitPicture(release, drawing, by_weight, tuple(sorted(outside)), stuck)
+    return WaitPicture(release, drawing, tuple(sorted(outside)), stuck)

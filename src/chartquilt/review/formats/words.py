@@ -25,6 +25,7 @@ SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 APPLICATION = "(application)"
 NO_EFFECT = "Patches with no rendered effect"
 
+_DISABLED_RESTARTS = "Restarts only if these disabled releases are enabled"
 _REASONS = 6
 _ORIGINS = {"upstream": "upstream", "values": "the values", "manifest": "the manifest"}
 
@@ -48,14 +49,6 @@ def tally(changes: Iterable[Change]) -> str:
     """Count changes by their kind: ``2 changed, 1 added``."""
     kinds = Counter(change.change for change in changes)
     return ", ".join(f"{kinds[k]} {k}" for k in ("changed", "added", "removed") if kinds[k])
-
-
-def outlook(review: Review) -> str:
-    """What the upgrade will do, in one line; empty where there is nothing to say."""
-    errors = sum(finding.severity == "error" for finding in review.findings)
-    numbers = {"restart": len(review.restarts), "error": errors}
-    numbers["warning"] = len(review.findings) - errors
-    return ", ".join(count(number, noun) for noun, number in numbers.items() if number)
 
 
 def folded(review: Review) -> str:
@@ -82,20 +75,29 @@ def lists(review: Review) -> dict[str, list[str]]:
     unseen = [p for p in review.having("changes") if p.note and p.name not in named]
     plain = {
         "Not rendered": [
-            f"{one.release} {unrendered(one)}: {' '.join(one.reason.split())}"
+            f"{marked(one.release, review)} {unrendered(one)}: {' '.join(one.reason.split())}"
             for one in review.unrendered
         ],
         "Not checked": list(review.unchecked),
         "Charts": [f"{one.name}: {_bump(one)}" for one in review.charts],
         "Images": [f"{_bump(one)} ({some(one.releases)})" for one in review.images],
-        "Restarts": [f"{one.release} {one.object}: {one.reason}" for one in review.restarts],
+        "Restarts": [],
+        _DISABLED_RESTARTS: [],
     }
+    for one in review.restarts:
+        heading = _DISABLED_RESTARTS if one.release in review.disabled else "Restarts"
+        plain[heading].append(f"{one.release} {one.object}: {one.reason}")
     return {heading: [one_line(item) for item in items] for heading, items in plain.items()} | {
         NO_EFFECT: [_explained(one) for one in review.having("none")],
         "Sources that change no object": [_explained(one) for one in review.idle_sources],
         "Patches whose effect is unknown": [_noted(one) for one in review.having("unknown")],
         "Patches whose effect is not shown here": [_noted(one) for one in unseen],
     }
+
+
+def marked(release: str, review: Review) -> str:
+    """Return a release's name, and say so if it is disabled."""
+    return f"{release} (disabled)" if release in review.disabled else release
 
 
 def some(releases: Sequence[str]) -> str:
