@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from chartquilt.base import cache
 from chartquilt.base.errors import ChartquiltError
@@ -44,6 +44,10 @@ class Application:
     """A Flux repository that is read where it lies."""
     fetched: tuple[FetchedChart, ...] = field(default=(), repr=False)
     """The charts that releases take from elsewhere. They are checked, and never written."""
+    installer: Literal["starlingx", "flux", "user"] = "starlingx"
+    """Who applies the manifests. A user gets only the charts, and none of the manifests."""
+    manifests_version: str = ""
+    """The version under which the manifests are published on their own, where they are."""
 
     @property
     def all_charts(self) -> tuple[PackagedChart, ...]:

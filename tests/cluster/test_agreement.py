@@ -27,6 +27,15 @@ def two_hooks(first, second):
     ]
 
 
+def behind_command(hook):
+    def objects(n):
+        command = ["kubectl", "wait", "--for=condition=complete", f"job/{n}-setup"]
+        init = {"initContainers": [{"name": "wait", "image": apps.IMAGE, "command": command}]}
+        return [apps.workload("Deployment", n, pod=init), waiting("Job", f"{n}-setup", hook=hook)]
+
+    return objects
+
+
 def served(n):
     return apps.obj("Service", n, spec={"selector": {"app": n}, "ports": [{"port": 80}]})
 
@@ -51,6 +60,8 @@ CASES = {
     "daemonset-spare": (behind_hook("DaemonSet", ALL_SPARE), {}, {4}),
     "statefulset": (behind_hook("StatefulSet"), {}, {3, 4}),
     "statefulset-on-delete": (behind_hook("StatefulSet", ON_DELETE), {}, set()),
+    "command-for-hook": (behind_command(POST), {}, {3, 4}),
+    "command-for-job": (behind_command(None), {}, set()),
     "hooks-in-order": (two_hooks(2, 1), {}, set()),
     "hooks-by-name": (two_hooks(0, 0), NO_WAIT, {3, 4}),
     "service-before": (hook_and_service(POST), {}, set()),

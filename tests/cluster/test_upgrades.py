@@ -77,3 +77,31 @@ def test_the_updates_that_the_server_refuses_are_those_that_fail_with_helm(tmp_p
     failed = set(re.findall(r"(?m)^ *[\d.]+ s +(\S+) +failed$", output))
     assert failed == ({"job"} if helm == 3 else {"job", "recreate", "twice", "unknown"})
     assert {one.release for one in findings if one.severity == "error"} == failed
+
+
+def test_an_uninstall_deletes_claims_and_a_claim_cannot_shrink(tmp_path):
+    def chart(name, size="2Gi"):
+        spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}}
+        kept = obj("PersistentVolumeClaim", f"{name}-kept", annotations=KEEP, spec=spec)
+        return {"templates/a.yaml": [obj("PersistentVolumeClaim", name, spec=spec), kept]}
+
+    moved = {"templates/a.yaml": [chart("moved")["templates/a.yaml"][0], config("moved")]}
+    apps.project(tmp_path / "gone", {"dropped": chart("dropped"), "moved": moved})
+    commit_all(tmp_path / "gone")
+    releases = {"moved": {"spec": {"releaseName": "other"}}}
+    apps.project(tmp_path / "gone", {"moved": moved}, releases=releases)
+
+    findings = api.diff(tmp_path / "gone/chartquilt.yaml", old="HEAD").findings
+    output = chartquilt(tmp_path / "gone", "cluster.rehearse", "--from", "HEAD", status=1).stdout
+
+    claims = {one.object for one in findings if one.rule == "claim-removed"}
+    assert claims == {"PersistentVolumeClaim/dropped", "PersistentVolumeClaim/moved"}
+    (anew,) = [one for one in findings if one.rule == "deleted"]
+    named = set(re.findall(r"\w+/\w+", anew.message))
+    assert set(re.findall(r"(\S+) was deleted", output)) == claims | named
+
+    old, new = ({"small": chart("small", size)} for size in ("2Gi", "1Gi"))
+    findings, output = upgraded(tmp_path / "shrinks", old, new)
+
+    assert [one.rule for one in findings if one.severity == "error"] == ["immutable-field"] * 2
+    assert re.search(r"small +failed", output)

@@ -47,4 +47,4 @@ def test_a_release_that_is_installed_anew_has_no_faults_of_an_upgrade(
     assert upgrade.reinstall_cause(new.releases[0]) == cause
     assert upgrade.action(new.releases[0]) == ("install" if cause else "upgrade")
     found = [one.finding.rule for one in run_upgrade_checks(upgrade, common_rules())]
-    assert found == ([] if cause else ["collision", "immutable-field", "upgrade-deadlock"])
+    assert found == (["deleted"] if cause else ["collision", "immutable-field", "upgrade-deadlock"])

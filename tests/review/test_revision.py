@@ -186,7 +186,7 @@ def test_what_upstream_removes_is_laid_to_it_though_a_patch_had_changed_it(proje
     assert set(causes(diff(project, old="HEAD")).values()) == {"upstream"}
 
 
-@pytest.mark.parametrize(("version", "expected"), [("", ["web"]), ("{version}+2", [])])
+@pytest.mark.parametrize(("version", "expected"), [("", ["web", None]), ("{version}+2", [None])])
 def test_a_chart_that_changes_and_keeps_its_version_is_a_warning(project, diff, version, expected):
     config = project / "chartquilt.yaml"
     stamped = config.read_text().replace("    path:", f"    version: '{version}'\n    path:")
@@ -194,6 +194,7 @@ def test_a_chart_that_changes_and_keeps_its_version_is_a_warning(project, diff, 
         project, {"patches/1.patch": patch(one="3")} | ({config.name: stamped} if version else {})
     )
     found = diff(project, old="HEAD")["findings"]
+    # The finding without a release is for the application's own version.
     assert [one["release"] for one in found] == expected
     assert all((one["rule"], one["severity"]) == ("version-reuse", "warning") for one in found)
     assert diff(project)["findings"] == []

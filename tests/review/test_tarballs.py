@@ -94,7 +94,7 @@ def test_random_values_hashed_into_a_pod_are_no_change_and_hide_none(between, ra
     assert (field.path, field.origin) == ('data["nova.conf"]', "upstream")
     assert [restart.object for restart in result.restarts] == ["Deployment/web"]
     found = {(finding.rule, finding.release) for finding in result.findings}
-    assert found == {("stale-config", "reader"), ("version-reuse", "web")}
+    assert found == {("stale-config", "reader"), ("version-reuse", "web"), ("version-reuse", None)}
 
 
 def test_version_labels_and_checksums_fold_into_one_line(between):

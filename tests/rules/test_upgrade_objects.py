@@ -36,6 +36,10 @@ def claims(size):
     )
 
 
+def sized(size):
+    return obj("PersistentVolumeClaim", "d", spec={"resources": {"requests": {"storage": size}}})
+
+
 def config(**data):
     return obj("ConfigMap", "c", data=data)
 
@@ -77,6 +81,9 @@ def config(**data):
         ),
         (config(a="1") | {"immutable": True}, config(a="2"), ["error immutable-field"]),
         (claims("1Gi"), claims("1024Mi"), []),
+        (sized("2Gi"), sized("1Gi"), ["error immutable-field"]),
+        (sized("1Gi"), sized("2Gi"), []),
+        (sized("1Gi"), sized("1024Mi"), []),
         (obj("Namespace", "d"), config(), ["error deleted"]),
         (obj("Secret", "d"), config(), []),
         (

@@ -44,7 +44,7 @@ CASES = {
     ),
     "more-ports": (*changed(service({"port": 1}, name="more-ports"), ports=[{"port": 2}]), None),
     "grows": (claim("grows", "1Gi"), claim("grows", "2Gi"), None),
-    "shrinks": (claim("shrinks", "2Gi"), claim("shrinks", "1Gi"), "server"),
+    "shrinks": (claim("shrinks", "2Gi"), claim("shrinks", "1Gi"), "immutable-field"),
     "job": (
         workload("Job", "job"),
         workload("Job", "job", container={"args": ["a"]}),

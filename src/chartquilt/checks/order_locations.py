@@ -31,7 +31,7 @@ def of_wait(wait: Wait) -> Location:
     part = wait.part
     path = (*(pod_template_path(part.body) or ()), "spec", *wait.dependency.path)
     holder = dig_map(part.body, *path)
-    if wait.dependency.via.startswith("DEPENDENCY_"):
+    if wait.dependency.is_declared:
         word = wait.need.name or next((label for _, label in wait.need.labels), "")
         return of_path(part, (*path, "value") if holder else path, word)
     names = [key for key in ("secretName", "claimName", "name") if key in holder]

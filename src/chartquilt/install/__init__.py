@@ -13,7 +13,7 @@ An install is a set of events, each of which needs some others first. For one re
    the next is created. ``hook-succeeded`` deletes a hook when its phase ends.
 3. ``apply`` creates all ordinary objects at once. Each object has the event ``made``.
 4. A workload is ``up`` once it is ``made`` and each of its needs is met: the objects that its pods
-   use exist, and the Jobs, Services and pods that it names for kubernetes-entrypoint are ``up``.
+   use exist, and the Jobs, Services and pods that its containers wait for are ``up``.
 5. ``waited`` needs ``up`` of the workloads that this version of Helm waits for.
 
 An event needs *all* of its edges, and an edge needs *any one* of its options, since one ready pod
@@ -33,13 +33,13 @@ Modules
 
 This package is the model alone, and makes no findings: `chartquilt.rules` does that.
 
-- `parts`, `needs`, `providers` and `waiter` read the objects, and `model` joins each need to the
-  objects that meet it. A `Part` is one rendered object with the time at which Helm creates it.
+- `parts`, `needs`, `commands`, `providers` and `waiter` read the objects, and `model` joins each
+  need to those that meet it. A `Part` is one rendered object with the time at which Helm makes it.
 - `stages` builds the graph, and `graph` solves it. `faults` and `missing` say where it stalls, and
   `cures`, `messages`, `plan` and `views` explain that.
 - `flux_graph` says which releases and Kustomizations Flux makes wait for which.
-- `upgrade` says what Flux does to each release between two versions, and `rollouts` whose pods
-  that replaces.
+- `upgrade` says what Flux does to each release between two versions, `manifests` what becomes of
+  the objects beside them, and `rollouts` whose pods that replaces.
 - `applying`, `claims`, `placement`, `pods`, `runtime` and `webhooks` answer what several rules ask:
   how objects are sent, which claims and nodes pods use, what a selector takes, what pods create
   once they run, and which webhooks they serve.

@@ -57,7 +57,7 @@ class Model:
     """The releases of `app`, their objects, and each pod's waits.
 
     For an upgrade, `old` is what the cluster runs, and `Upgrade` says which releases are `upgraded`
-    and which `reinstalled`. A need that is met from the start makes no `Wait`. Nor does one that
+    and which `uninstalled`. A need that is met from the start makes no `Wait`. Nor does one that
     an unrendered release may meet; `unchecked` lists those.
     """
 
@@ -66,10 +66,10 @@ class Model:
         app: Installation,
         old: Model | None = None,
         upgraded: Collection[ReleaseKey] = (),
-        reinstalled: Collection[ReleaseKey] = (),
+        uninstalled: Collection[ReleaseKey] = (),
     ) -> None:
         self.app, self.old = app, old
-        self.reinstalled = reinstalled
+        self.uninstalled = uninstalled
         self.releases: Mapping[ReleaseKey, Release] = {
             key_of(r.release): r.release for r in app.renders
         }
@@ -276,7 +276,7 @@ class Model:
 
     def deletes(self, old: Part) -> bool:
         """Return whether `old`, an object of the old model, is gone after the upgrade."""
-        is_replaced = self.actions.get(old.key) == "upgrade" or old.key in self.reinstalled
+        is_replaced = self.actions.get(old.key) == "upgrade" or old.key in self.uninstalled
         if not is_replaced or old.is_hook or not old.resource.is_templated or is_kept(old.body):
             return False
         now = self.providers.find(own_need(old.body, old.namespace))

@@ -1,4 +1,4 @@
-"""What a pod needs before it can start: kubernetes-entrypoint's variables, and what it uses."""
+"""What a pod needs before it can start: what its containers wait for, and what it uses."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from chartquilt.install.commands import awaited_jobs
 from chartquilt.kube.workloads import containers, uses
-from chartquilt.yaml.data import KeyPath, dig_list, dig_map, dig_text
+from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_map, dig_text
 
 LabelPairs = tuple[tuple[str, str], ...]
 
@@ -49,7 +50,7 @@ class PodDependency:
 
     need: Need
     via: str
-    """A variable's name; else ``volume``, ``env``, ``account`` or ``class``."""
+    """A variable's name; else ``command``, ``volume``, ``env``, ``account`` or ``class``."""
     path: KeyPath
     """Within the pod spec."""
     same_node: bool = False
@@ -57,14 +58,23 @@ class PodDependency:
     key: str | None = None
     """The key that it reads of a Secret or ConfigMap, where it names one."""
 
+    @property
+    def is_declared(self) -> bool:
+        """Whether a container waits for it, as opposed to using it."""
+        return self.via == "command" or self.via.startswith("DEPENDENCY_")
+
 
 def declared(pod_spec: Any, namespace: str) -> tuple[PodDependency, ...]:
-    """Return what a pod's containers ask kubernetes-entrypoint to wait for, in ``DEPENDENCY_*``."""
-    return tuple(
-        dependency
-        for at, container in containers(pod_spec)
-        for dependency in _of_container(container, at, namespace)
-    )
+    """Return what a pod's containers wait for: in ``DEPENDENCY_*``, or by their commands."""
+    found: list[PodDependency] = []
+    ends = dig(pod_spec, "restartPolicy") in ("Never", "OnFailure")
+    for at, container in containers(pod_spec):
+        found += _of_container(container, at, namespace)
+        # A container that stays up counts as started while its command waits.
+        is_sidecar = container.get("restartPolicy") == "Always"
+        if (ends or at[0] == "initContainers") and not is_sidecar:
+            found += _of_command(container, at, namespace)
+    return tuple(found)
 
 
 def used(
@@ -87,6 +97,17 @@ def used(
 def labels_of(mapping: dict[str, Any]) -> LabelPairs:
     """Return labels as sorted pairs of texts, which can be compared and hashed."""
     return tuple(sorted((str(key), dig_text(mapping, key)) for key in mapping))
+
+
+def _of_command(container: Any, at: KeyPath, namespace: str) -> Iterator[PodDependency]:
+    for job in awaited_jobs(container, namespace):
+        places = (
+            (*at, key, index)
+            for key in ("args", "command")
+            for index, word in enumerate(dig_list(container, key))
+            if job.name in str(word)
+        )
+        yield PodDependency(Need("Job", job.namespace, job.name), "command", next(places, at))
 
 
 def _of_container(container: Any, at: KeyPath, namespace: str) -> Iterator[PodDependency]:

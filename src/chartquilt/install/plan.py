@@ -237,6 +237,6 @@ def _links(model: Model, faults: list[Fault]) -> Iterator[Link]:
 
 def _is_worth_showing(wait: Wait) -> bool:
     """Return False for a pod's use of its own release's ordinary objects, made with it."""
-    if wait.dependency.via.startswith("DEPENDENCY_") or "pre-install" in wait.part.timing.phases:
+    if wait.dependency.is_declared or "pre-install" in wait.part.timing.phases:
         return True
     return not any(maker.key == wait.part.key and not maker.is_hook for maker in wait.makers)

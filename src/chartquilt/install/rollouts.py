@@ -57,9 +57,9 @@ def changed_configuration(releases: Iterable[ReleaseUpgrade]) -> dict[Key, Relea
 
 
 def _find_rollouts(upgrade: Upgrade) -> list[Rollout]:
-    configuration = changed_configuration(upgrade.releases)
+    configuration = changed_configuration((*upgrade.deployed, upgrade.manifests))
     found: list[Rollout] = []
-    for release in (*upgrade.releases, *upgrade.unchanged):
+    for release in (*upgrade.deployed, *upgrade.unchanged, upgrade.manifests):
         found += _reinstalled(release)
         found += _updated(release, configuration, rehashed=upgrade.rehashed)
     return found

@@ -9,17 +9,18 @@ internal/action/verify.go, and its caller ``reconcileRelease``.
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from chartquilt.base.once import lazy
 from chartquilt.install.applying import is_kept
+from chartquilt.install.manifests import ManifestChanges, Removal
 from chartquilt.install.model import Model, model_of
 from chartquilt.install.parts import ReleaseKey, key_of
 from chartquilt.kube.hooks import hook_events
 from chartquilt.kube.resource import Resource
 from chartquilt.kube.shape import FieldPath, Key, Objects, shape_object
-from chartquilt.render.installation import Installation, Rendered
+from chartquilt.render.installation import Installation, Rendered, render_release
 from chartquilt.render.noise import is_fresh
 from chartquilt.render.release import Action, Release
 from chartquilt.yaml.data import dig
@@ -102,6 +103,41 @@ class ReleaseUpgrade:
 
 
 @dataclass(frozen=True, eq=False)
+class ManifestUpgrade(ReleaseUpgrade):
+    """The objects of the manifests before and after. Helm's annotations mean nothing on them."""
+
+    fate: ManifestChanges = field(kw_only=True)
+    app: Installation = field(kw_only=True)
+    """The new version."""
+
+    def updated_in_place(self) -> Iterator[tuple[Key, Any, Any]]:
+        """Yield the key, old body and new body of each object that is applied over the old one."""
+        for key, new in self.new.items():
+            if key not in self.old or self.fate.new[key].is_encrypted:
+                continue
+            removal = self.fate.removal(key)
+            if removal is None or removal.unless:
+                yield key, self.old[key], new
+
+    def changes(self, key: Key, paths: Iterable[FieldPath]) -> tuple[ChangedField, ...]:
+        """Return no field, as no patch reaches the manifests."""
+        return ()
+
+
+@dataclass(frozen=True)
+class Uninstall:
+    """A release that Helm uninstalls in the course of the upgrade."""
+
+    release: Release
+    """As the old version has it."""
+    objects: ReleaseUpgrade
+    """It has no `before` where the old version does not render."""
+    removal: Removal
+    successor: Release | None
+    """The release that is then installed in its place."""
+
+
+@dataclass(frozen=True, eq=False)
 class Upgrade:
     """The upgrade of a cluster that runs `old` to `new`.
 
@@ -149,10 +185,40 @@ class Upgrade:
         return found
 
     @lazy
+    def manifests(self) -> ManifestUpgrade:
+        """The objects that no chart renders."""
+        return manifest_upgrade(self.old, self.new)
+
+    @lazy
+    def deployed(self) -> Sequence[ReleaseUpgrade]:
+        """`releases` as they reach the cluster: with the old chart, where Flux keeps that."""
+        return [self._with_old_chart(one) if _keeps_chart(one) else one for one in self.releases]
+
+    @lazy
+    def uninstalls(self) -> list[Uninstall]:
+        """The releases that go, and those that are installed anew."""
+        compared = {key_of(one.before.release): one for one in self.releases if one.before}
+        later = {key_of(one): one for one in self.new.releases}
+        found = []
+        for key, release in self._old_releases.items():
+            objects, successor = compared.get(key), later.get(key)
+            removal = self.manifests.fate.uninstall(release)
+            if removal and successor and successor.disabled:
+                successor = None
+            if successor and (removal is None or removal.unless):
+                # A release that differs is known by its renders, which may lie in mid-series.
+                cause = objects.reinstall_cause if objects else self.reinstall_cause(successor)
+                removal = Removal(f"its {cause} changes") if cause else removal
+            if removal:
+                objects = objects or self._unchanged(release, successor)
+                found.append(Uninstall(release, objects, removal, successor))
+        return found
+
+    @lazy
     def model(self) -> Model:
         """The order model of the releases that Flux acts on, started from the old objects."""
         before = _by_key(self.old.renders)
-        renders, upgraded, reinstalled = [], set(), set()
+        renders, upgraded, uninstalled = [], set(), set()
         for one in self.new.renders:
             key = key_of(one.release)
             old = before.get(key)
@@ -164,13 +230,35 @@ class Upgrade:
             if old and self.action(one.release) == "upgrade":
                 upgraded.add(key)
             elif old and self.reinstall_cause(one.release):
-                reinstalled.add(key)
+                uninstalled.add(key)
+        dropped = (one for one in self.uninstalls if not one.successor and not one.removal.unless)
+        uninstalled |= {key_of(one.release) for one in dropped}
         new = replace(self.new, renders=tuple(renders))
-        return Model(new, model_of(self.old), upgraded, reinstalled)
+        return Model(new, model_of(self.old), upgraded, uninstalled)
 
     @lazy
     def _old_releases(self) -> dict[ReleaseKey, Release]:
         return {key_of(release): release for release in self.old.releases}
+
+    def _unchanged(self, release: Release, successor: Release | None) -> ReleaseUpgrade:
+        """Return the objects of an old release that was not compared."""
+        rendered = render_release(self.old, release, fixed=True)
+        objects = _shaped(rendered)
+        before = None if rendered.error else rendered
+        new, after = (objects, before) if successor else ({}, None)
+        return ReleaseUpgrade(
+            release.label, objects, new, release.disabled, before=before, after=after
+        )
+
+    def _with_old_chart(self, one: ReleaseUpgrade) -> ReleaseUpgrade:
+        assert one.before is not None
+        assert one.after is not None
+        old, new = one.before.release, one.after.release
+        if (old.values.data, old.spec) != (new.values.data, new.spec):
+            rendered = render_release(self.new, replace(new, chart=old.chart), fixed=True)
+            if not rendered.error:
+                return replace(one, new=_shaped(rendered), after=rendered)
+        return replace(one, new=one.old, after=one.before)
 
     def _installed_before(self, release: Release) -> Release | None:
         """Return the old version of `release`; None if there is none, or it is turned on only now.
@@ -181,6 +269,17 @@ class Upgrade:
         if earlier is None or (earlier.disabled and not release.disabled):
             return None
         return earlier
+
+
+def manifest_upgrade(old: Installation, new: Installation) -> ManifestUpgrade:
+    """Return the objects of both versions' manifests. One that Flux leaves alone stays as it is."""
+    fate = ManifestChanges(old, new)
+    before = {key: shape_object(found.body) for key, found in fate.old.items()}
+    after = {}
+    for key, found in fate.new.items():
+        stays = key in before and (found.body == fate.old[key].body or fate.is_left_alone(key))
+        after[key] = before[key] if stays else shape_object(found.body)
+    return ManifestUpgrade("(manifests)", before, after, fate=fate, app=new)
 
 
 def object_key(resource: Resource) -> Key:
@@ -200,6 +299,23 @@ def _changed_identity(old: Release, new: Release) -> str:
     if old.chart and new.chart and old.chart.name != new.chart.name and not in_place:
         return "chart's name"
     return ""
+
+
+def _keeps_chart(one: ReleaseUpgrade) -> bool:
+    """Return whether a chart in the Flux repository changes, and Flux does not package it anew.
+
+    Under ``reconcileStrategy: ChartVersion`` it does so only for another version or HelmChart. This
+    follows ``Build`` in source-controller's internal/helm/chart/builder_local.go.
+    """
+    if one.before is None or one.after is None:
+        return False
+    old, new = one.before.release, one.after.release
+    if not (old.chart and new.chart and new.is_fetched and new.source.folder):
+        return False
+    if new.source.by_revision or old.source != new.source or key_of(old) != key_of(new):
+        return False
+    is_same_version = (old.chart.name, old.chart.version) == (new.chart.name, new.chart.version)
+    return is_same_version and old.chart.digest != new.chart.digest
 
 
 def _is_same(old: Rendered, new: Rendered) -> bool:

@@ -117,7 +117,7 @@ class ChartsOutput(Output):
         return found
 
     def application(self, charts: Sequence[PackagedChart], manifests: Manifests) -> Application:
-        return Application(self.label, tuple(charts), manifests.tree)
+        return Application(self.label, tuple(charts), manifests.tree, installer="user")
 
     def write(self, application: Application, *, rejected: bool) -> Path:
         folders = chart_folders(self.project, application.charts, rejected=rejected)

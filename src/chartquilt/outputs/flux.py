@@ -181,12 +181,15 @@ class FluxOutput(Output):
         return self.repository.files if self.repository else ()
 
     def _application(self, charts: Sequence[PackagedChart], manifests: Manifests) -> Application:
+        is_published = bool(manifests.tree) and self._address.startswith("oci://")
         return Application(
             self.label,
             tuple(charts),
             manifests.tree,
             makes_namespaces=False,
             repository=self.repository,
+            installer="flux",
+            manifests_version=self.version if is_published else "",
         )
 
     def _fetch(

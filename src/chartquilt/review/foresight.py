@@ -23,7 +23,13 @@ from chartquilt.history.release_state import ReleaseState
 from chartquilt.history.upgrading import Upgrader
 from chartquilt.install.plan import Plan, make_plan
 from chartquilt.install.rollouts import changed_configuration, rollouts
-from chartquilt.install.upgrade import ChangedField, Publication, ReleaseUpgrade, Upgrade
+from chartquilt.install.upgrade import (
+    ChangedField,
+    Publication,
+    ReleaseUpgrade,
+    Upgrade,
+    manifest_upgrade,
+)
 from chartquilt.kube.apis import Object
 from chartquilt.kube.fields import changed_fields
 from chartquilt.kube.shape import FieldPath, Key
@@ -149,6 +155,8 @@ class Foresight:
         disabled = [history.name for history in self.histories if history.disabled]
         findings = []
         for one in run_upgrade_checks(self._upgrade, rules):
+            if one.chart is None and not all and not self._is_compared(one.finding.release):
+                continue
             if one.chart is None:
                 findings += adjusted([self._located(self._attributed(one))], chosen, disabled)
             elif (user := self._first_user(one.chart)) or all:
@@ -173,7 +181,8 @@ class Foresight:
 
     def _unchanged_readers(self) -> Iterator[ReleaseUpgrade]:
         """Yield the releases that stay, but name a ConfigMap or Secret that another changes."""
-        names = {key.name for key in changed_configuration(self.upgrades)}
+        manifests = manifest_upgrade(self.old.app(self.profile), self.new.app(self.profile))
+        names = {key.name for key in changed_configuration([*self.upgrades, manifests])}
         if not names:
             return
         for history in self.histories:
@@ -227,6 +236,9 @@ class Foresight:
         if is_revision and self.old.is_whole and self.new.is_whole:
             return Publication(self.old.label)
         return None
+
+    def _is_compared(self, release: str | None) -> bool:
+        return any(release in (one.name, one.name.rpartition("/")[2]) for one in self.histories)
 
     def _first_user(self, chart: PackagedChart) -> str | None:
         """Return the first of the compared releases that installs `chart`."""

@@ -10,7 +10,8 @@ unchanged release is seen only if a template or value of that release spells out
 Deployment/web: ConfigMap/web changes, but the pods that read it will not restart
 ```
 
-Cure: set [`configHash`](post-renderers.md) on the release, or restart the pods.
+Cure: set [`configHash`](post-renderers.md) on the release, or restart the pods. In the manifests,
+let a kustomize generator put a hash in the object's name.
 """
 
 from __future__ import annotations
@@ -32,7 +33,10 @@ def stale_config(upgrade: Upgrade) -> Iterator[UpgradeFinding]:
         names = ", ".join(dict.fromkeys(change.key.label for change in one.unseen))
         if one.is_manual:
             cure = "its updateStrategy is OnDelete: delete the pods after the upgrade"
+        elif upgrade.manifests.release in (one.release.release, one.unseen[0].release):
+            cure = "let a kustomize generator put a hash in its name, or restart the pods"
         else:
             cure = "set configHash on the release, or restart the pods after the upgrade"
         message = f"{names} changes, but the pods that read it will not restart\n{cure}"
-        yield about_change(one.release, one.key, message, "warning", one.unseen)
+        changes = tuple(c for c in one.unseen if c.release != upgrade.manifests.release)
+        yield about_change(one.release, one.key, message, "warning", changes)

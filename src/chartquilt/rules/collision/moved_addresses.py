@@ -36,7 +36,7 @@ def _faults(model: Model) -> Iterator[PartFault]:
             if old is None or (old.namespace, old.label) in updated:
                 continue
             is_own = old.key == part.key
-            if is_own and part.key in model.reinstalled and model.deletes(old):
+            if is_own and part.key in model.uninstalled and model.deletes(old):
                 continue  # The uninstall has freed it.
             if is_own:
                 held = f"still has {one.what}, so the API server refuses this one"

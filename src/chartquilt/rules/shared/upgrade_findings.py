@@ -3,10 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
+from chartquilt.checks import locator
 from chartquilt.checks.findings import Finding, Severity, UpgradeFinding
-from chartquilt.install.upgrade import ChangedField, ReleaseUpgrade, Upgrade
+from chartquilt.install.upgrade import (
+    ChangedField,
+    ManifestUpgrade,
+    ReleaseUpgrade,
+    Upgrade,
+)
 from chartquilt.kube.shape import Key
+from chartquilt.yaml.data import KeyPath
 
 
 def about_change(
@@ -15,8 +23,12 @@ def about_change(
     message: str,
     severity: Severity,
     changes: tuple[ChangedField, ...],
+    path: KeyPath = (),
 ) -> UpgradeFinding:
-    """Return a finding about one object of `release`, to which `changes` lead."""
+    """Return a finding about one object of `release`, to which `changes` lead.
+
+    For an object of the manifests it names no release, but the file and the line of `path`.
+    """
     finding = Finding(
         message,
         severity="warning" if release.disabled else severity,
@@ -24,6 +36,13 @@ def about_change(
         namespace=key.namespace,
         object=key.label,
     )
+    if isinstance(release, ManifestUpgrade):
+        finding = replace(finding, release=None)
+        if found := release.fate.new.get(key):
+            at = locator.in_manifests(release.app.application, found, path or ("metadata", "name"))
+            finding = replace(finding, locations=(at,))
+        else:
+            finding = replace(finding, file=release.fate.old[key].member)
     return UpgradeFinding(finding, changes)
 
 

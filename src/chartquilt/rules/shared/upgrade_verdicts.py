@@ -34,6 +34,7 @@ from chartquilt.yaml.data import KeyPath, dig
 
 _IMMUTABLE = re.compile(
     r"immutable|may not change|may not be changed|cannot change|updates .* forbidden"
+    r"|can not be less than"
 )
 
 

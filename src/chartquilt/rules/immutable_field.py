@@ -1,9 +1,13 @@
 """An upgrade changes a field that the API server lets no update change.
 
 **Error.** A selector, a plain Job's template, a StatefulSet's claims, a binding's role or another
-fixed field changes, so the upgrade will fail. It is a warning for a Job with
-`ttlSecondsAfterFinished`, which may be gone by then. [`--server`](server.md) finds the less common
-fields too.
+fixed field changes, or a claim shrinks, so the upgrade will fail. It is a warning for a Job with
+`ttlSecondsAfterFinished`, which may be gone by then. In a release, [`--server`](server.md) finds
+the less common fields too.
+
+An object of the manifests is judged alike. Under its Kustomization's `force`, or the mark
+`kustomize.toolkit.fluxcd.io/force: enabled`, Flux makes it anew, which matters only for
+[a claim](#claim-removed).
 
 A Job whose name holds a random value, the time or the release's revision is made anew, so it may
 change.
@@ -24,11 +28,11 @@ from typing import Any
 
 from chartquilt.checks.findings import Severity, UpgradeFinding
 from chartquilt.checks.rule import upgrade_rule
-from chartquilt.install.upgrade import ReleaseUpgrade, Upgrade, object_key
+from chartquilt.install.upgrade import ManifestUpgrade, ReleaseUpgrade, Upgrade, object_key
 from chartquilt.kube.fields import differences
 from chartquilt.kube.resource import Resource
 from chartquilt.kube.shape import Key, plain, spell, value_at
-from chartquilt.rules.immutable_field.fixed_fields import changed_fixed_fields
+from chartquilt.rules.shared.fixed_fields import CLAIM_SIZE, changed_fixed_fields
 from chartquilt.rules.shared.upgrade_findings import about_change
 from chartquilt.rules.shared.upgrade_verdicts import (
     about_refused_update,
@@ -52,6 +56,9 @@ def immutable_field(upgrade: Upgrade) -> Iterator[UpgradeFinding]:
             for one in verdict.objections:
                 if is_about_change(one, verdict) and not any(map(one.concerns, named[key])):
                     yield _refused_by_server(release, resource, one)
+    for key, _, found in immutable_changes(upgrade.manifests, upgrade.new.target.kubernetes):
+        if not upgrade.manifests.fate.is_forced(key):
+            yield found
 
 
 def immutable_changes(
@@ -67,19 +74,32 @@ def immutable_changes(
                 unless = " unless the Job has expired"
             elif at[-1] == "storageClassName" and value_at(old, at) is None:
                 unless = " unless this is the default class, which the claim was given"
-            cure = "make the Job a hook" if key.kind == "Job" else "undo the change"
-            message = (
-                f"{spell(at)} cannot be changed, so the upgrade will fail{unless}\n"
-                f"{cure}, rename the {key.kind}, or delete it before the upgrade"
-            )
+            message = _message(release, key, at, unless)
             severity: Severity = "warning" if unless else "error"
             changes = release.changes(key, differences(value_at(old, at), value_at(new, at), at))
-            yield key, at, about_change(release, key, message, severity, changes)
+            yield key, at, about_change(release, key, message, severity, changes, at)
+
+
+def _message(release: ReleaseUpgrade, key: Key, at: KeyPath, unless: str) -> str:
+    if at == CLAIM_SIZE:
+        was, now = (value_at(side[key], at) for side in (release.old, release.new))
+        return (
+            f"a claim cannot shrink from {was} to {now}, so the upgrade will fail\n"
+            "keep its size, or copy the data to a new claim"
+        )
+    cure = "undo the change"
+    if key.kind == "Job" and not isinstance(release, ManifestUpgrade):
+        cure = "make the Job a hook"
+    return (
+        f"{spell(at)} cannot be changed, so the upgrade will fail{unless}\n"
+        f"{cure}, rename the {key.kind}, or delete it before the upgrade"
+    )
 
 
 def _server_allows(verdict: ServerVerdict, path: KeyPath) -> bool:
-    # Only the target knows its default StorageClass.
-    return path[-1] != "storageClassName" and verdict.is_update and verdict.clears(path)
+    # Only the target knows its default StorageClass, and only there is a claim bound.
+    is_unknown = path[-1] == "storageClassName" or path == CLAIM_SIZE
+    return not is_unknown and verdict.is_update and verdict.clears(path)
 
 
 def _refused_by_server(

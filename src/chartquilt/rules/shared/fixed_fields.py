@@ -71,6 +71,7 @@ _DEFAULTS_WITHIN: dict[tuple[str, str], Any] = {
 _SAME_IF_EMPTY = {"annotations", "labels", "limits", "matchLabels", "metadata", "nodeSelector"}
 _SAME_IF_EMPTY |= {"parameters", "requests", "resources", "status", "data", "binaryData"}
 _TEXT_MAPS = "annotations", "labels", "matchLabels", "nodeSelector", "parameters"
+CLAIM_SIZE = "spec", "resources", "requests", "storage"
 _DATA = "data", "binaryData"
 # A Job that was made suspended may still be told where to run.
 _BEFORE_START = "nodeSelector", "affinity", "tolerations", "schedulingGates"
@@ -94,6 +95,10 @@ def _known_fields(body: apis.Object, kubernetes: str, definition: str) -> apis.O
 
 
 def _changes(old: apis.Object, new: apis.Object) -> Iterator[KeyPath]:
+    if new["kind"] == "PersistentVolumeClaim":
+        was, now = (amount(dig(one, *CLAIM_SIZE)) for one in (old, new))
+        if was is not None and now is not None and now < was:
+            yield CLAIM_SIZE
     frozen = (*_DATA, "immutable") if old.get("immutable") is True else ()
     for name in (*_IMMUTABLE.get(new["kind"], ()), *frozen):
         path = tuple(name.split("."))
