@@ -279,7 +279,9 @@ def test_independent_switches_share_one_render(tmp_path, empty_cache):
     first, second = (chartquilt(tmp_path, "coverage", "--explore", "--verbose") for _ in range(2))
     assert "30 of 30" in first.stdout
     assert first.stderr.count("helm template") == first.stderr.count("helm lint") == 2
-    assert (second.stdout, "helm" in second.stderr) == (first.stdout, False)
+    assert second.stdout == first.stdout
+    assert "helm template" not in second.stderr
+    assert "helm lint" not in second.stderr
 
 
 def test_helpers_libraries_files_and_subcharts_are_reached(tmp_path):

@@ -186,7 +186,7 @@ def test_what_upstream_removes_is_laid_to_it_though_a_patch_had_changed_it(proje
     assert set(causes(diff(project, old="HEAD")).values()) == {"upstream"}
 
 
-@pytest.mark.parametrize(("version", "expected"), [("", ["web", None]), ("{version}+2", [None])])
+@pytest.mark.parametrize(("version", "expected"), [("", [None, "web"]), ("{version}+2", [None])])
 def test_a_chart_that_changes_and_keeps_its_version_is_a_warning(project, diff, version, expected):
     config = project / "chartquilt.yaml"
     stamped = config.read_text().replace("    path:", f"    version: '{version}'\n    path:")

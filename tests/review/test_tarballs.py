@@ -105,7 +105,8 @@ def test_version_labels_and_checksums_fold_into_one_line(between):
     text = formats.write(result, "text")
     assert "Folded: 2 version labels and 1 checksum in 1 release\n" in text
     assert "web: 1.0.0 → 1.1.0" in text
-    assert result.findings == ()
+    # The chart has a new version, and the application has not.
+    assert [(one.rule, one.release) for one in result.findings] == [("version-reuse", None)]
 
 
 def test_a_new_image_is_listed(between):

@@ -100,7 +100,9 @@ class StandIn:
 
     def _bind_claim(self, claim: Object, _: Snapshot) -> bool:
         if dig(claim, "status", "phase") != "Bound":
-            self._cluster.merge(client.CLAIM, claim, {"status": {"phase": "Bound"}}, "status")
+            size = dig_map(claim, "spec", "resources", "requests")
+            status = {"phase": "Bound", "capacity": size}
+            self._cluster.merge(client.CLAIM, claim, {"status": status}, "status")
         return True
 
     def _balance(self, service: Object, _: Snapshot) -> bool:

@@ -151,6 +151,8 @@ def _invalid(body: Object, causes: list[Object]) -> Iterator[Objection]:
         if "were not checked" in message and len(causes) > 1:
             continue
         path = field_path(body, field)
+        if message.startswith("Not found") and _mounts_own_volume(body, path):
+            continue  # The server has refused that volume, and then forgets it.
         if given := _VALUE.match(message):
             value, rest = _split_value(given[2])
             path += _key_of(dig(body, *path), value)
@@ -166,6 +168,14 @@ def _invalid(body: Object, causes: list[Object]) -> Iterator[Objection]:
             )
         else:
             yield Objection(path, message)
+
+
+def _mounts_own_volume(body: Object, path: KeyPath) -> bool:
+    """Return whether `path` is the name in a container's mount of a volume that the pod has."""
+    if path[-3:-2] not in [("volumeMounts",), ("volumeDevices",)]:
+        return False
+    volumes = dig_list(body, *path[:-5], "volumes")
+    return any(dig(volume, "name") == dig(body, *path) for volume in volumes)
 
 
 def _split_value(text: str) -> tuple[str, str]:
