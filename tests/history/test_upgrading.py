@@ -103,6 +103,25 @@ def test_a_password_that_is_drawn_anew_beside_a_claim_is_a_warning(
     assert found == ["Secret/db"] * is_warned
 
 
+def test_a_renamed_secret_draws_its_password_anew(tmp_path):
+    def chart(name):
+        container = {"envFrom": [{"secretRef": {"name": name}}]}
+        volumes = [{"name": "d", "persistentVolumeClaim": {"claimName": "d"}}]
+        kept = f'(lookup "v1" "Secret" .Release.Namespace "{name}").data'
+        value = f'dig "password" (randAlphaNum 9 | b64enc) ({kept} | default dict)'
+        secret = f"apiVersion: v1\nkind: Secret\nmetadata:\n  name: {name}\ndata:\n"
+        return {
+            "templates/a.yaml": f"{secret}  password: {{{{ {value} }}}}\n",
+            "templates/b.yaml": workload(
+                "Deployment", "db", container=container, pod={"volumes": volumes}
+            ),
+        }
+
+    review = changed(tmp_path, {"web": chart("db")}, {"web": chart("store")})
+    (found,) = [one for one in review.findings if one.rule == "random-password"]
+    assert "keeps that of Secret/db" in found.message
+
+
 def test_a_workload_that_reloader_watches_restarts_and_is_not_stale(tmp_path):
     asked = {
         "auto": {"reloader.stakater.com/auto": "true"},

@@ -113,8 +113,25 @@ def test_the_upgrade_is_judged_under_each_profile(tmp_path):
 def test_an_old_side_that_does_not_render_is_said_to_be_unchecked(tmp_path):
     released(tmp_path, {"templates/broken.yaml": '{{ fail "no" }}'})
     write(tmp_path, {"charts/web/templates/broken.yaml": None})
-    said = chartquilt(tmp_path, "validate", "--since=HEAD").stderr
-    assert "the upgrade of web is not checked" in said
+    (found,) = since(tmp_path)
+    assert (found.rule, found.severity) == ("not-checked", "warning")
+    assert "the upgrade of web is not checked" in found.message
+
+
+def test_an_old_side_that_does_not_build_is_a_finding_in_every_report(tmp_path):
+    released(tmp_path, more={"patches/3.patch": apps.patch("web/nothing", "a\n", "b\n")})
+    write(tmp_path, {"patches/3.patch": None})
+    said = chartquilt(tmp_path, "validate", "--since=HEAD", "--strict", "--format=github", status=1)
+    assert "no upgrade is checked, as HEAD does not build" in said.stdout
+
+
+def test_a_finding_of_the_upgrade_has_the_line_that_gives_its_field(tmp_path):
+    released(tmp_path)
+    host = WEB.replace("      containers:", "      hostPID: true\n      containers:")
+    add_patch(tmp_path, "web.yaml", WEB, host)
+    (found,) = since(tmp_path)
+    lines = (tmp_path / found.edit.file).read_text().splitlines()
+    assert (found.rule, lines[found.edit.line - 1]) == ("privilege", "+      hostPID: true")
 
 
 def test_a_diff_of_the_whole_series_has_the_findings_of_its_patches(tmp_path, diff):
@@ -133,3 +150,10 @@ def test_the_guides_workflows_pass_actionlint(tmp_path):
     command = [program, *(name for name, _ in workflows)]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (len(workflows), result.stdout, result.returncode) == (2, "", 0)
+
+
+def test_a_finding_about_a_patch_is_not_new_when_the_patch_is_renumbered(tmp_path):
+    idle = apps.patch("README", "", "words\n")
+    released(tmp_path, more={"patches/0003-readme.patch": idle})
+    write(tmp_path, {"patches/0003-readme.patch": None, "patches/0002-readme.patch": idle})
+    assert since(tmp_path) == []

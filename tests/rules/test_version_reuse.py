@@ -96,3 +96,10 @@ def test_flux_does_not_deploy_a_chart_of_its_repository_under_the_old_version(
     found = [(one.severity, one.rule, one.file) for one in result.findings]
     assert found == ([("error", "version-reuse", "site/Chart.yaml")] if is_error else [])
     assert [one.object for one in result.restarts] == restarts
+
+
+def test_a_change_that_no_value_turns_on_yet_needs_a_new_version_too(tmp_path):
+    commit_all(in_git(tmp_path))
+    write(tmp_path, {"site/templates/b.yaml": "{{- if .Values.later }}{{ end }}\n"})
+    found = api.validate(tmp_path / "chartquilt.yaml", since="HEAD")
+    assert [(one.severity, one.rule) for one in found] == [("warning", "version-reuse")]

@@ -8,8 +8,11 @@ from dataclasses import replace
 
 from chartquilt.checks.findings import Finding, Report
 
-# An edit elsewhere moves a line, or raises a version, and the fault stays the same.
-_MOVING = re.compile(r"(?<=line )\d+|(?<=[a-z]):\d+(:\d+)?\b(?![\w.])|\d+(\.\d+){2}[\w.+-]*")
+# An edit elsewhere moves a line, raises a version or renumbers a patch, and the fault is the same.
+_MOVING = re.compile(
+    r"(?<=line )\d+|(?<=[a-z]):\d+(:\d+)?\b(?![\w.])|\d+(\.\d+){2}[\w.+-]*"
+    r"|\b\d+(?=-\S*\.(patch|diff)\b)"
+)
 
 
 def without_known(report: Report, before: Report) -> Report:

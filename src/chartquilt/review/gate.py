@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
-from chartquilt.base import progress
+from chartquilt.base import mask, progress
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import count
 from chartquilt.charts.chart import SourcePath
@@ -17,6 +17,7 @@ from chartquilt.charts.packaged import all_files
 from chartquilt.checks.findings import Finding, Report
 from chartquilt.checks.run import with_upgrade_findings
 from chartquilt.checks.schedule import identity
+from chartquilt.checks.severity import adjusted, severities
 from chartquilt.checks.since import without_known
 from chartquilt.coverage.lines import PatchedFiles
 from chartquilt.history.culprits import with_culprits
@@ -46,19 +47,16 @@ def report_since(
             old = whole_state(name, earlier)
             old.app(None)
         except ChartquiltError as error:
-            progress.warn(
-                f"every finding is new and no upgrade is checked, as {name} does not build: "
-                + error.message
-            )
             report = workspace.report(strict=strict, server=server, explore=explore)
-            return with_culprits(workspace, report)
+            message = f"every finding is new and no upgrade is checked, as {name} does not build: "
+            unchecked = [_not_checked(message + error.message)]
+            return _with_findings(with_culprits(workspace, report), unchecked, workspace)
         report = _new_findings(old, new, server=server, explore=explore, keeps_errors=keeps_errors)
         # Flux applies nothing of manifests that do not build, and validation has said so.
         if not workspace.app().flux.failures:
             comparison = Comparison(old, new, server=server)
             report = _with_upgrades(report, _under_each_profile(comparison))
-            for note in _unchecked(comparison):
-                progress.warn(note)
+            report = _with_findings(report, list(_unchecked(comparison)), workspace)
     return replace(report, strict=strict)
 
 
@@ -79,6 +77,7 @@ def findings_of_review(comparison: Comparison, *, validates: bool) -> list[Findi
         report = _new_findings(old, new, server=comparison.server, explore=False)
         if comparison.profile is None:
             comparisons = _under_each_profile(comparison)
+        report = _with_findings(report, list(_unchecked(comparison)), new.workspace)
     else:
         report = _findings_of_patches(comparison)
     wanted = [
@@ -181,10 +180,28 @@ def _with_upgrades(report: Report, comparisons: Sequence[Comparison]) -> Report:
     return with_upgrade_findings(report, findings, workspace.rules(), workspace.project)
 
 
-def _unchecked(comparison: Comparison) -> Iterator[str]:
-    """Say of each release whose old objects are not known that its upgrade is not checked."""
+def _with_findings(report: Report, findings: Sequence[Finding], workspace: Workspace) -> Report:
+    """Add findings of the gate's own, under the project's severities and waivers."""
+    findings = adjusted(findings, severities(workspace.project), ())
+    return with_upgrade_findings(report, findings, workspace.rules(), workspace.project)
+
+
+def _not_checked(message: str, release: str | None = None) -> Finding:
+    return Finding(mask.message(message), "not-checked", "warning", release=release)
+
+
+def _unchecked(comparison: Comparison) -> Iterator[Finding]:
+    """Warn of each changed release whose old or new objects are not known.
+
+    One that the change breaks has an error already.
+    """
     for history in comparison.changed_histories:
-        reason = history.gap or history.rendered(history.start).error
-        if reason and (history.gap or history.renders(history.end)):
+        reason: str | None = history.gap
+        if not reason and history.renders(history.end):
+            reason = history.rendered(history.start).error
+        elif not reason and history.end.release and history.end.release.unavailable:
+            reason = history.end.release.unavailable
+        if reason:
             headline = comparison.masker.text(reason).partition("\n")[0]
-            yield f"the upgrade of {history.name} is not checked: {headline}"
+            message = f"the upgrade of {history.name} is not checked: {headline}"
+            yield _not_checked(message, history.name.rpartition("/")[2])

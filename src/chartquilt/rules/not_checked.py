@@ -3,7 +3,7 @@
 **Warning.** Flux would install something that is not at hand: a chart that could not be fetched, a
 remote base, another repository, or values and variables that only the cluster can read. A
 HelmRelease that lies in a Kustomization's folder, but that nothing includes, is listed too. A
-report without errors says nothing of these parts.
+report without errors says nothing of these parts. `--since` adds each upgrade that it cannot check.
 
 ```text
 HelmRelease/podinfo: checked without the values in Secret/podinfo, which only the cluster can read

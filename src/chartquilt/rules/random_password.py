@@ -1,8 +1,8 @@
 """Every upgrade draws a new password, while a volume keeps the old one.
 
 **Warning.** A key of a Secret is random, is drawn anew in the upgrade, and reaches a pod that has a
-claim. A database stores its password on its first start, so its clients are locked out once they
-read the new one. A key counts as a password by its name.
+claim. Renaming its Secret draws it anew too. A database stores its password on its first start, so
+its clients are locked out once they read the new one. A key counts as a password by its name.
 
 ```text
 Secret/db: DB_PASSWORD is drawn anew in every upgrade, while the volume of StatefulSet/db keeps the
@@ -20,7 +20,7 @@ from typing import Any
 
 from chartquilt.checks.findings import UpgradeFinding
 from chartquilt.checks.rule import upgrade_rule
-from chartquilt.install.upgrade import ReleaseUpgrade, Upgrade
+from chartquilt.install.upgrade import ReleaseUpgrade, Upgrade, object_key
 from chartquilt.kube import workloads
 from chartquilt.kube.hooks import hook_events
 from chartquilt.kube.shape import Key, plain
@@ -39,21 +39,43 @@ def random_password(upgrade: Upgrade) -> Iterator[UpgradeFinding]:
                 continue
             if not _is_sent_again(release, secret):
                 continue
-            for key, body in release.new.items():
-                if key in release.old and _stores(plain(body), secret, name):
-                    message = (
-                        f"{name} is drawn anew in every upgrade, while the volume of {key.label} "
-                        "keeps the first one\nkeep it with lookup, or set it in the values"
-                    )
-                    changes = release.changes(secret, [path])
-                    yield about_change(release, secret, message, "warning", changes)
-                    break
+            if message := _lockout(release, secret, name):
+                changes = release.changes(secret, [path])
+                at = _field_of(release, secret), name
+                yield about_change(release, secret, message, "warning", changes, at)
+
+
+def _field_of(release: ReleaseUpgrade, secret: Key) -> str:
+    """Return the field in which the template writes the keys of a Secret."""
+    written = release.after.resources if release.after else ()
+    is_plain = any(object_key(one) == secret and one.body.get("stringData") for one in written)
+    return "stringData" if is_plain else "data"
+
+
+def _lockout(release: ReleaseUpgrade, secret: Key, name: str) -> str:
+    """Return the message for a random password, if some volume keeps an earlier one."""
+    earlier = [key for key in release.old if key.kind == "Secret"]
+    for key, body in release.new.items():
+        if key not in release.old or not _stores(plain(body), secret, name):
+            continue
+        if secret in release.old:
+            return (
+                f"{name} is drawn anew in every upgrade, while the volume of {key.label} "
+                "keeps the first one\nkeep it with lookup, or set it in the values"
+            )
+        for old in earlier:
+            had_it = dig(release.old[old], "data", name) is not None
+            if had_it and _stores(plain(release.old[key]), old, name):
+                return (
+                    f"{name} is drawn anew, while the volume of {key.label} keeps that of "
+                    f"{old.label}\nlook up the old Secret too, or set it in the values"
+                )
+    return ""
 
 
 def _is_sent_again(release: ReleaseUpgrade, secret: Key) -> bool:
     events = hook_events(release.new.get(secret))
-    is_applied = events is None or not {"pre-upgrade", "post-upgrade"}.isdisjoint(events)
-    return secret in release.old and is_applied
+    return events is None or not {"pre-upgrade", "post-upgrade"}.isdisjoint(events)
 
 
 def _stores(workload: Any, secret: Key, name: str) -> bool:

@@ -8,7 +8,8 @@ Against a git revision, which may never have been published, these are warnings.
 under `output: flux`, where `publish` refuses other manifests under the same tag.
 
 It is always an error where a chart that lies in a Flux repository changes its objects and keeps its
-version. Under the default `reconcileStrategy`, `ChartVersion`, Flux does not deploy the change.
+version. Under the default `reconcileStrategy`, `ChartVersion`, Flux does not deploy the change. It
+is a warning where its templates or values change, and no object does yet.
 
 ```text
 chart nova 1.0.0 has other content than before, so StarlingX will refuse the upload
@@ -28,10 +29,12 @@ from chartquilt.application import Application
 from chartquilt.base import semver
 from chartquilt.base.archive import read_archive
 from chartquilt.base.tree import Tree
-from chartquilt.charts.packaged import PackagedChart
+from chartquilt.charts.packaged import PackagedChart, all_files
 from chartquilt.checks.findings import Finding, Location, Severity, UpgradeFinding
 from chartquilt.checks.rule import upgrade_rule
+from chartquilt.gotemplate.lexer import is_template
 from chartquilt.install.upgrade import Upgrade
+from chartquilt.render.installation import Rendered
 from chartquilt.yaml.data import dig_text
 
 
@@ -100,8 +103,13 @@ def _application_fault(old: Application, new: Application, revision: str | None)
 def _undeployed(upgrade: Upgrade) -> Iterator[UpgradeFinding]:
     for one, deployed in zip(upgrade.releases, upgrade.deployed, strict=True):
         repository = upgrade.new.application.repository
-        if deployed is one or deployed.new == one.new or not (one.after and repository):
+        if deployed is one or not (one.after and repository):
             continue
+        severity: Severity = "error"
+        if deployed.new == one.new:
+            severity = "warning"
+            if _rendered_files(one.before) == _rendered_files(one.after):
+                continue
         release = one.after.release
         assert release.chart is not None
         file = f"/{release.source.folder.lstrip('/')}/Chart.yaml"
@@ -111,7 +119,15 @@ def _undeployed(upgrade: Upgrade) -> Iterator[UpgradeFinding]:
             "give the chart a new version, or set reconcileStrategy: Revision"
         )
         at = Location(posixpath.relpath(file, f"/{repository.prefix}"), in_project=True)
-        yield UpgradeFinding(Finding(message, release=one.release, locations=(at,)), ())
+        finding = Finding(message, severity=severity, release=one.release, locations=(at,))
+        yield UpgradeFinding(finding, ())
+
+
+def _rendered_files(rendered: Rendered | None) -> dict[str, bytes]:
+    """Return the templates and values of a release's chart, and not such as its README."""
+    chart = rendered.release.chart if rendered else None
+    files = _data(all_files(chart.loaded)) if chart else {}
+    return {p: data for p, data in files.items() if is_template(p) or p.endswith("values.yaml")}
 
 
 def _where(revision: str | None) -> str:

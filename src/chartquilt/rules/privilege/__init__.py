@@ -66,7 +66,7 @@ def privilege(upgrade: Upgrade) -> Iterator[UpgradeFinding]:
         message = f"newly {verb} {listed(gained, most=6)}"
         fields = _granting_changes(release, key)
         changes, path = release.changes(key, fields), _path_of(release, key, fields)
-        yield about_change(release, key, message, "warning", changes, path)
+        yield about_change(release, key, message, "warning", changes, path or ("kind",))
 
 
 def _granting(objects: Objects) -> Objects:

@@ -12,6 +12,7 @@ from chartquilt.install.upgrade import (
     ManifestUpgrade,
     ReleaseUpgrade,
     Upgrade,
+    object_key,
 )
 from chartquilt.kube.shape import Key
 from chartquilt.yaml.data import KeyPath
@@ -27,7 +28,8 @@ def about_change(
 ) -> UpgradeFinding:
     """Return a finding about one object of `release`, to which `changes` lead.
 
-    For an object of the manifests it names no release, but the file and the line of `path`.
+    It is located at the line that gives the field `path`. For an object of the manifests it names
+    no release.
     """
     finding = Finding(
         message,
@@ -43,6 +45,12 @@ def about_change(
             finding = replace(finding, locations=(at,))
         else:
             finding = replace(finding, file=release.fate.old[key].member)
+    elif path and (after := release.after):
+        for resource in (one for one in after.resources if object_key(one) == key):
+            lines = locator.in_templates(after.release, after.request, resource, path)
+            finding = replace(finding, locations=lines[:1])
+    elif release.before and not release.after:
+        finding = replace(finding, file=release.before.release.manifest.member)
     return UpgradeFinding(finding, changes)
 
 
