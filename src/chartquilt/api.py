@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from chartquilt.review.blame import Blame
     from chartquilt.review.model import Review
     from chartquilt.rules.explore.report import CoverageReport
+    from chartquilt.series.outdated import SourceOutlook
     from chartquilt.workspace import Workspace
 
 __all__ = [
@@ -44,12 +45,14 @@ __all__ = [
     "Rendered",
     "Renders",
     "Review",
+    "SourceOutlook",
     "UsageError",
     "about_object",
     "blame",
     "build",
     "coverage",
     "diff",
+    "outdated",
     "plan",
     "render",
     "rule",
@@ -68,6 +71,7 @@ _HEAVY = {
     "Plan": "install.plan",
     "Rendered": "render.installation",
     "Review": "review.model",
+    "SourceOutlook": "series.outdated",
 }
 
 
@@ -344,6 +348,17 @@ def blame(
         problems = [*map(str, app.flux.failures)]
         problems += [f"{r.release.label}: {r.error}" for r in _checked(app, app.renders) if r.error]
         return blame_objects(app, _several(object), map(mask.message, problems))
+
+
+def outdated(
+    config: StrPath | None = None, *, source: str | None = None, **flags: Unpack[RunFlags]
+) -> list[SourceOutlook]:
+    """Return each source's newest stable version, and how its patches would fare there."""
+    with running(flags):
+        from chartquilt.project.project import load_project
+        from chartquilt.series import outdated
+
+        return outdated.outdated(load_project(_path(config)), source)
 
 
 def _build_report(workspace: Workspace, check: Callable[..., Report], brief: bool) -> Report:

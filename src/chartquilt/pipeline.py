@@ -16,6 +16,7 @@ from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
 from chartquilt.charts.assemble import assemble
 from chartquilt.charts.chart import Chart
+from chartquilt.charts.opening import load_upstream
 from chartquilt.charts.packaged import PackagedChart, package
 from chartquilt.flux.write.manifests import Manifests
 from chartquilt.outputs.output import Options, output_type
@@ -82,7 +83,9 @@ class Pipeline:
         """Each source with its series applied, by name."""
 
         def tree(name: str) -> Tree:
-            return self.trees[name] if name in self.trees else self.sources.tree(name)
+            if name in self.trees:
+                return self.trees[name]
+            return load_upstream(self.sources, self.series[name])
 
         with progress.stage("sources and patches"):
             trees = parallel.in_threads(tree, self.series, "reading sources")
@@ -100,9 +103,9 @@ class Pipeline:
     @lazy
     def charts(self) -> tuple[Chart, ...]:
         """Every chart, those that ``--ignore`` keeps out of the application included."""
-        trees = {name: arranged.tree for name, arranged in self.arranged.items()}
+        arranged = self.arranged
         with progress.stage("charts"):
-            return assemble(self.project, trees, self.sources.dependency)
+            return assemble(self.project, arranged, self.sources.dependency)
 
     @lazy
     def packaged(self) -> list[PackagedChart]:

@@ -1,7 +1,7 @@
 """What a rebase says about a series that merged well."""
 
 from chartquilt.series import rebase
-from support.cli import write
+from support.cli import chartquilt, write
 
 MAP, VALUES = "web/templates/map.yaml", "web/values.yaml"
 
@@ -63,3 +63,22 @@ def test_release_that_asks_for_the_old_version_is_still_compared(shop, make_shop
         "in place of 1.0.0: web",
         "1 ServiceAccount object is gone, and none is left: web/web",
     )
+
+
+def test_a_patch_that_loses_part_of_its_effect_is_named_with_the_fields(shop, make_shop, tmp_path):
+    reads = "".join(f"  {key}: {{{{ .Values.{key} | quote }}}}\n" for key in ("image", "replicas"))
+    conf = "  conf: |\n    port = {{ .Values.port }}\n    size = {{ .Values.size }}\n"
+    values = "image: app\nreplicas: 1\nport: 80\nsize: 1\n"
+    files = shop.upstream | {MAP: shop.upstream[MAP] + reads + conf, VALUES: values}
+    ours = "image: ours\nreplicas: 2\nport: 81\nsize: 2\n"
+    shop = make_shop(tmp_path / "other", {"0001-a.patch": {VALUES: (values, ours)}}, files)
+    changed = files[MAP].replace(".Values.size", "5").replace(".Values.replicas", "5")
+    # The patch no longer decides the image either, but upstream now gives the same.
+    new = shop.release({MAP: changed.replace(".Values.image", '"ours"')})
+
+    said = chartquilt(shop.root, "patch.rebase", "--to", new, "--dry-run", "--verbose")
+    assert said.stdout.splitlines()[0] == (
+        "drift: 0001-a.patch has lost a part of its effect: "
+        "web ConfigMap/web data.replicas, web ConfigMap/web data.conf"
+    )
+    assert "$ " not in said.stderr

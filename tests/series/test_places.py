@@ -50,7 +50,20 @@ WRONG = {
         "t:¦- --c=2¦- --a¦- --b",
         "t:¦- --a¦- --b",
     ),
-    "another condition": edited("{{ if .a }}¦" + MOUNTS + "¦{{ end }}", (".a ", ".b "), READ_ONLY),
+    "another dot": edited("{{ with .a }}¦" + MOUNTS + "¦{{ end }}", (".a ", ".b "), READ_ONLY),
+    "a condition that guards other lines": (
+        "{{ if .a }}¦a: 1¦b: 1¦c: 1¦{{ end }}¦d: 1¦e: 1",
+        "{{ if and .a .b }}¦a: 1¦b: 1¦c: 1¦d: 1¦{{ end }}¦e: 1",
+        "{{ if .a }}¦a: 1¦b: 2¦c: 1¦{{ end }}¦d: 1¦e: 1",
+    ),
+    "a second condition around it": (
+        "{{ if .a }}¦a: 1¦b: 1¦c: 1¦{{ end }}",
+        "{{ if .b }}¦{{ if .a }}¦a: 1¦b: 1¦c: 1¦{{ end }}¦{{ end }}",
+        "{{ if .a }}¦a: 1¦b: 2¦c: 1¦{{ end }}",
+    ),
+    "the patch's else of a rewritten condition": edited(
+        "{{ if .a }}¦a: 1¦b: 1¦c: 1¦{{ end }}", (".a ", ".b "), ("c: 1", "c: 1¦{{ else }}¦d: 1")
+    ),
     "a new else": edited(
         "{{ if .a }}¦a: 1¦b: 1¦c: 1¦{{ end }}", ("a: 1", "a: 1¦{{ else }}"), ("c: 1", "c: 2")
     ),
@@ -70,6 +83,14 @@ WRONG = {
     ),
 }
 RIGHT = {
+    "a further term in a condition": edited(
+        "{{ if .a }}¦" + MOUNTS + "¦{{ end }}", (".a ", "and .a (not .b) "), READ_ONLY
+    ),
+    "a rewritten condition with other changes in it": (
+        "{{ if .a }}¦a: 1¦b: 1¦c: 1¦d: 1¦{{ else }}¦e: 1¦{{ end }}¦{{ if .a }}¦f: 1¦{{ end }}",
+        "{{ if .b }}¦a: 2¦b: 1¦c: 1¦d: 1¦{{ else }}¦e: 1¦{{ end }}¦{{ if .a }}¦f: 1¦{{ end }}",
+        "{{ if .a }}¦a: 1¦b: 1¦c: 2¦d: 1¦{{ else }}¦e: 2¦{{ end }}¦{{ if .a }}¦f: 2¦{{ end }}",
+    ),
     "another field of a named item": edited(MOUNTS, ("/b", "/c"), READ_ONLY),
     "two keys of templated JSON": edited(
         '{¦  "a": 1,¦  "b": {{ .b }},¦  "c": 1¦}', ('"a": 1', '"a": 2'), ('"c": 1', '"c": 2')

@@ -4,7 +4,8 @@ from chartquilt.base import cache, settings
 from chartquilt.base.archive import write_archive
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import Tree
-from chartquilt.sources.load import Sources, load_source
+from chartquilt.sources.load import Sources
+from support.charts import load_source
 from support.cli import write
 
 ARCHIVE = write_archive([("top-1.0/nova/Chart.yaml", b"name: nova\n")])

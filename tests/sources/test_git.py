@@ -6,7 +6,8 @@ import pytest
 from chartquilt.base import settings
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import EXECUTABLE, LINK, File
-from chartquilt.sources.load import Sources, load_source
+from chartquilt.sources.load import Sources
+from support.charts import load_source
 from support.cli import commit_all, git, write
 from support.servers import PASSWORD, USER
 

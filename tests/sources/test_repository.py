@@ -5,7 +5,8 @@ import pytest
 
 from chartquilt.base import cache, settings
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.sources.load import Sources, load_source
+from chartquilt.sources.load import Sources
+from support.charts import load_source
 from support.cli import write
 from support.servers import PASSWORD, USER, add_charts, chart_archive, helm, http_server
 

@@ -6,6 +6,8 @@ from pathlib import Path
 from chartquilt.base.tree import LINK, File, Tree
 from chartquilt.charts.assemble import assemble
 from chartquilt.project.project import parse_project
+from chartquilt.sources.arrange import Arranged
+from chartquilt.sources.load import Sources
 
 TEMPLATE = """\
 apiVersion: v1
@@ -53,4 +55,9 @@ def assembled(files, *, others=None, tokens=None, download=None, **settings):
     config = {"app": {"name": "a", "version": "1"}, "sources": sources, "manifests": "m"}
     data = json.dumps({**config, "tokens": tokens or {}}, indent=1).encode()
     project = parse_project(data, Path("chartquilt.yaml"))
-    return {one.name: one for one in assemble(project, trees, download)}
+    arranged = {name: Arranged(files, {}) for name, files in trees.items()}
+    return {one.name: one for one in assemble(project, arranged, download)}
+
+
+def load_source(project, name):
+    return Sources(project).tree(name)

@@ -54,6 +54,8 @@ class Settings:
 
     jobs: int = field(default_factory=_cores)
     verbose: bool = False
+    shows_programs: bool = True
+    """Whether `verbose` also shows each program that is run."""
     offline: bool = False
     locked: bool = False
     mirror: Path | None = None

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from urllib.parse import urlsplit
 
 from chartquilt.base import progress, semver
 from chartquilt.base.errors import ChartquiltError, did_you_mean
@@ -15,23 +15,21 @@ from chartquilt.base.tree import File, Tree, inside
 from chartquilt.charts import read
 from chartquilt.charts.chart import Chart
 from chartquilt.charts.collect import Collected, SourceTree
+from chartquilt.charts.dependencies import Download, download_for, is_downloadable, is_local
 from chartquilt.charts.metadata import Dependency, Metadata
 from chartquilt.project.project import Project
-from chartquilt.tools.download import is_loopback
-
-Download = Callable[[str, str, str], bytes]
-"""A dependency's name, constraint and repository to its archive."""
+from chartquilt.sources.arrange import Arranged
 
 
 def assemble(
-    project: Project, trees: Mapping[str, Tree], download: Download, *, as_flux: bool = False
+    project: Project, sources: Mapping[str, Arranged], download: Download, *, as_flux: bool = False
 ) -> tuple[Chart, ...]:
-    """Return the charts of the patched sources `trees`, in the order of the configuration.
+    """Return the charts of the patched `sources`, in the order of the configuration.
 
     `as_flux` keeps a subchart whatever its version, as Flux does when it packages a folder
     (source-controller, ``collectMissing`` in internal/helm/chart/dependency_manager.go).
     """
-    assembly = _Assembly(project, trees, download, as_flux)
+    assembly = _Assembly(project, sources, download, as_flux)
     return tuple(assembly.shared(draft, ()) for draft in assembly.listed)
 
 
@@ -39,7 +37,7 @@ def chart_folders(project: Project, source: str, tree: Tree) -> tuple[str, ...]:
     """Return the folders of `tree` that are packaged; ``""`` is its root."""
     named = project.config.sources[source].charts
     if named is None:
-        if found := _charts_in(tree):
+        if found := charts_in(tree):
             return found
         raise project.error(("sources", source), "holds no chart: there is no Chart.yaml in it")
     folders = []
@@ -49,7 +47,7 @@ def chart_folders(project: Project, source: str, tree: Tree) -> tuple[str, ...]:
             raise project.error(keys, f"names {name}, which lies outside the source")
         folders.append(tree.resolve(path))
         if posixpath.join(folders[-1], "Chart.yaml") not in tree:
-            near = _hint_for(path, _charts_in(tree))
+            near = _hint_for(path, charts_in(tree))
             raise project.error(keys, f"names {name}, where there is no Chart.yaml{near}")
     return tuple(dict.fromkeys(folders))
 
@@ -62,8 +60,8 @@ def _hint_for(path: str, charts: tuple[str, ...]) -> str:
     return did_you_mean(path, charts)
 
 
-def _charts_in(tree: Tree) -> tuple[str, ...]:
-    """Charts that lie neither within another nor in a hidden folder, such as quilt's ``.pc``."""
+def charts_in(tree: Tree) -> tuple[str, ...]:
+    """Return the charts that lie neither within another nor in a hidden folder, such as ``.pc``."""
     if "Chart.yaml" in tree:
         return ("",)
     folders = [path.removesuffix("Chart.yaml") for path in tree if path.endswith("/Chart.yaml")]
@@ -109,15 +107,16 @@ _Chain = tuple[_Draft, ...]
 
 class _Assembly:
     def __init__(
-        self, project: Project, trees: Mapping[str, Tree], download: Download, as_flux: bool
+        self, project: Project, arranged: Mapping[str, Arranged], download: Download, as_flux: bool
     ) -> None:
         self.as_flux = as_flux
         self.project = project
         self.download = download
+        self.arranged = arranged
         self.sources = {
-            name: SourceTree(name, trees[name], _label(name, source.path))
+            name: SourceTree(name, arranged[name].tree, _label(name, source.path))
             for name, source in project.config.sources.items()
-            if name in trees
+            if name in arranged
         }
         self.drafts = {
             (name, folder): self.stamped(_Draft.of(source.collect(folder)))
@@ -199,6 +198,7 @@ class _Assembly:
     def subcharts(self, entries: Sequence[_Draft], chain: _Chain) -> list[Chart]:
         """Return the `entries` under charts/ that still serve, and the dependencies they leave."""
         parent = chain[-1]
+        entries = [one for one in entries if not self.is_unwanted(one.metadata.name, parent)]
         held = [self.chart(entry, chain) for entry in entries]
         if parent.collected.packaged:
             return held
@@ -208,10 +208,11 @@ class _Assembly:
             namesakes = [chart for chart in held if chart.name == dependency.name]
             if namesakes and (self.as_flux or not dependency.constraint):
                 continue
-            if _pick(dependency, [*held, *supplied]):
+            if _pick(dependency, [*held, *supplied]) or self.is_unwanted(dependency.name, parent):
                 continue
             try:
-                supplied.append(self.resolve(dependency, chain))
+                if chart := self.resolve(dependency, chain):
+                    supplied.append(chart)
             except ChartquiltError as error:
                 unfit = (f"charts/ holds {one.name} {one.version}" for one in namesakes)
                 error.details = (*error.details, *unfit)
@@ -229,12 +230,37 @@ class _Assembly:
                 kept.append(chart)
         return [*kept, *supplied]
 
-    def resolve(self, dependency: Dependency, chain: _Chain) -> Chart:
+    def is_unwanted(self, name: str, parent: _Draft) -> bool:
+        """Return whether ``exclude`` names a dependency that is packed, or not there at all."""
+        own = parent.collected
+        path = posixpath.join(own.folder, "charts", name)
+        return bool(own.paths) and path in self.arranged[own.source].unwanted
+
+    def lost_copy(self, dependency: Dependency, parent: Collected) -> bool:
+        """Return whether ``exclude`` took out a subchart that met `dependency`."""
+        files = self.arranged[parent.source].excluded.under(parent.folder)
+        gone = Collected(parent.source, parent.folder, parent.label, files, {})
+        for path in read.subchart_entries(files):
+            with suppress(ChartquiltError):  # It is only a part of a subchart.
+                copy = _Draft.of(gone.entry(path))
+                fits = not dependency.constraint or semver.best(
+                    [copy.version], dependency.constraint
+                )
+                if copy.metadata.name == dependency.name and fits:
+                    return True
+        return False
+
+    def resolve(self, dependency: Dependency, chain: _Chain) -> Chart | None:
+        """Return the chart that meets `dependency`; None if ``exclude`` keeps it out.
+
+        Excluding a copy of one of the project's own charts is the way to get that chart instead.
+        """
         parent, name, constraint = chain[-1], dependency.name, dependency.constraint
         if not semver.is_constraint(constraint):
             raise parent.error(f"depends on {name} {constraint!r}, which is no version constraint")
-        if not _is_local(dependency.repository):
-            return self.downloaded(dependency, chain)
+        is_excluded = self.lost_copy(dependency, parent.collected)
+        if not is_local(dependency.repository):
+            return None if is_excluded else self.downloaded(dependency, chain)
         seen: dict[str, str] = {}
         for drafts in self.candidates(dependency, parent.collected):
             # Where only the stamp or a new name is in the way, the subchart stays as it was:
@@ -244,9 +270,14 @@ class _Assembly:
                 seen = {one.place: one.version for one in versions.values()} | seen
                 if version := semver.best(versions, constraint):
                     return self.shared(versions[version], chain)
-        # StarlingX's chart server on loopback speaks HTTP, so a registry there is a real one.
-        if not seen and dependency.repository.startswith("oci://"):
-            return self.downloaded(dependency, chain)
+        if is_excluded:
+            return None
+        if not seen and is_downloadable(dependency.repository):
+            try:
+                return self.downloaded(dependency, chain)
+            except ChartquiltError as error:
+                error.next = error.next or f"start that server, or add a source that holds {name}"
+                raise
         near = "" if seen else did_you_mean(name, [d.metadata.name for d in self.listed])
         raise parent.error(
             f"depends on {name} {constraint or '*'}, which no source supplies{near}",
@@ -256,7 +287,7 @@ class _Assembly:
 
     def downloaded(self, dependency: Dependency, chain: _Chain) -> Chart:
         label = f"{dependency.name} from its repository"
-        data = self.download(dependency.name, dependency.constraint, dependency.repository)
+        data = download_for(chain[-1].metadata.name, dependency, self.download)
         source, files = chain[-1].collected.source, read.unpack(data, label)
         fetched = Collected(source, "", f"{label}:", files, {}, packaged=True)
         return self.chart(_Draft.of(fetched), chain)
@@ -282,15 +313,6 @@ class _Assembly:
 def _label(name: str, path: str | None) -> str:
     """Return how errors name a source's root."""
     return f"{name}:" if path is None else f"{posixpath.normpath(path)}/".removeprefix("./")
-
-
-def _is_local(repository: str) -> bool:
-    if not repository or repository.startswith("file://"):
-        return True
-    try:
-        return is_loopback(urlsplit(repository).hostname or "")
-    except ValueError:
-        return False
 
 
 def _own_files(draft: _Draft, tokens: Mapping[str, str]) -> dict[str, File]:

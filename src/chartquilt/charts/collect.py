@@ -14,7 +14,7 @@ from chartquilt.base.text import decode
 from chartquilt.base.tree import LINK, File, Tree
 from chartquilt.charts.hollow import refuse_hollow
 from chartquilt.charts.ignore import excluded_by, read_rules
-from chartquilt.charts.read import BOM, Allowance, unpack
+from chartquilt.charts.read import BOM, OPENED_MARK, Allowance, opened_marks, unpack
 from chartquilt.tools.git import SUBMODULE_MARK
 
 FILE_BYTES = 5 * limits.MIB
@@ -51,8 +51,10 @@ class Collected:
                 file=label,
                 next="remove it, or list it in the chart's .helmignore",
             )
+        packaged = self.packaged or OPENED_MARK in files
+        files = files.changed({}, removed=[OPENED_MARK])
         paths = {name: self.paths[f"{path}/{name}"] for name in files} if self.paths else {}
-        return Collected(self.source, folder, f"{label}/", files, paths, packaged=self.packaged)
+        return Collected(self.source, folder, f"{label}/", files, paths, packaged=packaged)
 
 
 class SourceTree:
@@ -111,6 +113,8 @@ class _ChartWalk:
         ignore = source.tree.get(source.resolve(posixpath.join(folder, ".helmignore")))
         self.rules = read_rules(ignore.data if ignore else b"", f"{self.label}.helmignore")
         self.kept_folders = {"": True}
+        # No rule applies within an archive, and so none within a subchart that was one.
+        self.opened = tuple(p.removesuffix(OPENED_MARK) for p in opened_marks(source.below(folder)))
         self.links: set[str] = set()
         self.allowance = Allowance()
 
@@ -138,14 +142,15 @@ class _ChartWalk:
         tree, start = self.source.tree, len(posixpath.join(folder, ""))
         for real in self.source.below(folder):
             path = prefix + real[start:]
-            if not self.keeps_folder(path.rpartition("/")[0]):
+            is_opened = real.startswith(self.opened)
+            if not is_opened and not self.keeps_folder(path.rpartition("/")[0]):
                 continue
             if tree[real].mode == LINK:
                 yield from self.follow(real, path, via)
             elif real.endswith(f"/{SUBMODULE_MARK}"):
                 # Only a rule for its folder leaves a submodule out; one for dot files does not.
                 yield path, real
-            elif not excluded_by(self.rules, path, is_folder=False):
+            elif is_opened or not excluded_by(self.rules, path, is_folder=False):
                 self.allowance.spend([tree[real]], self.label)
                 yield path, real
 

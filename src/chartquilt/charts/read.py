@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import PurePosixPath
 from typing import Any
 
 from chartquilt.base import limits
@@ -20,6 +21,9 @@ NESTING = 32
 """Subcharts within subcharts."""
 
 BOM = b"\xef\xbb\xbf"
+
+OPENED_MARK = ".chartquilt-subchart"
+"""A source has this file in the folder of each subchart that `charts.opening` unpacked."""
 
 _FIRST = {"Chart.yaml": "0", "Chart.lock": "1", "values.yaml": "2", "values.schema.json": "3"}
 
@@ -89,6 +93,16 @@ def metadata_of(files: Tree, label: str) -> Metadata:
 def in_subchart(path: str) -> bool:
     """Return whether Helm takes the file at `path` for part of a subchart."""
     return path.startswith("charts/") and not path.endswith(".prov")
+
+
+def opened_marks(paths: Iterable[str]) -> list[str]:
+    """Return those of `paths` that mark a subchart as opened."""
+    return [path for path in paths if path.endswith(f"/{OPENED_MARK}")]
+
+
+def is_opened(path: str, tree: Tree) -> bool:
+    """Return whether `path` lies in a subchart that was opened, and so is on nobody's disk."""
+    return any(f"{folder}/{OPENED_MARK}" in tree for folder in PurePosixPath(path).parents)
 
 
 def subchart_entries(paths: Iterable[str]) -> list[str]:

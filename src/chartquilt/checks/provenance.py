@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from chartquilt.application import MANIFESTS, METADATA, Application, Provenance
 from chartquilt.charts.packaged import all_files
+from chartquilt.charts.read import is_opened
 from chartquilt.checks.findings import Finding, Location, Place
 from chartquilt.checks.locator import roots_of
 from chartquilt.patches.blame import blame
@@ -110,7 +111,7 @@ def _blamed(
     if writer:
         return replace(finding, patches=(writer.patch,), edit=Place(writer.file, writer.line))
     folder = project.config.sources[source].path
-    if folder is None or path not in patched.upstream:
+    if folder is None or path not in patched.upstream or is_opened(path, patched.upstream):
         return finding
     unpatched = _align(patched.tree[path].data, line, patched.upstream[path].data)
     return replace(finding, edit=Place(project.label(project.root / folder / path), unpatched))

@@ -84,10 +84,13 @@ def series_steps(old: ProjectState, new: ProjectState) -> list[SeriesStep]:
     """
     if old.states is None or new.states is None:
         return []
-    state = {name: old.state.get(name, goal) for name, goal in new.state.items()}
+    state, goals = dict(new.state), dict(new.state)
+    for name in new.state.keys() & old.state.keys():
+        state[name] = old.states.opened_like(name, old.state[name], new.state[name])
+        goals[name] = new.states.opened_like(name, new.state[name], old.state[name])
     same_tokens = old.states.build.project.config.tokens == new.states.build.project.config.tokens
     steps = [SeriesStep(Cause("upstream" if same_tokens else "values"), new.states.charts(state))]
-    for name, goal in new.state.items():
+    for name, goal in goals.items():
         old_paths, new_paths = _touched_paths(old, name), _touched_paths(new, name)
         for cause, reached in _source_steps(name, state[name], goal):
             # Where files move after patching, a patch's paths are not those of the charts.

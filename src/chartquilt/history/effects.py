@@ -3,8 +3,8 @@
 Objects are compared by their meaning, so a patch that only reorders labels has no effect. A
 release that renders only with the patch counts as changed by it.
 
-`judge_patches` answers for the steps of a diff. `has_effect` answers for two builds of a project,
-as a rebase has them.
+`judge_patches` answers for the steps of a diff. `with_and_without` and `may_change` answer for two
+builds of a project, as a rebase has them.
 """
 
 from __future__ import annotations
@@ -41,10 +41,12 @@ class Verdict:
     """Whether the effect shows only at the end of the series."""
 
 
-def has_effect(whole: Installation, without: Installation) -> bool:
-    """Return whether the patch that `whole` has and `without` lacks may change any release.
+def with_and_without(
+    whole: Installation, without: Installation
+) -> Iterator[tuple[str, RenderedState, RenderedState]]:
+    """Yield each release whose chart a patch changes: its label, and its objects without and with.
 
-    Where a release does not render with the patch, nothing shows the patch to be idle.
+    `whole` has the patch, and `without` lacks it. The quickest to render come first.
     """
     patched = {(release.namespace, release.name): release for release in whole.releases}
     for release in sorted(without.releases, key=lambda release: release.size):
@@ -52,16 +54,17 @@ def has_effect(whole: Installation, without: Installation) -> bool:
         if release.chart is None or (twin and twin.chart == release.chart):
             continue
         if twin is None or twin.chart is None:
-            return True
+            yield release.label, RenderedState(), RenderedState(error="it has no chart")
+            continue
         state = ReleaseState(whole, twin, twin.chart)
         renderer = Renderer(state)
-        after = renderer.rendered(state)
-        if after.error:
-            return True
         before = renderer.rendered(ReleaseState(without, release, release.chart))
-        if _judge_left_out(release.name, before, after).effect == "changes":
-            return True
-    return False
+        yield release.label, before, renderer.rendered(state)
+
+
+def may_change(before: RenderedState, after: RenderedState) -> bool:
+    """Return whether a patch may change a release. A failed render does not show it to be idle."""
+    return bool(before.error or after.error) or _differ(before, after)
 
 
 def judge_patches(

@@ -14,9 +14,12 @@ from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
 from chartquilt.charts.assemble import assemble, chart_folders
 from chartquilt.charts.chart import Chart
+from chartquilt.charts.opening import open_subcharts
+from chartquilt.charts.read import opened_marks
 from chartquilt.patches.apply import Step, apply_patch
 from chartquilt.patches.series import Entry
 from chartquilt.pipeline import Pipeline
+from chartquilt.sources.arrange import Arranged
 
 ChartFolder = tuple[str, str]
 """A source's name and a chart's folder in it. A patch may rename the chart, but not this."""
@@ -64,6 +67,19 @@ class States:
             name: SourceState(patched.upstream, self.build.series[name].entries)
             for name, patched in self.build.patched.items()
         }
+
+    def opened_like(self, source: str, state: SourceState, other: SourceState) -> SourceState:
+        """Return `state` with the subcharts opened that the patches of `other` reach.
+
+        Otherwise the first patch to a subchart would look like a new upstream.
+        """
+        if state.upstream is other.upstream:
+            return state
+        marks = [path for path in opened_marks(other.upstream) if path not in state.upstream]
+        if not marks:
+            return state
+        series, sources = self.build.series[source], self.build.sources
+        return replace(state, upstream=open_subcharts(state.upstream, series, sources, marks))
 
     def apply(self, source: str, state: SourceState) -> list[Step] | None:
         """Apply each patch of `state` in turn. Return None if one does not apply."""
@@ -116,12 +132,14 @@ class States:
         charts: dict[ChartFolder, Chart | str] = {}
         for name, tree in patched.items():
             try:
-                trees[name] = self.build.arrangements[name].apply(tree).tree
+                trees[name] = self.build.arrangements[name].apply(tree)
             except ChartquiltError as error:
                 for chart in self.build.charts:
                     if chart.source == name:
                         charts[name, chart.folder] = error.message
-        folders = [(name, path) for name in trees for path in self._chart_paths(name, trees[name])]
+        folders = [
+            (name, path) for name in trees for path in self._chart_paths(name, trees[name].tree)
+        ]
         try:
             charts.update(self._assemble_together(folders, trees))
         except ChartquiltError:
@@ -138,7 +156,7 @@ class States:
             return tuple(path for path in final if posixpath.join(path, "Chart.yaml") in tree)
 
     def _assemble_alone(
-        self, folder: ChartFolder, folders: list[ChartFolder], trees: Mapping[str, Tree]
+        self, folder: ChartFolder, folders: list[ChartFolder], trees: Mapping[str, Arranged]
     ) -> Chart | str:
         """Assemble one chart with its dependencies, so that another's fault does not stop it."""
         todo = [chart for chart in self.build.charts if (chart.source, chart.folder) == folder]
@@ -153,7 +171,7 @@ class States:
             return f"{error.file}: {error.message}" if error.file else error.message
 
     def _assemble_together(
-        self, folders: Collection[ChartFolder], trees: Mapping[str, Tree]
+        self, folders: Collection[ChartFolder], trees: Mapping[str, Arranged]
     ) -> dict[ChartFolder, Chart]:
         """Assemble as a build would if its configuration named just these charts."""
         project = self.build.project

@@ -10,7 +10,8 @@ from msgspec import structs
 
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import Tree
-from chartquilt.charts.assemble import Download, assemble
+from chartquilt.charts.assemble import assemble
+from chartquilt.charts.dependencies import Download
 from chartquilt.charts.packaged import PackagedChart, package
 from chartquilt.charts.read import metadata_of
 from chartquilt.flux.read.files import ProjectFiles
@@ -20,6 +21,7 @@ from chartquilt.render.chart_source import chart_source
 from chartquilt.render.kustomize import FluxTree
 from chartquilt.render.repository import BOOTSTRAP
 from chartquilt.render.stores import reference_to, stores_of
+from chartquilt.sources.arrange import Arranged
 from chartquilt.yaml.data import dig
 
 ChartFolders = dict[tuple[str, str], tuple[str, Tree]]
@@ -67,5 +69,5 @@ def package_folder(project: Project, folder: str, files: Tree, download: Downloa
     """Return the chart in `folder` of `files`, as if it were a source that nothing changes."""
     sources = {"repository": Source(path=".", charts=(folder,))}
     alone = replace(project, config=structs.replace(project.config, sources=sources, tokens={}))
-    (chart,) = assemble(alone, {"repository": files}, download, as_flux=True)
+    (chart,) = assemble(alone, {"repository": Arranged(files, {})}, download, as_flux=True)
     return package(chart)

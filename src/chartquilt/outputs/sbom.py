@@ -22,10 +22,11 @@ from chartquilt.base.text import printable_json
 from chartquilt.base.tree import Tree
 from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import PackagedChart, package
-from chartquilt.charts.read import LoadedChart, metadata_of
+from chartquilt.charts.read import LoadedChart, is_opened, metadata_of
 from chartquilt.kube.images import canonical_image, image_problem
 from chartquilt.outputs.image_list import image_uses
 from chartquilt.patches.apply import Step
+from chartquilt.project.lock import ChartPin
 from chartquilt.render.installation import Installation
 from chartquilt.sources.load import Sources
 from chartquilt.starlingx.plugin_contents import UNBUILT, plugins_in
@@ -142,7 +143,10 @@ class ChartHistory:
             name, version = about.name, about.version
         ancestor: Component = {"type": "application", "name": name, "version": version}
         source = self._provenance.project.config.sources[chart.source]
-        if address := source.git or source.archive or source.helm:
+        if pin := self._download_of(chart, name, version):
+            origin = {"type": "distribution", "url": _url(pin.repository)}
+            ancestor["externalReferences"] = [origin | {"hashes": _hashes(pin.sha256)}]
+        elif address := source.git or source.archive or source.helm:
             identity = self._sources.identity(chart.source)
             url = _url(address)
             place: dict[str, Any] = {"type": "vcs" if source.git else "distribution", "url": url}
@@ -152,6 +156,14 @@ class ChartHistory:
                 place["hashes"] = _hashes(identity)
             ancestor["externalReferences"] = [place]
         return _without_empty(ancestor)
+
+    def _download_of(self, chart: Chart, name: str, version: str) -> ChartPin | None:
+        """Return the pin of a subchart that was downloaded for its patches."""
+        if is_opened(self._chart_yaml(chart), self._provenance.patched[chart.source].upstream):
+            for pin in sorted(self._sources.pins.used, key=repr):
+                if isinstance(pin, ChartPin) and (pin.chart, pin.version) == (name, version):
+                    return pin
+        return None
 
 
 def _chart_ref(chart: PackagedChart) -> str:

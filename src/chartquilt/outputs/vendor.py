@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -10,11 +11,11 @@ from functools import partial
 from pathlib import Path
 
 from chartquilt.base import disk
-from chartquilt.base.errors import ChartquiltError, UsageError
+from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
 from chartquilt.base.text import decode
 from chartquilt.base.tree import LINK, File, Tree
 from chartquilt.charts.chart import Chart
-from chartquilt.charts.read import BOM, metadata_of
+from chartquilt.charts.read import BOM, OPENED_MARK, metadata_of
 from chartquilt.outputs.folders import OutputFolder, refuse_loss, replace_folders
 from chartquilt.project.line_ends import tree_as_committed
 from chartquilt.project.project import Project
@@ -33,37 +34,70 @@ class VendoredChart:
     """By path: ``missing``, ``extra``, ``changed`` or ``mode``."""
 
 
+def places(
+    charts: Sequence[Chart], to: str | None, into: str | None
+) -> tuple[Path, dict[Path, Chart]]:
+    """Return the folder that holds the charts' folders, and each chart by its own.
+
+    That is the folder of its name below `to`, or for a single chart the folder `into`.
+    """
+    if not into:
+        return Path(to or ""), _folders_below(Path(to or ""), charts)
+    if len(charts) != 1:
+        names = " | ".join(chart.name for chart in charts)
+        raise UsageError("--into takes one chart", next=f"add --chart {names}")
+    folder = Path(os.path.abspath(into)) if Path(into).name in ("", "..") else Path(into)
+    return folder.parent, {folder: charts[0]}
+
+
+def _folders_below(to: Path, charts: Sequence[Chart]) -> dict[Path, Chart]:
+    folders: dict[Path, Chart] = {}
+    for chart in charts:
+        if folders.setdefault(to / chart.name, chart) is not chart:
+            raise ChartquiltError(
+                f"two charts are called {chart.name}, and both would be written to "
+                f"{to / chart.name}",
+                next="rename one with its source's chartNames, or leave it out with charts",
+            )
+    return folders
+
+
+def charts_named(charts: Sequence[Chart], names: Collection[str]) -> list[Chart]:
+    """Return the charts with these `names`; all of them if there are no names."""
+    known = [chart.name for chart in charts]
+    for name in names:
+        if name not in known:
+            raise UsageError(f"there is no chart {name!r}{did_you_mean(name, known)}")
+    return [chart for chart in charts if not names or chart.name in names]
+
+
 def compare_vendored(
     project: Project,
     charts: Sequence[Chart],
+    folders: Mapping[Path, Chart],
     trees: Mapping[str, Tree],
     to: Path,
     also_read: Collection[str],
 ) -> tuple[list[VendoredChart], list[Path]]:
-    """Compare each chart with its folder below `to`, and list what a killed run left there.
+    """Compare each chart with its folder in `to`, and list what a killed run left there.
 
-    `trees` are the sources, patched. A folder that is not safe to replace is an error.
+    `charts` are all of the project's, and `trees` are their sources, patched. A folder that is
+    not safe to replace is an error.
     """
     if to.exists() and not to.is_dir():
         raise UsageError(f"--to names {to}, which is not a folder")
-    found: dict[str, VendoredChart] = {}
+    found = []
     with disk.locked(to) if to.is_dir() else nullcontext():
-        for chart in charts:
-            path = to / chart.name
-            if chart.name in found:
-                raise ChartquiltError(
-                    f"two charts are called {chart.name}, and both would be written to {path}",
-                    next="rename one with its source's chartNames, or leave it out with charts",
-                )
+        for path, chart in folders.items():
             _refuse_place(project, charts, path)
             files = chart_files(chart, trees)
-            folder = OutputFolder(path, files, partial(_why_foreign, path))
+            folder = OutputFolder(path, files, partial(_why_foreign, path, chart.name))
             refuse_loss(project, folder, also_read)
             present = disk.read_folder(path) if path.is_dir() else Tree()
             if present and present != files:
                 present = tree_as_committed(path, present)
-            found[chart.name] = VendoredChart(folder, dict(_differences(files, present)))
-        return list(found.values()), disk.leftovers(to)
+            found.append(VendoredChart(folder, dict(_differences(files, present))))
+        return found, disk.leftovers(to)
 
 
 def write_vendored(
@@ -86,6 +120,7 @@ def chart_files(chart: Chart, trees: Mapping[str, Tree]) -> Tree:
     tree = trees[chart.source]
     own = tree.under(tree.resolve(chart.folder))
     files = {path: file for path, file in own.items() if not _is_link_out_of(own, path)}
+    files.pop(OPENED_MARK, None)
     for path, real in chart.paths.items():
         if path not in files and not any(str(up) in files for up in Path(path).parents):
             files[path] = tree[real]
@@ -178,12 +213,12 @@ def _refuse_place(project: Project, charts: Sequence[Chart], folder: Path) -> No
             )
 
 
-def _why_foreign(folder: Path, present: set[str]) -> str | None:
-    """A vendored chart's folder holds the chart whose name it has."""
+def _why_foreign(folder: Path, chart: str, present: set[str]) -> str | None:
+    """Return why `folder` is no earlier copy of the chart with the name `chart`, if it is not."""
     if "Chart.yaml" not in present:
         return "this is no chart's folder, as it lacks a Chart.yaml"
     file = folder / "Chart.yaml"
     name = dig_text(yamlread.load(disk.read_file(file), str(file), scalars.as_typed), "name")
-    if name != folder.name:
-        return f"the folder holds the chart {name or 'without a name'}, and not {folder.name}"
+    if name != chart:
+        return f"the folder holds the chart {name or 'without a name'}, and not {chart}"
     return None

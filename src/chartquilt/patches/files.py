@@ -151,13 +151,27 @@ class Draft:
         parents = [str(parent) for parent in PurePosixPath(path).parents]
         links = [p for p in parents if (file := self.get(p)) and file.mode == LINK]
         alike = [p for p in self.tree if p.endswith(f"/{path}") or path.endswith(f"/{p}")]
+        subchart = self._subchart_of(path)
         if links:
             details = [f"{links[0]} is a symbolic link, which a patch does not follow"]
-        elif alike and not present:
+        elif subchart and not self.get(f"{subchart}/Chart.yaml"):
+            details = [
+                f"{subchart} is no subchart that its chart holds or downloads",
+                "a patch names a subchart by its own name, not by an alias",
+                "a dependency that the project supplies is patched in its own folder",
+            ]
+        elif alike and not present and not subchart:
             details = [f"the source has {max(alike, key=len)}: is -p{self.strip} right?"]
         else:
             details = [PRESENT] if present else []
         return Mismatch(f"there is no file {path} to patch", line=section.line, details=details)
+
+    def _subchart_of(self, path: str) -> str | None:
+        """Return the innermost folder of `path` that lies in the ``charts`` of a chart."""
+        for folder in PurePosixPath(path).parents:
+            if folder.parent.name == "charts" and self.get(str(folder.parents[1] / "Chart.yaml")):
+                return str(folder)
+        return None
 
     def _write(
         self, section: Section, path: str, origin: str | None, file: File | None, seen: int

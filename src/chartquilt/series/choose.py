@@ -12,6 +12,7 @@ from pathlib import Path
 
 from chartquilt.base import disk
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
+from chartquilt.charts.opening import load_upstream
 from chartquilt.patches.series import read_series
 from chartquilt.project.project import Project
 from chartquilt.series.session import Session
@@ -98,12 +99,16 @@ def source_to_rebase(project: Project, named: str | None, revision: str | None) 
         return project.patched_source(None)
     with disk.scratch() as scratch:
         earlier = project_at(project.file, revision, scratch, flag="--from")
-        then, now = Sources(earlier), Sources(project)
         kept = (name for name in names if name in earlier.config.sources)
-        moved = [name for name in kept if then.identity(name) != now.identity(name)]
+        moved = [name for name in kept if _digest(earlier, name) != _digest(project, name)]
     return _only(
         moved or names, f"{'several have' if moved else 'none has'} moved since {revision}"
     )
+
+
+def _digest(project: Project, source: str) -> str:
+    """Return the digest of a source's upstream, with the subcharts that its patches reach."""
+    return load_upstream(Sources(project), read_series(project, source)).digest
 
 
 def _only(sources: list[str], problem: str) -> str:

@@ -21,10 +21,11 @@ from chartquilt.patches.apply import Patched, Step
 from chartquilt.render.installation import Installation
 from chartquilt.rules.unused_value import unread_overrides
 from chartquilt.series.conflict import some
-from chartquilt.series.effects import Changes, idle_patches, vanished_objects
+from chartquilt.series.effects import vanished_objects
 from chartquilt.series.lines import significant
 from chartquilt.series.renames import Renames, chart_of
 from chartquilt.series.trial import Trial
+from chartquilt.series.weakened import Changes, weakened_patches
 from chartquilt.yaml.data import KeyPath, dig, spell_path
 
 _WORKLOAD_KIND = re.compile(
@@ -53,7 +54,7 @@ def find_drift(
         drift += _failing_profiles(trial, old.tree, tree)
         drift += _versions_behind(trial, old.tree, tree)
         drift += vanished_objects(trial, old.tree, tree)
-        drift += idle_patches(trial, old, tree, changes)
+        drift += weakened_patches(trial, old, tree, changes)
         overrides = _dead_overrides(trial, old.tree, tree)
         for name, template, line in _missed_objects(trial, old, tree):
             if not any(name == patch and path.endswith(template) for patch, path in missed):

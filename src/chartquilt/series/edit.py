@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +11,10 @@ from msgspec.structs import replace as changed
 
 from chartquilt.base import progress
 from chartquilt.base.errors import ChartquiltError, UsageError
-from chartquilt.base.tree import Tree
+from chartquilt.base.tree import Tree, inside
+from chartquilt.charts.assemble import charts_in
+from chartquilt.charts.opening import load_upstream, open_all
+from chartquilt.charts.read import opened_marks
 from chartquilt.patches.apply import apply_patch, apply_series
 from chartquilt.patches.model import Mismatch
 from chartquilt.patches.series import Series, read_series
@@ -25,7 +29,7 @@ from chartquilt.series.repository import Commit
 from chartquilt.series.session import Session, records_of
 from chartquilt.series.shelf import TAG
 from chartquilt.series.worktree import WorkTree
-from chartquilt.sources.load import load_source
+from chartquilt.sources.load import Sources
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,9 @@ class Inputs:
     def read(cls, project: Project, source: str, upstream: Tree | None = None) -> Inputs:
         """Read them from the project. `upstream` stands in for the files of the source's pin."""
         series, fuzz = read_series(project, source), project.config.sources[source].fuzz
-        return cls(series, load_source(project, source) if upstream is None else upstream, fuzz)
+        if upstream is None:
+            upstream = load_upstream(Sources(project), series)
+        return cls(series, upstream, fuzz)
 
     def began(self, session: Session) -> bool:
         """Whether `session` was made from this very series and upstream."""
@@ -74,10 +80,19 @@ def edit(project: Project, source: str, *, fresh: bool = False) -> Path:
             then = work.command("edit", "--continue") if session.stop else work.command("save")
             progress.say(f"{work.label} has unsaved work, and is left as it is; next: {then}")
             return work.folder
-    elif session and inputs.began(session) and not session.stop:
-        return work.folder
-    _apply_rest(work, inputs.start(work, inputs.upstream), inputs, inputs.upstream)
+        session = None
+    base = _with_every_subchart(project, inputs)
+    is_whole = all((work.folder / mark).exists() for mark in opened_marks(base))
+    if not (session and inputs.began(session) and not session.stop and is_whole):
+        _apply_rest(work, inputs.start(work, base), inputs, base)
     return work.folder
+
+
+def _with_every_subchart(project: Project, inputs: Inputs) -> Tree:
+    """Return the upstream with all subcharts opened, so that a first patch can be made to any."""
+    named = project.config.sources[inputs.series.source].charts
+    charts = charts_in(inputs.upstream) if named is None else [inside(one) or "" for one in named]
+    return open_all(inputs.upstream, inputs.series, Sources(project), charts)
 
 
 def resume(project: Project, source: str, *, skip: bool = False) -> Path:
@@ -110,16 +125,30 @@ def save(project: Project, source: str) -> SeriesUpdate:
     upstream, commits = conflict.resolved(work, session, skip=False)
     require_finished(work, commits)
     plan = plan_series(project, inputs.series, _with_own_messages(commits, session, inputs.series))
-    if upstream.digest != inputs.upstream.digest:
-        try:
-            apply_series(inputs.upstream, plan.series, inputs.fuzz)
-        except Mismatch:
-            _require_current(work, session, inputs)
+    # The new series may reach other subcharts, or ask for other versions of them.
+    needed = load_upstream(Sources(project), plan.series)
+    try:
+        if needed.digest != upstream.digest:
+            apply_series(needed, plan.series, inputs.fuzz)
+        if inputs.began(session) and _holds_subcharts(upstream, needed):
+            session = changed(session, upstream=needed.digest)
+    except Mismatch as error:
+        _require_current(work, session, inputs)
+        progress.warn(
+            f"{error.file} does not fit the version of a subchart that the build uses: "
+            f"{error.message}\nnext: {work.command('rebase', '--from HEAD')}"
+        )
     messages = {commit.id: commit.message for commit in commits}
     records = records_of([replace(one, message=messages[one.id]) for one in plan.commits])
     saved = changed(session, head=work.head(), records=records, saved=True)
     work.publish(changed(saved, series=plan.series.digest), plan.files)
     return plan
+
+
+def _holds_subcharts(tree: Tree, needed: Tree) -> bool:
+    """Return whether `tree` has each subchart that is opened in `needed`, in the same version."""
+    charts = (posixpath.join(posixpath.dirname(m), "Chart.yaml") for m in opened_marks(needed))
+    return all(tree.get(path) == needed.get(path) for path in charts)
 
 
 def _with_own_messages(commits: list[Commit], session: Session, series: Series) -> list[Commit]:

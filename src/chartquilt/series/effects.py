@@ -1,27 +1,17 @@
-"""What a new upstream does to the rendered objects: those that vanish, and patches left idle."""
+"""The rendered objects that vanish with a new upstream."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator
 
-from chartquilt.base import parallel
-from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import count
 from chartquilt.base.tree import Tree
-from chartquilt.history.effects import has_effect
 from chartquilt.kube.resource import Resource
 from chartquilt.kube.workloads import pod_template_path
-from chartquilt.patches.apply import Patched
 from chartquilt.render.installation import Rendered
 from chartquilt.render.release import Release
 from chartquilt.series.conflict import some
-from chartquilt.series.merge import undo
-from chartquilt.series.repository import differing
-from chartquilt.series.trial import Trial, following_versions
-
-Changes = Mapping[str, tuple[Tree, Tree]]
-"""By the name of each rebased patch: the source before it, and after it."""
+from chartquilt.series.trial import Trial
 
 _MOST_OBJECTS = 6
 
@@ -91,31 +81,3 @@ def _gone_objects(before: Rendered, after: Rendered) -> Iterator[tuple[Resource,
         heirs = [other for other in added if are_alike(resource, other)]
         is_clear = len(heirs) == 1 and sum(are_alike(other, heirs[0]) for other in gone) == 1
         yield resource, heirs[0] if is_clear else None
-
-
-def idle_patches(trial: Trial, old: Patched, new: Tree, changes: Changes) -> list[str]:
-    """Return a line for each patch that had an effect before the rebase, and has none now."""
-    steps = {step.entry.name: (step.before, step.after) for step in old.steps}
-
-    def is_idle(name: str) -> bool:
-        with suppress(ChartquiltError):  # If it cannot be taken out, something needs it.
-            if name in steps and not _has_effect(trial, new, *changes[name]):
-                return _has_effect(trial, old.tree, *steps[name])
-        return False
-
-    idle = parallel.in_threads(is_idle, changes, "trying each patch")
-    return [
-        f"{name} has lost its effect: no object depends on its changes to "
-        + some(differing(*changes[name]))
-        for name, is_lost in zip(changes, idle, strict=True)
-        if is_lost
-    ]
-
-
-def _has_effect(trial: Trial, whole: Tree, before: Tree, after: Tree) -> bool:
-    """Return whether the patch from `before` to `after` has an effect on the `whole` series."""
-    without = trial.workspace(undo(whole, before, after))
-    return any(
-        has_effect(trial.app(whole, profile), following_versions(without.app(profile)))
-        for profile in trial.profiles
-    )

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from chartquilt.base import parallel, progress, settings
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
-from chartquilt.base.tree import Tree
 from chartquilt.charts.assemble import assemble
+from chartquilt.charts.opening import load_upstream
 from chartquilt.outputs.output import output_type
 from chartquilt.patches.apply import apply_series
 from chartquilt.patches.model import Mismatch
@@ -15,7 +15,7 @@ from chartquilt.patches.series import read_series
 from chartquilt.project.lock import FILE_NAME, Pin, describe, write_lock
 from chartquilt.project.project import Project
 from chartquilt.project.revisions import with_revisions
-from chartquilt.sources.arrange import arrangement
+from chartquilt.sources.arrange import Arranged, arrangement
 from chartquilt.sources.load import Sources
 from chartquilt.sources.pins import name_of
 
@@ -50,10 +50,10 @@ def _all_pins(project: Project, sources: Sources) -> frozenset[Pin]:
     project = with_revisions(project, app=False)
     configured = project.config.sources
 
-    def prepare(name: str) -> Tree:
+    def prepare(name: str) -> Arranged:
         series = read_series(project, name)
-        patched = apply_series(sources.tree(name), series, configured[name].fuzz)
-        return arrangement(project, name).apply(patched.tree).tree
+        patched = apply_series(load_upstream(sources, series), series, configured[name].fuzz)
+        return arrangement(project, name).apply(patched.tree)
 
     trees = parallel.in_threads(prepare, configured, "fetching sources")
     charts = assemble(project, dict(zip(configured, trees, strict=True)), sources.dependency)
@@ -77,12 +77,15 @@ def _one_pin(project: Project, sources: Sources, name: str) -> frozenset[Pin]:
     try:
         dependencies = {pin for pin in _all_pins(project, sources) if not pin.source}
     except ChartquiltError as error:
-        if not source:
+        moved = {pin for pin in sources.pins.used if name_of(project, pin) == name}
+        if not source and not (moved and isinstance(error, Mismatch)):
             raise
         # The pin must be able to move first, so that patch.rebase --from can follow it.
-        progress.warn(f"the pins of dependencies stay as they are, because of: {error.message}")
+        which = "the pins of dependencies" if source else "the other pins"
+        progress.warn(f"{which} stay as they are, because of: {error.message}")
         if isinstance(error, Mismatch):
             progress.say("next: chartquilt patch.rebase --from REVISION, and then lock again")
-        dependencies = {pin for pin in before if not pin.source}
+        pins = before if source else sources.pins.with_unreached
+        dependencies = {pin for pin in pins if not pin.source}
     own = {pin for pin in sources.pins.used if pin.source == name}
     return frozenset({pin for pin in before if pin.source not in ("", name)} | own | dependencies)

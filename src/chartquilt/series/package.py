@@ -74,7 +74,7 @@ def move_package(
             change = f"Move to upstream {' '.join(target.split())}."
             date = email.utils.formatdate(localtime=True)
             files[package.changelog_file] = upversion.changelog_with(
-                package, version, change, _author(project.root), date
+                package, version, change, packager(project.root), date
             )
         stamps = _stamps(project, source, package, version)
         progress.say(f"package {package.folder.name}: version {current} becomes {version}")
@@ -125,8 +125,8 @@ def _stamps(project: Project, source: str, package: Package, version: str) -> di
     return {}
 
 
-def _author(folder: Path) -> str:
-    """Return who signs the changelog: the user that Debian's variables name, else git's."""
+def packager(folder: Path) -> str:
+    """Return who signs what we write: the user that Debian's variables name, else git's."""
 
     def setting(variable: str, key: str) -> str:
         value = os.environ.get(variable) or run_git(folder, "config", key, check=False).text

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace as with_fields
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -13,10 +14,12 @@ import msgspec
 from msgspec.structs import replace
 
 from chartquilt.base import cache, disk, progress, settings as run_settings, text
-from chartquilt.base.errors import UsageError
+from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.text import encode_like
 from chartquilt.base.tree import Tree
+from chartquilt.charts.opening import load_upstream, open_subcharts
 from chartquilt.debian import upversion
+from chartquilt.patches.series import read_series
 from chartquilt.project import lock
 from chartquilt.project.project import Project, parse_project
 from chartquilt.series import address
@@ -24,6 +27,7 @@ from chartquilt.series.package import move_package
 from chartquilt.series.stamps import ChartChange
 from chartquilt.sources import archives
 from chartquilt.sources.load import Sources
+from chartquilt.sources.newest import pinned_version
 from chartquilt.sources.revision import project_at
 from chartquilt.tools.download import download, public
 from chartquilt.yaml import nodes as yamlnodes, write as yamlwrite
@@ -44,6 +48,8 @@ class Move(msgspec.Struct, frozen=True):
     accept_deletions: bool = False
     keeps_credentials: bool = False
     """Whether the new archive's URL takes over the credentials that the configuration has."""
+    subcharts: tuple[lock.ChartPin, ...] = ()
+    """The new upstream's dependencies that were downloaded, as patches reach them."""
 
     @property
     def pin(self) -> lock.Pin | None:
@@ -62,7 +68,7 @@ def find_move(project: Project, source: str, to: str | None) -> tuple[Move, Tree
     """Return what ``--to`` means today, and the files there. Without it, the pin stays."""
     config = project.config.sources[source]
     settings = {} if to is None else _settings_for(project, source, to)
-    to = to or config.ref or config.chart_version or config.path or public(config.archive or "")
+    to = to or pinned_version(config)
     move = Move(public(to), settings)
     sources = Sources(_project_with(project, source, settings), relock=bool(settings))
     tree = sources.tree(source)
@@ -73,6 +79,10 @@ def find_move(project: Project, source: str, to: str | None) -> tuple[Move, Tree
             move = replace(move, archive=pin)
         case lock.ChartPin() as pin:
             move = replace(move, chart=pin)
+    pinned = Sources(project)
+    tree = open_subcharts(tree, read_series(project, source), pinned)
+    used = (pin for pin in pinned.pins.used if isinstance(pin, lock.ChartPin))
+    move = replace(move, subcharts=tuple(sorted(used, key=lock.describe)))
     return _without_credentials(move, config.archive or ""), tree
 
 
@@ -111,9 +121,9 @@ def load_moved(project: Project, source: str, move: Move) -> Tree:
     sources = Sources(
         _project_with(project, source, _new_settings(project, source, move)), relock=True
     )
-    if move.pin:
-        sources.pins.use(move.pin)
-    return sources.tree(source)
+    for pin in filter(None, (move.pin, *move.subcharts)):
+        sources.pins.use(pin)
+    return load_upstream(sources, read_series(project, source))
 
 
 def upstream_at(project: Project, source: str, revision: str) -> tuple[str, Tree]:
@@ -123,7 +133,13 @@ def upstream_at(project: Project, source: str, revision: str) -> tuple[str, Tree
         if source not in earlier.config.sources:
             raise UsageError(f"revision {revision} has no source {source}", next="name a later one")
         assert earlier.at is not None
-        return earlier.at[1], Sources(earlier).tree(source)
+        sources, series = Sources(earlier), read_series(project, source)
+        # The old series says which version of each subchart today's patches were made for.
+        then = series
+        with suppress(ChartquiltError):
+            then = read_series(earlier, source)
+        tree = open_subcharts(load_upstream(sources, then), series, sources)
+        return earlier.at[1], tree
 
 
 def plan_move(
@@ -147,8 +163,12 @@ def plan_move(
     locked = lock.read_lock(project)
     others = frozenset(pin for pin in locked if pin.source != source)
     floats = move.chart or (move.git and move.git.ref.lower() != move.git.commit)
+    pins = locked
     if move.pin and move.pin not in locked and (floats or others != locked):
-        files[project.root / lock.FILE_NAME] = lock.lock_bytes(others | {move.pin})
+        pins = others | {move.pin}
+    pins = pins.union(move.subcharts)
+    if pins != locked:
+        files[project.root / lock.FILE_NAME] = lock.lock_bytes(pins)
     return PlannedMove(files, package.stamps.get("version", project.config.sources[source].version))
 
 

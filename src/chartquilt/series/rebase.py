@@ -11,6 +11,7 @@ from msgspec.structs import replace as changed
 
 from chartquilt.base import progress
 from chartquilt.base.errors import ChartquiltError, UsageError
+from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
 from chartquilt.patches.apply import apply_series
 from chartquilt.patches.model import Mismatch
@@ -18,7 +19,6 @@ from chartquilt.project import journal
 from chartquilt.project.project import Project
 from chartquilt.series import conflict, edit, pin, stamps
 from chartquilt.series.drift import find_drift
-from chartquilt.series.effects import Changes
 from chartquilt.series.export import plan_series
 from chartquilt.series.layout import SeriesUpdate, describe_files
 from chartquilt.series.merge import DELETION_ACCEPTED, Outcome, merge_patch
@@ -37,6 +37,7 @@ from chartquilt.series.session import (
     records_of,
 )
 from chartquilt.series.trial import Trial
+from chartquilt.series.weakened import Changes, weakened_patches
 from chartquilt.series.worktree import WorkTree
 from chartquilt.tools.download import public
 
@@ -62,13 +63,28 @@ def preview(
     rebase = _begin(project, source, to, since, accept_deletions)
     outcomes = rebase.replay(0, rebase.new, whole=True)
     remarks = tuple(map(_result_of, outcomes))
-    if any(outcome.conflicts for outcome in outcomes):
-        return Summary(remarks)
-    changes = {outcome.name: (outcome.onto, outcome.tree()) for outcome in outcomes}
+    merged = [outcome for outcome in outcomes if not outcome.conflicts]
+    changes = {outcome.name: (outcome.onto, outcome.tree()) for outcome in merged}
+    changes = {name: pair for name, pair in changes.items() if differing(*pair)}
     tree = outcomes[-1].tree() if outcomes else rebase.new
+    if len(merged) < len(outcomes):
+        # The rest of the drift depends on how the conflicts are resolved.
+        faults = rebase.trial.new_faults(tree, rebase.old.tree)
+        if failing := sorted(one.release or "all" for one in faults if not one.duplicate):
+            progress.warn(
+                "effects are not compared in the releases that do not render with the conflicts "
+                f"unresolved: {conflict.some(failing)}"
+            )
+        return Summary(remarks, tuple(weakened_patches(rebase.trial, rebase.old, tree, changes)))
     steps = zip(rebase.old.steps, remarks, strict=True)
     rebase.moved_files(tree, [step.entry.path for step, one in steps if one.verdict != CLEAN])
     return Summary(remarks, rebase.drift(tree, changes))
+
+
+def results_on(project: Project, source: str, to: str | None) -> tuple[PatchResult, ...]:
+    """Return what a rebase onto `to` would do with each patch, and change nothing."""
+    rebase = _begin(project, source, to, None, False)
+    return tuple(map(_result_of, rebase.replay(0, rebase.new, whole=True)))
 
 
 def start(
@@ -193,11 +209,15 @@ class _Rebase:
         self, project: Project, source: str, move: pin.Move, new: Tree, old: Tree | None
     ) -> None:
         self.project, self.source, self.move, self.new = project, source, move, new
-        self.work = WorkTree(project, source)
         self.inputs = edit.Inputs.read(project, source, old)
         self.old = apply_series(self.inputs.upstream, self.inputs.series, self.inputs.fuzz)
         self.renames = Renames(self.old.upstream, new)
         self.trial = Trial(project, source)
+
+    @lazy
+    def work(self) -> WorkTree:
+        """The work tree. Asking for it makes ``build/``, which a dry run must not."""
+        return WorkTree(self.project, self.source)
 
     def require_rendering(self, name: str, commits: list[Commit]) -> None:
         """Refuse the resolution of the patch `name` if a release stops rendering with it."""

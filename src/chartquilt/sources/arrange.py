@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import posixpath
 import stat
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from chartquilt.base import cache
-from chartquilt.base.errors import UsageError, did_you_mean
+from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
 from chartquilt.base.tree import EXECUTABLE, LINK, REGULAR, File, Tree, inside
 from chartquilt.project.project import Project
+from chartquilt.yaml import read as yamlread
+from chartquilt.yaml.data import dig_list, dig_text
 
 _OWN = "source:"
 
@@ -34,6 +37,10 @@ class Arranged:
     tree: Tree
     moved: dict[str, FileOrigin]
     """Where each copied, extended or renamed file came from."""
+    excluded: Tree = field(default_factory=Tree)
+    """The files that `exclude` took out."""
+    unwanted: frozenset[str] = frozenset()
+    """Each ``<chart>/charts/<name>`` that `exclude` names, where a dependency is not there yet."""
 
     def origin(self, path: str) -> str:
         """Return the path before renaming, or the project's file that `path` was copied from."""
@@ -88,10 +95,11 @@ class Arrangement:
             for below in taken:
                 del files[_join(self._inside(old, ("rename", old)), below)]
             self._put(files, taken, old, new, ("rename", old))
-        for path in self._excluded(files, source.exclude):
-            del files[path]
+        paths, unwanted = self._excluded(files, source.exclude)
+        excluded = Tree({path: files.pop(path)[0] for path in paths})
         moved = {path: origin for path, (_, origin) in files.items() if origin != FileOrigin(path)}
-        return Arranged(Tree({path: file for path, (file, _) in files.items()}), moved)
+        tree = Tree({path: file for path, (file, _) in files.items()})
+        return Arranged(tree, moved, excluded, frozenset(unwanted))
 
     def _error(self, at: tuple[str, str | int], problem: str) -> UsageError:
         return self.project.error(("sources", self.name, *at), problem)
@@ -137,15 +145,21 @@ class Arrangement:
         origin = replace(origin, appended=(file.data.count(b"\n"), its_origin))
         files[self._inside(target, at)] = File(file.data + more.data, file.mode), origin
 
-    def _excluded(self, paths: Iterable[str], globs: Sequence[str]) -> set[str]:
+    def _excluded(self, files: _Files, globs: Sequence[str]) -> tuple[set[str], set[str]]:
+        """Return the files that `globs` name, and the dependencies that they name instead."""
         excluded: set[str] = set()
+        unwanted: set[str] = set()
         for index, glob in enumerate(globs):
             parts = self._inside(glob, ("exclude", index)).split("/")
-            matched = [path for path in paths if _matches(parts, path.split("/"))]
-            if not matched and glob not in self.project.optional_excludes.get(self.name, ()):
-                raise self._error(("exclude", index), f"is {glob}, which matches nothing")
+            matched = [path for path in files if _matches(parts, path.split("/"))]
             excluded.update(matched)
-        return excluded
+            if matched or glob in self.project.optional_excludes.get(self.name, ()):
+                continue
+            named = [path for path in _dependencies(files) if _matches(parts, path.split("/"))]
+            if not named:
+                raise self._error(("exclude", index), f"is {glob}, which matches nothing")
+            unwanted.update(named)
+        return excluded, unwanted
 
 
 def arrangement(project: Project, name: str) -> Arrangement:
@@ -184,6 +198,16 @@ def _globbed(files: _Files, path: str) -> _Files:
     prefix = f"{folder}/" if folder else ""
     below = {p.removeprefix(prefix): one for p, one in files.items() if p.startswith(prefix)}
     return {p: one for p, one in below.items() if fnmatchcase(p.partition("/")[0], glob)}
+
+
+def _dependencies(files: _Files) -> Iterator[str]:
+    """Yield the folder that each dependency of each chart has as a subchart."""
+    for path, (file, _) in files.items():
+        folder, name = posixpath.split(path)
+        if name in ("Chart.yaml", "requirements.yaml"):
+            with suppress(ChartquiltError):  # Packaging reports it.
+                for one in dig_list(yamlread.load(file.data, path), "dependencies"):
+                    yield _join(folder, f"charts/{dig_text(one, 'name')}")
 
 
 def _join(folder: str, below: str) -> str:

@@ -38,6 +38,22 @@ def commit_of(address: str, ref: str, root: Path) -> str:
         return commit
 
 
+def refs_of(address: str, root: Path) -> dict[str, str]:
+    """Return the commit of each branch and tag, by its full name, such as ``refs/tags/v1``."""
+    with _open(address, root) as repository:
+        refs = repository.remote_refs()
+    # An annotated tag is listed twice, and the second entry has its commit.
+    return {name.removesuffix("^{}"): refs[name] for name in sorted(refs)}
+
+
+def is_ancestor(address: str, earlier: str, later: str, root: Path) -> bool:
+    """Return whether the commit `later` holds the commit `earlier`."""
+    with _open(address, root, later) as repository:
+        if repository.is_copy:
+            repository.fetch_history()
+        return not repository.git("merge-base", "--is-ancestor", earlier, later, check=False).status
+
+
 def tree_of(address: str, commit: str, root: Path) -> Tree:
     """Return the files of `commit`, without its submodules, and with the LFS content that is at
     hand.
@@ -135,8 +151,8 @@ class _Repository:
         return result
 
     def remote_refs(self) -> dict[str, str]:
-        with progress.bar(f"asking {download.public(self.remote)}"):
-            lines = self.git("ls-remote", "chartquilt").text.splitlines()
+        with progress.bar(f"asking {download.public(self.remote) or self.folder}"):
+            lines = self.git("ls-remote", "chartquilt" if self.is_copy else ".").text.splitlines()
         return {name: commit for commit, _, name in (line.partition("\t") for line in lines)}
 
     def fetch_commit(self, commit: str) -> None:

@@ -33,11 +33,6 @@ class _Found:
     load: Callable[[], Tree]
 
 
-def load_source(project: Project, name: str) -> Tree:
-    """Return the source `name`, unpatched. The lock is obeyed, and not written."""
-    return Sources(project).tree(name)
-
-
 class Sources:
     """Fetches the sources and dependencies of one run, each once. Threads may share it.
 

@@ -110,6 +110,7 @@ def build_helm_charts(
 @command("patch.apply", {"source": "Write only this source. Default: all."})
 def patch_apply(config: str | None = None, source: str | None = None) -> None:
     """Write each source with its patches applied to build/patched/<source>/."""
+    from chartquilt.charts.opening import load_upstream
     from chartquilt.outputs.folders import listed_folder, replace_folders
     from chartquilt.patches.apply import apply_series
     from chartquilt.patches.series import read_series
@@ -121,7 +122,8 @@ def patch_apply(config: str | None = None, source: str | None = None) -> None:
     names = [project.patched_source(source)] if source else list(project.config.sources)
     for name in names:
         series = read_series(project, name)
-        patched = apply_series(sources.tree(name), series, project.config.sources[name].fuzz)
+        fuzz = project.config.sources[name].fuzz
+        patched = apply_series(load_upstream(sources, series), series, fuzz)
         for file in series.unlisted:
             progress.warn(series.why_unlisted(file))
         for step in patched.steps:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chartquilt.base import progress
+from chartquilt.base import progress, settings
 from chartquilt.base.errors import UsageError
 from chartquilt.base.paths import shown
 from chartquilt.base.text import count, one_line
@@ -79,6 +80,21 @@ def save(config: str | None = None, source: str | None = None) -> None:
     _print_files(plan)
     if not plan.files:
         progress.say("no patch has changed")
+
+
+@command("patch.import", {**_SOURCE, "from_": "A changed copy of the source, or of one chart."})
+def import_(config: str | None = None, source: str | None = None, from_: str | None = None) -> None:
+    """Append the patches that turn the source into a changed copy, one for each file."""
+    from chartquilt.series import choose
+    from chartquilt.series.fork import import_fork
+
+    if not from_:
+        raise UsageError("from where?", next="add --from FOLDER, the changed copy")
+    with _project(config) as project:
+        plan = import_fork(project, choose.source_in_use(project, source), Path(from_))
+    _print_files(plan)
+    if not plan.files:
+        progress.say(f"the series gives {from_} already")
 
 
 @command(
@@ -159,7 +175,8 @@ def rebase(
             next="add --to with the new ref, archive, version or folder; "
             "or, if the pin has moved already, --from with the revision before that",
         )
-    with _project(config, read_only=dry_run) as project:
+    # Here --verbose asks for the whole report, which hundreds of renders would bury.
+    with _project(config, read_only=dry_run) as project, settings.override(shows_programs=False):
         if any(under_way.values()):
             name = choose.source_in_use(project, source, choose.is_rebasing)
             if abort:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from chartquilt.base import progress, settings
@@ -60,48 +60,65 @@ def publish(config: str | None = None, to: str | None = None, tarball: str | Non
     "vendor",
     {
         "to": "The folder in which each chart gets a folder of its name.",
+        "into": "The folder that is to be the one chart, whatever its name.",
+        "chart": "Write only this chart; may be repeated.",
         "check": "Write nothing; list the files that differ, and fail if there are any.",
     },
 )
-def vendor(config: str | None = None, to: str | None = None, check: bool = False) -> int:
+def vendor(
+    config: str | None = None,
+    to: str | None = None,
+    into: str | None = None,
+    chart: Sequence[str] = (),
+    check: bool = False,
+) -> int:
     """Write each patched chart unpacked, for a repository that commits its charts.
 
     A chart's folder is replaced whole. Nothing else in --to is touched.
     """
     import shlex
 
-    from chartquilt.outputs.vendor import compare_vendored, write_vendored
+    from chartquilt.outputs import vendor
     from chartquilt.pipeline import Pipeline
     from chartquilt.project.project import load_project
 
-    if not to:
-        raise UsageError("where to?", next="add --to DIR, the folder that holds the charts")
+    if bool(to) == bool(into):
+        raise UsageError(
+            "--to and --into do not go together" if to else "where to?",
+            next="add --to DIR, the folder that holds the charts, or --into DIR for one chart",
+        )
     build = Pipeline(load_project(config))
+    chosen = vendor.charts_named(build.charts, chart)
+    holder, folders = vendor.places(chosen, to, into)
     trees = {name: arranged.tree for name, arranged in build.arranged.items()}
     also_read = build.output.files_read
-    charts, leftovers = compare_vendored(build.project, build.charts, trees, Path(to), also_read)
+    charts, leftovers = vendor.compare_vendored(
+        build.project, build.charts, folders, trees, holder, also_read
+    )
     for series in build.series.values():
         for file in series.unlisted:
             progress.warn(series.why_unlisted(file))
-    stale = [chart for chart in charts if chart.differences]
+    stale = [one for one in charts if one.differences]
     if not check:
         build.sources.finish()
-        write_vendored(build.project, charts, Path(to), also_read)
-        for chart in charts:
-            verdict = "written" if chart.differences else "unchanged"
-            emit(f"{verdict} {one_line(str(chart.folder.path))}\n")
+        vendor.write_vendored(build.project, charts, holder, also_read)
+        for one in charts:
+            verdict = "written" if one.differences else "unchanged"
+            emit(f"{verdict} {one_line(str(one.folder.path))}\n")
         progress.say(f"{count(len(charts), 'chart')}, {len(stale)} written")
         return 0
-    for chart in stale:
-        for path, how in chart.differences.items():
-            emit(f"{how} {one_line(str(chart.folder.path / path))}\n")
+    for one in stale:
+        for path, how in one.differences.items():
+            emit(f"{how} {one_line(str(one.folder.path / path))}\n")
     for leftover in leftovers:
         emit(f"extra {one_line(str(leftover))}\n")
     if stale or leftovers:
         outdated = f"{len(stale)} of {count(len(charts), 'chart')} out of date"
+        flags = ["--to", to] if to else ["--into", into or ""]
+        flags += [f"--chart={name}" for name in chart]
         raise ChartquiltError(
             outdated if stale else "an interrupted run has left files behind",
-            next=f"put any edit into a patch, then: chartquilt vendor --to {shlex.quote(to)}",
+            next=f"put any edit into a patch, then: chartquilt vendor {shlex.join(flags)}",
         )
     progress.say(f"{count(len(charts), 'chart')}, all up to date")
     return 0

@@ -149,7 +149,8 @@ def start(
     The group gets the signal `if_orphaned` if this process dies first.
     """
     argv = [str(part) for part in command]
-    progress.detail(f"$ {shlex.join(argv)}")
+    if settings.current().shows_programs:
+        progress.detail(f"$ {shlex.join(argv)}")
     try:
         # Linux weighs priorities only within one session, so a nice program stays in ours.
         child = subprocess.Popen(
