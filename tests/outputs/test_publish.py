@@ -1,4 +1,6 @@
 import gzip
+import json
+import re
 import subprocess
 import urllib.request
 from pathlib import Path
@@ -13,7 +15,7 @@ from chartquilt.outputs.publish import destination, publish
 from chartquilt.starlingx.tarball import read_tarball
 from chartquilt.tools import binaries
 from support import apps
-from support.cli import chartquilt, write
+from support.cli import ROOT, chartquilt, write
 from support.servers import (
     LOGIN,
     PASSWORD,
@@ -60,11 +62,15 @@ def push(to, *charts, major=4):
     ]
 
 
-def pinned(registry, name, tag):
-    """The reference by digest, as the registry itself gives it."""
+def manifest(registry, name, tag):
     headers = {"Authorization": LOGIN, "Accept": "application/vnd.oci.image.manifest.v1+json"}
     request = urllib.request.Request(f"http://{registry}/v2/{name}/manifests/{tag}", None, headers)
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
+    return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
+
+
+def pinned(registry, name, tag):
+    """The reference by digest, as the registry itself gives it."""
+    with manifest(registry, name, tag) as answer:
         return f"{registry}/{name}@{answer.headers['Docker-Content-Digest']}"
 
 
@@ -85,6 +91,23 @@ def test_helm_pulls_what_was_published(to, tmp_path, major):
         assert push(to, chart_archive("nova", version), major=major) == [True]
     for version in versions:
         assert helm_pull(to, "nova", version, tmp_path, major) == chart_archive("nova", version)
+
+
+def test_a_chart_has_one_digest_whatever_the_time_zone_path_and_helm(
+    registry, tmp_path, monkeypatch
+):
+    log_in(registry)
+    digests = set()
+    for major, zone in (3, "Asia/Tokyo"), (4, "America/Lima"):
+        monkeypatch.setenv("TZ", zone)
+        address = f"oci://{registry}/same{major}"
+        push(address, NOVA, major=major)
+        with manifest(registry, f"same{major}/nova", "1.0.0_STX.2") as answer:
+            digests.add(answer.headers["Docker-Content-Digest"])
+            annotations = json.load(answer)["annotations"]
+        assert annotations["org.opencontainers.image.created"] == "1970-01-01T00:00:00Z"
+        assert helm_pull(address, "nova", "1.0.0+STX.2", tmp_path, 7 - major) == NOVA
+    assert len(digests) == 1
 
 
 def test_the_same_files_are_left_alone_however_they_are_packed(to, tmp_path):
@@ -221,3 +244,35 @@ def test_a_dependency_comes_from_a_registry_and_only_the_chart_goes_back(registr
     assert "version: 1.2.0" in (folder / "chartquilt.lock").read_text()
     pulled = read_chart(helm_pull(address, "web", "1.0.0", tmp_path), "web")
     assert [(one.name, one.version) for one in pulled.subcharts] == [("db", "1.2.0")]
+
+
+def flux(*arguments):
+    return subprocess.check_output([binaries.flux().path, *arguments], text=True)
+
+
+def test_the_guides_range_picks_the_tag_of_a_new_project(registry, tmp_path):
+    log_in(registry)
+    (wanted,) = set(re.findall(r"--tag-semver='(.*?)'", (ROOT / "docs/flux.md").read_text()))
+    folder = tmp_path / "shop"
+    folder.mkdir()
+    chartquilt(folder, "init", "--output=flux")
+    config = folder / "chartquilt.yaml"
+    config.write_text(config.read_text().replace("registry.example", registry))
+    assert "--tag=" not in chartquilt(folder, "publish").stderr
+    for version in "2.0", "2.0.0-1", "2.0.0+a":
+        config.write_text(
+            re.sub(r"(?m)^  version: .*", f'  version: "{version}"', config.read_text())
+        )
+        assert f"--tag={version.replace('+', '_')}," in chartquilt(folder, "publish").stderr
+
+    address, login = f"oci://{registry}/charts/shop-manifests", f"--creds={USER}:{PASSWORD}"
+    listed = flux("list", "artifacts", address, f"--filter-semver={wanted}", login)
+    assert re.findall(r"shop-manifests:(\S+)", listed) == ["0.1.0"]
+
+    pulled = tmp_path / "pulled"
+    pulled.mkdir()
+    flux("pull", "artifact", f"{address}:0.1.0", login, "-o", pulled)
+    made = flux("create", "kustomization", "shop", "--source=OCIRepository/shop", "--export")
+    file = write(tmp_path, {"shop.yaml": made}) / "shop.yaml"
+    flags = f"--path={pulled}", f"--kustomization-file={file}", "--dry-run"
+    assert "kind: HelmRelease" in flux("build", "kustomization", "shop", *flags)

@@ -108,7 +108,13 @@ def _artifact(registry: Registry, output: FluxOutput, manifests: Tree) -> FluxAr
             f"the manifests take their charts from {public(config.repository or '')}, "
             f"not from {registry.address}"
         )
-    return FluxArtifact(registry, output.name, output.version, manifests, config.target.flux)
+    artifact = FluxArtifact(registry, output.name, output.version, manifests, config.target.flux)
+    if not artifact.is_in_version_range:
+        progress.say(
+            f"Flux finds the manifests with --tag={artifact.tag}, and not with --tag-semver='*'; "
+            "for that, write an app.version such as 1.0.0"
+        )
+    return artifact
 
 
 def _to_registry(

@@ -6,7 +6,7 @@ import json
 import re
 from pathlib import Path
 
-from chartquilt.base import disk, limits
+from chartquilt.base import disk, limits, semver
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.tree import Tree
 from chartquilt.sources.pulled import Absent
@@ -34,6 +34,14 @@ class FluxArtifact:
         self.address = f"{registry.address}/{self.name}:{self.tag}"
         self._registry = registry
         self._flux = binaries.flux(flux).path
+
+    @property
+    def is_in_version_range(self) -> bool:
+        """Whether an OCIRepository with ``semver: "*"`` can pick the tag.
+
+        Flux wants three numbers (``ParseVersion`` in fluxcd/pkg), and ``*`` takes no pre-release.
+        """
+        return self.tag.count(".") == 2 and semver.satisfies(self.tag, "*")
 
     def published(self) -> tuple[Tree, str] | None:
         """Return the files and the digest that the registry has under this tag."""

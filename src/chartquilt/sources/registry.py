@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 
@@ -49,9 +50,14 @@ class Registry:
         return Pulled(reference, version_of(data, reference), data, oci_digest=digest)
 
     def push(self, file_name: str, archive: bytes) -> str:
-        """Push a chart's archive, and return the digest of its OCI manifest."""
+        """Push a chart's archive, and return the digest of its OCI manifest.
+
+        The same archive gives the same digest, at any time and in any registry.
+        """
         with disk.scratch() as folder:
             (folder / "chart.tgz").write_bytes(archive)
+            # The manifest records the file's time: see ``push`` in Helm's pkg/pusher/ocipusher.go.
+            os.utime(folder / "chart.tgz", (0, 0))
             what = f"push {file_name} to {self.address}"
             return self._run(what, folder, "push", "chart.tgz", self.address)
 

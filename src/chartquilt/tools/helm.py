@@ -73,8 +73,8 @@ def run_helm(
 def run_with_logins(major: int, arguments: Sequence[str], folder: Path) -> process.Result:
     """Run Helm in the scratch `folder` with the user's own settings, to pull or push a chart."""
     command = [str(binaries.helm(major).path), *arguments]
-    # Helm's debug output would show the Authorization header.
-    env = {"HELM_DEBUG": None}
+    # Helm's debug output would show the Authorization header. A push records a time in its zone.
+    env = {"HELM_DEBUG": None, "TZ": "UTC"}
     return process.run(command, cwd=folder, env=env, timeout=limits.REGISTRY_SECONDS, check=False)
 
 

@@ -7,6 +7,8 @@ repository: oci://registry.example/charts
 
 app:
   name: hello
+  # The tag of the published manifests. Raise it whenever they change.
+  version: 0.1.0
 
 sources:
   upstream:
