@@ -1,8 +1,11 @@
 """The rules that pass on real Helm's verdict: lint and render."""
 
+import json
+
 import pytest
 
 from support import apps
+from support.servers import http_server
 
 GOOD = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n  key: value\n"
 pytestmark = pytest.mark.parametrize("helm", [3, 4])
@@ -70,6 +73,41 @@ def test_helm_is_not_sent_to_an_address_in_a_schema(tmp_path, helm):
     (found,) = check(tmp_path, helm, chart)
     assert (found.rule, found.severity) == ("lint", "warning")
     assert "values were not checked" in found.message
+
+
+@pytest.mark.parametrize("folder", ["", "charts/db/"])
+def test_the_rest_of_a_schema_with_an_address_is_enforced(tmp_path, helm, folder):
+    with http_server(tmp_path) as server:
+        known = {"image": {}, "global": {}, "db": {}, "persistence": {"$ref": f"{server.url}/a"}}
+        chart = {
+            "Chart.yaml": apps.chart_yaml("web", "db"),
+            "charts/db/Chart.yaml": apps.chart_yaml("db"),
+            "charts/db/templates/_a.tpl": "",
+            f"{folder}values.schema.json": json.dumps(
+                {"properties": known, "additionalProperties": False}
+            ),
+        }
+        values = "db: {persistance: 1}" if folder else "persistance: 1"
+        error, warning = check(tmp_path, helm, chart, {"values/web.yaml": values})
+    assert server.requests == []
+    assert (error.rule, error.severity) == ("render", "error")
+    assert "'persistance' not allowed" in error.message
+    assert (warning.rule, warning.file) == ("lint", f"web/{folder}values.schema.json")
+    assert f"refers to {server.url}/a," in warning.message
+    assert "this concerns persistence;" in warning.message
+
+
+@pytest.mark.parametrize("output", ["starlingx", "charts"])
+def test_lint_warns_only_of_a_deprecated_api_that_the_render_uses(tmp_path, helm, output):
+    has_v1 = '.Capabilities.APIVersions.Has "policy/v1/PodDisruptionBudget"'
+    chart = {
+        "templates/unused.yaml": f'apiVersion: policy/{{{{ {has_v1} | ternary "v1" "v1beta1" }}}}\n'
+        "kind: PodDisruptionBudget\nmetadata: {name: a}\n",
+        "templates/used.yaml": apps.obj("ComponentStatus", "a"),
+    }
+    folder = apps.project(tmp_path, {"web": chart}, target={"helm": helm}, output=output)
+    (found,) = apps.findings(folder, "lint")
+    assert "v1 ComponentStatus is deprecated" in found.message
 
 
 @pytest.mark.parametrize(("text", "line"), [("a: 1\nb: c: d\n", 2), ("- a\n", None)])

@@ -12,6 +12,7 @@ from chartquilt.base import cache
 from chartquilt.base.errors import ChartquiltError, together
 from chartquilt.charts.packaged import all_files
 from chartquilt.charts.read import pack
+from chartquilt.charts.values_schema import with_local_schemas, without_schemas
 from chartquilt.cluster import flags, records
 from chartquilt.cluster.companions import Companions, apply_crds, belongs_to_flux
 from chartquilt.cluster.dependencies import awaited_in_vain, awaited_releases, by_label
@@ -25,7 +26,6 @@ from chartquilt.render.release import Action, Release
 from chartquilt.render.template import as_flux_loads, request_for
 from chartquilt.render.values import merge_values
 from chartquilt.server import client
-from chartquilt.tools.helm import without_schemas
 from chartquilt.yaml.data import dig, dig_text
 
 _STORES = {"Secret": client.SECRET, "ConfigMap": client.CONFIG_MAP}
@@ -150,9 +150,8 @@ def _archive(release: Release, *, without_values_schemas: bool) -> bytes:
     own, whole = release.chart.files, all_files(release.chart.loaded)
     loaded = as_flux_loads(release)
     changed = {path: file for path, file in loaded.items() if own.get(path) != file}
-    files = without_schemas(
-        whole.changed(changed) if changed else whole, all=without_values_schemas
-    )
+    files = whole.changed(changed) if changed else whole
+    files = without_schemas(files) if without_values_schemas else with_local_schemas(files)
     return release.chart.data if files is whole else pack(release.chart.name, files)
 
 

@@ -15,6 +15,7 @@ from functools import lru_cache
 from chartquilt.base import cache, disk
 from chartquilt.base.tree import File, Tree
 from chartquilt.charts.read import pack_for_helm
+from chartquilt.charts.values_schema import without_schemas
 from chartquilt.gotemplate import rewrite
 from chartquilt.gotemplate.lexer import text_of
 from chartquilt.gotemplate.parser import Unknowable
@@ -23,7 +24,7 @@ from chartquilt.render.chart_uses import chart_defaults
 from chartquilt.render.lookup import with_lookups
 from chartquilt.render.release import Release
 from chartquilt.render.template import Request
-from chartquilt.tools.helm import run_helm, without_schemas
+from chartquilt.tools.helm import run_helm
 from chartquilt.yaml.data import dig, leaves
 
 _STARTED = "cq-started;"
@@ -69,7 +70,7 @@ def run_probes(release: Release, files: Tree, request: Request, *, first: str = 
     if request.lookups:
         files = with_lookups(files, request.lookups)
     files = rewrite.run_first(files, "".join(_as_in_an_install(release, request.upgrade)) + first)
-    files = without_schemas(files.changed({_LAST: File(b"{{index nil 0}}")}), all=True)
+    files = without_schemas(files.changed({_LAST: File(b"{{index nil 0}}")}))
     flags = [f"--namespace={request.namespace}", f"--kube-version={request.kubernetes}"]
     flags += ["--values=values.json", *(f"--set={one}" for one in request.sets)]
     with disk.scratch() as folder:

@@ -12,6 +12,7 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import File, Tree
 from chartquilt.charts.packaged import PackagedChart, all_files
 from chartquilt.charts.read import LoadedChart, pack_for_helm
+from chartquilt.charts.values_schema import with_local_schemas, without_schemas
 from chartquilt.gotemplate import rewrite
 from chartquilt.kube.hooks import HOOK_EVENTS, hook_events
 from chartquilt.kube.resource import Resource, read_resources
@@ -21,7 +22,7 @@ from chartquilt.render.release import Release
 from chartquilt.render.target import Target
 from chartquilt.render.values import parse_layer
 from chartquilt.tools import binaries
-from chartquilt.tools.helm import error_message, run_helm, without_schemas
+from chartquilt.tools.helm import error_message, run_helm
 from chartquilt.tools.process import LimitError, Result
 from chartquilt.yaml import read as yamlread, scalars, write as yamlwrite
 from chartquilt.yaml.data import dig, dig_map, merge
@@ -181,7 +182,7 @@ def _render(chart: PackagedChart, request: Request) -> HelmOutput:
         files = rewrite.run_first(files, rewrite.release_state(upgrade=True))
     if request.apis:
         files = rewrite.limit_apis(files, len(request.apis))
-    files = without_schemas(files, all=request.skip_schema)
+    files = without_schemas(files) if request.skip_schema else with_local_schemas(files)
     if request.fixed:
         output = _fixed(chart, files, request)
         if output is not None:

@@ -15,18 +15,10 @@ from pathlib import Path
 
 from chartquilt.base import limits, progress, settings
 from chartquilt.base.text import shorten
-from chartquilt.base.tree import Tree
 from chartquilt.tools import binaries, process
 from chartquilt.tools.process import SHORT_LIVED
 
 _HOMES = ("HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "KUBECACHEDIR", "TMPDIR")
-
-_FOREIGN = re.compile(
-    rb'"\$(ref|dynamicRef|recursiveRef)"\s*:\s*"(?!#)'
-    rb'|"\$schema"\s*:\s*"(?!https?://json-schema\.org/(draft-0[467]/|draft/20[\d-]+/)?schema#?")'
-    # A key may also spell $ref with escapes.
-    rb'|"[^"\n]*\\u00[2-7][^"\n]*"\s*:\s*"(?!#)'
-)
 
 
 def environment(folder: Path, kubeconfigs: Sequence[Path] = ()) -> dict[str, str]:
@@ -99,14 +91,3 @@ def _without_recursion(output: str) -> str:
         else message
         for message in messages
     )
-
-
-def without_schemas(files: Tree, *, all: bool = False) -> Tree:
-    """Return `files` less each values schema that would send Helm to an address or a file, or
-    `all`.
-
-    Helm 3's lint follows such a reference even under ``--skip-schema-validation``.
-    """
-    schemas = [path for path in files if path.rpartition("/")[2] == "values.schema.json"]
-    unwanted = [path for path in schemas if all or _FOREIGN.search(files[path].data)]
-    return files.changed({}, removed=unwanted) if unwanted else files

@@ -12,21 +12,19 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import PackagedChart, all_files, with_subcharts
 from chartquilt.charts.read import LoadedChart, pack_for_helm
+from chartquilt.charts.values_schema import local_schemas, with_local_schemas, without_schemas
 from chartquilt.checks.findings import Finding, Location
 from chartquilt.checks.helmtext import locations_in, setting_line
 from chartquilt.render.template import with_values_files
 from chartquilt.rules.lint.lasting_apis import without_lasting_apis
 from chartquilt.tools import binaries
-from chartquilt.tools.helm import run_helm, without_schemas
+from chartquilt.tools.helm import run_helm
 from chartquilt.tools.process import LimitError
 
 # Starting Helm costs as much as linting a small chart, so one process takes several.
 _BATCH = 16
 _MESSAGE = re.compile(r"^(?=\[(?:INFO|WARNING|ERROR)\] |Error )", re.MULTILINE)
-_UNCHECKED = (
-    "[WARNING] values.schema.json: refers to an address or file outside the chart, "
-    "so values were not checked against it"
-)
+_DEPRECATED = re.compile(r"\[WARNING\] \S+: (\S+) (\w+) is deprecated in ")
 
 
 @dataclass(frozen=True)
@@ -62,6 +60,12 @@ class Complaint:
     message: str
     is_runaway: bool = False
     """Whether Helm did not finish, but was stopped at a limit."""
+
+    @property
+    def deprecated_api(self) -> tuple[str, str] | None:
+        """The apiVersion and kind, if the complaint is that they are deprecated."""
+        found = _DEPRECATED.match(self.message)
+        return (found[1], found[2]) if found else None
 
 
 def lintable_parts(chart: PackagedChart) -> list[Linted]:
@@ -137,7 +141,7 @@ def _without_repeats(messages: list[str]) -> list[str]:
 
 def _parts(chart: LoadedChart) -> list[Linted]:
     return [
-        Linted(prefix, part.files.digest, without_schemas(files) is not files)
+        Linted(prefix, part.files.digest, bool(local_schemas(files)))
         for prefix, part in with_subcharts(chart)
         for files in [all_files(part)]
     ]
@@ -146,7 +150,7 @@ def _parts(chart: LoadedChart) -> list[Linted]:
 def _files(job: LintJob) -> tuple[str, Tree]:
     part, how = dict(with_subcharts(job.chart.loaded))[job.part.prefix], job.settings
     files = with_values_files(all_files(part), how.values_files)
-    return part.name, without_schemas(files, all=how.skip_schema)
+    return part.name, without_schemas(files) if how.skip_schema else with_local_schemas(files)
 
 
 def _whole(job: LintJob) -> bytes:
@@ -191,13 +195,7 @@ def _messages(batch: Sequence[LintJob], archives: Sequence[bytes], helm: int) ->
     sections = re.split(r"^==> Linting \./\d+\.tgz\n", output, flags=re.MULTILINE)[1:]
     if len(sections) != len(batch):
         raise ChartquiltError("helm lint failed", details=result.stderr.splitlines()[-10:])
-    results = []
-    for section, job in zip(sections, batch, strict=True):
-        messages = _warnings_and_errors(section)
-        if job.part.foreign_schema:
-            messages.append(_UNCHECKED)
-        results.append(messages)
-    return results
+    return [_warnings_and_errors(section) for section in sections]
 
 
 def _warnings_and_errors(section: str) -> list[str]:
