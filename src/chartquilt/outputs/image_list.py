@@ -10,7 +10,9 @@ from typing import Any
 
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.text import printable_json
+from chartquilt.charts.declared_images import declared_images
 from chartquilt.charts.read import LoadedChart
+from chartquilt.kube.image_mentions import mentioned_images
 from chartquilt.kube.images import container_images
 from chartquilt.render.installation import Installation
 from chartquilt.render.values import parse_layer
@@ -27,8 +29,20 @@ class ImageUse:
     release: str | None
     """None for an object that stands among the manifests."""
     object: str | None
-    """``Kind/name`` of a rendered object, or else None beside a path in `value`."""
-    value: str | None
+    """``Kind/name`` of a rendered object, or else None beside a `value` or an `annotation`."""
+    value: str | None = None
+    """A path in the release's values."""
+    field: str | None = None
+    """The path in `object`, where that is not a container's image."""
+    annotation: str | None = None
+    """The Chart.yaml that declares the image, and the annotation's key."""
+
+    def __str__(self) -> str:
+        if self.object:
+            place = f"{self.object} {self.field}" if self.field else self.object
+        else:
+            place = self.annotation or f"value {self.value}"
+        return f"{self.release or 'manifests'}, {place}"
 
 
 @dataclass(frozen=True)
@@ -67,8 +81,7 @@ def as_text(images: Sequence[Image]) -> str:
         line = image.reference
         if image.downloaded is False:
             first, more = image.uses[0], len(image.uses) - 1
-            place = first.object or f"value {first.value}"
-            line += f"  # not found by StarlingX: {first.release or 'manifests'}, {place}"
+            line += f"  # not found by StarlingX: {first}"
             if more:
                 line += f" and {more} more"
         lines.append(f"{line}\n")
@@ -78,26 +91,42 @@ def as_text(images: Sequence[Image]) -> str:
 def as_json(images: Sequence[Image]) -> str:
     """Return the document that ``images --format json`` prints."""
     rows = [
-        {"image": one.reference, "downloaded": one.downloaded, "uses": [vars(u) for u in one.uses]}
+        {"image": one.reference, "downloaded": one.downloaded, "uses": [*map(_row, one.uses)]}
         for one in images
     ]
     return printable_json(json.dumps({"format": 1, "images": rows}, indent=2)) + "\n"
 
 
+def _row(use: ImageUse) -> dict[str, str | None]:
+    row = {"release": use.release, "object": use.object, "value": use.value}
+    if use.field:
+        row["field"] = use.field
+    if use.annotation:
+        row["annotation"] = use.annotation
+    return row
+
+
 def _uses(app: Installation) -> Iterator[tuple[str, ImageUse]]:
     for rendered, resource in app.resources():
-        for _, image in container_images(resource.body):
-            yield image, ImageUse(rendered.release.label, resource.label, None)
+        yield from _in_object(resource.body, rendered.release.label, resource.label)
     for found in app.flux.objects:
-        if found.kind == "HelmRelease":  # Its values are searched below.
-            continue
-        for _, image in container_images(found.body):
-            yield image, ImageUse(None, f"{found.kind}/{found.name}", None)
+        if found.kind != "HelmRelease":  # Its values are searched below.
+            yield from _in_object(found.body, None, f"{found.kind}/{found.name}")
     for release in app.releases:
         defaults = release.chart.cached(_all_defaults, dict[str, Any]) if release.chart else {}
         values = merge(defaults, release.values.data)
         for path, image in (*images_in(searched_values(app, release)), *_of_values(values)):
             yield image, ImageUse(release.label, None, spell_path(path))
+        if release.chart and not release.chart.error:
+            for image, place in release.chart.cached(declared_images, list[tuple[str, str]]):
+                yield image, ImageUse(release.label, None, annotation=place)
+
+
+def _in_object(body: Any, release: str | None, label: str) -> Iterator[tuple[str, ImageUse]]:
+    for _, image in container_images(body):
+        yield image, ImageUse(release, label)
+    for path, image in mentioned_images(body):
+        yield image, ImageUse(release, label, field=spell_path(path))
 
 
 def _all_defaults(chart: LoadedChart) -> dict[str, Any]:

@@ -56,9 +56,11 @@ def write_sbom(app: Installation, name: str, version: str, history: ChartHistory
     for reference, places in image_uses(app).items():
         image = _image(reference)
         image = images.setdefault(image["bom-ref"], image | {"scope": "optional"})
-        if any(place.object for place in places):  # Else only values name it.
+        if any(place.object for place in places):  # Else only values or annotations name it.
             image["scope"] = "required"
+        occurrences = image.setdefault("evidence", {"occurrences": []})["occurrences"]
         for place in places:
+            occurrences.append({"location": str(place)})
             user = by_release.get(place.release or "", "application")
             uses.setdefault(user, set()).add(image["bom-ref"])
     wheels = {wheel["bom-ref"]: wheel for wheel in _wheels(application)}
