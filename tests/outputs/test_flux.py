@@ -99,8 +99,7 @@ def test_unpatched_charts_are_fetched_locked_and_checked(tmp_path, monkeypatch, 
             rules = ("schema", "not-checked")
             return [sorted({f["release"] for f in found if f["rule"] == rule}) for rule in rules]
 
-        unchecked = [[], ["db", "gone", "pinned", "queue"]]
-        assert releases_by_rule("--offline") == unchecked
+        assert "\n  db, gone, pinned, queue\n" in chartquilt(folder, "validate", "--offline").stdout
         assert server.requests == []
         assert "gone is not pinned" in chartquilt(folder, "lock").stderr
         assert re.search(

@@ -28,6 +28,11 @@ def values_of(folder):
     return {(one.namespace, one.name): one.values.data for one in app.releases}
 
 
+def with_hidden_values(secret):
+    taken = [{"kind": "Secret", "name": "hidden"}]
+    return in_default([secret, *release(valuesFrom=taken)], decryption={"provider": "sops"})
+
+
 def line_at(folder, found):
     assert found.file == found.edit.file
     return (folder / found.file).read_text().splitlines()[found.line - 1].strip()
@@ -52,7 +57,7 @@ def test_overlays_components_namespaces_and_nested_patches_all_apply(tmp_path):
         "teams/deep/b.yaml": kustomization("b", "./base", targetNamespace="b"),
         "teams/.sops.yaml": "creation_rules: []",
         "teams/notes/ci.yaml": "not: an object",
-        ".sourceignore": "notes/\n",
+        ".sourceignore": "notes/\n.sops.yaml\n",
         "base/kustomization.yaml": {"resources": ["web.yaml"]},
         "base/web.yaml": release(values={"base": 1}),
         "overlay/kustomization.yaml": {"resources": ["../base"], "patches": [{"path": "p.yaml"}]},
@@ -199,7 +204,9 @@ def test_values_that_only_the_cluster_can_read_are_no_error(tmp_path, store):
     taken = [{"kind": "Secret", "name": "hidden"}]
     objects = [store, *release(valuesFrom=taken), *release("b", valuesFrom=taken, values={"b": 1})]
     template = '{{ if .Values.b }}{{ $_ := required "no key" .Values.key }}{{ end }}'
-    folder = repository(tmp_path, in_default(objects), {"templates/a.yaml": template})
+    files = in_default(objects, decryption={"provider": "sops"})
+    external = ["CustomResourceDefinition/externalsecrets.external-secrets.io"]
+    folder = repository(tmp_path, files, {"templates/a.yaml": template}, external=external)
     found = reported(folder)
     assert [(one.rule, one.severity, one.release, one.message[:15]) for one in found] == [
         ("not-checked", "warning", "b", "not checked: it"),
@@ -209,7 +216,7 @@ def test_values_that_only_the_cluster_can_read_are_no_error(tmp_path, store):
 
 def test_only_an_error_that_hidden_values_could_cure_is_a_warning(tmp_path):
     hidden = obj("Secret", "hidden", stringData={"values.yaml": CIPHER}, **SOPS)
-    files = in_default([hidden, *release(valuesFrom=[{"kind": "Secret", "name": "hidden"}])])
+    files = with_hidden_values(hidden)
     head = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: "
     chart = {
         "templates/a.yaml": head + "a\nimmutable: never\n",
@@ -243,7 +250,7 @@ def test_only_an_error_that_hidden_values_could_cure_is_a_warning(tmp_path):
 )
 def test_hidden_values_excuse_no_fault_of_the_template_itself(tmp_path, template, rule, severity):
     hidden = obj("Secret", "hidden", stringData={"values.yaml": CIPHER}, **SOPS)
-    files = in_default([hidden, *release(valuesFrom=[{"kind": "Secret", "name": "hidden"}])])
+    files = with_hidden_values(hidden)
     found = reported(repository(tmp_path, files, {"templates/a.yaml": template}))
     faults = [one for one in found if not one.message.startswith("checked without")]
     assert [(one.rule, one.severity) for one in faults] == [(rule, severity)]
@@ -251,7 +258,7 @@ def test_hidden_values_excuse_no_fault_of_the_template_itself(tmp_path, template
 
 def test_a_stand_in_for_an_encrypted_secret_is_used(tmp_path):
     hidden = obj("Secret", "hidden", stringData={"values.yaml": CIPHER}, **SOPS)
-    files = in_default([hidden, *release(valuesFrom=[{"kind": "Secret", "name": "hidden"}])])
+    files = with_hidden_values(hidden)
     files["live.yaml"] = obj("Secret", "hidden", stringData={"values.yaml": "key: a"})
     folder = repository(tmp_path, files, target={"objects": ["live.yaml"]})
     assert (values_of(folder), reported(folder)) == ({("default", "web"): {"key": "a"}}, [])
@@ -410,7 +417,7 @@ def test_what_no_rule_reads_is_named(tmp_path):
     ]
     result = chartquilt(repository(tmp_path, in_default(objects)), "validate")
     assert "not checked: ResourceSet/teams" in result.stdout
-    assert "ClusterIssuer, ResourceSet objects are checked against no schema" in result.stderr
+    assert "ClusterIssuer in cert-manager.io/v1, ResourceSet in fluxcd." in result.stdout
     assert "no release uses the chart web" in result.stderr
 
 

@@ -19,6 +19,8 @@ from chartquilt.charts.dependencies import Download, download_for, is_downloadab
 from chartquilt.charts.metadata import Dependency, Metadata
 from chartquilt.project.project import Project
 from chartquilt.sources.arrange import Arranged
+from chartquilt.yaml import read as yamlread, scalars
+from chartquilt.yaml.data import dig_list, dig_text
 
 
 def assemble(
@@ -26,8 +28,8 @@ def assemble(
 ) -> tuple[Chart, ...]:
     """Return the charts of the patched `sources`, in the order of the configuration.
 
-    `as_flux` keeps a subchart whatever its version, as Flux does when it packages a folder
-    (source-controller, ``collectMissing`` in internal/helm/chart/dependency_manager.go).
+    `as_flux` obeys a chart's lock and keeps a subchart whatever its version, as Flux does when it
+    packages a folder (source-controller, ``Build`` in internal/helm/chart/dependency_manager.go).
     """
     assembly = _Assembly(project, sources, download, as_flux)
     return tuple(assembly.shared(draft, ()) for draft in assembly.listed)
@@ -202,7 +204,7 @@ class _Assembly:
         held = [self.chart(entry, chain) for entry in entries]
         if parent.collected.packaged:
             return held
-        dependencies = parent.metadata.dependencies
+        dependencies = _locked(parent) if self.as_flux else parent.metadata.dependencies
         supplied: list[Chart] = []
         for dependency in dependencies:
             namesakes = [chart for chart in held if chart.name == dependency.name]
@@ -328,6 +330,19 @@ def _own_files(draft: _Draft, tokens: Mapping[str, str]) -> dict[str, File]:
         if lock := files.pop("requirements.lock", None):
             files["Chart.lock"] = lock
     return files
+
+
+def _locked(draft: _Draft) -> tuple[Dependency, ...]:
+    """Return the dependencies in a chart's lock, which Flux takes in place of the chart's own."""
+    name = "requirements.lock" if draft.metadata.is_v1 else "Chart.lock"
+    lock = draft.collected.files.get(name)
+    if lock is None:
+        return draft.metadata.dependencies
+    data = yamlread.load(lock.data, draft.collected.label + name, scalars.as_typed)
+    return tuple(
+        Dependency(*(dig_text(one, key) for key in ("name", "version", "repository", "alias")))
+        for one in dig_list(data, "dependencies")
+    )
 
 
 def _pick(dependency: Dependency, charts: Sequence[Chart]) -> Chart | None:

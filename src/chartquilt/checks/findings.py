@@ -42,6 +42,16 @@ class Place:
 
 
 @dataclass(frozen=True)
+class Alike:
+    """What one finding adds to a list of like ones: ``2 releases are not checked: a, b``."""
+
+    item: str
+    noun: str
+    said: str
+    """What follows their number. Its further lines are the cure."""
+
+
+@dataclass(frozen=True)
 class Finding:
     """A rule gives `message`, `severity`, its subject and `locations`. The run adds the rest."""
 
@@ -77,6 +87,8 @@ class Finding:
     """The patch's line to edit, where the rule has found it, as for what a patch removes."""
     upstream: bool = field(default=False, compare=False)
     """Whether the charts have the same fault without any patch."""
+    alike: Alike | None = field(default=None, compare=False, repr=False)
+    """How it is listed where others say the same of other things."""
 
 
 @dataclass(frozen=True)

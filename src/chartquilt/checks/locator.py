@@ -188,6 +188,8 @@ def _values_files(release: Release) -> Iterator[_ValuesFile]:
             if file := use.chart.files.get(name):
                 location = Location(release.chart.member, None, use.folder + name)
                 yield _ValuesFile(location, _data_in(file.data), file.data, under=use.keys)
+            for one in (one for one in release.beside if listed and one.name == name):
+                yield _ValuesFile(Location(one.member), _data_in(one.data), one.data)
 
 
 @lru_cache(maxsize=64)

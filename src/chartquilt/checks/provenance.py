@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import difflib
+import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 from chartquilt.application import MANIFESTS, METADATA, Application, Provenance
+from chartquilt.base.tree import File
 from chartquilt.charts.packaged import all_files
 from chartquilt.charts.read import is_opened
 from chartquilt.checks.findings import Finding, Location, Place
@@ -62,6 +64,12 @@ def _in_chart(
     packaged = next(c for c in application.all_charts if c.member == location.member)
     known = known if packaged in application.charts else None
     finding = replace(finding, file=f"{packaged.name}/{location.path}", line=location.line)
+    folder = next((one.folder for one in application.fetched if one.chart is packaged), "")
+    own = posixpath.normpath(f"{folder}/{location.path}")
+    if folder and application.repository and own in application.repository.files:
+        data = all_files(packaged.loaded).get(location.path, File(b"")).data
+        line = _align(data, location.line, application.repository.files[own].data)
+        return replace(finding, edit=Place(own, line))
     chart = next((c for c in known.charts if c.name == packaged.name), None) if known else None
     if known:
         chart = next((c for c in known.charts if location.member == f"charts/{c.file_name}"), chart)

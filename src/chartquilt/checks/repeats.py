@@ -29,3 +29,26 @@ def some_of(names: Iterable[str]) -> str:
     unique = list(dict.fromkeys(names))
     more = f" and {count(len(unique) - 3, 'other')}" if unique[3:] else ""
     return ", ".join(unique[:3]) + more
+
+
+def fold_alike(findings: Iterable[Finding]) -> list[Finding]:
+    """Return `findings`, with one in place of those that say the same of several things.
+
+    That one is about no release and no file, as each of them would hide the others.
+    """
+    kept: list[Finding] = []
+    groups: dict[object, list[Finding]] = {}
+    for one in findings:
+        if one.alike:
+            groups.setdefault((one.rule, one.severity, one.profile, one.alike.said), []).append(one)
+        else:
+            kept.append(one)
+    for first, *rest in groups.values():
+        if not rest or first.alike is None:
+            kept.append(first)
+            continue
+        items = sorted({one.alike.item for one in (first, *rest) if one.alike})
+        said, *cure = first.alike.said.split("\n")
+        lines = f"{count(len(items), first.alike.noun)} {said}", ", ".join(items), *cure
+        kept.append(Finding("\n".join(lines), first.rule, first.severity, first.profile))
+    return kept

@@ -10,6 +10,7 @@ from chartquilt.checks.doubts import softened
 from chartquilt.checks.echoes import without_echoes
 from chartquilt.checks.findings import Finding, Report, UpgradeFinding
 from chartquilt.checks.provenance import trace_to_source
+from chartquilt.checks.repeats import fold_alike
 from chartquilt.checks.rule import Outcome, Rule
 from chartquilt.checks.schedule import Identity, findings_on_target, identity
 from chartquilt.checks.severity import adjusted, severities
@@ -42,7 +43,8 @@ def run_checks(
 
     disabled = {release.name for release in first.releases if release.disabled}
     shared = {release.name for release in first.releases if release.shares_name}
-    standing = [_shown(one, shared) for one in without_echoes(adjusted(standing, chosen, disabled))]
+    standing = fold_alike(without_echoes(adjusted(standing, chosen, disabled)))
+    standing = [_shown(one, shared) for one in standing]
     waived = [
         replace(one, finding=_shown(finding, shared))
         for one in waived

@@ -101,6 +101,7 @@ class Installer:
         changes = {key: release.spec.get(key) for key in ("postRenderers", "commonMetadata")}
         plan = PostRenderJob(request.namespace, changes, request.hooks_post_rendered)
         inputs = [release.chart.digest, release.values.data, request.values_files, plan]
+        inputs += release.beside
         if request.version:
             inputs.append(request.version)
         # Unlike a label, a description is not handed on to a revision that someone else makes.

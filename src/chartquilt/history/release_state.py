@@ -98,7 +98,7 @@ class ReleaseState:
         problems = [problem.message for problem in values.problems]
         own = chart, self._manifest, values.file, values.sets, values.hidden, problems
         cluster = cluster_seen_by(self.app, replace(self.release, chart=self.packaged))
-        return cache.key(own, self.app.target, cluster, self.scenario)
+        return cache.key(own, self.release.beside, self.app.target, cluster, self.scenario)
 
     @property
     def size(self) -> int:

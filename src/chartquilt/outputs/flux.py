@@ -87,8 +87,8 @@ class FluxOutput(Output):
         with progress.stage("kustomize"):
             target = project_targets(self.project, {})[0]
             flux = follow_kustomizations(files, self._cluster, prefix, target)
-        self._folders = read_chart_folders(self.project, flux, prefix)
-        return FluxRepository(Tree.of(files.recorded), self._cluster, prefix)
+        self._folders = read_chart_folders(files, flux, prefix)
+        return FluxRepository(Tree(files.recorded), self._cluster, prefix)
 
     def manifests(self, charts: Sequence[Chart], hashes: Mapping[str, ConfigHashes]) -> Manifests:
         if not self.project.config.releases:

@@ -68,9 +68,11 @@ def _fetch(
     source, key = chart_source(release, stores), (release.namespace, release.name)
     label, address = "/".join(source.reference[::2]), public(source.repository)
     missed = partial(FetchedChart, *key, None)
+    if key in folders and (why := folders[key].why_absent):
+        return missed(f"its chart is at {folders[key].path}, which {why}", is_absent=True)
     if key in folders:
-        wanted = folders[key][0]
-        obtain = partial(package_folder, project, *folders[key], sources.dependency)
+        wanted = folders[key].path
+        obtain = partial(package_folder, project, folders[key], sources.dependency)
     elif source.folder:
         return missed(f"its chart {source.folder} lies in {label}, and is not in the project")
     elif label in project.config.external or not source.is_present:
@@ -92,15 +94,20 @@ def _fetch(
         if key in folders:
             return missed(f"its chart {wanted} cannot be packaged: {cause}")
         if current.offline:
-            return missed(f"its chart {wanted} is not at hand, and --offline forbids a download")
+            reason = f"its chart {wanted} is not at hand, and --offline forbids a download"
+            return missed(reason, is_offline=True)
         # A server may show the cluster's login more than it shows us.
         has_login = not _LOGINS.isdisjoint(dig_map(stores[source.reference].body, "spec"))
         is_absent = isinstance(error, Absent) and not has_login
         return missed(f"its chart {wanted} cannot be fetched: {cause}", is_absent)
     if chart.error:
         return missed(f"its chart {wanted} cannot be read: {chart.error}")
+    if source.is_tag and chart.version.startswith(f"{source.version}+") and not source.digest:
+        # Helm takes a version for a constraint where there is no such tag, and Flux does not.
+        return missed(f"its chart {wanted} has no such tag, but {chart.version}", is_absent=True)
     member = f"fetched/{chart.digest[:12]}/{chart.name}-{chart.version}.tgz"
-    return FetchedChart(*key, replace(chart, member=member), address=address)
+    folder = folders[key].path if key in folders else ""
+    return FetchedChart(*key, replace(chart, member=member), address=address, folder=folder)
 
 
 def _download(sources: Sources, source: ChartSource, label: str) -> PackagedChart:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import posixpath
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +15,8 @@ from chartquilt.charts.packaged import PackagedChart
 from chartquilt.render.kustomize import FluxObject
 from chartquilt.render.stores import ObjectReference, Stores, reference_to
 from chartquilt.yaml.data import KeyPath, dig_list, dig_map, dig_text
+
+CHART_LAYER = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,10 @@ class ChartSource:
     """Whether source-controller adds the source's revision to the version."""
     folder: str = ""
     """The chart's path in a git repository or a bucket."""
+    tag_filter: str = ""
+    """An OCIRepository's ``semverFilter``."""
+    skips_stamps: bool = False
+    """Whether a tag with build metadata, such as ``1.0.0_my.1``, is taken for no version."""
 
     def pick(self, charts: Sequence[PackagedChart]) -> PackagedChart | None:
         """Return the one of `charts` that Flux would take, or None."""
@@ -48,11 +56,23 @@ class ChartSource:
     def best(self, versions: Sequence[str]) -> str | None:
         """Return the one of `versions` that is asked for, or None.
 
-        Flux takes the version that is spelt the same, else the newest that satisfies it.
+        Flux takes the version that is spelt the same, else the newest that satisfies it. For a
+        registry this follows ``getChartVersion`` in source-controller's
+        internal/helm/repository/oci_chart_repository.go, and ``getTagBySemver`` in its
+        internal/controller/ocirepository_controller.go.
         """
-        if self.is_tag and semver.is_constraint(self.version):
+        if self.digest and self.version == "latest":
+            return semver.best(versions, "*-0")  # Any of them may have that digest.
+        if self.is_tag:
             return self.version if self.version in versions else None
-        return semver.best(versions, "*-0" if self.is_tag else self.version)
+        listed = [one for one in versions if not (self.skips_stamps and "+" in one)]
+        with suppress(re.error):  # Go reads some patterns that Python does not.
+            listed = [one for one in listed if re.search(self.tag_filter, one.replace("+", "_"))]
+        return semver.best(listed, self.version)
+
+    def in_project(self, prefix: str, name: str = ".") -> str:
+        """Return the path of a file of the chart's folder in a project that lies at `prefix`."""
+        return posixpath.relpath(f"/{self.folder.lstrip('/')}/{name}", f"/{prefix}")
 
     def stamped(self, version: str) -> str:
         """Return a chart's `version` as its templates see it, once Flux has replaced its build
@@ -86,7 +106,13 @@ def chart_source(release: FluxObject, stores: Stores) -> ChartSource:
     tag = dig_text(ref, "tag").replace("_", "+") or "latest"
     version, is_tag = dig_text(ref, "semver") or tag, not dig_text(ref, "semver")
     source = replace(source, name=name, version=version, repository=repository)
-    return replace(source, is_tag=is_tag, digest=dig_text(ref, "digest"))
+    return replace(
+        source,
+        is_tag=is_tag,
+        digest=dig_text(ref, "digest"),
+        tag_filter=dig_text(ref, "semverFilter"),
+        skips_stamps=dig_text(found.body, "spec", "layerSelector", "mediaType") != CHART_LAYER,
+    )
 
 
 def _from_template(
@@ -98,13 +124,16 @@ def _from_template(
     is_folder = reference[0] in ("GitRepository", "Bucket")
     folder = posixpath.normpath(chart) if is_folder else "."
     files = (str(file).lstrip("/") or "." for file in dig_list(spec, "valuesFiles"))
+    version = "*" if is_folder else dig_text(spec, "version") or "*"
+    is_registry = found is not None and dig_text(found.body, "spec", "type") == "oci"
     return ChartSource(
         posixpath.basename(folder) if is_folder else chart,
-        "*" if is_folder else dig_text(spec, "version") or "*",
+        version,
         reference,
         path,
         is_present=found is not None,
         repository=dig_text(found.body, "spec", "url") if found and not is_folder else "",
+        is_tag=is_registry and version.count(".") >= 2 and bool(semver.Version.parse(version)),
         values_files=tuple(posixpath.relpath(f"/{file}", f"/{folder}") for file in files),
         ignores_missing_files=spec.get("ignoreMissingValuesFiles") is True,
         by_revision=is_folder and spec.get("reconcileStrategy") == "Revision",

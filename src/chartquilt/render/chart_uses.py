@@ -62,8 +62,11 @@ def chart_defaults(release: Release) -> dict[str, Any]:
     own = release.chart.defaults
     if listed := release.source.values_files:
         own = {}
+        beside = {one.name: one.data for one in release.beside}
         for name in listed:
             own = merge(own, data_of(release.chart.loaded, name))
+            with suppress(ChartquiltError, KeyError):
+                own = merge(own, parse_layer(beside[name], name))
     return with_subchart_defaults(release.chart.loaded, own)
 
 

@@ -142,7 +142,7 @@ def read_kustomization(manifests: Tree, folder: str) -> dict[str, Any]:
     """Return the kustomization in `folder`; empty where it is missing or unreadable."""
     files = TreeFiles(manifests)
     path = kustomization_in(files, folder)
-    return _settings(files.read(path) if path else None)
+    return settings_in(files.read(path) if path else None)
 
 
 def documents_of(data: bytes) -> list[dict[str, Any]]:
@@ -221,7 +221,8 @@ def _build_all(manifests: Tree, variables: PostBuildVariables | None, flux: str)
     return replace(parts, failures=failures)
 
 
-def _settings(data: bytes | None) -> dict[str, Any]:
+def settings_in(data: bytes | None) -> dict[str, Any]:
+    """Return the content of a kustomization; empty where it is unreadable."""
     try:
         return dig_map(yamlread.load(data or b"", "", scalars.kustomize))
     except ChartquiltError:
@@ -273,7 +274,7 @@ def _with_origin(body: dict[str, Any], folder: str, files: Files) -> FluxObject:
         return found
     # kustomize may have put a prefix, a suffix and a hash around the generator's name.
     key = "secretGenerator" if found.kind == "Secret" else "configMapGenerator"
-    generators = dig_list(_settings(files.read(path)), key)
+    generators = dig_list(settings_in(files.read(path)), key)
     named = [one for one in generators if dig_text(one, "name") in found.name]
     key_files = []
     for entry in dig_list(max(named, key=lambda g: len(dig_text(g, "name")), default={}), "files"):
@@ -336,8 +337,13 @@ def _substituted(
             failures.append(Failure(f"{label}: {result.error}\n{cure}", found.member))
         elif result.unset:
             names = ", ".join(f"${{{name}}}" for name in dict.fromkeys(result.unset))
-            message = f"{label}: Flux puts nothing in the place of {names}, which nothing sets"
             cure = "set it under postBuild, or write $${...} for text that is no variable"
-            warnings.append(Failure(f"{message}\n{cure}", found.member))
+            # The feature gate StrictPostBuildSubstitutions is on from 2.9.
+            if binaries.numbers(flux) >= (2, 9):
+                message = f"{label}: nothing sets {names}, so Flux {flux} applies nothing"
+                failures.append(Failure(f"{message}\n{cure}", found.member))
+            else:
+                message = f"{label}: Flux puts nothing in the place of {names}, which nothing sets"
+                warnings.append(Failure(f"{message}\n{cure}", found.member))
         done.append(replace(found, body=body, unknown=tuple(dict.fromkeys(result.unknown))))
     return FluxTree(tuple(done), tuple(failures), warnings=tuple(warnings))

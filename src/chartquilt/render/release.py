@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from chartquilt.application import Application
 from chartquilt.base import cache
@@ -25,6 +25,15 @@ from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text
 Action = Literal["install", "upgrade"]
 
 _LONGEST_NAME = 53
+
+
+class ValuesFile(NamedTuple):
+    """A file of a Flux repository that gives a chart its defaults."""
+
+    name: str
+    """Its path from the chart's folder, such as ``../env/prod.yaml``."""
+    member: str
+    data: bytes
 
 
 @dataclass(frozen=True)
@@ -46,8 +55,12 @@ class Release:
     """Whether `chart` comes from elsewhere, and is not one that the project builds."""
     is_absent: bool = False
     """Whether the chart's repository is known not to have it."""
+    is_offline: bool = False
+    """Whether only ``--offline`` keeps its chart away."""
     shares_name: bool = False
     """Whether another HelmRelease has the same name."""
+    beside: tuple[ValuesFile, ...] = field(default=(), repr=False)
+    """Those of its ``valuesFiles`` that lie in the repository, and not in the packaged chart."""
 
     @property
     def source(self) -> ChartSource:
@@ -189,9 +202,10 @@ def read_releases(
         values = merge_values(found, stores, application.files, layers, is_supplied)
         source, other = chart_source(found, stores), fetched.get((found.namespace, found.name))
         file = application.files.get(found.member)
+        chart = other.chart if other else source.pick(application.charts)
         return Release(
             found,
-            other.chart if other else source.pick(application.charts),
+            chart,
             values,
             disabled=not application.disabled.isdisjoint((source.name, found.name)),
             text=file.data if file else b"",
@@ -199,10 +213,25 @@ def read_releases(
             unavailable=other.reason if other else "",
             is_fetched=other is not None,
             is_absent=other is not None and other.is_absent,
+            is_offline=other is not None and other.is_offline,
             shares_name=shares_name,
+            beside=tuple(_values_beside(application, source, chart)),
         )
 
     return tuple(map(read, manifests))
+
+
+def _values_beside(
+    application: Application, source: ChartSource, chart: PackagedChart | None
+) -> Iterator[ValuesFile]:
+    """This follows ``mergeFileValues`` in source-controller, which reads the whole repository."""
+    repository = application.repository
+    if not (repository and source.folder and chart) or chart.error:
+        return
+    for name in source.values_files:
+        member = source.in_project(repository.prefix, name)
+        if name not in chart.files and member in repository.files:
+            yield ValuesFile(name, member, repository.files[member].data)
 
 
 def require_releases(names: Iterable[str], known: Collection[str]) -> None:

@@ -17,14 +17,16 @@ from chartquilt.base import cache, parallel
 from chartquilt.base.text import decode
 from chartquilt.flux.read.artifacts import aliases_used, generated_artifact, manifests_below
 from chartquilt.flux.read.files import Files, TreeFiles
-from chartquilt.flux.read.flux_settings import with_flux_settings
+from chartquilt.flux.read.flux_settings import unknown_keys, with_flux_settings
 from chartquilt.flux.read.kustomization import (
     KUSTOMIZATIONS,
     Failure,
     KustomizeInputs,
+    is_remote,
     kustomization_in,
 )
 from chartquilt.flux.read.repository import FluxRepository
+from chartquilt.flux.read.source_files import SourceFiles, ignore_files
 from chartquilt.flux.read.variables import PostBuildVariables
 from chartquilt.render.kustomize import FluxObject, FluxTree, build_folder, documents_of
 from chartquilt.render.stores import (
@@ -37,12 +39,14 @@ from chartquilt.render.stores import (
     stores_of,
 )
 from chartquilt.render.target import Target
+from chartquilt.render.targeted_patches import TargetedPatches
 from chartquilt.tools import binaries
 from chartquilt.tools.download import public
 from chartquilt.yaml import nodes as yamlnodes, write as yamlwrite
 from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text, merge
 
 BOOTSTRAP = "flux-system"
+_GIT_SOURCE = re.compile(rb"(?m)^kind: ['\"]?GitRepository\b")
 _RELEASE = re.compile(rb"(?m)^kind: ['\"]?HelmRelease\b")
 
 
@@ -65,17 +69,21 @@ class _ClusterBuild:
     """One pass from a cluster's folder through all the Kustomizations that it leads to."""
 
     def __init__(self, files: Files, prefix: str, target: Target) -> None:
-        self.files, self.prefix, self.target = files, prefix, target
+        self.repository, self.prefix, self.target = files, prefix, target
+        self.ignored = ignore_files(files)
         self.tree = FluxTree(existing=existing_objects(target))
         self.own: set[ObjectReference] = set()
         """The sources that are known to be this repository."""
-        self.folders: set[str] = set()
+        self.folders: dict[str, Files] = {}
+        """Each folder that was built, with the files that its source gives."""
+        self.patches = TargetedPatches()
         self.used: set[str] = set()
         """The members that went into a build."""
 
     def run(self, cluster: str) -> FluxTree:
         variables = PostBuildVariables(self.target.variables, is_complete=False, keep_unknown=True)
-        first = self._build(self.files, cluster, None, variables)
+        files = self._files_of(self._bootstrapped_source(cluster))
+        first = self._build(files, cluster, None, variables)
         # After `flux bootstrap`, the folder holds the Kustomization that applies it.
         root = next((k for k in first.kustomizations if self._is_root(k, cluster)), None)
         done = set()
@@ -83,7 +91,8 @@ class _ClusterBuild:
             self.own.add(_source_of(root))
             done.add(_key(root))
             stores = stores_of(self.tree.plus(first))
-            first = self._build(self.files, cluster, root, self._variables(root, stores))
+            files = self._files_of(stores.get(_source_of(root)))
+            first = self._build(files, cluster, root, self._variables(root, stores))
         self.tree = self.tree.plus(first)
         while todo := {_key(k): k for k in self.tree.kustomizations if _key(k) not in done}:
             stores = stores_of(self.tree)
@@ -103,16 +112,32 @@ class _ClusterBuild:
             if found.kind == "ResourceSet" and ".controlplane.io/" in found.api
         )
         skipped = self.tree.skipped + templated
-        return replace(
-            self.tree, objects=objects, unapplied=unapplied, skipped=skipped, existing=()
-        )
+        tree = self.tree.plus(FluxTree(warnings=self.patches.unmatched()))
+        return replace(tree, objects=objects, unapplied=unapplied, skipped=skipped, existing=())
+
+    def _files_of(self, source: FluxObject | None) -> Files:
+        """Return what Flux gets of the repository through `source`."""
+        ignore = dig_text(source.body, "spec", "ignore") if source else ""
+        return SourceFiles(self.repository, self.prefix, self.ignored, ignore)
+
+    def _bootstrapped_source(self, cluster: str) -> FluxObject | None:
+        """Find the cluster's source first, as a build may fail on a file that it ignores."""
+        files = self._files_of(None)
+        for path in files.below(cluster):
+            if path.endswith((".yaml", ".yml")) and files.holds(path, _GIT_SOURCE):
+                for body in documents_of(files.read(path) or b""):
+                    found = FluxObject(body, path)
+                    if (found.kind, found.name) == ("GitRepository", BOOTSTRAP):
+                        return found
+        return None
 
     def _unapplied(self) -> Iterator[FluxObject]:
         """The root is not searched, as it holds the folders of the other clusters too."""
-        below = {path for folder in self.folders - {"."} for path in self.files.below(folder)}
+        folders = {folder: files for folder, files in self.folders.items() if folder != "."}
+        below = {path for folder, files in folders.items() for path in files.below(folder)}
         for path in sorted(below - self.used):
-            if path.endswith((".yaml", ".yml")) and self.files.holds(path, _RELEASE):
-                for body in documents_of(self.files.read(path) or b""):
+            if path.endswith((".yaml", ".yml")) and self.repository.holds(path, _RELEASE):
+                for body in documents_of(self.repository.read(path) or b""):
                     if body["kind"] == "HelmRelease" and dig(body, "spec", "interval"):
                         yield FluxObject(body, path)
 
@@ -155,7 +180,8 @@ class _ClusterBuild:
         return address in ours if ours and address and source[0] == "GitRepository" else None
 
     def _follow(self, stores: Stores, kustomization: FluxObject) -> FluxTree:
-        source, files = _source_of(kustomization), self.files
+        source = _source_of(kustomization)
+        files = self._files_of(stores.get(source))
         folder, is_own = self._folder(kustomization), self._is_own(source)
         label, path = f"Kustomization/{kustomization.name}", _path(kustomization)
         if made := self._artifact(source):
@@ -165,9 +191,11 @@ class _ClusterBuild:
             }
             used = [sources.get(alias, ("", "", "")) for alias in aliases_used(made[1])]
             is_own = all(self._is_own(one) for one in used)
+            files = self._files_of(stores.get(used[0]) if used else None)
             files, folder = generated_artifact(files, made[1], self.prefix), path
         exists = kustomization_in(files, folder) is not None or files.is_folder(folder)
-        if dig(kustomization.body, "spec", "kubeConfig"):
+        spec = dig_map(kustomization.body, "spec")
+        if spec.get("kubeConfig"):
             message = f"{label} applies {path} to another cluster"
         elif is_own is False or (is_own is None and (not exists or folder == ".")):
             address = public(dig_text(getattr(self._find(source), "body", None), "spec", "url"))
@@ -175,15 +203,19 @@ class _ClusterBuild:
             message += ", which is not this project"
         elif folder.partition("/")[0] == "..":
             message = f"{label} applies {path}, which lies outside the project"
+        elif remote := list(filter(is_remote, map(str, dig_list(spec, "components")))):
+            message = f"{label} has the component {public(remote[0])}, and Flux takes only a folder"
+            return FluxTree(failures=(self._about(kustomization, message),))
         elif exists:
             return self._build(files, folder, kustomization, self._variables(kustomization, stores))
         else:
-            message = f"{label} has the path {path}, which is no folder of the project"
+            why = files.why_absent(folder) or "is no folder of the project"
+            message = f"{label} has the path {path}, which {why}"
             return FluxTree(failures=(self._about(kustomization, message),))
         return FluxTree(skipped=(self._about(kustomization, message),))
 
     def _about(self, kustomization: FluxObject, message: str) -> Failure:
-        text = decode(self.files.read(kustomization.member) or b"", kustomization.member)
+        text = decode(self.repository.read(kustomization.member) or b"", kustomization.member)
         lines = [
             root.line_of("spec", "path")
             for root in yamlnodes.compose(text, kustomization.member)
@@ -229,14 +261,19 @@ class _ClusterBuild:
         else:
             documents = inputs.documents(files.read(path) or b"", path)
         own = dig_map(documents, 0)
-        inputs.add_kustomization(
-            path, yamlwrite.dump(with_flux_settings(own, spec, files, folder)).encode()
-        )
+        edited = with_flux_settings(own, spec, files, folder, self.target.flux)
+        inputs.add_kustomization(path, yamlwrite.dump(edited).encode())
         self.used.update(map(files.member, inputs.files))
-        if files is self.files and not inputs.refused:
-            self.folders.add(folder)
+        if isinstance(files, SourceFiles) and not inputs.refused:
+            self.folders[folder] = files
         flags = "--load-restrictor", "LoadRestrictionsNone"
         built = build_folder(inputs, folder, variables, self.target.flux, *flags)
+        if built.objects and not inputs.dropped:
+            self.patches.try_on(inputs, folder, flags, (path, by))
+        dropped_keys = tuple(
+            Failure(f"Flux ignores the key {key}{hint}", files.member(path), inputs.line(path, key))
+            for key, hint in unknown_keys(own).items()
+        )
         # What fails in the kustomization that Flux writes has no line in a file.
         unwritten = {files.member(folder)} | ({path} if files.read(path) is None else set())
         failures = tuple(
@@ -250,9 +287,8 @@ class _ClusterBuild:
             replace(o, body=merge(o.body, {"metadata": common}), applied_by=_key(by)) if by else o
             for o in built.objects
         )
-        return FluxTree(
-            objects, () if unsure else failures, (*inputs.dropped, *unsure), built.warnings
-        )
+        warnings = built.warnings + dropped_keys
+        return FluxTree(objects, () if unsure else failures, (*inputs.dropped, *unsure), warnings)
 
 
 def _has_variables(kustomization: FluxObject, stores: Stores) -> bool:

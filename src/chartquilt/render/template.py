@@ -18,7 +18,7 @@ from chartquilt.kube.hooks import HOOK_EVENTS, hook_events
 from chartquilt.kube.resource import Resource, read_resources
 from chartquilt.masking.files import mask_file
 from chartquilt.render.lookup import with_lookups
-from chartquilt.render.release import Release
+from chartquilt.render.release import Release, ValuesFile
 from chartquilt.render.target import Target
 from chartquilt.render.values import parse_layer
 from chartquilt.tools import binaries
@@ -71,6 +71,8 @@ class Request:
     """The objects that ``lookup`` finds, as JSON."""
     upgrade: bool = False
     """Whether ``.Release`` is that of the first upgrade, and not of the install."""
+    beside: tuple[ValuesFile, ...] = ()
+    """Those of `values_files` that the chart does not hold."""
 
 
 def asks_for_apis(chart: LoadedChart) -> bool:
@@ -116,6 +118,7 @@ def request_for(release: Release, target: Target, apis: tuple[str, ...], *, fixe
         hooks_post_rendered=target.post_renders_hooks(release.spec),
         fixed=fixed,
         version=version,
+        beside=release.beside,
     )
 
 
@@ -123,7 +126,7 @@ def as_flux_loads(release: Release) -> Tree:
     """Return the chart's files, with the defaults and the version that Flux gives it."""
     assert release.chart is not None
     listed, version = _flux_changes(release)
-    return _with_version(with_values_files(release.chart.files, listed), version)
+    return _with_version(with_values_files(release.chart.files, listed, release.beside), version)
 
 
 def _flux_changes(release: Release) -> tuple[tuple[str, ...], str]:
@@ -132,7 +135,8 @@ def _flux_changes(release: Release) -> tuple[tuple[str, ...], str]:
     assert chart is not None
     listed = source.values_files
     if source.ignores_missing_files:
-        listed = tuple(name for name in listed if name in chart.files)
+        present = {*chart.files, *(one.name for one in release.beside)}
+        listed = tuple(name for name in listed if name in present)
     stamped = source.stamped(chart.version)
     return listed, "" if stamped == chart.version else stamped
 
@@ -154,11 +158,14 @@ def template(chart: PackagedChart, request: Request, *, fresh: bool = False) -> 
         return HelmOutput(error=error.message, stopped_by="limit")
 
 
-def with_values_files(files: Tree, names: tuple[str, ...]) -> Tree:
+def with_values_files(
+    files: Tree, names: tuple[str, ...], beside: tuple[ValuesFile, ...] = ()
+) -> Tree:
     """Return `files` with the ``valuesFiles`` `names`, merged in order, as its defaults."""
     values: dict[str, object] = {}
+    others = {one.name: File(one.data) for one in beside}
     for name in names:
-        file = files.get(name)
+        file = files.get(name) or others.get(name)
         if file is None:
             raise ChartquiltError(f"valuesFiles names {name}, which is not in the chart")
         values = merge(values, parse_layer(file.data, name))
@@ -167,7 +174,7 @@ def with_values_files(files: Tree, names: tuple[str, ...]) -> Tree:
 
 def files_for(chart: PackagedChart, request: Request) -> Tree:
     """Return the chart's files, unpacked, with the defaults and the version that Flux gives it."""
-    files = with_values_files(all_files(chart.loaded), request.values_files)
+    files = with_values_files(all_files(chart.loaded), request.values_files, request.beside)
     return _with_version(files, request.version)
 
 

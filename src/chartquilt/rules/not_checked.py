@@ -15,12 +15,11 @@ Cure: supply what is missing, as [Flux](flux.md#your-own-flux-repository) lists.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from chartquilt.base import progress
 from chartquilt.checks.about import about_manifest
-from chartquilt.checks.findings import Finding, Location
+from chartquilt.checks.findings import Alike, Finding, Location
 from chartquilt.checks.rule import rule
-from chartquilt.kube import apis
 from chartquilt.render.installation import Installation, Rendered
 
 
@@ -37,8 +36,9 @@ def not_checked(app: Installation) -> Iterator[Finding]:
             object=f"HelmRelease/{found.name}",
             locations=(Location(found.member),),
         )
-    if app.application.repository:
-        yield from _repository(app, app.application.repository.cluster)
+    repository = app.application.repository
+    if repository and not app.flux.objects and not app.flux.is_partial:
+        yield Finding(f"not checked: {repository.cluster} holds no manifest", severity="warning")
     for rendered in app.renders:
         yield from _release(app, rendered)
     for found in app.flux.objects:
@@ -52,31 +52,19 @@ def not_checked(app: Installation) -> Iterator[Finding]:
             )
 
 
-def _repository(app: Installation, cluster: str) -> Iterator[Finding]:
-    if not app.flux.objects and not app.flux.is_partial:
-        yield Finding(f"not checked: {cluster} holds no manifest", severity="warning")
-    bodies = [*app.target.objects, *(found.body for found in app.flux.objects)]
-    crds = [body for body in bodies if body.get("kind") == "CustomResourceDefinition"]
-    known = {*apis.builtin(app.target.kubernetes), *dict(apis.defined_by(crds))}
-    groups = {api.partition("/")[0] for api, _ in known}
-    kinds = set()
-    for found in app.flux.objects:
-        group = found.api.partition("/")[0]
-        if "." in group and group not in groups and not group.endswith(".toolkit.fluxcd.io"):
-            kinds.add(found.kind)
-    if kinds:
-        progress.warn(
-            f"the repository's {', '.join(sorted(kinds))} objects are checked against no schema; "
-            "give their CRDs under target.objects"
-        )
-
-
 def _release(app: Installation, rendered: Rendered) -> Iterator[Finding]:
     release = rendered.release
     hidden = [name for name in release.values.hidden if name not in app.external]
     if rendered.unchecked:
         at = release.source.path[:2] if release.unavailable else ("spec", "valuesFrom")
-        yield about_manifest(app, release, at, f"not checked: {rendered.error}", "warning")
+        finding = about_manifest(app, release, at, f"not checked: {rendered.error}", "warning")
+        if release.is_offline:
+            said = "not checked, as --offline forbids a download of the chart"
+            alike = Alike(
+                release.label, "release", f"{said}\nrun chartquilt lock with a connection"
+            )
+            finding = replace(finding, alike=alike)
+        yield finding
         return
     if hidden:
         message = (

@@ -1,13 +1,14 @@
-"""Flux cannot post-render a release, or keeps hooks from a post-renderer that needs them.
+"""Flux cannot post-render a release, or a post-renderer misses what it is meant for.
 
 **Error.** Flux passes every release through kustomize to label it, and that refuses an object with
 only a `generateName`, and a hook with the id of another object in the same stream. With Helm 4, the
 items of a List cannot share a YAML anchor.
 
-It is a warning where a HelmRelease's [post-renderers](post-renderers.md) would change a hook's
-pods, but `target.flux` keeps hooks from them. Flux 2.8.0 to 2.8.5 pass hooks through, and so do 2.9
-and later unless `postRenderStrategy` is `nohooks`. `configHash` alone raises no warning, as a hook
-is made anew each time.
+It is a warning where the target of a [post-renderer's](post-renderers.md) patch matches no object,
+as after a rename upstream. So it is where post-renderers would change a hook's pods, but
+`target.flux` keeps hooks from them. Flux 2.8.0 to 2.8.5 pass hooks through, and so do 2.9 and later
+unless `postRenderStrategy` is `nohooks`. `configHash` alone raises no warning, as a hook is made
+anew each time.
 
 ```text
 HelmRelease/nova: the post-renderers miss Job/nova-db-sync, as Flux 2.8.8 keeps hooks from them
@@ -19,6 +20,8 @@ Cure: make the change through the chart's values or a patch.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from chartquilt.checks.about import about_manifest, about_object, each_release
@@ -28,10 +31,12 @@ from chartquilt.checks.rule import rule
 from chartquilt.flux.kustomize import KustomizeError
 from chartquilt.flux.postrender.apply import post_render_objects
 from chartquilt.flux.postrender.confighash import ANNOTATION
+from chartquilt.flux.postrender.patches import is_generated
+from chartquilt.flux.probes import mark_of, probe_for, target_of
 from chartquilt.install.applying import is_applied
 from chartquilt.kube.resource import Resource
 from chartquilt.kube.workloads import pod_spec
-from chartquilt.render.installation import Installation, Rendered
+from chartquilt.render.installation import Installation, Rendered, render_release
 from chartquilt.render.target import Target
 from chartquilt.tools import binaries
 from chartquilt.yaml.data import dig, dig_list, dig_map, dig_text
@@ -42,6 +47,7 @@ def post_render(app: Installation) -> list[Finding]:
 
     def check(rendered: Rendered) -> Iterator[Finding]:
         yield from _refused(rendered, app.target)
+        yield from _unmatched(app, rendered)
         spec = rendered.release.spec
         if not dig_list(spec, "postRenderers") or app.target.post_renders_hooks(spec):
             return
@@ -62,6 +68,31 @@ def post_render(app: Installation) -> list[Finding]:
             yield about_manifest(app, rendered.release, at, message, "warning")
 
     return each_release(app, check, app.target.flux, app.target.helm)
+
+
+def _unmatched(app: Installation, rendered: Rendered) -> Iterator[Finding]:
+    """Yield a finding for each patch whose target matches nothing at its turn."""
+    release = rendered.release
+    renderers = dig_list(release.spec, "postRenderers")
+    if all(map(is_generated, renderers)):
+        return
+    body: dict[str, Any] = release.manifest.body | {"spec": release.spec | {"postRenderers": []}}
+    bare = replace(release, manifest=replace(release.manifest, body=body))
+    resources = render_release(app, bare, app.renders).resources
+    # Hooks are among them, since a patch that is meant for one has a warning of its own.
+    objects = list({(r.namespace, r.label): r.body for r in resources if r.is_templated}.values())
+    for number, renderer in enumerate(renderers):
+        patches = dig_list(renderer, "kustomize", "patches")
+        for index, patch in enumerate(patches):
+            if not dig(patch, "target") or is_generated(renderer):
+                continue
+            probing = {"kustomize": {"patches": [*patches[:index], probe_for(patch, 0)]}}
+            with suppress(KustomizeError):
+                spec = {"postRenderers": [*renderers[:number], probing]}
+                if mark_of(0) not in repr(post_render_objects(objects, spec)):
+                    message = f"the post-renderer's patch for {target_of(patch)} matches no object"
+                    at = "spec", "postRenderers", number, "kustomize", "patches", index, "target"
+                    yield about_manifest(app, release, at, message, "warning")
 
 
 def _refused(rendered: Rendered, target: Target) -> Iterator[Finding]:

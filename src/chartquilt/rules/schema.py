@@ -1,9 +1,10 @@
 """An object has an unknown field, lacks a required one, or holds a value of the wrong type.
 
 **Error.** An object has an unknown field, lacks a required one or holds a value of the wrong type,
-by the schemas of `target.kubernetes` and of the application's own CRDs. A custom resource without a
-CRD is a warning. So is an unknown field where Helm does not use server-side apply, as the API
-server then drops it. For an error, the API server refuses the object and the install fails.
+by the schemas of `target.kubernetes` and of the application's own CRDs. Those that a chart brings
+also judge a Flux repository's objects. The kinds without a CRD are listed in one warning. An
+unknown field is a warning where Helm does not use server-side apply, as the API server then drops
+it. For an error, the API server refuses the object and the install fails.
 
 ```text
 CronJob/gnocchi-resources-cleaner: spec.jobTemplate.spec.template.metadata.annotation is an unknown
@@ -21,8 +22,8 @@ from fnmatch import fnmatchcase
 
 from chartquilt.base import cache
 from chartquilt.base.errors import did_you_mean
-from chartquilt.checks.about import about_object, each_release
-from chartquilt.checks.findings import Finding
+from chartquilt.checks.about import about_flux_object, about_object, each_release
+from chartquilt.checks.findings import Alike, Finding
 from chartquilt.checks.rule import rule
 from chartquilt.install.applying import applies_server_side
 from chartquilt.kube import apis, schemas
@@ -55,7 +56,61 @@ def schema(app: Installation) -> list[Finding]:
 
     known = cache.key(list(custom.items()))
     inputs = kubernetes, app.target.flux, known, sorted(app.external), verdicts.key
-    return each_release(app, check, *inputs)
+    return [*each_release(app, check, *inputs), *_of_repository(app, custom)]
+
+
+def _of_repository(app: Installation, custom: Mapping[apis.Api, apis.Object]) -> Iterator[Finding]:
+    """Check a Flux repository's custom resources against the CRDs that its charts bring.
+
+    The rule `flux` has checked them against all other CRDs, which need no render.
+    """
+    if app.application.repository is None:
+        return
+    kubernetes = app.target.kubernetes
+    known = dict(apis.defined_by(replace(app, renders=()).crds))
+    groups = {_group(api) for api, _ in (*apis.builtin(kubernetes), *known)}
+    for found in app.flux.objects:
+        api, group = (found.api, found.kind), _group(found.api)
+        if (
+            group in groups
+            or "." not in group
+            or group.endswith(".fluxcd.io")
+            or found.is_encrypted
+        ):
+            continue
+        versions = [other for other, kind in custom if (_group(other), kind) == (group, found.kind)]
+        if api in custom:
+            for one in schemas.check_custom(found.body, custom[api], kubernetes):
+                yield about_flux_object(app, found, one.path, one.message)
+        elif versions:
+            message = f"no CRD here serves {found.kind} in {found.api}; use {versions[0]}"
+            yield about_flux_object(app, found, ("apiVersion",), message)
+        elif not _is_external(app, group):
+            yield _without_crd(about_flux_object(app, found, ("kind",), ""), api)
+
+
+def _group(version: str) -> str:
+    return version.rpartition("/")[0]
+
+
+def _is_external(app: Installation, group: str) -> bool:
+    return any(fnmatchcase(name, f"CustomResourceDefinition/*.{group}") for name in app.external)
+
+
+def _without_crd(finding: Finding, api: apis.Api) -> Finding:
+    """Return `finding` as the warning for a kind whose CRD is not known."""
+    version, kind = api
+    message = (
+        f"the application has no CRD for {kind} in {version}, so such objects go unchecked\n"
+        f"if the cluster has it, list CustomResourceDefinition/<plural>.{_group(version)} under "
+        "external"
+    )
+    said = (
+        "not checked, as the application has no CRD\n"
+        "give each CRD under target.objects, or list it under external"
+    )
+    alike = Alike(f"{kind} in {version}", "kind", said)
+    return replace(finding, message=message, severity="warning", alike=alike)
 
 
 def violations(
@@ -109,9 +164,5 @@ def _unknown(
         hint = f"; use {versions[0]}" if versions else did_you_mean(kind, [k for _, k in kin])
         message = f"neither Kubernetes {kubernetes} nor a CRD here serves {kind} in {version}{hint}"
         yield about_object(rendered, resource, ("apiVersion" if versions else "kind",), message)
-    elif not any(fnmatchcase(name, f"CustomResourceDefinition/*.{group}") for name in app.external):
-        message = (
-            f"the application has no CRD for {kind} in {version}, so such objects go unchecked\n"
-            f"if the cluster has it, list CustomResourceDefinition/<plural>.{group} under external"
-        )
-        yield about_object(rendered, resource, ("kind",), message, "warning")
+    elif not _is_external(app, group):
+        yield _without_crd(about_object(rendered, resource, ("kind",), ""), api)

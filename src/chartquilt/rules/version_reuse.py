@@ -21,7 +21,6 @@ Cure: give the chart a new version, or raise `app.version`. For a chart in a Flu
 
 from __future__ import annotations
 
-import posixpath
 import re
 from collections.abc import Iterator
 
@@ -112,13 +111,12 @@ def _undeployed(upgrade: Upgrade) -> Iterator[UpgradeFinding]:
                 continue
         release = one.after.release
         assert release.chart is not None
-        file = f"/{release.source.folder.lstrip('/')}/Chart.yaml"
         message = (
             f"chart {release.chart.name} changes and keeps the version {release.chart.version}, "
             "so Flux will not deploy the change\n"
             "give the chart a new version, or set reconcileStrategy: Revision"
         )
-        at = Location(posixpath.relpath(file, f"/{repository.prefix}"), in_project=True)
+        at = Location(release.source.in_project(repository.prefix, "Chart.yaml"), in_project=True)
         finding = Finding(message, severity=severity, release=one.release, locations=(at,))
         yield UpgradeFinding(finding, ())
 

@@ -31,6 +31,7 @@ def init(
 ) -> None:
     """Start a project in this folder. No file is overwritten, but by --refresh."""
     from chartquilt.base.tree import Tree
+    from chartquilt.flux.read.clusters import configs_for
     from chartquilt.project.project import FILE_NAME
     from chartquilt.project.start import starter, write_new
     from chartquilt.starlingx.adopt.application import adopt
@@ -53,12 +54,13 @@ def init(
     if config and (file.is_dir() or config.endswith("/")):
         file /= FILE_NAME
     adoption = None if starlingx is None else adopt(Path(starlingx), file.parent, platform, flavour)
-    files = Tree.of({file.name: adoption.text}) if adoption else starter(file, output)
+    clusters = configs_for(file) if output == "flux" else None
+    files = Tree.of({file.name: adoption.text}) if adoption else clusters or starter(file, output)
     write_new(files, file.parent)
     emit("".join(f"wrote {file.parent / path}\n" for path in files))
     if adoption and adoption.notes:
         emit("could not infer:\n" + "".join(f"- {note}\n" for note in adoption.notes))
-    progress.say("next: chartquilt build-helm-charts")
+    progress.say(f"next: chartquilt {'validate' if clusters else 'build-helm-charts'}")
 
 
 def _refresh(config: str | None, platform: str | None) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from chartquilt.flux.postrender.confighash import ANNOTATION, ConfigHashes
 from chartquilt.kube.workloads import POD_KINDS
 from chartquilt.yaml import write as yamlwrite
+from chartquilt.yaml.data import dig_text
 from chartquilt.yaml.edit import data_with
 
 # A JSON patch cannot add to a map that may be missing, so the additions are merge patches. But
@@ -42,6 +43,11 @@ def post_renderer(
         *_moves(touched, back=True),
     ]
     return {"kustomize": {"patches": patches}}
+
+
+def is_generated(renderer: Any) -> bool:
+    """Return whether `post_renderer` made this entry, whose targets are all kinds of workload."""
+    return _ASIDE in dig_text(renderer, "kustomize", "patches", 0, "patch")
 
 
 def _pattern(name: str) -> str:

@@ -1,25 +1,15 @@
-"""What Flux takes from a source: all but the ignored files, or an ArtifactGenerator's copies."""
+"""What Flux builds from: the manifests that lie in a folder, or an ArtifactGenerator's copies."""
 
 from __future__ import annotations
 
 import posixpath
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
-from pathspec import PathSpec
-from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
-
-from chartquilt.base.text import decode_leniently
 from chartquilt.flux.read.files import ArtifactFiles, Files, glob_matches
 from chartquilt.flux.read.kustomization import kustomization_in
 from chartquilt.yaml.data import dig_list, dig_text
-
-# The YAML files among what source-controller leaves out unless told otherwise.
-_IGNORED = """.github/ .circleci/ .travis.yml .gitlab-ci.yml appveyor.yml .drone.yml cloudbuild.yaml
-codeship-services.yml codeship-steps.yml .goreleaser.yml .sops.yaml .flux.yaml""".split()  # noqa: SIM905
 
 
 def manifests_below(files: Files, folder: str) -> list[str]:
@@ -32,33 +22,8 @@ def manifests_below(files: Files, folder: str) -> list[str]:
         if path.endswith((".yaml", ".yml", "/Kustomization")):
             above = ("/".join(parts[:depth]) for depth in range(1, len(parts)))
             built = (one for one in above if kustomization_in(files, posixpath.join(folder, one)))
-            entry = f"./{next(built, '/'.join(parts))}"
-            if entry not in found and not _is_ignored(files, path):
-                found[entry] = None
+            found[f"./{next(built, '/'.join(parts))}"] = None
     return list(found)
-
-
-def _is_ignored(files: Files, path: str) -> bool:
-    """By the ``.sourceignore`` files above `path`. The last pattern that matches decides."""
-    parts, ignored = path.split("/"), False
-    for depth in range(len(parts)):
-        text = decode_leniently(files.read("/".join([*parts[:depth], ".sourceignore"])) or b"")
-        built_in = _IGNORED if depth == 0 else []
-        lines = (*built_in, *text.splitlines())
-        verdict = _patterns(lines).check_file("/".join(parts[depth:])).include
-        if verdict is not None:
-            ignored = verdict
-    return ignored
-
-
-@lru_cache(maxsize=256)
-def _patterns(lines: tuple[str, ...]) -> PathSpec[GitIgnoreSpecPattern]:
-    """Like Flux, leave out a line that is no pattern."""
-    patterns = []
-    for line in lines:
-        with suppress(ValueError):
-            patterns.append(GitIgnoreSpecPattern(line))
-    return PathSpec(patterns)
 
 
 def generated_artifact(files: Files, artifact: Any, prefix: str) -> Files:

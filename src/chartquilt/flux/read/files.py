@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from chartquilt.base.errors import ChartquiltError
-from chartquilt.base.tree import Tree, inside
+from chartquilt.base.tree import LINK, File, Tree, inside
 from chartquilt.project.project import Project
 
 
@@ -43,6 +43,14 @@ class Files(ABC):
         """Return the name by which a finding points at `path`."""
         return path
 
+    def is_link(self, path: str) -> bool:
+        """Return whether `path` itself is a symbolic link."""
+        return False
+
+    def why_absent(self, path: str) -> str:
+        """Return a clause on why Flux does not get a `path` that the repository has, if it has."""
+        return ""
+
 
 class TreeFiles(Files):
     """These are the files of a Tree, with its links followed."""
@@ -60,6 +68,9 @@ class TreeFiles(Files):
     def below(self, folder: str) -> list[str]:
         return [path for path in self._tree if _is_below(path, folder)]
 
+    def is_link(self, path: str) -> bool:
+        return path in self._tree and self._tree[path].mode == LINK
+
 
 class ProjectFiles(Files):
     """The project's folder. Only what is asked for is read, and `recorded` keeps it."""
@@ -67,14 +78,20 @@ class ProjectFiles(Files):
     def __init__(self, project: Project) -> None:
         self._project = project
         self._root = project.root.resolve()
-        self.recorded: dict[str, bytes] = {}
+        self.recorded: dict[str, File] = {}
 
     def read(self, path: str) -> bytes | None:
         if path not in self.recorded:
             if not os.path.isfile(f"{self._root}/{path}") or self._place(path) is None:
                 return None
-            self.recorded[path] = self._project.read(path, ("manifests",))
-        return self.recorded[path]
+            self.recorded[path] = File(self._project.read(path, ("manifests",)))
+        return self.recorded[path].data
+
+    def is_link(self, path: str) -> bool:
+        if inside(path) is None or not os.path.islink(f"{self._root}/{path}"):
+            return False
+        self.recorded[path] = File(os.fsencode(os.readlink(self._root / path)), LINK)
+        return True
 
     def below(self, folder: str) -> list[str]:
         place = self._place(folder)

@@ -102,7 +102,9 @@ class KustomizeInputs:
         else:
             bare = includes and self.source.is_folder(target)
             fault = "has no kustomization.yaml" if bare else "is not among the manifests"
-            self._refuse(path, f"{key} names {entry!r}, which {fault}", self._line(path, entry))
+            if local and not bare:
+                fault = self.source.why_absent(target) or fault
+            self._refuse(path, f"{key} names {entry!r}, which {fault}", self.line(path, entry))
 
     def _add_plugins(self, path: str, data: bytes, folder: str) -> None:
         todo = self.documents(data, path)
@@ -130,7 +132,7 @@ class KustomizeInputs:
                 for one in map(str, remote):
                     message = f"{key} names {one!r}, which lies outside the project"
                     member = self.source.member(path)
-                    self.dropped.append(Failure(message, member, self._line(path, one)))
+                    self.dropped.append(Failure(message, member, self.line(path, one)))
                 kept = [one for one in entries if one not in remote]
                 # kustomize refuses a kustomization that says nothing at all.
                 settings = {"buildMetadata": ["originAnnotations"], **settings, key: kept}
@@ -140,7 +142,8 @@ class KustomizeInputs:
     def _refuse(self, path: str, message: str, line: int | None = None) -> None:
         self.refused.append(Failure(message, self.source.member(path), line))
 
-    def _line(self, path: str, entry: str) -> int | None:
+    def line(self, path: str, entry: str) -> int | None:
+        """Return the first line of a file that holds `entry` outside a comment."""
         text = (self.source.read(path) or b"").decode(errors="replace")
         found = re.search(rf"(?m)^[^#\n]*?(?<![\w./-]){re.escape(entry)}(?![\w./-])", text)
         return text.count("\n", 0, found.end()) + 1 if found else None

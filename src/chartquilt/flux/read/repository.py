@@ -32,3 +32,7 @@ class FetchedChart:
     """Whether its repository answered that it has no such chart, so that Flux fails too."""
     address: str = ""
     """The repository that it comes from, without a login."""
+    folder: str = ""
+    """Where it lies in the project, if it does."""
+    is_offline: bool = False
+    """Whether only ``--offline`` keeps it away."""

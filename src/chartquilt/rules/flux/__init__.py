@@ -1,14 +1,14 @@
 """The manifests do not build, break Flux's schemas, or name what the application lacks.
 
-**Error.** kustomize cannot build the manifests, a Kustomization's path or variable is wrong, an
-object breaks Flux's schemas or has an invalid name, namespace or label, or a HelmRelease names a
-chart, version, source, values key or dependency that is not there. `dependsOn` may form no cycle,
-and a HelmRelease's name has at most 63 characters. A Flux object that a Kustomization applies needs
-a namespace, and a fetched chart must be in its repository. Flux then leaves the release out, or
-applies nothing at all.
+**Error.** kustomize cannot build the manifests, or an object breaks Flux's schemas or has a bad
+name, namespace or label. A HelmRelease names a chart, version, source, values key or dependency
+that is not there, or has a name of over 63 characters. `dependsOn` forms a cycle. Or one of Flux's
+controllers [refuses a source or a Kustomization](flux.md#what-flux-refuses-or-changes). Flux then
+leaves the release out, or applies nothing at all.
 
-These are warnings: a chart that `--ignore` left out, a variable that nothing sets, a release that
-misses the chart which the project patches, a Kustomization's `dependsOn` that names none, a
+These are warnings: a chart that `--ignore` left out, a variable that nothing sets (before Flux
+2.9), a release that misses the chart which the project patches, a patch that matches nothing, a key
+that Flux ignores, a Kustomization's `dependsOn` or source that is not in the manifests, a
 `substituteFrom` that nearly names an object, a file of which kustomize reads only the first
 document, an API that `target.flux` does not have yet, and under StarlingX a version range. The
 schemas are those of the `flux` on PATH if it has the target's minor version; otherwise the run says
@@ -38,12 +38,14 @@ from chartquilt.checks.about import about_flux_object, about_manifest, about_rel
 from chartquilt.checks.findings import Finding, Location
 from chartquilt.checks.rule import rule
 from chartquilt.flux.read.kustomization import Failure
+from chartquilt.render.chart_source import CHART_LAYER, ChartSource
 from chartquilt.render.installation import Installation
 from chartquilt.render.release import Release
-from chartquilt.render.stores import find_store, secrets_made, stores_of
+from chartquilt.rules.flux.kustomizations import kustomization_findings
 from chartquilt.rules.flux.schemas import metadata_findings, schema_findings
+from chartquilt.rules.flux.sources import source_findings
 from chartquilt.tools.download import public
-from chartquilt.yaml.data import KeyPath, dig, dig_list, dig_text
+from chartquilt.yaml.data import KeyPath, dig_text
 
 _CHART = "spec", "chart", "spec"
 _Name = tuple[str, str]
@@ -68,7 +70,9 @@ def flux_findings(app: Installation) -> Iterator[Finding]:
         yield from _values(app, release)
         yield from _names(app, release)
     yield from _dependencies(app)
-    yield from _kustomizations(app)
+    yield from _kustomization_dependencies(app)
+    yield from kustomization_findings(app)
+    yield from source_findings(app)
 
 
 def _failure(app: Installation, failure: Failure) -> Finding:
@@ -120,7 +124,7 @@ def _chart(app: Installation, release: Release) -> Iterator[Finding]:
             versions = ", ".join(chart.version for chart in built)
             message = (
                 f"asks for {name} {release.chart_version}, so it does not get the {versions} "
-                "that the project builds"
+                f"that the project builds{_why_missed(release.source)}"
             )
             yield about_manifest(app, release, version_at, message, "warning")
     elif not built:
@@ -140,6 +144,21 @@ def _chart(app: Installation, release: Release) -> Iterator[Finding]:
             "the patches; it was checked with them\npoint its source at where you publish"
         )
         yield about_manifest(app, release, release.source.path, message, "warning")
+
+
+def _why_missed(source: ChartSource) -> str:
+    """Return a line on the way in which a registry is asked, where that may surprise."""
+    if source.is_tag and source.version == "latest":
+        return "\nwithout a ref Flux takes the tag latest, which neither Helm nor publish pushes"
+    if source.is_tag:
+        return "\nin a registry a whole version is a tag, which its build metadata is a part of"
+    if source.tag_filter:
+        return f"\nonly tags that match the semverFilter {source.tag_filter} count"
+    if source.skips_stamps:
+        return (
+            f"\na tag with build metadata counts only under layerSelector.mediaType: {CHART_LAYER}"
+        )
+    return ""
 
 
 def _takes_upstream(app: Installation, release: Release) -> bool:
@@ -202,10 +221,9 @@ def _dependencies(app: Installation) -> Iterator[Finding]:
         yield about_manifest(app, releases[key], entry, message)
 
 
-def _kustomizations(app: Installation) -> Iterator[Finding]:
-    """What keeps kustomize-controller from applying a Kustomization."""
+def _kustomization_dependencies(app: Installation) -> Iterator[Finding]:
+    """Yield each ``dependsOn`` of a Kustomization that names nothing, or closes a cycle."""
     known = {(found.namespace, found.name): found for found in app.flux.kustomizations}
-    stores, made = stores_of(app.flux), secrets_made(app.flux)
     for found in known.values():
         for index, (namespace, name) in enumerate(found.depends_on):
             # Bootstrapping makes flux-system. What is not read may hold any other.
@@ -217,28 +235,8 @@ def _kustomizations(app: Installation) -> Iterator[Finding]:
                 yield about_flux_object(
                     app, found, ("spec", "dependsOn", index), message, "warning"
                 )
-        at = "spec", "postBuild", "substituteFrom"
-        for index, one in enumerate(dig_list(found.body, *at)):
-            kind, name = dig_text(one, "kind"), dig_text(one, "name")
-            if find_store(stores, kind, found.namespace, name) or (found.namespace, name) in made:
-                continue
-            # Such an object is often made by hand, so only a near miss is worth a word.
-            hint = did_you_mean(name, [other for its_kind, _, other in stores if its_kind == kind])
-            homes = [
-                home for its_kind, home, its_name in stores if (its_kind, its_name) == (kind, name)
-            ]
-            if homes:
-                hint = f", but in {homes[0]}"
-            if hint and dig(one, "optional") is not True and f"{kind}/{name}" not in app.external:
-                message = f"substituteFrom names {kind}/{name}, which is not in {found.namespace}"
-                yield about_flux_object(app, found, (*at, index), message + hint, "warning")
     for key, entry, message in _cycles({key: [*k.depends_on] for key, k in known.items()}):
         yield about_flux_object(app, known[key], entry, message)
-    for found in app.flux.objects:
-        if found.applied_by and not found.namespace and ".toolkit.fluxcd.io/" in found.api:
-            message = f"has no namespace, so Kustomization/{found.applied_by[1]} cannot apply it"
-            message += "\nset metadata.namespace, or that Kustomization's targetNamespace"
-            yield about_flux_object(app, found, ("metadata",), message)
 
 
 def _cycles(graph: dict[_Name, list[_Name]]) -> Iterator[tuple[_Name, KeyPath, str]]:

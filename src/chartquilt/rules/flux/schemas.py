@@ -38,6 +38,12 @@ _SERVED = {
 }
 """The minor releases of Flux 2 that serve an API, for a target whose schemas are not at hand."""
 
+_NEW_IN_2_9 = {
+    "Kustomization": ("buildMetadata", "ignore", "postBuild.substituteStrategy"),
+    "HelmRelease": ("postRenderStrategy", "upgrade.chartNameChangeStrategy", "valuesFrom.literal"),
+    "OCIRepository": ("verify.trustedRootSecretRef",),
+}
+
 
 def schema_findings(app: Installation) -> Iterator[Finding]:
     """Yield each field of a manifest that its schema refuses."""
@@ -60,7 +66,6 @@ def schema_findings(app: Installation) -> Iterator[Finding]:
         )
     in_repository = app.application.repository is not None and app.provenance
     is_guessed = in_repository and not in_repository.project.config.target.versions
-    new_fields = [("postRenderStrategy",), ("literal",), ("substituteStrategy",)]
     for found, violations in zip(app.flux.objects, results, strict=True):
         api = dig_text(found.body, "apiVersion")
         served = _SERVED.get((api, found.kind)) if minor != at_hand else None
@@ -69,7 +74,7 @@ def schema_findings(app: Installation) -> Iterator[Finding]:
             message += f", which came with 2.{served.start}"
             yield replace(_about(app, found, ("apiVersion",), message), severity="warning")
         for violation in violations:
-            is_newer = at_hand < 9 <= minor and violation.path[-1:] in new_fields
+            is_newer = at_hand < 9 <= minor and _came_with_2_9(found, violation.path)
             is_older = violation.path == ("apiVersion",) and served and minor in served
             if is_newer or is_older or found.is_encrypted:
                 continue
@@ -80,13 +85,23 @@ def schema_findings(app: Installation) -> Iterator[Finding]:
             yield finding
 
 
+def _came_with_2_9(found: FluxObject, path: KeyPath) -> bool:
+    field = ".".join(step for step in path[1:] if isinstance(step, str))
+    if (found.kind, field) == ("GitRepository", "provider"):
+        return dig_text(found.body, *path) == "aws"
+    return field in _NEW_IN_2_9.get(found.kind, ())
+
+
 def metadata_findings(app: Installation) -> Iterator[Finding]:
-    """Names and labels that the API server refuses; a namespace once, not for all that is in it."""
+    """Yield each name and label that the API server refuses; a namespace once for all in it."""
     seen = set()
     for found in app.flux.objects:
         for one in metadata_refusals(found.body, app.target.kubernetes):
-            if one.problem not in seen:
-                seen.add(one.problem)
+            # A finding about one file does not stand for another's.
+            is_shared = one.path == ("metadata", "namespace") or found.kind == "Namespace"
+            fault = one.problem, None if is_shared else found.member
+            if fault not in seen:
+                seen.add(fault)
                 problem = one.problem.partition("\n")[0]  # What follows is a cure for templates.
                 yield _about(app, found, one.path, f"{spell_path(one.path)} {problem}")
 
