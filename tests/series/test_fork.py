@@ -6,8 +6,10 @@ import pytest
 
 from chartquilt.base import disk
 from chartquilt.base.archive import write_archive
+from chartquilt.charts.read import unpack
 from support import apps
 from support.cli import chartquilt, write
+from support.servers import add_charts, http_server, own_helm_home
 
 LINES = "".join(f"key{n}: {n}\n" for n in range(10))
 DB = {"Chart.yaml": apps.chart_yaml("db"), "values.yaml": LINES}
@@ -131,3 +133,32 @@ def test_into_takes_one_chart_and_spares_the_folder_of_another(tmp_path):
     assert "--chart other | web" in chartquilt(folder, "vendor", "--into=x", status=2).stderr
     said = chartquilt(folder, "vendor", "--chart=other", "--into=chart", status=1).stderr
     assert "holds the chart web, and not other" in said
+
+
+def test_what_the_settings_do_to_a_vendored_copy_is_not_imported(tmp_path):
+    settings = {"version": "{version}-ours.1", "append": {"charts/web/values.yaml": "more.yaml"}}
+    settings["copy"] = {"charts/web/more.yaml": "more.yaml"}
+    folder = write(project(tmp_path, {}, **settings), {"more.yaml": "more: 1\n"})
+    chartquilt(folder, "vendor", "--chart=web", "--into=chart")
+    assert "gives chart already" in chartquilt(folder, "patch.import", "--from=chart").stderr
+
+    for name in ("Chart.yaml", "values.yaml"):
+        file = folder / "chart" / name
+        file.write_text("# Edited.\n" + file.read_text())
+    assert imported(folder) == ["0001-Change-Chart.yaml.patch", "0002-Change-values.yaml.patch"]
+
+
+def test_a_dependency_is_taken_in_the_version_that_the_fork_has(tmp_path, monkeypatch):
+    own_helm_home(tmp_path / "helm", monkeypatch)
+    with http_server(tmp_path / "served") as server:
+        add_charts(server.folder, "db", "1.0.0", "1.2.0", values=LINES)
+        needs = [{"name": "db", "version": "1.x", "repository": server.url}]
+        upstream = WEB | {"Chart.yaml": apps.chart_yaml("web", dependencies=needs)}
+        held = unpack((server.folder / "db-1.0.0.tgz").read_bytes(), "")
+        fork = {f"charts/db/{path}": file.data for path, file in held.items()}
+        folder = project(tmp_path / "a", fork | {"charts/db/values.yaml": "a: 1\n"}, upstream)
+        assert imported(folder) == ["0001-Change-charts-db-values.yaml.patch"]
+
+        folder = project(tmp_path / "b", {"values.yaml": "a: 1\n"}, upstream)
+        said = chartquilt(folder, "patch.import", "--from=chart").stderr
+        assert "the copy depends on charts/web/charts/db and lacks it" in said

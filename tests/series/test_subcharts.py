@@ -144,6 +144,12 @@ def test_a_patch_to_a_downloaded_subchart_survives_a_bump_of_its_parent(tmp_path
     rendered = chartquilt(folder, "render", "--locked", "--offline").stdout
     assert "c: new" in rendered
     assert "d: patched" in rendered
+    chartquilt(folder, "lock", "--locked")
+
+    plain = project(tmp_path / "plain", {}, **source)
+    chartquilt(plain, "lock")
+    chartquilt(plain, "patch.rebase", "--to=2.0.0")
+    chartquilt(plain, "lock", "--locked")
 
 
 def test_a_new_version_of_the_dependency_alone_is_a_rebase(tmp_path, repository):
@@ -243,7 +249,7 @@ def test_a_patch_to_one_copy_of_a_library_is_told_of_the_other(tmp_path):
         "kit/templates/_x.tpl", helper, helper.replace("}a", "}b")
     )
     (found,) = apps.findings(apps.project(tmp_path, charts, files), "series")
-    assert found.message == "1.patch changes one copy of kit, and not the one in web"
+    assert found.message == "1.patch changes one copy of kit, and not web/charts/kit"
 
     source = {"path": "charts", "patches": "patches", "exclude": ["web/charts/kit"]}
     apps.project(tmp_path, charts, files, sources={"upstream": source})

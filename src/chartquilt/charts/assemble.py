@@ -278,7 +278,7 @@ class _Assembly:
             try:
                 return self.downloaded(dependency, chain)
             except ChartquiltError as error:
-                error.next = error.next or f"start that server, or add a source that holds {name}"
+                error.next = error.next or f"serve it there, or add a source that holds {name}"
                 raise
         near = "" if seen else did_you_mean(name, [d.metadata.name for d in self.listed])
         raise parent.error(

@@ -53,7 +53,7 @@ def open_all(tree: Tree, series: Series, sources: Sources, charts: Iterable[str]
     for chart in todo:
         metadata = metadata_at(_declared(tree, chart, series), chart)
         names = {one.name for one in metadata.dependencies} if metadata else set()
-        for name in sorted(names | subchart_names(tree, chart)):
+        for name in sorted(names | {one.name for one in subcharts_of(tree, chart)}):
             folder = posixpath.join(chart, "charts", name)
             try:
                 tree = _open(tree, folder, series, sources)
@@ -80,7 +80,8 @@ def _open(tree: Tree, folder: str, series: Series, sources: Sources) -> Tree:
     chart = posixpath.dirname(holder)
     declared = _declared(tree, chart, series)
     parent = metadata_at(declared, chart)
-    if parent is None or f"{folder}/Chart.yaml" in declared or name in _held(declared, holder):
+    is_held = any(one.name == name for one in _held(declared, holder))
+    if parent is None or is_held or f"{folder}/Chart.yaml" in declared:
         return tree
     packed = {path: one for path, one in _archives(declared, chart).items() if one.name == name}
     if added := [path for path in packed if declared[path] != tree.get(path)]:
@@ -163,17 +164,15 @@ def metadata_at(tree: Tree, chart: str) -> Metadata | None:
         return None
 
 
-def subchart_names(tree: Tree, chart: str) -> set[str]:
-    """Return the names of the subcharts that `chart` holds, as folders or as archives."""
-    packed = {one.name for one in _archives(tree, chart).values()}
-    return packed | _held(tree, posixpath.join(chart, "charts"))
+def subcharts_of(tree: Tree, chart: str) -> list[Metadata]:
+    """Return the subcharts that `chart` holds, as folders or as archives."""
+    return [*_archives(tree, chart).values(), *_held(tree, posixpath.join(chart, "charts"))]
 
 
-def _held(tree: Tree, holder: str) -> set[str]:
-    """Return the names of the charts whose folders lie in `holder`, whatever those are called."""
-    folders = {path.partition("/")[0] for path in tree.under(holder)}
-    found = (metadata_at(tree, f"{holder}/{folder}") for folder in folders)
-    return {one.name for one in found if one}
+def _held(tree: Tree, holder: str) -> list[Metadata]:
+    """Return the charts whose folders lie in `holder`, whatever those are called."""
+    folders = sorted({path.partition("/")[0] for path in tree.under(holder)})
+    return [one for folder in folders if (one := metadata_at(tree, f"{holder}/{folder}"))]
 
 
 def _archives(tree: Tree, chart: str) -> dict[str, Metadata]:

@@ -162,8 +162,8 @@ class ChartHistory:
     def _download_of(self, chart: Chart, name: str, version: str) -> ChartPin | None:
         """Return the pin of a subchart that was downloaded for its patches."""
         if is_opened(self._chart_yaml(chart), self._provenance.patched[chart.source].upstream):
-            for pin in sorted(self._sources.pins.used, key=repr):
-                if isinstance(pin, ChartPin) and (pin.chart, pin.version) == (name, version):
+            for pin in self._sources.pins.of_dependencies:
+                if (pin.chart, pin.version) == (name, version):
                     return pin
         return None
 

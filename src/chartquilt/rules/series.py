@@ -72,10 +72,10 @@ def _missed_copies(build: Provenance) -> Iterator[Finding]:
 
     copies: dict[str, dict[int, tuple[Chart, list[str]]]] = defaultdict(dict)
     for top in build.charts:
-        for chart in _with_subcharts(top):
+        for place, chart in _with_subcharts(top, top.name):
             users = copies[chart.name].setdefault(id(chart), (chart, []))[1]
             if chart is not top:
-                users.append(top.name)
+                users.append(place)
     missed: dict[tuple[str, Entry, str], dict[str, None]] = defaultdict(dict)
     for namesakes in copies.values():
         for (chart, _), (other, users) in permutations(namesakes.values(), 2):
@@ -87,14 +87,16 @@ def _missed_copies(build: Provenance) -> Iterator[Finding]:
                 for entry in patches_to(chart, path):
                     missed[chart.source, entry, chart.name] |= dict.fromkeys(users)
     for (source, entry, name), others in missed.items():
-        message = f"{entry.name} changes one copy of {name}, and not the one in {listed(others)}"
+        message = f"{entry.name} changes one copy of {name}, and not {listed(others)}"
         yield _warning(source, entry.name, Place(entry.file, 1), message)
 
 
-def _with_subcharts(chart: Chart) -> Iterator[Chart]:
-    yield chart
-    for subchart in chart.subcharts.values():
-        yield from _with_subcharts(subchart)
+def _with_subcharts(chart: Chart, place: str) -> Iterator[tuple[str, Chart]]:
+    """Yield a chart and all within it, each with its folder in the archive."""
+    yield place, chart
+    for folder, subchart in chart.subcharts.items():
+        if f"charts/{folder}/Chart.yaml" in chart.files:  # An alias has no folder.
+            yield from _with_subcharts(subchart, f"{place}/charts/{folder}")
 
 
 def _is_shared(chart: Chart, build: Provenance) -> bool:

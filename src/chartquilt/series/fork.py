@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import posixpath
+import re
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
 from chartquilt.base import disk, progress
 from chartquilt.base.errors import ChartquiltError, UsageError
-from chartquilt.base.text import decode, encode_like
-from chartquilt.base.tree import File, Tree
+from chartquilt.base.tree import Tree
 from chartquilt.charts import read
-from chartquilt.charts.assemble import charts_in
 from chartquilt.charts.opening import (
     DECLARING,
     load_upstream,
-    metadata_at,
     open_subcharts,
-    subchart_names,
 )
 from chartquilt.patches.apply import Patched, apply_series
 from chartquilt.patches.series import Series, read_series
@@ -29,6 +26,12 @@ from chartquilt.project.line_ends import tree_as_committed
 from chartquilt.project.project import Project
 from chartquilt.series.edit import refuse_unsaved
 from chartquilt.series.export import plan_series
+from chartquilt.series.fork_copy import (
+    lacking_subcharts,
+    pin_as_the_copy_has,
+    vendored_charts,
+    without_settings,
+)
 from chartquilt.series.kinship import place_of_copy
 from chartquilt.series.layout import SeriesUpdate
 from chartquilt.series.mail import Message, read_message
@@ -37,7 +40,6 @@ from chartquilt.series.repository import Commit, differing, with_files
 from chartquilt.series.worktree import WorkTree
 from chartquilt.sources.arrange import arrangement
 from chartquilt.sources.load import Sources
-from chartquilt.yaml import nodes as yamlnodes
 
 _LONG_PATH = 44
 """A patch's name cuts a longer path short, so its subject starts with the file's own name."""
@@ -54,8 +56,15 @@ def import_fork(project: Project, source: str, folder: Path) -> SeriesUpdate:
     fuzz = project.config.sources[source].fuzz
     patched = apply_series(load_upstream(sources, series), series, fuzz)
     place = place_of_copy(project, source, patched.tree, files, str(folder))
-    files = _with_own_names(files, project.config.sources[source].chart_names)
-    importer = _Importer(project, series, place, files.prefixed(place) if place else files)
+    copy = files.prefixed(place) if place else files
+    pin_as_the_copy_has(copy, sources)
+    copy = without_settings(copy, patched.tree, vendored_charts(project, source, sources), place)
+    importer = _Importer(project, series, place, copy)
+    for lacking in lacking_subcharts(files.prefixed(place) if place else files):
+        progress.warn(
+            f"the copy depends on {lacking} and lacks it, so a build and vendor supply it\n"
+            f"next: to keep it out, add {lacking} to the source's exclude"
+        )
 
     # The copy's Chart.yaml says which versions of its subcharts the others are compared with.
     paths = importer.paths(patched.tree)
@@ -66,26 +75,11 @@ def import_fork(project: Project, source: str, folder: Path) -> SeriesUpdate:
     if not paths:
         return SeriesUpdate(series, ())
     plan = importer.plan(patched, paths)
-    result = apply_series(load_upstream(sources, plan.series), plan.series, fuzz).tree
-    _warn_of_dependencies(patched.tree, result)
+    # A series that a build could not apply is not written.
+    apply_series(load_upstream(sources, plan.series), plan.series, fuzz)
     sources.finish()
     journal.commit(project.root, plan.files)
     return plan
-
-
-def _with_own_names(copy: Tree, renamed: Mapping[str, str]) -> Tree:
-    """Give back its name to each chart that the source's ``chartNames`` renames after patching."""
-    own = {new: old for old, new in renamed.items()}
-    files = {}
-    for folder in charts_in(copy):
-        path, metadata = posixpath.join(folder, "Chart.yaml"), metadata_at(copy, folder)
-        if metadata and metadata.name in own:
-            text = decode(copy[path].data, path)
-            node = yamlnodes.compose(text, path)[0].find("name")
-            assert node is not None
-            text = yamlnodes.replace_scalars(text, [(node, own[metadata.name])])
-            files[path] = File(encode_like(copy[path].data, text), copy[path].mode)
-    return copy.changed(files)
 
 
 class _Importer:
@@ -112,6 +106,13 @@ class _Importer:
         found = [path for path in differing(tree, self.copy) if path.startswith(inside)]
         excluded = arrangement(self.project, self.series.source).apply(tree).excluded
         found = [path for path in found if path in self.copy or path not in excluded]
+        # A build would put back a subchart that the copy lacks and still depends on.
+        supplied = re.compile(
+            "|".join(
+                rf"{re.escape(one)}(/.*|-v?\d[^/]*\.tgz)" for one in lacking_subcharts(self.copy)
+            )
+        )
+        found = [path for path in found if not supplied.fullmatch(path)]
         for mark in reversed(read.opened_marks(tree)):
             folder = mark.removesuffix(read.OPENED_MARK)
             within = [path for path in found if path.startswith(folder)]
@@ -158,18 +159,3 @@ class _Importer:
         if paths[0] not in self.copy:
             return f"Remove {shown}"
         return f"{'Change' if name in tree else 'Add'} {shown}"
-
-
-def _warn_of_dependencies(before: Tree, after: Tree) -> None:
-    """Warn of each subchart that the copy lacks and still depends on, as a build supplies it."""
-    for path in (path for path in before if path.endswith("Chart.yaml") and path in after):
-        chart = posixpath.dirname(path)
-        parent = metadata_at(after, chart)
-        had, has = (subchart_names(tree, chart) for tree in (before, after))
-        wanted = {one.name for one in parent.dependencies} if parent else set()
-        for name in sorted(wanted & (had - has)):
-            folder = posixpath.join(chart, "charts", name)
-            progress.warn(
-                f"the copy lacks {folder} and still depends on it, so a build supplies it anew\n"
-                f"next: to keep it out, add {folder} to the source's exclude"
-            )

@@ -49,7 +49,7 @@ class Move(msgspec.Struct, frozen=True):
     keeps_credentials: bool = False
     """Whether the new archive's URL takes over the credentials that the configuration has."""
     subcharts: tuple[lock.ChartPin, ...] = ()
-    """The new upstream's dependencies that were downloaded, as patches reach them."""
+    """The pins of the new upstream's dependencies; at first only of those that patches reach."""
 
     @property
     def pin(self) -> lock.Pin | None:
@@ -81,8 +81,7 @@ def find_move(project: Project, source: str, to: str | None) -> tuple[Move, Tree
             move = replace(move, chart=pin)
     pinned = Sources(project)
     tree = open_subcharts(tree, read_series(project, source), pinned)
-    used = (pin for pin in pinned.pins.used if isinstance(pin, lock.ChartPin))
-    move = replace(move, subcharts=tuple(sorted(used, key=lock.describe)))
+    move = replace(move, subcharts=pinned.pins.of_dependencies)
     return _without_credentials(move, config.archive or ""), tree
 
 
@@ -166,7 +165,12 @@ def plan_move(
     pins = locked
     if move.pin and move.pin not in locked and (floats or others != locked):
         pins = others | {move.pin}
-    pins = pins.union(move.subcharts)
+    # The pin for a dependency's new constraint takes the place of that for its old one.
+    new = {(pin.chart, pin.repository) for pin in move.subcharts if pin not in locked}
+    charts = (pin for pin in pins if isinstance(pin, lock.ChartPin) and not pin.source)
+    pins = (pins - {pin for pin in charts if (pin.chart, pin.repository) in new}).union(
+        move.subcharts
+    )
     if pins != locked:
         files[project.root / lock.FILE_NAME] = lock.lock_bytes(pins)
     return PlannedMove(files, package.stamps.get("version", project.config.sources[source].version))

@@ -13,8 +13,10 @@ from chartquilt.base import progress
 from chartquilt.base.errors import ChartquiltError, UsageError
 from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
+from chartquilt.charts.assemble import assemble
 from chartquilt.patches.apply import apply_series
 from chartquilt.patches.model import Mismatch
+from chartquilt.pipeline import Pipeline
 from chartquilt.project import journal
 from chartquilt.project.project import Project
 from chartquilt.series import conflict, edit, pin, stamps
@@ -39,6 +41,7 @@ from chartquilt.series.session import (
 from chartquilt.series.trial import Trial
 from chartquilt.series.weakened import Changes, weakened_patches
 from chartquilt.series.worktree import WorkTree
+from chartquilt.sources.load import Sources
 from chartquilt.tools.download import public
 
 
@@ -258,10 +261,22 @@ class _Rebase:
         """
         project, source = self.project, self.source
         changes = stamps.changed_charts(project, source, self.old.tree, tree)
-        move = pin.plan_move(project, source, self.move, changes, config)
+        move = pin.plan_move(project, source, self._with_pins_for(tree), changes, config)
         written = [*patches, *move.files]
         stamps.warn_of_reuse(project, source, changes, move.version, written, self.move.since)
         return move.files
+
+    def _with_pins_for(self, tree: Tree) -> pin.Move:
+        """Return the move with the pins of all dependencies, for ``--locked`` to pass."""
+        sources = Sources(self.project)
+        for one in self.move.subcharts:
+            sources.pins.use(one)
+        try:
+            build = Pipeline(self.project, trees={self.source: tree}, sources=sources)
+            assemble(self.project, build.arranged, sources.dependency)
+        except ChartquiltError:  # The drift says that the project does not build.
+            return self.move
+        return changed(self.move, subcharts=sources.pins.of_dependencies)
 
     def run(
         self, session: Session | None, earlier: list[Commit], previous: Session | None

@@ -77,11 +77,12 @@ def warn_of_reuse(
     where = project.file.name
     if package and ("sources", source, "version") in project.origins:
         where = project.label(package.rules_file)
-    progress.warn(
-        f"source {source} still stamps version {stamp.replace('{version}', kept[0].new)} on "
-        f"{', '.join(one.folder for one in kept)}; raise it in {where}, as a published version "
-        "must not get other content"
-    )
+    charts = ", ".join("its chart" if one.folder == "." else one.folder for one in kept)
+    number = stamp.replace("{version}", kept[0].new)
+    fault = f"still stamps version {number} on {charts}; raise it in {where}"
+    if version is None:
+        fault = f"still has version {number} for {charts}; give the source a version in {where}"
+    progress.warn(f"source {source} {fault}, as a published version must not get other content")
 
 
 def _has_moved(project: Project, source: str, since: str) -> bool:

@@ -66,6 +66,17 @@ class Sources:
             lambda: self._chart_archive(self._chart(name, constraint, repository), repository),
         )
 
+    def prefer(self, name: str, constraint: str, repository: str, version: str) -> None:
+        """Let `version` meet a dependency, unless the lock has a pin for it."""
+        address = public(repository).rstrip("/")
+        if self.pins.get((name, address, constraint)) is None:
+            version, data = self._pull(name, version, repository)
+            pin = ChartPin(
+                source="", chart=name, repository=address, constraint=constraint,
+                version=version, sha256=archives.keep(data),
+            )  # fmt: skip
+            self.pins.use(pin)
+
     def digest_of_lock(self) -> str:
         """Return a digest of the dependencies' pins, those of this run so far included."""
         pins = sorted(repr(pin) for pin in self.pins.current if not pin.source)

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
-from chartquilt.base import semver
+from chartquilt.base import semver, settings
+from chartquilt.base.errors import ChartquiltError
 from chartquilt.project.config import Source
 from chartquilt.project.lock import ChartPin
 from chartquilt.sources import git
@@ -91,6 +92,8 @@ def _of_untagged(
 
 
 def _in_helm(sources: Sources, name: str, address: str, chart: str) -> Newest:
+    if settings.current().offline:
+        raise ChartquiltError(f"--offline forbids asking {public(address)}")
     remote = connect(address, sources.project.config.target.helm)
     sources.identity(name)
     pin = sources.pins.get(name)

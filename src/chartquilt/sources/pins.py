@@ -53,6 +53,12 @@ class Pins:
             return frozenset(self._used.values())
 
     @property
+    def of_dependencies(self) -> tuple[ChartPin, ...]:
+        """Those of the used pins that are for a chart's dependency, sorted."""
+        charts = (pin for pin in self.used if isinstance(pin, ChartPin) and not pin.source)
+        return tuple(sorted(charts, key=lock.describe))
+
+    @property
     def with_unreached(self) -> frozenset[Pin]:
         """The pins that were used, and the lock's pins of charts that no used one replaces."""
         with self._guard:
