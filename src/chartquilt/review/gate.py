@@ -197,6 +197,8 @@ def _unchecked(comparison: Comparison) -> Iterator[Finding]:
     """
     for history in comparison.changed_histories:
         reason: str | None = history.gap
+        if not reason and history.end.release is None:
+            continue  # The rule `deleted` says what it does not know of an uninstall.
         if not reason and history.renders(history.end):
             reason = history.rendered(history.start).error
         elif not reason and history.end.release and history.end.release.unavailable:
