@@ -14,7 +14,7 @@ def applies_server_side(release: Release, target: Target, action: Action = "inst
 
     That came with Helm 4 and Flux 2.8. An upgrade keeps its install's method unless it names one.
     """
-    if target.helm < 4 or binaries.numbers(target.flux) < (2, 8):
+    if target.helm < 4 or (not release.is_plain and binaries.numbers(target.flux) < (2, 8)):
         return False
     chosen = dig(release.spec, "upgrade", "serverSideApply")
     if action == "upgrade" and chosen in ("enabled", "disabled"):

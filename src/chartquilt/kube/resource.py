@@ -68,18 +68,21 @@ class Resource:
         return not re.match(r"(charts/[^/]+/)*crds/", self.template)
 
 
-def read_resources(output: str, namespace: str, *, hooks_post_rendered: bool) -> Iterator[Resource]:
+def read_resources(
+    output: str, namespace: str, *, hooks_post_rendered: bool, is_plain: bool = False
+) -> Iterator[Resource]:
     """Read ``helm template`` output.
 
     Flux passes every release through kustomize, to label it, so scalars mean what kustomize
-    takes them for. Hooks that it leaves out are read by Helm's rules.
+    takes them for. Hooks that it leaves out are read by Helm's rules, as is all of a release that
+    `is_plain`.
     """
     template = ""
     for part in _SEPARATOR.split(f"\n{output}"):
         text = f"{part}\n"
         if source := _SOURCE.match(text):
             template = source[1].strip()
-        encoded = _read_part(text, template, namespace, hooks_post_rendered)
+        encoded = _read_part(text, template, namespace, hooks_post_rendered, is_plain)
         yield from _DECODER.decode(encoded)
 
 
@@ -89,10 +92,12 @@ _DECODER = msgspec.msgpack.Decoder(list[Resource])
 # Most objects stay the same from one state of a series to the next. They are kept encoded, so
 # that each caller gets bodies of its own.
 @lru_cache(maxsize=2048)
-def _read_part(text: str, template: str, namespace: str, hooks_post_rendered: bool) -> bytes:
+def _read_part(
+    text: str, template: str, namespace: str, hooks_post_rendered: bool, is_plain: bool
+) -> bytes:
     maybe_hook = not hooks_post_rendered and HOOK in text
-    documents = yamlread.load_all(text, template) if maybe_hook else []
-    if all(hook_events(document.data) is None for document in documents):
+    documents = yamlread.load_all(text, template) if is_plain or maybe_hook else []
+    if not is_plain and all(hook_events(document.data) is None for document in documents):
         documents = yamlread.load_all(text, template, scalars.kustomize)
     resources = []
     for document in documents:

@@ -1,7 +1,7 @@
 """``output: charts``: the chart archives alone.
 
 The checks need releases. Those of the project serve; without any, each chart gets one with its
-default values, as a plain ``helm install`` would install it. Their manifests are never written.
+default values. Their manifests are never written, and ask only for what plain Helm does.
 """
 
 from __future__ import annotations
@@ -11,6 +11,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from chartquilt.application import Application
 from chartquilt.base import progress
@@ -24,6 +26,7 @@ from chartquilt.checks.rule import Rule
 from chartquilt.flux.postrender.confighash import ConfigHashes
 from chartquilt.flux.postrender.patches import post_renderer
 from chartquilt.flux.write.manifests import ManifestOrigin, Manifests
+from chartquilt.outputs.any_namespace import in_any_namespace
 from chartquilt.outputs.folders import OutputFolder, archives_folder, replace_folders
 from chartquilt.outputs.output import Options, Output
 from chartquilt.project.config import ReleaseSettings
@@ -39,6 +42,8 @@ _REPOSITORY = {
     "metadata": {"name": "charts", "namespace": "default"},
     "spec": {"interval": "1h", "url": "https://charts.invalid"},
 }
+# Anyone may run `helm test`, and `helm upgrade` leaves crds/ alone.
+_AS_HELM = {"test": {"enable": True}, "upgrade": {"crds": "Skip"}}
 # Plain Helm does not wait unless it is asked to.
 _NO_WAIT = {"install": {"disableWait": True}, "upgrade": {"disableWait": True}}
 
@@ -74,10 +79,13 @@ class ChartsOutput(Output):
         project, config = self.project, self.project.config
         files: dict[str, str | bytes] = {"repository.yaml": yamlwrite.dump(_REPOSITORY)}
         origins = {}
+        awaited = {other for one in config.releases.values() for other in one.depends_on}
         for name, release, chart in self._releases(charts):
             keys = ("releases", name) if config.releases or not chart else ("sources", chart.source)
             setting = ManifestOrigin(project.file.name, project.nodes.line_of(*keys))
-            body = _helm_release(name, config.namespace, release, chart, hashes.get(name))
+            usual = _AS_HELM if name in awaited else merge(_AS_HELM, _NO_WAIT)
+            with_usual = msgspec.structs.replace(release, spec=merge(usual, release.spec))
+            body = _helm_release(name, config.namespace, with_usual, chart, hashes.get(name))
             folder: dict[str, Any] = {
                 "resources": ["helmrelease.yaml"],
                 "namespace": config.namespace,
@@ -113,7 +121,7 @@ class ChartsOutput(Output):
             is_library = metadata_of(chart.files, "").fields.get("type") == "library"
             if not is_library and not self.options.ignores(chart):
                 name = _release_name(chart, [name for name, _, _ in found])
-                found.append((name, ReleaseSettings(spec=_NO_WAIT), chart))
+                found.append((name, ReleaseSettings(), chart))
         return found
 
     def application(self, charts: Sequence[PackagedChart], manifests: Manifests) -> Application:
@@ -125,19 +133,31 @@ class ChartsOutput(Output):
         return folders[0].path
 
     def adapt(self, rule: Rule) -> Rule:
-        """Return `rule` as it applies to this project.
+        config = self.project.config
+        if rule.id == "post-render":
+            return _without_plain_releases(rule)
+        if not (config.app.namespace or config.app.name):
+            rule = in_any_namespace(rule)
+        # Charts without releases may meet each other's needs, but need not meet in a cluster.
+        if rule.id in _ACROSS_RELEASES and not config.releases:
+            return _one_by_one(rule)
+        return with_unused_charts(rule)
 
-        Charts without releases may meet each other's needs, but need not meet in a cluster.
-        """
 
-        def one_by_one(app: Installation) -> Iterable[Finding]:
-            for rendered in app.renders:
-                yield from rule.check(
-                    replace(app, releases=(rendered.release,), renders=(rendered,))
-                )
+def _one_by_one(rule: Rule) -> Rule:
+    def check(app: Installation) -> Iterable[Finding]:
+        for rendered in app.renders:
+            yield from rule.check(replace(app, releases=(rendered.release,), renders=(rendered,)))
 
-        alone = rule.id in _ACROSS_RELEASES and not self.project.config.releases
-        return replace(rule, check=one_by_one) if alone else with_unused_charts(rule)
+    return replace(rule, check=check)
+
+
+def _without_plain_releases(rule: Rule) -> Rule:
+    def check(app: Installation) -> Iterable[Finding]:
+        renders = tuple(one for one in app.renders if not one.release.is_plain)
+        return rule.check(replace(app, renders=renders))
+
+    return replace(rule, check=check)
 
 
 def warn_of_unused_settings(project: Project, options: Options) -> None:

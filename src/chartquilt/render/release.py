@@ -13,6 +13,7 @@ from chartquilt.application import Application
 from chartquilt.base import cache
 from chartquilt.base.errors import UsageError, did_you_mean
 from chartquilt.charts.packaged import PackagedChart
+from chartquilt.flux.postrender.apply import changes_objects
 from chartquilt.masking.known import Credential, credentials_in
 from chartquilt.render.chart_source import ChartSource, chart_source
 from chartquilt.render.kustomize import FluxObject, FluxTree
@@ -61,6 +62,8 @@ class Release:
     """Whether another HelmRelease has the same name."""
     beside: tuple[ValuesFile, ...] = field(default=(), repr=False)
     """Those of its ``valuesFiles`` that lie in the repository, and not in the packaged chart."""
+    is_plain: bool = False
+    """Whether Helm alone installs it, so that neither Flux nor kustomize sees its objects."""
 
     @property
     def source(self) -> ChartSource:
@@ -216,6 +219,8 @@ def read_releases(
             is_offline=other is not None and other.is_offline,
             shares_name=shares_name,
             beside=tuple(_values_beside(application, source, chart)),
+            is_plain=application.installer == "user"
+            and not changes_objects(dig_map(found.body, "spec")),
         )
 
     return tuple(map(read, manifests))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -73,6 +74,8 @@ class Request:
     """Whether ``.Release`` is that of the first upgrade, and not of the install."""
     beside: tuple[ValuesFile, ...] = ()
     """Those of `values_files` that the chart does not hold."""
+    is_plain: bool = False
+    """Whether Helm sends the objects as it reads them, with no post-renderer."""
 
 
 def asks_for_apis(chart: LoadedChart) -> bool:
@@ -119,6 +122,7 @@ def request_for(release: Release, target: Target, apis: tuple[str, ...], *, fixe
         fixed=fixed,
         version=version,
         beside=release.beside,
+        is_plain=release.is_plain,
     )
 
 
@@ -247,8 +251,13 @@ def _helm(archive: bytes, request: Request, *extra: str, digest: str = "") -> Re
 
 
 def _read(result: Result, request: Request) -> tuple[Resource, ...]:
-    hooks = request.hooks_post_rendered
-    return tuple(read_resources(result.text, request.namespace, hooks_post_rendered=hooks))
+    return tuple(read_output(result.text, request))
+
+
+def read_output(text: str, request: Request) -> Iterator[Resource]:
+    """Yield the objects in what Helm printed for `request`."""
+    hooks, is_plain = request.hooks_post_rendered, request.is_plain
+    return read_resources(text, request.namespace, hooks_post_rendered=hooks, is_plain=is_plain)
 
 
 def _dropped(name: str, files: Tree, request: Request) -> tuple[Resource, ...]:

@@ -2,7 +2,8 @@
 
 **Error.** A key stands twice in one map of manifests or rendered output, which Flux refuses. In
 values Helm takes the last, so there it is a warning, but for the files that StarlingX reads and
-refuses: overrides, metadata and a chart's own `values.yaml`.
+refuses: overrides, metadata and a chart's own `values.yaml`. Under `output: charts`, where no Flux
+reads the objects, it is one warning for each object.
 
 ```text
 templates/deployment-api.yaml writes metadata.labels.app twice: Helm accepts that, Flux does not
@@ -22,7 +23,9 @@ from chartquilt.charts.packaged import read_values
 from chartquilt.checks import locator
 from chartquilt.checks.about import each_release
 from chartquilt.checks.findings import Finding, Location, Severity
+from chartquilt.checks.repeats import some_of
 from chartquilt.checks.rule import rule
+from chartquilt.kube.resource import Resource
 from chartquilt.render.installation import Installation, Rendered
 from chartquilt.render.release import Release
 from chartquilt.rules.shared.yaml_files import (
@@ -79,21 +82,31 @@ def _in_other_overrides(release: Release, severity: Severity) -> Iterator[Findin
 
 
 def rendered_duplicates(rendered: Rendered) -> Iterator[Finding]:
-    """Yield an error for each key that a template writes twice in one map."""
+    """Yield the findings for the keys that a template writes twice in one map."""
     for resource in rendered.resources:
+        if resource.duplicates and rendered.release.is_plain:
+            keys = some_of(map(spell_path, resource.duplicates))
+            message = f"{resource.template} writes {keys} twice: Helm takes the last"
+            finding = _about_key(rendered, resource, resource.duplicates[0], message)
+            yield replace(finding, severity="warning")
+            continue
         for path in resource.duplicates:
-            yield Finding(
-                f"{resource.template} writes {spell_path(path)} twice: "
-                "Helm accepts that, Flux does not",
-                release=rendered.release.name,
-                namespace=resource.namespace,
-                object=resource.label,
-                locations=locator.in_templates(
-                    rendered.release, rendered.request, resource, path, value=False
-                )[:2],
-                path=path,
-                of_value=False,
-            )
+            message = f"{resource.template} writes {spell_path(path)} twice: "
+            yield _about_key(rendered, resource, path, f"{message}Helm accepts that, Flux does not")
+
+
+def _about_key(rendered: Rendered, resource: Resource, path: KeyPath, message: str) -> Finding:
+    """Return a finding that is located at both lines which write the key."""
+    lines = locator.in_templates(rendered.release, rendered.request, resource, path, value=False)
+    return Finding(
+        message,
+        release=rendered.release.name,
+        namespace=resource.namespace,
+        object=resource.label,
+        locations=lines[:2],
+        path=path,
+        of_value=False,
+    )
 
 
 def _duplicates(data: bytes) -> Iterator[TextFault]:

@@ -24,23 +24,25 @@ from chartquilt.checks.rule import rule
 from chartquilt.render.installation import Installation
 from chartquilt.render.release import Release
 
+_UNREAD = "reads only the first document of a values file, so these values have no effect"
+_UNCHECKED = "Helm 4 reads every document of a values file, but these values are not checked"
+
 
 @rule("ignored-document", __doc__)
 def ignored_document(app: Installation) -> Iterator[Finding]:
     for release in app.releases:
         for reader, location in _second_documents(release, app.target.helm):
-            message = (
-                f"{reader} reads only the first document of a values file, so these values have "
-                "no effect\nremove the --- above them, and merge the keys that then stand twice"
-            )
-            yield about_release(release, location, message, "warning")
+            fault = _UNCHECKED if reader == "Helm 4" else f"{reader} {_UNREAD}"
+            cure = "remove the --- above them, and merge the keys that then stand twice"
+            yield about_release(release, location, f"{fault}\n{cure}", "warning")
 
 
 def _second_documents(release: Release, helm: int) -> Iterator[tuple[str, Location]]:
+    reader = f"Helm {helm}" if release.is_plain else "Flux"
     for layer in release.values.layers:
         if layer.kind != "inline" and (line := _second_line(layer.text)):
             location = Location(layer.file, line, in_project=layer.kind == "profile")
-            yield "Flux", replace(location, line=None) if layer.kind == "embedded" else location
+            yield reader, replace(location, line=None) if layer.kind == "embedded" else location
     if chart := release.chart:
         listed = release.source.values_files
         for path in listed:

@@ -28,7 +28,8 @@ metadata.labels["helm.sh/chart"] is no valid label value: 'nova-1.0.0+STX.3' mus
 ```
 
 Cure: correct the value. Hooks that Flux never runs are left out here and in `collision` and
-`reference`: tests without `spec.test.enable`, and those of an action with `disableHooks`.
+`reference`: tests without `spec.test.enable`, and those of an action with `disableHooks`. Under
+`output: charts`, tests count.
 """
 
 from __future__ import annotations

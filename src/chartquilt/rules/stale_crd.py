@@ -1,7 +1,8 @@
 """An upgrade changes a chart's crds/ folder, and Flux does not apply the change.
 
 **Warning.** `crds/` changes, and the HelmRelease's `upgrade.crds` is `Skip`, or `Create` without
-server-side apply. The cluster keeps the old CRD, which may drop or refuse new fields.
+server-side apply. The cluster keeps the old CRD, which may drop or refuse new fields. Under
+`output: charts` it is any change, as `helm upgrade` leaves `crds/` alone.
 
 ```text
 crds/ changes shelves.shop.example, but upgrade.crds is Skip, so that is not applied
@@ -51,9 +52,13 @@ def _stale_crds(model: Model) -> Iterator[PartFault]:
                 stale.append((new, old))
         if stale:
             names = listed(dig_text(new.body, "metadata", "name") for new, _ in stale)
-            lines = [f"crds/ changes {names}, but upgrade.crds is {policy}, so that is not applied"]
+            why = f"upgrade.crds is {policy}"
+            cure = "set upgrade.crds: CreateReplace in the HelmRelease"
+            if model.app.application.installer == "user":
+                why, cure = "Helm never upgrades it", "have users apply crds/ before they upgrade"
+            lines = [f"crds/ changes {names}, but {why}, so that is not applied"]
             lines += _unknown_to_old(model, parts, [old for _, old in stale if old])
-            lines.append("cure: set upgrade.crds: CreateReplace in the HelmRelease")
+            lines.append(f"cure: {cure}")
             yield PartFault(stale[0][0], ("metadata", "name"), "\n".join(lines), certain=False)
 
 

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 from chartquilt.base import cache, progress
@@ -15,13 +15,13 @@ from chartquilt.base.once import kept_with, lazy
 from chartquilt.gotemplate import rewrite
 from chartquilt.gotemplate.lexer import is_template
 from chartquilt.gotemplate.probes import EVENT, Site
-from chartquilt.kube.resource import Resource, objects_in, read_resources
+from chartquilt.kube.resource import Resource, objects_in
 from chartquilt.render.chart_uses import chart_defaults, chart_uses
 from chartquilt.render.probing import add_probes, probed, run_probes, tag_of
 from chartquilt.render.release import Release
 from chartquilt.render.sourcemap.origins import Origin, Origins, content_range
 from chartquilt.render.sourcemap.replay import Event, Output, decoded, replay
-from chartquilt.render.template import Request, files_for, output_key, template
+from chartquilt.render.template import Request, files_for, output_key, read_output, template
 from chartquilt.yaml import nodes as yamlnodes, read as yamlread, scalars
 from chartquilt.yaml.data import KeyPath, dig, merge
 from chartquilt.yaml.nodes import Node
@@ -206,9 +206,8 @@ class SourceMap:
         return [] if plain else traced
 
     def _read(self, name: str, output: str) -> Iterator[_TracedObject]:
-        read = partial(read_resources, hooks_post_rendered=self._request.hooks_post_rendered)
         for offset, text in _documents(output):
-            resources = read(f"# Source: chart/{name}\n{text}", self._request.namespace)
+            resources = read_output(f"# Source: chart/{name}\n{text}", self._request)
             roots = yamlnodes.compose(text, name)
             data = [one.data for one in yamlread.load_all(text, name, scalars.as_typed)]
             nodes = [

@@ -10,12 +10,14 @@ from chartquilt.checks import locator
 from chartquilt.checks.about import about_object
 from chartquilt.checks.findings import Finding, Location, Severity
 from chartquilt.checks.repeats import some_of
-from chartquilt.install.applying import is_applied
+from chartquilt.install.applying import applies_server_side, is_applied
 from chartquilt.install.model import model_of
 from chartquilt.kube.hooks import delete_policies
 from chartquilt.kube.resource import Resource
 from chartquilt.kube.workloads import pod_spec
 from chartquilt.render.installation import Installation, Rendered
+from chartquilt.render.release import Release
+from chartquilt.render.target import Target
 
 _Made = tuple[Rendered, Resource]
 
@@ -61,7 +63,7 @@ def _collisions(app: Installation) -> Iterator[_Collision]:
             for first in made[:index]:
                 same = first[0] is second[0]
                 if (
-                    fault := _within_release(first[1], second[1])
+                    fault := _within_release(first[0].release, app.target, first[1], second[1])
                     if same
                     else _across_releases(first, second)
                 ):
@@ -87,13 +89,19 @@ def _across_releases(first: _Made, second: _Made) -> tuple[str, Severity] | None
     return f"the release {one.name} makes it too, in {first[1].template}, so {effect}", "error"
 
 
-def _within_release(first: Resource, second: Resource) -> tuple[str, Severity] | None:
+def _within_release(
+    release: Release, target: Target, first: Resource, second: Resource
+) -> tuple[str, Severity] | None:
     """Return the message and severity for one object twice in a release; None if harmless."""
     where = f"{first.template} and {second.template} both make it"
     if first.template == second.template:
         where = f"{first.template} makes it twice"
     if first.hooks is None and second.hooks is None:
-        return f"{where}, and Flux refuses such a release", "error"
+        if not release.is_plain:
+            return f"{where}, and Flux refuses such a release", "error"
+        if applies_server_side(release, target):
+            return f"{where}, so one overwrites the other", "warning"
+        return f"{where}, so Helm cannot create the second", "error"
     if first.hooks and second.hooks:
         shared = sorted({*first.hooks} & {*second.hooks})
         return (f"{where}, as a {shared[0]} hook", "error") if shared else None
