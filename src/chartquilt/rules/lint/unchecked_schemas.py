@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from chartquilt.base.text import count
 from chartquilt.charts.packaged import PackagedChart, all_files
 from chartquilt.charts.read import LoadedChart
 from chartquilt.charts.values_schema import local_schemas
@@ -30,8 +31,10 @@ def _gaps(chart: LoadedChart) -> dict[str, str]:
             )
         elif schema.addresses:
             values = some_of(value or "the top level" for value in schema.values)
+            first, *others = schema.addresses
+            more = f" and {count(len(others), 'other')}" if others else ""
             gaps[path] = (
-                f"refers to {some_of(map(public, schema.addresses))}, outside the chart, "
+                f"refers to {public(first)}{more}, outside the chart, "
                 f"so values were not checked against that\n"
                 f"this concerns {values}; the rest of the schema applies"
             )
