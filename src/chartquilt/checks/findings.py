@@ -87,6 +87,8 @@ class Finding:
     """The patch's line to edit, where the rule has found it, as for what a patch removes."""
     upstream: bool = field(default=False, compare=False)
     """Whether the charts have the same fault without any patch."""
+    lacks: str | None = field(default=None, compare=False, repr=False)
+    """What is missing, where `object` is only the first of those that need it."""
     alike: Alike | None = field(default=None, compare=False, repr=False)
     """How it is listed where others say the same of other things."""
 

@@ -184,6 +184,13 @@ class _Search:
             releases = tuple(one.release for one in renders)
             app = replace(app, releases=releases, renders=tuple(renders))
             found = run_rule(rule, replace(app, server=rule.id == "server"))
+        elif finding.lacks and (others := _failing(app) - _failing(finished) - {finding.release}):
+            # A release that does not render yet makes nothing. Its finished render stands in, or
+            # the rule would hold back every need that it might meet.
+            pairs = zip(app.renders, finished.renders, strict=True)
+            renders = [last if last.release.name in others else one for one, last in pairs]
+            app = replace(app, renders=tuple(replace(one, request=None) for one in renders))
+            found = run_rule(self.rules[finding.rule], app)
         else:
             found = self._findings_at(finding.profile, state, finding.rule)
         if times := sum(_is_same_fault(finding, other, app, finished) for other in found):
@@ -303,6 +310,8 @@ def _is_same_fault(
     """Return whether `other`, a finding of the same rule in `state`, is the fault of `finding`."""
     if other.release != finding.release:
         return False
+    if finding.lacks:
+        return other.lacks == finding.lacks
     if finding.rule == "render":
         return _template_of(finding) == _template_of(other)
     if _gist(other, state) != _gist(finding, finished):

@@ -99,7 +99,8 @@ def _missing(model: Model, waits: tuple[Wait, ...]) -> Finding:
             f"if something else does, list {wait.need.label} under external"
         )
     locations = [] if model.app.brief and not maker else [order_locations.of_wait(wait)]
-    return about_part(wait.part, "\n".join(lines), "error" if maker else "warning", *locations)
+    finding = about_part(wait.part, "\n".join(lines), "error" if maker else "warning", *locations)
+    return replace(finding, lacks=repr(wait.sought))
 
 
 def _unpatched_maker(model: Model, wait: Wait) -> Release | None:
