@@ -21,6 +21,7 @@ _FLOOR = "the floor: Helm's lint and template on all cores"
 _COLD, _UNVALIDATED = "empty cache, validated", "empty cache, --no-validate"
 _VALIDATE = "validate, empty cache"
 _REPORT, _WARM_REPORT = "HTML report of all patches, empty cache", "the same report, warm"
+_REQUEST = "a one-patch pull request with its base's cache: validate --since, then diff"
 _HTML = "diff", "--format=html", "--output=report.html"
 
 _Timed = Iterator[tuple[str, Measure]]
@@ -75,6 +76,8 @@ def _ours(ours: Ours, groups: Collection[str]) -> _Timed:
             yield "one patch edited, validated", ours.edited()
     if "report" in groups:
         yield _VALIDATE, ours.cold("validate")
+        if ours.edit:
+            yield _REQUEST, ours.pull_request()
         yield _REPORT, ours.cold(*_HTML)
         yield _WARM_REPORT, ours.again(*_HTML)
     for flag in (f"--{group}" for group in ("server", "explore") if group in groups):
@@ -99,7 +102,7 @@ def _rows(measures: dict[str, list[Measure]]) -> Iterator[list[str]]:
 
 def _notes(case: str, medians: dict[str, float]) -> Iterator[str]:
     median = medians[case]
-    if case == _REPORT:
+    if case in (_REPORT, _REQUEST):
         yield f"{median / medians[_VALIDATE]:.1f} uncached validates"
     elif case == _WARM_REPORT:
         yield f"{median / medians[_REPORT]:.0%} of its cold time"

@@ -57,12 +57,26 @@ class Ours:
 
     def edited(self) -> Measure:
         """One patch also adds a template to its chart, which must then be linted and rendered."""
+        self._edit("project")
+        return self.again(*BUILD)
+
+    def pull_request(self) -> Measure:
+        """The same edit as a pull request, with the cache of its base: the gate, then the diff."""
+        folder = self.folder / "request"
+        shutil.rmtree(folder, ignore_errors=True)
+        _commit(self.files, folder, 1)
+        self.again("validate", project="request")
+        self._edit("request")
+        gate = self.again("validate", "--since=HEAD", project="request")
+        diff = self.again("diff", "--old=HEAD", "--format=markdown", project="request")
+        return Measure(gate.seconds + diff.seconds, 0, 0)
+
+    def _edit(self, project: str) -> None:
         assert self.edit is not None
         patch, prefix = self.edit
-        with open(self.folder / "project" / patch, "a") as stream:
+        with open(self.folder / project / patch, "a") as stream:
             stream.write(f"--- /dev/null\n+++ {prefix}templates/benchmark.yaml\n@@ -0,0 +1 @@\n")
             stream.write("+{apiVersion: v1, kind: ConfigMap, metadata: {name: benchmark}}\n")
-        return self.again(*BUILD)
 
 
 def _write_repository(files: Tree, folder: Path) -> None:
@@ -70,13 +84,17 @@ def _write_repository(files: Tree, folder: Path) -> None:
     counted = sorted({path.partition("/")[0] for path in files if "/" in path}) or ["."]
     revision = {"commits": [{"path": path} for path in counted]}
     config["app"] |= {"version": "1.0-{revision}", "revision": revision}
-    own = Tree.of({"chartquilt.yaml": yamlwrite.dump(config), ".gitignore": "build/\n"})
-    disk.write_tree(files.changed(own), folder)
+    own = Tree.of({"chartquilt.yaml": yamlwrite.dump(config)})
+    _commit(files.changed(own), folder, _COMMITS)
+
+
+def _commit(files: Tree, folder: Path, commits: int) -> None:
+    disk.write_tree(files.changed(Tree.of({".gitignore": "build/\n"})), folder)
     who = {"user.name": "benchmark", "user.email": "benchmark@example.invalid"}
     git = partial(run_git, folder, config=who, as_user=False)
     git("init")
     git("add", ".")
-    for number in range(_COMMITS):
+    for number in range(commits):
         git("commit", "--allow-empty", f"--message={number}")
 
 

@@ -27,7 +27,7 @@ def test_every_case_is_timed_and_the_project_is_not_touched(tmp_path):
     command = [sys.executable, ROOT / "tasks.py", "benchmark", "--config", tmp_path, "--rounds=1"]
     table = subprocess.check_output(command, text=True)
     assert table.startswith("2 charts, 1 patches")
-    assert table.count(" to ") == 13
+    assert table.count(" to ") == 14
     assert disk.read_folder(tmp_path) == before
 
 
