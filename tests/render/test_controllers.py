@@ -13,7 +13,14 @@ from support import apps, flux
 from support.cli import chartquilt, write
 from support.clusters import crd
 from support.flux import flux_object, kustomization, placed, repository
-from support.servers import add_charts, http_server, own_helm_home
+from support.servers import (
+    add_charts,
+    chart_archive,
+    helm,
+    http_server,
+    oci_registry,
+    own_helm_home,
+)
 
 MAP = apps.obj("ConfigMap", "a", data={"k": "v"})
 GIT = {"kind": "GitRepository", "name": "flux-system", "namespace": "flux-system"}
@@ -72,6 +79,36 @@ def test_a_link_does_not_reach_the_artifact(tmp_path, entry):
     os.symlink("../base/all.yaml", tmp_path / "apps/link.yaml")
     os.symlink("../base", tmp_path / "apps/linked")
     assert "is a symbolic link" in only(tmp_path, "error")
+
+
+def test_a_link_in_a_folder_without_a_kustomization_is_a_warning(tmp_path):
+    repository(tmp_path, flux.in_default([MAP]) | {"base/b.yaml": apps.obj("ConfigMap", "b")})
+    os.symlink("../base/b.yaml", tmp_path / "apps/b.yaml")
+    assert "does not get a symbolic link" in only(tmp_path, "warning")
+
+
+def test_an_unset_variable_that_breaks_its_line_is_named(tmp_path):
+    pod = apps.workload("Pod", "a", container={"image": "app:${TGA}"})
+    repository(tmp_path, flux.in_default([pod], postBuild={"substitute": {"TAG": "1"}}))
+    assert "nothing sets ${TGA}" in only(tmp_path, "error")
+
+
+def test_a_fetched_chart_is_the_one_that_flux_would_take(tmp_path, monkeypatch):
+    own_helm_home(tmp_path / "helm", monkeypatch)
+    with oci_registry(tmp_path) as registry:
+        for version in ("1.0.0", "1.1.0+my.1"):
+            (tmp_path / "db.tgz").write_bytes(chart_archive("db", version))
+            helm("push", tmp_path / "db.tgz", f"oci://{registry}/charts", "--plain-http")
+
+        def fetched(ref, layer=CHART_LAYER):
+            objects = from_oci(ref, f"oci://{registry}/charts/db", layer)
+            folder = repository(tmp_path / "fleet", flux.in_default(objects))
+            (one,) = apps.workspace(folder).app().releases
+            return one.chart.version if one.chart else one.unavailable
+
+        assert "Helm pulls only a version or a digest" in fetched({})
+        assert fetched({"semver": "1.x"}) == "1.1.0+my.1"
+        assert "Flux passes over the newest" in fetched({"semver": "1.x"}, layer=None)
 
 
 def test_a_file_that_the_source_ignores_is_not_built(tmp_path):

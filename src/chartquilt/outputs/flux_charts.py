@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from chartquilt.application import MANIFESTS, Application
-from chartquilt.base import parallel, progress, settings
+from chartquilt.base import parallel, progress, semver, settings
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import PackagedChart, describe_chart
@@ -105,6 +105,9 @@ def _fetch(
     if source.is_tag and chart.version.startswith(f"{source.version}+") and not source.digest:
         # Helm takes a version for a constraint where there is no such tag, and Flux does not.
         return missed(f"its chart {wanted} has no such tag, but {chart.version}", is_absent=True)
+    if source.repository and not (source.is_tag or source.digest or source.best([chart.version])):
+        reason = "Flux passes over the newest, by its semverFilter or for its build metadata"
+        return missed(f"its chart {wanted} is not known: {reason} ({chart.version})")
     member = f"fetched/{chart.digest[:12]}/{chart.name}-{chart.version}.tgz"
     folder = folders[key].path if key in folders else ""
     return FetchedChart(*key, replace(chart, member=member), address=address, folder=folder)
@@ -115,4 +118,6 @@ def _download(sources: Sources, source: ChartSource, label: str) -> PackagedChar
     if source.digest:
         # Flux lets a digest override the tag.
         name, version = f"{name}@{source.digest}", ""
+    elif source.is_tag and not semver.is_constraint(version):
+        raise ChartquiltError("Helm pulls only a version or a digest; give one under ref")
     return describe_chart(label, sources.dependency(name, version, source.repository))

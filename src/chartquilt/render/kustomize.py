@@ -330,7 +330,11 @@ def _substituted(
                 _take_origin(body)
         except ChartquiltError as error:
             result.error = result.error or f"with its variables it is {error.message}"
-        if result.error:
+        if result.error and result.unset:
+            names = ", ".join(f"${{{name}}}" for name in dict.fromkeys(result.unset))
+            message = f"{label}: nothing sets {names}, and {result.error}\nset it under postBuild"
+            failures.append(Failure(message, found.member))
+        elif result.error:
             cure = (
                 f"write $${{...}} for text that is no variable, or annotate {_SUBSTITUTE}: disabled"
             )

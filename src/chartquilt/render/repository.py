@@ -249,15 +249,24 @@ class _ClusterBuild:
             return None
         return PostBuildVariables(known, [key for key in values if key not in known], is_complete)
 
+    def _linked_manifests(self, files: Files, folder: str) -> Iterator[Failure]:
+        """Yield a warning for each link to a manifest, which its author takes to be applied."""
+        if isinstance(files, SourceFiles):
+            for path in self.repository.below(folder):
+                if path.endswith((".yaml", ".yml")) and self.repository.is_link(path):
+                    yield Failure("Flux does not get a symbolic link, and so leaves it out", path)
+
     def _build(
         self, files: Files, folder: str, by: FluxObject | None, variables: PostBuildVariables | None
     ) -> FluxTree:
         inputs = KustomizeInputs(files, drop_remote=True)
         path = kustomization_in(files, folder)
         spec = dig_map(by.body, "spec") if by else {}
+        links: tuple[Failure, ...] = ()
         if path is None:
             path = posixpath.normpath(f"{folder}/{KUSTOMIZATIONS[0]}")
             documents = [{"resources": manifests_below(files, folder)}]
+            links = tuple(self._linked_manifests(files, folder))
         else:
             documents = inputs.documents(files.read(path) or b"", path)
         own = dig_map(documents, 0)
@@ -287,7 +296,7 @@ class _ClusterBuild:
             replace(o, body=merge(o.body, {"metadata": common}), applied_by=_key(by)) if by else o
             for o in built.objects
         )
-        warnings = built.warnings + dropped_keys
+        warnings = built.warnings + dropped_keys + links
         return FluxTree(objects, () if unsure else failures, (*inputs.dropped, *unsure), warnings)
 
 

@@ -170,6 +170,11 @@ def with_values_files(
     others = {one.name: File(one.data) for one in beside}
     for name in names:
         file = files.get(name) or others.get(name)
+        if file is None and name.startswith("../"):
+            raise ChartquiltError(
+                f"valuesFiles names {name.rpartition('../')[2]}, which is not there; "
+                "for a chart in git, its paths start at the repository's root"
+            )
         if file is None:
             raise ChartquiltError(f"valuesFiles names {name}, which is not in the chart")
         values = merge(values, parse_layer(file.data, name))

@@ -20,9 +20,7 @@ _CHART = "spec", "chart", "spec"
 
 def source_findings(app: Installation) -> Iterator[Finding]:
     """Yield a finding for each source that gives no artifact, or not the chart that is meant."""
-    of_built_charts = {
-        one.source.reference for one in app.releases if one.chart and not one.is_fetched
-    }
+    of_charts = {one.source.reference for one in app.releases if one.chart}
     for found in app.flux.objects:
         if not found.api.startswith("source.toolkit.fluxcd.io/") or found.unknown:
             continue
@@ -30,8 +28,8 @@ def source_findings(app: Installation) -> Iterator[Finding]:
         if found.kind == "HelmRepository":
             faults += _of_helm_repository(found)
         elif found.kind == "OCIRepository":
-            is_built = (found.kind, found.namespace, found.name) in of_built_charts
-            faults += _of_oci_repository(found, is_built)
+            is_chart = (found.kind, found.namespace, found.name) in of_charts
+            faults += _of_oci_repository(found, is_chart)
         for path, message in faults:
             yield about_flux_object(app, found, ("spec", *path), message)
     for release in app.releases:
@@ -49,7 +47,7 @@ def _of_helm_repository(found: FluxObject) -> Iterator[_Fault]:
         yield ("type",), "type: oci needs an oci:// address"
 
 
-def _of_oci_repository(found: FluxObject, is_built: bool) -> Iterator[_Fault]:
+def _of_oci_repository(found: FluxObject, is_chart: bool) -> Iterator[_Fault]:
     """This follows ``parseRepository``, ``getArtifactRef`` and ``selectLayer``."""
     url, layer = (
         dig_text(found.body, "spec", *k) for k in (["url"], ["layerSelector", "mediaType"])
@@ -63,8 +61,8 @@ def _of_oci_repository(found: FluxObject, is_built: bool) -> Iterator[_Fault]:
         yield ("ref", "semver"), f"{wanted} is no version constraint"
     if "+" in tag and not (digest or wanted):
         yield ("ref", "tag"), f"a tag cannot hold a +; Helm pushes it as {tag.replace('+', '_')}"
-    if is_built and layer not in ("", CHART_LAYER):
-        message = f"a published chart has no layer of this type; its own is {CHART_LAYER}"
+    if is_chart and layer not in ("", CHART_LAYER):
+        message = f"a Helm chart has no layer of this type; its own is {CHART_LAYER}"
         yield ("layerSelector", "mediaType"), message
 
 
