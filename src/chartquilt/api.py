@@ -369,8 +369,8 @@ def _build_report(workspace: Workspace, check: Callable[..., Report], brief: boo
     assert workspace.project is not None
     if brief and not any(waiver.file for waiver in workspace.project.config.waivers):
         report = check(brief=True)
-        if counts_warnings(report) and not report.fails():
-            return report
+        if counts_warnings(report):
+            return with_culprits(workspace, report, errors_only=True)
     report = check()
     return with_culprits(workspace, report, errors_only=brief and counts_warnings(report))
 

@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from chartquilt.history import culprits
 from support import apps
 from support.cli import chartquilt
+from support.clusters import crd
 
 GAP = "# gap\n" * 7
 POD = f"""\
@@ -136,3 +138,29 @@ def test_exploring_names_the_patch_that_includes_a_helper_at_the_wrong_place(tmp
     printed = chartquilt(tmp_path, task, "--explore", "--format=json", status=None).stdout
     (finding,) = json.loads(printed)["findings"]
     assert (finding["rule"], finding["patches"]) == ("schema", ["1.patch"])
+
+
+@pytest.mark.parametrize("patches_crd", [False, True])
+def test_unpatching_one_chart_gives_what_unpatching_all_gives(tmp_path, monkeypatch, patches_crd):
+    definition = apps.as_text(crd({"size": {"type": "integer"}})).decode()
+    shelf = apps.obj("Shelf", "a", "a.example/v1", spec={"size": 1})
+    faulty = POD.replace("workingDir", "workingDri")
+    charts = {
+        "web": {"templates/pod.yaml": faulty, "templates/shelf.yaml": shelf},
+        "db": {"crds/a.yaml": definition, "templates/map.yaml": MAP},
+    }
+    patches = series(faulty, HARMLESS)
+    if patches_crd:
+        stricter = definition.replace("integer", "string")
+        patches["patches/2.patch"] = apps.patch("db/crds/a.yaml", definition, stricter)
+    folder = apps.project(tmp_path / "app", charts, patches)
+
+    def verdicts(cache):
+        monkeypatch.setenv("CHARTQUILT_CACHE", str(tmp_path / cache))
+        return [(one.object, one.patches, one.upstream) for one in apps.findings(folder, "schema")]
+
+    short = verdicts("short")
+    monkeypatch.setattr(culprits._Search, "_deciding", lambda *_: None)
+    assert short == verdicts("long")
+    laid = [("Shelf/a", ("2.patch",), False)] if patches_crd else []
+    assert short == [("Pod/web", (), True), *laid]

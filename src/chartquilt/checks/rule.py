@@ -56,6 +56,8 @@ class Rule:
     check_upgrade: UpgradeCheck | None = None
     check_outcome: Callable[[Outcome], Iterable[Finding]] | None = None
     """Runs after all other rules, and judges their findings."""
+    per_release: bool = False
+    """Whether other charts bear on a release's findings through nothing but their CRDs."""
 
     @property
     def summary(self) -> str:
@@ -76,6 +78,7 @@ def rule(
     blames_line: bool = True,
     only_if: Callable[[Installation], bool] = _always,
     upgrade: UpgradeCheck | None = None,
+    per_release: bool = False,
 ) -> Callable[[Check], Rule]:
     """Declare a function from an `Installation` to findings as the rule `id`.
 
@@ -85,7 +88,8 @@ def rule(
 
     def declare(check: Check) -> Rule:
         text = inspect.cleandoc(manual or check.__doc__ or "")
-        return Rule(id, text, check, renders, profiles_quiet, blames_line, only_if, upgrade)
+        traits = renders, profiles_quiet, blames_line, only_if
+        return Rule(id, text, check, *traits, upgrade, per_release=per_release)
 
     return declare
 

@@ -19,6 +19,7 @@ from dataclasses import dataclass, replace
 from functools import cache as remembered
 
 from chartquilt.base import cache, parallel, progress
+from chartquilt.base.once import lazy
 from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import PackagedChart, package
 from chartquilt.checks.findings import Finding, Location, Place, Report, Waived
@@ -97,7 +98,7 @@ class _Search:
         done = dict(enumerate(findings))
         suspects = {index: one for index, one in done.items() if self._may_have_culprit(one)}
         for index, finding in list(suspects.items()):
-            if not finding.scenario and self._is_upstream_s(finding, None):
+            if not finding.scenario and self._is_upstream_s(finding, self._deciding(finding)):
                 done[index] = self._as_upstream_s(suspects.pop(index))
         laid = parallel.in_processes(self._with_culprit, suspects.values(), "finding patches")
         return list((done | dict(zip(suspects, laid, strict=True))).values())
@@ -110,6 +111,24 @@ class _Search:
         # A faulty value that the project sets itself is no patch's doing, whoever prints it.
         is_own_value = bool(finding.path) and not in_chart
         return not (is_own_value and rule.blames_line)
+
+    def _deciding(self, finding: Finding) -> ChartFolder | None:
+        """Return the one chart whose patches can bear on `finding`; None if any chart's can."""
+        chart = self._chart_of(finding) if finding.release else None
+        if chart and self.rules[finding.rule].per_release and not self._patches_crds:
+            return chart.source, chart.folder
+        return None
+
+    @lazy
+    def _patches_crds(self) -> bool:
+        """Whether a patch touches a chart that has a CRD, with or without the patches."""
+        for chart in self.build.charts:
+            upstream = self.build.patched[chart.source].upstream.under(chart.folder)
+            files = *chart.files.values(), *upstream.values()
+            has_crds = any(b"CustomResourceDefinition" in file.data for file in files)
+            if has_crds and any(_reaches(patch, chart) for patch in self.patches):
+                return True
+        return False
 
     def _is_upstream_s(self, finding: Finding, only: ChartFolder | None) -> bool:
         state = _State(self.unpatched, only)

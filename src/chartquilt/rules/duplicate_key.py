@@ -37,7 +37,7 @@ from chartquilt.rules.shared.yaml_files import (
 from chartquilt.yaml.data import KeyPath, spell_path
 
 
-@rule("duplicate-key", __doc__)
+@rule("duplicate-key", __doc__, per_release=True)
 def duplicate_key(app: Installation) -> Iterator[Finding]:
     # Helm accepts a repeated key in overrides and in a chart's values. A platform may not.
     in_values: Severity = "error" if app.platform.refuses_duplicate_values else "warning"

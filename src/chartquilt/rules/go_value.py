@@ -41,7 +41,7 @@ _BRACKETS = re.compile(r"\[[^\[\]\n]* [^\[\]\n]*\]")
 _JOINS = re.compile(r"\b(join|range|printf|cat|include|template|toYaml|toJson)\b")
 
 
-@rule("go-value", __doc__)
+@rule("go-value", __doc__, per_release=True)
 def go_value(app: Installation) -> list[Finding]:
     return each_release(app, _in_release)
 

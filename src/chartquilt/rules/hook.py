@@ -39,7 +39,7 @@ _HELM_2_EVENTS = {
 }
 
 
-@rule("hook", __doc__)
+@rule("hook", __doc__, per_release=True)
 def hook(app: Installation) -> list[Finding]:
     return each_release(app, _hooks)
 

@@ -26,7 +26,7 @@ from chartquilt.render.installation import Installation, Rendered
 from chartquilt.yaml.data import spell_path
 
 
-@rule("image-name", __doc__)
+@rule("image-name", __doc__, per_release=True)
 def image_name(app: Installation) -> list[Finding]:
 
     def check(rendered: Rendered) -> Iterator[tuple[str, Finding]]:

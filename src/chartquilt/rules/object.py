@@ -55,7 +55,7 @@ from chartquilt.yaml.data import spell_path
 _NOT_APPLIED = "\nserver-side apply refuses that; remove one of the two"
 
 
-@rule("object", __doc__)
+@rule("object", __doc__, per_release=True)
 def object_rule(app: Installation) -> list[Finding]:
     target, verdicts = app.target, install_verdicts(app)
     custom = dict(apis.defined_by(app.crds))

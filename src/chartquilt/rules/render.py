@@ -38,7 +38,7 @@ def _in_upgrade(upgrade: Upgrade) -> Iterator[UpgradeFinding]:
             yield UpgradeFinding(finding, ())
 
 
-@rule("render", __doc__, blames_line=False, upgrade=_in_upgrade)
+@rule("render", __doc__, blames_line=False, upgrade=_in_upgrade, per_release=True)
 def render(app: Installation) -> Iterator[Finding]:
     for rendered in app.renders:
         # Without a key Helm was not run, for a reason that the flux rule gives.

@@ -32,7 +32,7 @@ from chartquilt.render.installation import Installation, Rendered
 from chartquilt.rules.shared.verdicts import install_verdicts
 
 
-@rule("schema", __doc__)
+@rule("schema", __doc__, per_release=True)
 def schema(app: Installation) -> list[Finding]:
     kubernetes = app.target.kubernetes
     custom, verdicts = dict(apis.defined_by(app.crds)), install_verdicts(app)

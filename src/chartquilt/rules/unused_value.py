@@ -65,7 +65,7 @@ from chartquilt.yaml.data import dig, dig_map, spell_path
 _ANCHOR = re.compile(rb"&\0?\w")
 
 
-@rule("unused-value", __doc__)
+@rule("unused-value", __doc__, per_release=True)
 def unused_value(app: Installation) -> Iterator[Finding]:
     for rendered in app.renders:
         yield from _in_release(app, rendered)

@@ -58,7 +58,7 @@ _SUSPECT = re.compile(
 )
 
 
-@rule("yaml-type", __doc__)
+@rule("yaml-type", __doc__, per_release=True)
 def yaml_type(app: Installation) -> list[Finding]:
     rewriter = app.platform.name if app.platform.rewrites_static_overrides else ""
     return each_release(app, lambda rendered: _changed_scalars(rendered, rewriter), rewriter)

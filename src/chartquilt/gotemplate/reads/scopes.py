@@ -33,7 +33,7 @@ _ROOT_KEYS = "Values", "Release", "Chart", "Capabilities", "Template", "Files", 
 _ASKING = "hasKey", "kindIs", "kindOf", "typeIs", "typeOf", "typeIsLike", "len"
 _WRITING = "set", "merge", "mergeOverwrite", "mustMerge", "mustMergeOverwrite"
 _GIVING_DATA = "until", "untilStep", "splitList", "keys", "sortAlpha"
-_SET_KEY = re.compile(r'\bset\s+(?:[$.\w]+|\([^{}]*?\))\s+"(\w+)"')
+_SET_KEY = re.compile(r'set(?<!\wset)\s+(?:[$.\w]+|\([^{}]*?\))\s+"(\w+)"')
 _INCLUDED = re.compile(r'(?:include|template)\s+"([^"]+)"')
 _DEEPEST = 20
 
