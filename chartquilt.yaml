@@ -1,4 +1,4 @@
-# The example application: an OpenStack compute kit. See docs/example.md.
+# The example application: an OpenStack compute kit. See docs/getting-started.md.
 format: 1
 
 app:

@@ -46,11 +46,11 @@ def lint() -> int:
 
 @command("docs", builds=False)
 def docs() -> None:
-    """Write the rules' docstrings into docs/rules.md."""
-    from chartquilt.manual import updated_page
+    """Write the references for commands, settings and rules, and the JSON Schema, to docs/."""
+    from docs.references import generated_files
 
-    page = ROOT / "docs/rules.md"
-    page.write_text(updated_page(page.read_text()))
+    for path, text in generated_files().items():
+        path.write_text(text, encoding="utf-8")
 
 
 @command(

@@ -3,7 +3,6 @@ import sys
 
 import pytest
 
-from chartquilt import manual
 from chartquilt.rules import common_rules
 from chartquilt.starlingx.rules import starlingx_rules
 from support.cli import ROOT, chartquilt, write
@@ -19,11 +18,6 @@ def team_label(app):
     Ask around.
     '''
 """
-
-
-def test_the_page_is_current():
-    page = (ROOT / "docs/rules.md").read_text()
-    assert page == manual.updated_page(page), "run ./inv docs"
 
 
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.id)
@@ -46,7 +40,7 @@ def test_one_rule_is_printed_with_its_example_and_cure(tmp_path):
     text = chartquilt(tmp_path, "rules", "--rule", "missing-namespace").stdout
     assert "\n    HelmRelease/web: the namespace shop is made by nothing" in text
     assert "Cure: set `install.createNamespace`" in text
-    assert "(docs/rules.md#external-objects)" in text
+    assert "(docs/checking.md#say-what-the-cluster-has)" in text
 
 
 def test_an_unknown_id_suggests_the_nearest(tmp_path):

@@ -1,4 +1,4 @@
-"""The manual of the rules, made from their docstrings for the terminal and for docs/rules.md."""
+"""The manual of the rules, made from their docstrings."""
 
 from __future__ import annotations
 
@@ -11,16 +11,13 @@ from chartquilt.checks.rule import Rule
 from chartquilt.rules import common_rules, rules_with
 from chartquilt.starlingx.rules import starlingx_rules
 
-_BEGIN = "<!-- ./inv docs writes this part from the rules' docstrings. -->\n"
-_END = "<!-- End of the part that ./inv docs writes. -->\n"
-
 
 def listing() -> str:
     """Return the id and summary of every rule, those of installed packages too, in groups."""
-    groups = _groups() | {"From installed packages": installed_rules()}
-    width = max(len(rule.id) for rules in groups.values() for rule in rules)
+    every = groups() | {"From installed packages": installed_rules()}
+    width = max(len(rule.id) for rules in every.values() for rule in rules)
     blocks = []
-    for title, rules in groups.items():
+    for title, rules in every.items():
         if rules:
             rows = [f"  {rule.id:{width}}  {rule.summary}".rstrip() for rule in rules]
             blocks.append("\n".join([title, *rows]))
@@ -35,28 +32,13 @@ def entry(id: str) -> str:
     return f"{id}: {_as_plain_text(rules[id].manual)}\n"
 
 
-def updated_page(page: str) -> str:
-    """Return the text of docs/rules.md with its generated part written anew."""
-    groups = _groups()
-    blocks = []
-    for title, rules in groups.items():
-        rows = [f"| [{rule.id}](#{rule.id}) | {rule.summary} |" for rule in rules]
-        blocks.append("\n".join([f"| {title} | Finds |", "|---|---|", *rows]))
-    every = [rule for rules in groups.values() for rule in rules]
-    for rule in sorted(every, key=lambda rule: rule.id):
-        # The tables have the summary, which the entry's first paragraph would only repeat.
-        blocks += [f"## {rule.id}", rule.manual.removeprefix(rule.summary).strip()]
-    before, after = page[: page.index(_BEGIN)], page[page.index(_END) :]
-    return before + _BEGIN + "\n" + "\n\n".join(blocks) + "\n\n" + after
-
-
-def _groups() -> dict[str, list[Rule]]:
+def groups() -> dict[str, list[Rule]]:
     """Return chartquilt's own rules under headings that say where they run."""
     common = common_rules()
     return {
         "For every output": [rule for rule in common if not rule.is_upgrade_only],
         "For StarlingX only": starlingx_rules(),
-        "For an upgrade, in diff": [rule for rule in common if rule.is_upgrade_only],
+        "For an upgrade": [rule for rule in common if rule.is_upgrade_only],
     }
 
 

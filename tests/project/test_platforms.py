@@ -31,8 +31,8 @@ def test_the_metadata_allows_the_oldest_kubernetes_that_the_platform_ships(tmp_p
 
 
 def test_the_manual_gives_each_platforms_versions():
-    page = (ROOT / "docs/platforms.md").read_text().splitlines()
+    page = (ROOT / "docs/starlingx.md").read_text().splitlines()
     for name, release in PLATFORMS.items():
         (row,) = [line for line in page if line.startswith(f"| {name} |")]
         versions = release.kubernetes, release.oldest_kubernetes, release.helm, release.flux
-        assert row.split(" | ")[2:6] == list(map(str, versions))
+        assert row.strip("| ").split(" | ")[2:] == list(map(str, versions))

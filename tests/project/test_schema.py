@@ -16,17 +16,18 @@ VALID = {"app": {"name": "a", "version": 1.1}, "sources": {"up": {"path": "a"}},
 
 def test_the_published_schema_is_what_the_task_prints(tmp_path):
     published = (ROOT / "docs/chartquilt.schema.json").read_text()
-    assert chartquilt(tmp_path, "schema").stdout == published, (
-        "run: ./inv schema > docs/chartquilt.schema.json"
-    )
+    assert chartquilt(tmp_path, "schema").stdout == published, "run ./inv docs"
     jsonschema_rs.meta.validate(SCHEMA)
 
 
-def test_the_reference_has_a_row_for_every_key():
-    reference = (ROOT / "docs/configuration.md").read_text()
-    rows = "".join(line.split("|")[1] for line in reference.splitlines() if line.startswith("|"))
-    keys = {key for one in (SCHEMA, *SCHEMA["definitions"].values()) for key in one["properties"]}
-    assert {key for key in keys if f"`{key}`" not in rows} == set()
+def test_an_editor_and_the_reference_describe_every_key_alike():
+    rows = (ROOT / "docs/configuration.md").read_text().splitlines()
+    for section in SCHEMA, *SCHEMA["definitions"].values():
+        for key, setting in section["properties"].items():
+            if "#/definitions/" in json.dumps(setting) and "description" not in setting:
+                continue  # The key holds a section, which describes itself.
+            meaning = f"| {setting['description']} |"
+            assert any(f"`{key}`" in row and row.endswith(meaning) for row in rows), key
 
 
 @pytest.mark.parametrize(

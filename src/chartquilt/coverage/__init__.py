@@ -15,5 +15,10 @@ Helm decides; our own model of templates only proposes.
 For the checks, `landings` finds the fields in which invented values do not fit, and `fitting` makes
 of them values that a user would write. Both read schemas through `shapes`.
 
+A line counts if a patch adds it under ``templates/`` of a packaged chart, subchart or library, and
+no later patch removes it. Text between the ``define`` blocks of a helper file can never run, and is
+left out. The line of an ``if`` or ``end`` belongs to the block around it. An invented value takes
+its type from the chart's schema, from its default, or from the function that reads it.
+
 `names` checks the added lines without rendering.
 """

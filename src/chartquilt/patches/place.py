@@ -1,4 +1,16 @@
-"""Find where a hunk goes, as GNU patch does. docs/patches.md states the rules."""
+"""Find where a hunk goes, as GNU patch does.
+
+1. The first guess is the line in the hunk's header, plus the offset at which the hunk before it
+   matched.
+2. Then come +1, -1, +2, -2 and so on, without limit. The backward search stops at the last changed
+   line. Two hunks may share context, but their changes must be in order.
+3. Less context before the change than after ties the hunk to the start of the file, if its header
+   says line 1 or 0. Less context after than before always ties it to the end.
+4. A hunk without old lines is inserted where its header says.
+
+tests/patches/test_against_gnu_patch.py compares 1,200 generated cases with GNU patch, with and
+without fuzz.
+"""
 
 from __future__ import annotations
 

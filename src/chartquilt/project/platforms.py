@@ -1,4 +1,25 @@
-"""What each release of StarlingX runs. docs/platforms.md says where each fact was read."""
+"""What each release of StarlingX runs. docs/starlingx.md has the table for users.
+
+To add a release, read each fact where these were read:
+
+- Its number is ``PLATFORM_RELEASE`` in ``utilities/build-info/`` of starlingx/utilities.
+- The roles of starlingx/ansible-playbooks lie in ``playbookconfig/src/playbooks/roles/``.
+  `kubernetes` is ``fresh_install_k8s_version`` in ``bootstrap/validate-config/vars/main.yml``.
+  The folders of ``common/load-images-information/vars/`` give `oldest_kubernetes`, and their
+  ``system-images.yml`` the versions of Flux's controllers.
+- `flux` is the tag of fluxcd/flux2 whose ``manifests/bases/`` names both controllers.
+- `helm` is in ``go.mod`` of fluxcd/helm-controller, at the controller's tag.
+
+=======  ==========  =========  =================  ===============  =================
+Release  Branch      utilities  ansible-playbooks  helm-controller  source-controller
+=======  ==========  =========  =================  ===============  =================
+24.03    r/stx.9.0   08310cb    6f988ff0           0.35.0           1.0.1
+24.09    r/stx.10.0  2b8b0ac    5720b7ee           1.0.1            1.3.0
+25.09    r/stx.11.0  6d18899    818025a8           1.2.0            1.5.0
+26.03    r/stx.12.0  1fd11d4    6acb8ad1           1.4.5            1.7.4
+26.10    master      37bdaec    ac127c72           1.5.3            1.8.1
+=======  ==========  =========  =================  ===============  =================
+"""
 
 from __future__ import annotations
 

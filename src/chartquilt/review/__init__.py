@@ -7,5 +7,9 @@
    once more with values that make it run (`previews`).
 4. The upgrade from the old side to the new gives findings and restarts.
 
+For the changes, Helm runs only for a release whose chart, values or HelmRelease differ, that sees
+other APIs or objects through ``.Capabilities`` or ``lookup``, that names another's changed
+ConfigMap or Secret, or that brings a CRD which a chart asks about.
+
 `compare.review` runs all this and gives a `model.Review`, which each of the `formats` prints.
 """

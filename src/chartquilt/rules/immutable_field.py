@@ -2,8 +2,8 @@
 
 **Error.** A selector, a plain Job's template, a StatefulSet's claims, a binding's role or another
 fixed field changes, or a claim shrinks, so the upgrade will fail. It is a warning for a Job with
-`ttlSecondsAfterFinished`, which may be gone by then. In a release, [`--server`](server.md) finds
-the less common fields too.
+`ttlSecondsAfterFinished`, which may be gone by then. In a release,
+[`--server`](checking.md#ask-a-real-api-server) finds the less common fields too.
 
 An object of the manifests is judged alike. Under its Kustomization's `force`, or the mark
 `kustomize.toolkit.fluxcd.io/force: enabled`, Flux makes it anew, which matters only for

@@ -15,8 +15,8 @@ Deployment/cinder-backup mounts ConfigMap/ceph-etc, which no release makes
 ```
 
 Cure: correct the name or enable what makes it. If the platform supplies it, list it under
-[`external`](#external-objects) or `target.objects`. If deploy-time values bring it, add a
-[profile](#profiles) with them.
+[`external`](checking.md#say-what-the-cluster-has) or `target.objects`. If deploy-time values bring
+it, add a [profile](checking.md#profiles) with them.
 """
 
 from __future__ import annotations

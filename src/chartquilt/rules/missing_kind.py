@@ -24,7 +24,7 @@ Shelf/top: Helm needs the kind Shelf, but its CRD is a template of the same rele
 ```
 
 Cure: move the CRD to `crds/` or to a release in `dependsOn`. If the cluster has it, list it under
-[`external`](#external-objects) or `target.objects`.
+[`external`](checking.md#say-what-the-cluster-has) or `target.objects`.
 """
 
 from __future__ import annotations

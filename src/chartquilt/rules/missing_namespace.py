@@ -14,7 +14,8 @@ HelmRelease/web: the namespace shop is made by nothing in the application
 ```
 
 Cure: set `install.createNamespace`, or add the Namespace to the manifests. If the cluster or a
-StarlingX plugin supplies it, list `Namespace/<name>` under [`external`](#external-objects).
+StarlingX plugin supplies it, list `Namespace/<name>` under
+[`external`](checking.md#say-what-the-cluster-has).
 """
 
 from __future__ import annotations

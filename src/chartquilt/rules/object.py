@@ -1,7 +1,7 @@
 """The API server would refuse an object that its schema allows.
 
 **Error.** The API server would refuse an object that its schema allows. These are the common cases;
-[`--server`](server.md) finds the rest.
+[`--server`](checking.md#ask-a-real-api-server) finds the rest.
 
 - Every object: a removed API version, the name and namespace, label keys and values, annotation
   keys, 256 KiB of annotations.

@@ -4,8 +4,8 @@
 only a `generateName`, and a hook with the id of another object in the same stream. With Helm 4, the
 items of a List cannot share a YAML anchor.
 
-It is a warning where the target of a [post-renderer's](post-renderers.md) patch matches no object,
-as after a rename upstream. So it is where post-renderers would change a hook's pods, but
+It is a warning where the target of a [post-renderer's](flux.md#post-renderers) patch matches no
+object, as after a rename upstream. So it is where post-renderers would change a hook's pods, but
 `target.flux` keeps hooks from them. Flux 2.8.0 to 2.8.5 pass hooks through, and so do 2.9 and later
 unless `postRenderStrategy` is `nohooks`. `configHash` alone raises no warning, as a hook is made
 anew each time.

@@ -2,7 +2,7 @@
 
 **Error.** Helm or a post-renderer fails on a release, with its values merged as Flux merges them.
 The rules about objects skip that release. Flux cannot install it. `--since` and `diff` also report
-a release that fails only [as an upgrade](reviewers.md#the-upgrade).
+a release that fails only [as an upgrade](reviewing.md#the-upgrade).
 
 ```text
 does not render: YAML parse error on ironic/templates/deployment-api.yaml: error converting YAML to

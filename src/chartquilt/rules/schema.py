@@ -11,7 +11,8 @@ CronJob/gnocchi-resources-cleaner: spec.jobTemplate.spec.template.metadata.annot
     field; did you mean 'annotations'?
 ```
 
-Cure: correct the field. List a CRD that the cluster has under [`external`](#external-objects).
+Cure: correct the field. List a CRD that the cluster has under
+[`external`](checking.md#say-what-the-cluster-has).
 """
 
 from __future__ import annotations

@@ -1,9 +1,9 @@
 """With --server: a real API server refuses an object, or the pods of a workload.
 
-**Error.** With [`--server`](server.md): a real API server refuses an object, or will refuse the
-pods of a workload, as Pod Security and a LimitRange do. A warning where it drops an unknown field,
-or refuses a CRD, Namespace or policy of `target.objects`. In `diff`, the server judges each new or
-changed object.
+**Error.** With [`--server`](checking.md#ask-a-real-api-server): a real API server refuses an
+object, or will refuse the pods of a workload, as Pod Security and a LimitRange do. A warning where
+it drops an unknown field, or refuses a CRD, Namespace or policy of `target.objects`. In `diff`, the
+server judges each new or changed object.
 
 ```text
 Deployment/web: the API server refuses it: spec.template.spec.tolerations[0].operator: Invalid

@@ -10,8 +10,8 @@ unchanged release is seen only if a template or value of that release spells out
 Deployment/web: ConfigMap/web changes, but the pods that read it will not restart
 ```
 
-Cure: set [`configHash`](post-renderers.md) on the release, or restart the pods. In the manifests,
-let a kustomize generator put a hash in the object's name.
+Cure: set [`configHash`](flux.md#post-renderers) on the release, or restart the pods. In the
+manifests, let a kustomize generator put a hash in the object's name.
 """
 
 from __future__ import annotations

@@ -1,6 +1,7 @@
 """A waiver matches no finding.
 
-**Warning.** A [waiver](#waivers) matches no finding. Left in place, it could hide a later fault.
+**Warning.** A [waiver](checking.md#waivers) matches no finding. Left in place, it could hide a
+later fault.
 
 ```text
 the waiver for schema is unused: it matches no finding

@@ -2,6 +2,9 @@
 
 Within a source's work tree it is always that source. What changes patches is never a guess: where
 two sources fit, the task asks.
+
+Elsewhere, a source is meant if it alone has patches, has the named patch, has an open work tree,
+unsaved work or a conflict, or has a pin that moved since ``--from``.
 """
 
 from __future__ import annotations

@@ -26,7 +26,7 @@ _SIDE = "a tarball, a git revision of the project, or upstream (no patches)."
         "output": "Write the result to this file, not to standard output.",
         "files": "Add the diff of the charts' files.",
         "show_secrets": "Do not mask credentials.",
-        "exit_code": "Exit with 1 if the sides differ.",
+        "exit_code": "Exit with 1 if the sides differ, or a release cannot be compared.",
         "server": "Let a real, throw-away API server judge every update.",
     },
 )

@@ -10,5 +10,6 @@ Helm keeps no such map, so it is measured:
    and into the values. Each step is confirmed by the content.
 
 The objects in the traced output must be those of the plain render. Where they are not, or the trace
-fails, there is no origin. Nothing that is packaged or judged comes from a traced render.
+fails, there is no origin. Nothing that is packaged or judged comes from a traced render. For a
+chart that uses a random function, only the objects' fields are compared, and not their values.
 """

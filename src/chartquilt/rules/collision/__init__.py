@@ -22,7 +22,7 @@ of `target.objects` count.
   an autoscaler's target; the default StorageClass or IngressClass.
 
 `diff` also reports a node port or cluster IP that an old Service still holds when Helm gets to the
-new one.
+new one. Helm deletes the old one last, so this is an error.
 
 Cure: rename or renumber one, or turn one off in the overrides.
 """

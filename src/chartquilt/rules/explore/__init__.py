@@ -1,10 +1,26 @@
 """With --explore: lines that no render runs are reached, and their objects are checked.
 
-**Error.** With `--explore` or `checks.explore`, the patched lines that no render runs are reached
-with values that a user would write. The rules about objects, pods and references judge the result,
-and with `--server` the API server does too. Each finding has the id and severity of its rule, and
-the values that give it. See [Coverage](coverage.md). A fault there would otherwise show only when a
-user turns the feature on.
+**Error.** With `--explore` or `checks.explore`, the patched lines that no render runs are
+[reached with values](checking.md#check-the-lines-that-never-run) that a user would write. A fault
+there would otherwise show only when a user turns the feature on.
+
+The result is judged by `render`, `schema`, `object`, `hook`, `duplicate-key`, `image-name`,
+`go-value`, `pod-start`, `reference`, `missing-dependency`, `collision` and `install-deadlock`, and
+with `--server` by the API server. Each finding has the id and severity of its rule, and the values
+that give it. But for the server's, those are the smallest that do.
+
+These are warnings: a switch that makes Helm fail until a further value is given, which has no
+default and no `required`; a value that an added line reads and the chart's schema forbids; an
+invented value that is spelt much like a defined one; and a value that goes into a Secret's `data`
+without `b64enc`, unless its name suggests that it is encoded.
+
+These are no findings:
+
+- a chart's own `fail` or `required`, or another refusal by its schema;
+- a fault that upstream has too, or that another value in place of an invented one might cure;
+- a fault that needs two independent settings at once, or that another switch of the patches cures,
+  if the values define that switch;
+- a missing object that a value names, such as a user's own Secret, or that a profile supplies.
 
 ```text
 error[schema]: web Pod/web: spec.containers[0].workingDri is an unknown field; did you mean

@@ -28,7 +28,7 @@ Service/nova-api: no pod has the labels that it selects: application=nova, compo
 ```
 
 Cure: correct the label, name, port or key. If something else supplies it, list either object under
-[`external`](#external-objects).
+[`external`](checking.md#say-what-the-cluster-has).
 """
 
 from __future__ import annotations

@@ -3,7 +3,7 @@
 **Error.** A source holds a copy of its package's pin, version or revision, and the package has
 changed since. The build would ship another upstream or version than the Debian build does. A source
 belongs to the package that holds its series, else to the one of its name. A setting beside a
-[`debian` key](adopting.md#what-a-package-gives) is your choice, and is not reported. Where the
+[`debian` key](starlingx.md#what-a-package-gives) is your choice, and is not reported. Where the
 package's files cannot be read for the comparison, that is a warning.
 
 ```text
@@ -13,7 +13,7 @@ source web has the version 2.5.0+STX.3, but its Debian package web/debian gives 
 Cure: run `chartquilt init --refresh`, which replaces the copies with `debian` keys.
 
 It is also an error if a step of a package's `rules` or Makefile may change a chart and is
-[not carried over](adopting.md#steps-that-are-not-carried-over). Do the same with a patch or a
+[not carried over](starlingx.md#steps-that-are-not-carried-over). Do the same with a patch or a
 setting, and name the step in a waiver.
 
 **Warning.** A key of `meta_data.yaml` looks misspelt, so the Debian build passes over it. Or

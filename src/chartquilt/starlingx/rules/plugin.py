@@ -9,8 +9,8 @@ or `disabled_charts` has no effect.
 the plugin has no entry point for nova-api; did you mean 'nova_api'?
 ```
 
-Cure: name the plugin's folder under [`app.plugins`](plugins.md), or correct the entry point in its
-`setup.cfg`.
+Cure: name the plugin's folder under [`app.plugins`](starlingx.md#bundle-plugins), or correct the
+entry point in its `setup.cfg`.
 """
 
 from __future__ import annotations
