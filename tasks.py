@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from chartquilt.base import settings
 from chartquilt.base.errors import UsageError
 from chartquilt.tasks import ns
 from chartquilt.tasks.command import choice, command, emit
@@ -29,7 +30,9 @@ def run_tests(only: Sequence[str] = (), fast: bool = False) -> int:
     """Run the tests, on all cores."""
     if fast and not only:
         only = (ROOT / "tests/fast.txt").read_text().split()
-    return _tool("pytest", "-q", "--numprocesses=auto", "--dist=loadfile", *only)
+    # The tests of a control plane mostly wait, so they start early and get a further worker.
+    workers = f"--numprocesses={settings.current().jobs + 1}"
+    return _tool("pytest", "-q", workers, "--dist=loadfile", "--no-loadscope-reorder", *only)
 
 
 @command("lint", builds=False)

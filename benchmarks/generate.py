@@ -128,13 +128,15 @@ spec:
 _PARTS = [f"part{number}" for number in range(15)]
 
 
-def generate(folder: Path, scale: int, charts: int = 30, patches: int = 60) -> Path:
-    """Write the project, and return its configuration file."""
+def generate(
+    folder: Path, scale: int, charts: int = 30, patches: int = 60, *, light: bool = False
+) -> Path:
+    """Write the project, and return its configuration file. A `light` chart has one workload."""
     chance = random.Random(0)
     names = [f"service{number}" for number in range(charts * scale - 1)]
     source = _library(chance)
     for name in names:
-        source |= {f"{name}/{path}": text for path, text in _chart(name, chance).items()}
+        source |= {f"{name}/{path}": text for path, text in _chart(name, chance, light).items()}
     files = {f"charts/{path}": text for path, text in source.items()}
     for number in range(patches * scale):
         name = names[number % len(names)]
@@ -187,14 +189,14 @@ def _library(chance: random.Random) -> dict[str, str]:
     return files
 
 
-def _chart(name: str, chance: random.Random) -> dict[str, str]:
+def _chart(name: str, chance: random.Random, light: bool) -> dict[str, str]:
     dependency = {"name": "kit", "version": "1.0.0", "repository": "file://../kit"}
     metadata = {"apiVersion": "v2", "name": name, "version": "1.0.0", "dependencies": [dependency]}
     values = {
         "images": {"tags": {part: f"registry.example/{name}/{part}:1.0" for part in _PARTS}},
         "resources": {part: {"requests": {"cpu": "100m", "memory": "1Gi"}} for part in _PARTS},
         "env": {f"VARIABLE_{number}": _word(chance) for number in range(20)},
-        "conf": _options(chance, 40),
+        "conf": _options(chance, 4 if light else 40),
     }
     files = {
         "Chart.yaml": yamlwrite.dump(metadata),
@@ -202,7 +204,7 @@ def _chart(name: str, chance: random.Random) -> dict[str, str]:
         "templates/secret-etc.yaml": _SECRET,
         "templates/configmap-bin.yaml": _SCRIPTS,
     }
-    for number, part in enumerate(_PARTS):
+    for number, part in enumerate(_PARTS[:1] if light else _PARTS):
         job = "batch/v1", "Job", "backoffLimit: 9", "OnFailure"
         words = job if number > 4 else ("apps/v1", "Deployment", _SELECTOR, "Always")
         text = _WORKLOAD

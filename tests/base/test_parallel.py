@@ -109,7 +109,7 @@ def is_running(pid):
 
 
 def test_one_job_and_many_give_the_same_bytes_and_findings(tmp_path):
-    project = generate(tmp_path / "project", 1, charts=10).parent
+    project = generate(tmp_path / "project", 1, charts=10, patches=9, light=True).parent
     faults = {
         "values/service1.yaml": "unread: 1\n",
         "charts/service2/templates/a.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: A}}\n",
@@ -130,7 +130,7 @@ def test_one_job_and_many_give_the_same_bytes_and_findings(tmp_path):
 
 
 def test_one_job_and_many_give_the_same_diff_and_exploration(tmp_path):
-    project = generate(tmp_path / "project", 1, charts=9, patches=9).parent
+    project = generate(tmp_path / "project", 1, charts=9, patches=9, light=True).parent
     patch = project / "patches/0003.patch"
     patch.write_text(patch.read_text().replace("+data:", "+dta:"))
     seen = []

@@ -65,17 +65,20 @@ def test_damaged_bytes(bundle, chance, inside):
         assert isinstance(read.metadata, dict)
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_damaged_manifests(bundle, seed):
-    chance = random.Random(seed)
+def test_damaged_manifests(bundle):
     members = [path for path in bundle.files if path.endswith(("kustomization.yaml", "data.yaml"))]
-    changes = {}
-    for member in ("fluxcd-manifests/web/helmrelease.yaml", *chance.sample(members, seed % 2)):
-        data = yamlread.load(bundle.files[member].data, member)
-        changes[member] = yamlwrite.dump(damaged(data, chance, chance.randint(1, 3)))
-    assert all(
-        finding.rule and finding.message for finding in findings_in(repacked(bundle, changes))
-    )
+    known = {finding.message for finding in findings_in(repacked(bundle, {}))}
+    noticed = 0
+    for seed in range(30):
+        chance, changes = random.Random(seed), {}
+        for member in ("fluxcd-manifests/web/helmrelease.yaml", *chance.sample(members, seed % 2)):
+            data = yamlread.load(bundle.files[member].data, member)
+            changes[member] = yamlwrite.dump(damaged(data, chance, chance.randint(1, 3)))
+        found = findings_in(repacked(bundle, changes))
+        assert all(finding.rule and finding.message for finding in found), seed
+        noticed += any(finding.message not in known for finding in found)
+    # Some damage is harmless, such as another value among the values.
+    assert noticed >= 25
 
 
 @pytest.fixture(scope="module")
