@@ -7,7 +7,7 @@ import pytest
 from chartquilt.base import settings
 from chartquilt.base.errors import ChartquiltError, UsageError
 from support import apps
-from support.cli import commit_all, git, write
+from support.cli import chartquilt, commit_all, git, write
 
 GAP = "  # nothing\n" * 7
 
@@ -159,6 +159,19 @@ def test_a_revision_from_before_the_project_is_named(tmp_path, diff):
     commit_all(tmp_path)
     with pytest.raises(UsageError, match=r"revision HEAD has no chartquilt\.yaml, nor charts"):
         diff(apps.project(tmp_path, {"web": {}}), old="HEAD")
+
+
+def test_a_fork_from_before_its_import_is_not_taken_for_upstream(tmp_path, diff):
+    apps.project(tmp_path, {"web": {"templates/c.yaml": template()}}, {"patches/1.patch": patch()})
+    later = {name: (tmp_path / name).read_text() for name in ("chartquilt.yaml", "patches/1.patch")}
+    write(tmp_path, {**dict.fromkeys(later), "fork/Chart.yaml": "name: web\n"})
+    commit_all(tmp_path)
+    write(tmp_path, later | {"patches/1.patch": patch(one="2")})
+    with pytest.raises(UsageError, match="and no patches, but a chart in fork"):
+        diff(tmp_path, old="HEAD")
+    said = chartquilt(tmp_path, "validate", "--since=HEAD", "--format=github")
+    assert "no upgrade is checked" in said.stdout
+    assert "0 errors, 1 warning" in said.stderr
 
 
 def test_a_patch_mended_to_give_the_same_files_is_not_said_to_change_none(project, diff):

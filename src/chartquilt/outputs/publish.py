@@ -43,7 +43,7 @@ def default_destination(project: Project | None) -> str | Path:
         raise project.error(
             ("repository",),
             "is no oci:// address, so nothing can be pushed to it",
-            next="give --to the folder that its web server serves",
+            next="write oci:// before a registry, or give --to the folder that a web server serves",
         )
     return destination(repository)
 

@@ -258,7 +258,10 @@ class Config(_Section, frozen=True, kw_only=True):
     ] = "starlingx"
     repository: Annotated[
         Text | None,
-        _says("Where `publish` puts the charts, and generated Flux manifests find them."),
+        _says(
+            "Where `publish` puts the charts and generated Flux manifests find them, as in "
+            "`oci://registry.example/charts`."
+        ),
     ] = None
     app: AppSettings = field(default_factory=AppSettings)
     checks: ChecksSettings = field(default_factory=ChecksSettings)

@@ -243,7 +243,8 @@ def require_releases(names: Iterable[str], known: Collection[str]) -> None:
     """Raise a UsageError for the first of `names` that is not `known`."""
     for name in names:
         if name not in known:
-            raise UsageError(f"there is no release {name!r}{did_you_mean(name, known)}")
+            hint = did_you_mean(name, known) or f"; there are {', '.join(sorted(known)) or 'none'}"
+            raise UsageError(f"there is no release {name!r}{hint}")
 
 
 def credentials_of(releases: Iterable[Release]) -> list[Credential]:

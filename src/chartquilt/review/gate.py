@@ -24,6 +24,7 @@ from chartquilt.history.culprits import with_culprits
 from chartquilt.history.project_state import ProjectState
 from chartquilt.review.comparison import Comparison
 from chartquilt.review.sides import open_since, whole_state
+from chartquilt.sources.revision import BeforeProjectError
 from chartquilt.workspace import Workspace
 
 
@@ -42,14 +43,11 @@ def report_since(
     """
     new = whole_state(None, workspace)
     with ExitStack() as stack:
-        earlier = open_since(workspace, name, stack)
-        try:
-            old = whole_state(name, earlier)
-            old.app(None)
-        except ChartquiltError as error:
+        old = _built(workspace, name, stack)
+        if isinstance(old, ChartquiltError):
             report = workspace.report(strict=strict, server=server, explore=explore)
             message = f"every finding is new and no upgrade is checked, as {name} does not build: "
-            unchecked = [_not_checked(message + error.message)]
+            unchecked = [_not_checked(message + old.message)]
             return _with_findings(with_culprits(workspace, report), unchecked, workspace)
         report = _new_findings(old, new, server=server, explore=explore, keeps_errors=keeps_errors)
         # Flux applies nothing of manifests that do not build, and validation has said so.
@@ -58,6 +56,20 @@ def report_since(
             report = _with_upgrades(report, _under_each_profile(comparison))
             report = _with_findings(report, list(_unchecked(comparison)), workspace)
     return replace(report, strict=strict)
+
+
+def _built(workspace: Workspace, name: str, stack: ExitStack) -> ProjectState | ChartquiltError:
+    """Return the old side, or why it does not build. A `name` that means nothing raises."""
+    try:
+        earlier = open_since(workspace, name, stack)
+    except BeforeProjectError as error:
+        return error
+    try:
+        old = whole_state(name, earlier)
+        old.app(None)
+    except ChartquiltError as error:
+        return error
+    return old
 
 
 def findings_of_review(comparison: Comparison, *, validates: bool) -> list[Finding]:

@@ -28,6 +28,10 @@ from chartquilt.yaml.data import dig, dig_text
 _DEBIAN_FILE = re.compile(r"(^|/)debian/([^/]+/)?meta_data\.yaml$")
 
 
+class BeforeProjectError(UsageError):
+    """The revision is older than the project, and today's settings cannot say what it shipped."""
+
+
 def project_at(file: Path, revision: str, scratch: Path, *, flag: str | None = None) -> Project:
     """Return the project of the configuration `file`, at `revision`.
 
@@ -62,8 +66,11 @@ def project_at(file: Path, revision: str, scratch: Path, *, flag: str | None = N
         raise
     if not has_config:
         _require_charts(project.config, file, top, files, revision)
+    todays = project.config
     project = _without_later_patches(project, file.parent, top, files)
     named = sorted({Path(os.path.normpath(file.parent / n)) for n in _named(project.config)})
+    if not has_config and project.config != todays:
+        _refuse_fork(file, top, files, named, revision)
     series = (
         file.parent / _before_glob(s.patches) for s in project.config.sources.values() if s.patches
     )
@@ -130,8 +137,23 @@ def _require_charts(config: Config, file: Path, top: Path, files: Tree, revision
     for name in filter(None, [config.manifests, *(one.path for one in config.sources.values())]):
         path = Path(os.path.normpath(file.parent / name))
         if path.is_relative_to(top) and not _below(files, top, [path]) and _is_ours(path, top):
-            raise UsageError(
+            raise BeforeProjectError(
                 f"revision {revision} has no {file.name}, nor {name}", next="name a later revision"
+            )
+
+
+def _refuse_fork(file: Path, top: Path, files: Tree, named: list[Path], revision: str) -> None:
+    """Refuse a revision that has a chart of its own in place of today's patches.
+
+    It shipped that fork, and today's settings would give the unpatched upstream.
+    """
+    charts = sorted((top / path).parent for path in files if Path(path).name == "Chart.yaml")
+    for chart in charts:
+        if chart.is_relative_to(file.parent) and not any(map(chart.is_relative_to, named)):
+            shown = os.path.relpath(chart, file.parent)
+            raise BeforeProjectError(
+                f"revision {revision} has no {file.name} and no patches, but a chart in {shown}",
+                next="name a later revision; vendor --check compares the patched chart with a fork",
             )
 
 

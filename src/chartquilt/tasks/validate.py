@@ -42,6 +42,7 @@ def validate(
     """Check for all that would break the upload or the install, under every profile."""
     from chartquilt import api
     from chartquilt.checks import formats
+    from chartquilt.checks.formats import text
 
     choice("--format", format, formats.FORMATS)
     report = api.validate(
@@ -51,6 +52,8 @@ def validate(
         emit(as_text(report, progress.in_colour(sys.stdout)))
     else:
         emit(formats.write(report, format))
+    if format == "github":
+        progress.say(text.summary(report))  # Without findings, the log would be empty.
     return int(report.fails())
 
 
