@@ -32,6 +32,15 @@ def _own_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _tools(_own_cache):
+    """Install the tools first, or a test's output would depend on whether it is their first use."""
+    for major in binaries.HELM_VERSIONS:
+        binaries.helm(major)
+    binaries.kustomize()
+    binaries.flux()
+
+
 @pytest.fixture
 def empty_cache(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("empty-cache")
