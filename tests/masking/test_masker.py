@@ -17,6 +17,12 @@ def test_a_known_credential_is_masked_wherever_it_recurs_but_a_common_word_is_no
     assert knowing(values).text(text) == knowing(values).message(text) == shown
 
 
+def test_a_password_that_is_a_plain_word_is_masked_in_a_file_as_a_whole_word():
+    masker = knowing([{"password": "sunshine"}, {"rootPassword": 123456}, {"secret": "dbcert"}])
+    text = '"app" "sunshine" c3Vuc2hpbmU= 123456 sunshines 1234567 dbcert'
+    assert masker.text(text) == '"app" "(masked)" (masked) (masked) sunshines 1234567 dbcert'
+
+
 def test_credentials_that_overlap_leave_no_part_of_either():
     masker = knowing([{"password": "one-two-3"}, {"password": "two-3-four"}, {"token": "one-tw"}])
     assert masker.text("a one-two-3-four b") == "a (masked) b"

@@ -82,6 +82,15 @@ def test_earlier_output_is_replaced_however_unlike_the_new_it_is(project):
     assert [replace_listed(project, names) for names in ("abc", "x", "")] == ["abc", "x", ""]
 
 
+@pytest.mark.parametrize("names", ["abd", ""])
+def test_a_file_that_was_put_among_earlier_output_is_copied(project, names):
+    replace_listed(project, "abc")
+    write(project.root, {"build/out/notes": "Mine"})
+    assert replace_listed(project, names) == names
+    (copy,) = project.root.glob("build/replaced/*")
+    assert disk.read_folder(copy) == Tree.of({"notes": "Mine"})
+
+
 @pytest.mark.parametrize("names", ["abc", "a", "abx", "abcdefgh"])
 def test_earlier_output_without_a_listing_is_known_by_its_paths(project, names):
     replace_listed(project, "abc")

@@ -1,11 +1,12 @@
 import os
+import shutil
 
 import pytest
 
 from chartquilt.base import disk
-from chartquilt.base.tree import EXECUTABLE, LINK, File
+from chartquilt.base.tree import EXECUTABLE, LINK, File, Tree
 from support import apps
-from support.cli import chartquilt, write
+from support.cli import chartquilt, commit_all, write
 from support.servers import chart_archive, helm
 
 CHART = "# Ours\nversion: '1.0.0'  # Stamped\nname: web\napiVersion: v2\nunknown: kept\n"
@@ -106,3 +107,28 @@ def test_a_folder_that_holds_a_persons_work_is_refused(tmp_path, to, files, word
     before = disk.read_folder(tmp_path)
     assert words in chartquilt(folder, "vendor", f"--to={to}", status=1).stderr
     assert disk.read_folder(tmp_path) == before
+
+
+def copies(folder):
+    return [disk.read_folder(copy) for copy in folder.glob("build/replaced/*")]
+
+
+@pytest.mark.parametrize("is_vendored", [True, False])
+def test_what_git_does_not_have_is_copied_before_it_is_replaced(tmp_path, is_vendored):
+    project(tmp_path, files={"out/web/Chart.yaml": CHART, "out/web/values.yaml": "size: 5\n"})
+    if is_vendored:
+        chartquilt(tmp_path, "vendor", "--to=out")
+        shutil.rmtree(tmp_path / "build")
+    commit_all(write(tmp_path, {"out/web/committed.yaml": "In git\n"}))
+    own = {"values.yaml": "size: 3\n", "templates/mine.yaml": "Mine\n"}
+    write(tmp_path / "out/web", own)
+    assert "a copy is in build/replaced/web-" in chartquilt(tmp_path, "vendor", "--to=out").stderr
+    assert copies(tmp_path) == [Tree.of(own)]
+    chartquilt(tmp_path, "vendor", "--to=out", "--check")
+
+
+def test_what_vendor_wrote_last_needs_no_copy(tmp_path):
+    chartquilt(project(tmp_path), "vendor", "--to=out")
+    write(tmp_path, {"patches/size.patch": apps.patch("web/values.yaml", "size: 1\n", "a: 1\n")})
+    assert chartquilt(tmp_path, "vendor", "--to=out").stdout == "written out/web\n"
+    assert copies(tmp_path) == []

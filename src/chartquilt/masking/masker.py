@@ -10,7 +10,14 @@ from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import suppress
 from urllib.parse import quote
 
-from chartquilt.masking.credentials import HIDDEN, hide_spans, looks_random, mask_sentence
+from chartquilt.masking.credentials import (
+    HIDDEN,
+    hide_spans,
+    is_credential,
+    looks_random,
+    mask_sentence,
+    names_password,
+)
 from chartquilt.masking.files import mask_file
 from chartquilt.masking.known import Credential
 from chartquilt.masking.search import StringSet
@@ -18,6 +25,8 @@ from chartquilt.masking.search import StringSet
 _NUMBER = re.compile(r"(?<![\w.:/-])\d[\d_]*(\.\d+)?(e[-+]?\d+)?(?![\w/-]|\.\d)")
 _SMALLEST_NUMBER = 1000
 """A smaller number in a message is more likely a line or a port than a password."""
+_SHORTEST = 6
+"""A shorter credential is hidden only beside its key."""
 _QUOTES = ("'", '"')
 
 
@@ -39,7 +48,7 @@ class Masker:
         self._object_names: set[str] = set()
         # These two follow from the sets above, and are made anew when those have changed.
         self._in_messages: _KnownInMessages | None = None
-        self._in_files: StringSet | None = None
+        self._in_files: _KnownInFiles | None = None
 
     def learn(self, find: Callable[[], Iterable[Credential]]) -> None:
         """Hide the credentials that `find` gives from now on.
@@ -72,9 +81,9 @@ class Masker:
         with self._guard:
             self._run_searches()
             if self._in_files is None:
-                self._in_files = _known_in_files(self._credentials, self._object_names)
+                self._in_files = _KnownInFiles(self._credentials, self._object_names)
             known = self._in_files
-        return mask_file(hide_spans(text, known.spans_in(text)))
+        return mask_file(known.hide(text))
 
     def _run_searches(self) -> None:
         while self._searches:
@@ -83,12 +92,38 @@ class Masker:
                 self._in_messages = self._in_files = None
 
 
-def _known_in_files(credentials: Set[Credential], object_names: Set[str]) -> StringSet:
-    """Return every spelling of each credential that is no part of an object's name."""
-    values = {str(credential.value) for credential in credentials}
-    names = "\n".join(object_names)
-    values -= {names[start:end] for start, end in StringSet(values).spans_in(names)}
-    return StringSet(spelling for value in values for spelling in _spellings(value))
+class _KnownInFiles:
+    """The credentials that are no part of an object's name, in every spelling."""
+
+    def __init__(self, credentials: Set[Credential], object_names: Set[str]) -> None:
+        values = {str(credential.value) for credential in credentials}
+        names = "\n".join(object_names)
+        values -= {names[start:end] for start, end in StringSet(values).spans_in(names)}
+        self._texts = StringSet(spelling for value in values for spelling in _spellings(value))
+        words = values & {str(one.value) for one in credentials if _is_plain_password(one)}
+        self._words = StringSet(spelling for word in words for spelling in (word, _in_base64(word)))
+
+    def hide(self, text: str) -> str:
+        """Return `text` without these credentials. A plain word is hidden only as a whole word."""
+        spans = list(self._texts.spans_in(text))
+        for start, end in self._words.spans_in(text):
+            if not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()):
+                spans.append((start, end))
+        return hide_spans(text, spans)
+
+
+def _is_plain_password(credential: Credential) -> bool:
+    """Return whether it is a password such as ``sunshine``, which `_spellings` leaves out.
+
+    The placeholder ``password`` is none: hiding that would take the keys out of a file.
+    """
+    word = str(credential.value)
+    is_plain = len(word) >= _SHORTEST and not _spellings(word)
+    return is_plain and names_password(credential.key) and not is_credential(word, word)
+
+
+def _in_base64(text: str) -> str:
+    return base64.b64encode(text.encode(errors="replace")).decode()
 
 
 class _KnownInMessages:
@@ -156,13 +191,13 @@ class _KnownInMessages:
 def _spellings(secret: str) -> set[str]:
     """Return the ways in which `secret` may be printed; none if it could be an ordinary word."""
     # A default such as "password" or "keystone" would blank out our own sentences.
-    if len(secret) < 6 or re.fullmatch(r"[a-z]{,8}|\d{,7}", secret):
+    if len(secret) < _SHORTEST or re.fullmatch(r"[a-z]{,8}|\d{,7}", secret):
         return set()
     data = secret.encode(errors="replace")
     escaped = json.dumps(secret)[1:-1], repr(secret)[1:-1], " ".join(secret.split())
     # Where a template leaves it unquoted, YAML takes such a start for an alias or a tag.
     named = re.findall(r"^[*!&]([\w-]{6,})", secret)
-    return {secret, *named, *escaped, quote(data, safe=""), base64.b64encode(data).decode()}
+    return {secret, *named, *escaped, quote(data, safe=""), _in_base64(secret)}
 
 
 def _names_where_it_is_kept(key: str, value: str) -> bool:

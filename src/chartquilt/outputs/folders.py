@@ -2,7 +2,8 @@
 
 A folder is replaced only if the project reads nothing in it, and it is the task's earlier output.
 A vendored chart shows that by its name. What a task writes below ``build/`` is listed in
-``build/.written/``.
+``build/.written/``. A file that a person has put among earlier output is first copied to
+``build/replaced/``.
 """
 
 from __future__ import annotations
@@ -14,9 +15,10 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from chartquilt.base import disk, settings
+from chartquilt.base import disk, progress, settings
 from chartquilt.base.errors import ChartquiltError
 from chartquilt.base.paths import shown
+from chartquilt.base.text import count
 from chartquilt.base.tree import Tree
 from chartquilt.patches.series import read_series
 from chartquilt.project import inputs
@@ -35,6 +37,8 @@ class OutputFolder:
     """Given the paths of the files in it, says why the folder is not earlier output."""
     listing: Path | None = None
     """The file that lists what was written."""
+    unsaved: Callable[[], Tree] = Tree
+    """Gives the files in it that replacing it would lose for good."""
 
 
 def archives_folder(
@@ -60,6 +64,7 @@ def archives_folder(
 
 def listed_folder(project: Project, parts: Sequence[str], files: Tree | None) -> OutputFolder:
     """Describe the folder `parts` below ``build/``, whose files may have any names."""
+    path = project.output(*parts)
     listing = project.output(".written", "-".join(parts))
 
     def why_foreign(present: set[str]) -> str | None:
@@ -70,7 +75,14 @@ def listed_folder(project: Project, parts: Sequence[str], files: Tree | None) ->
             return None
         return f"the folder holds {min(others)}, and is no earlier output of chartquilt"
 
-    return OutputFolder(project.output(*parts), files, why_foreign, listing)
+    def unsaved() -> Tree:
+        written = _listed(listing)
+        added = set(_files_below(path)) - written - set(files or ())
+        if not written or not added:
+            return Tree()
+        return Tree({name: file for name, file in disk.read_folder(path).items() if name in added})
+
+    return OutputFolder(path, files, why_foreign, listing, unsaved)
 
 
 def _listed(listing: Path) -> set[str]:
@@ -99,7 +111,21 @@ def replace_folders(
                 if folder.files is not None:
                     raise
         for folder in safe:
+            _keep_unsaved(project, folder)
             _replace(folder)
+
+
+def _keep_unsaved(project: Project, folder: OutputFolder) -> None:
+    files = folder.unsaved()
+    if not files:
+        return
+    copy = project.output("replaced", f"{folder.path.name}-{files.digest[:8]}")
+    with disk.changing(copy.parent):
+        disk.replace_folder(files, copy)
+    progress.warn(
+        f"{shown(folder.path)} held {count(len(files), 'file')} that may be your own, "
+        f"such as {min(files)}; a copy is in {shown(copy)}"
+    )
 
 
 def _replace(folder: OutputFolder) -> None:

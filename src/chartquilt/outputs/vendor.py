@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import posixpath
+import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from chartquilt.base import disk
+from chartquilt.base import cache, disk
 from chartquilt.base.errors import ChartquiltError, UsageError, did_you_mean
 from chartquilt.base.text import decode
 from chartquilt.base.tree import LINK, File, Tree
@@ -19,6 +20,7 @@ from chartquilt.charts.read import BOM, OPENED_MARK, metadata_of
 from chartquilt.outputs.folders import OutputFolder, refuse_loss, replace_folders
 from chartquilt.project.line_ends import tree_as_committed
 from chartquilt.project.project import Project
+from chartquilt.tools.git import run_git
 from chartquilt.yaml import nodes as yamlnodes, read as yamlread, scalars, write as yamlwrite
 from chartquilt.yaml.data import dig_text
 
@@ -91,7 +93,8 @@ def compare_vendored(
         for path, chart in folders.items():
             _refuse_place(project, charts, path)
             files = chart_files(chart, trees)
-            folder = OutputFolder(path, files, partial(_why_foreign, path, chart.name))
+            why_foreign = partial(_why_foreign, path, chart.name)
+            folder = OutputFolder(path, files, why_foreign, unsaved=partial(_unsaved, path, files))
             refuse_loss(project, folder, also_read)
             present = disk.read_folder(path) if path.is_dir() else Tree()
             if present and present != files:
@@ -107,6 +110,34 @@ def write_vendored(
     with disk.changing(to):
         stale = [chart.folder for chart in charts if chart.differences]
     replace_folders(project, stale, also_read)
+    for chart in charts:
+        digests = [cache.sha256(file.data) for file in (chart.folder.files or Tree()).values()]
+        cache.remember(_written_key(chart.folder.path), digests)
+
+
+def _written_key(folder: Path) -> str:
+    return cache.key("vendored", os.fsencode(folder.resolve()))
+
+
+def _unsaved(folder: Path, wanted: Tree) -> Tree:
+    """Return the files of `folder` that would go, and that are neither in git nor last written."""
+    if not folder.is_dir():
+        return Tree()
+    written = set(cache.recall(_written_key(folder), list[str]) or ())
+    in_git = _listed_by_git(folder, "--cached") - _listed_by_git(folder, "--modified")
+    unsaved = {}
+    for path, file in disk.read_folder(folder).items():
+        stays = path in wanted and wanted[path].data == file.data
+        if not stays and path not in in_git and cache.sha256(file.data) not in written:
+            unsaved[path] = file
+    return Tree(unsaved)
+
+
+def _listed_by_git(folder: Path, which: str) -> set[str]:
+    if not shutil.which("git"):
+        return set()
+    listing = run_git(folder, "ls-files", "-z", which, check=False).stdout
+    return set(os.fsdecode(listing).split("\0"))
 
 
 def chart_files(chart: Chart, trees: Mapping[str, Tree]) -> Tree:
