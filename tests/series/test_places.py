@@ -249,3 +249,28 @@ def test_random_edits_merge_to_both_changes_or_stop(path):
         assert patch - old <= set(read(lines, ours)) <= wanted, seed
         assert set(read(lines, theirs)) | set(read(lines, ())) <= wanted, seed
     assert (merged > 120, stopped > 60) == (True, True)
+
+
+OFF = "{{ if .off }}¦data:¦  a: 1¦  b: 1¦  c: 1¦  d: 1¦more:¦  e: 1¦{{ end }}"
+
+
+@pytest.mark.parametrize(
+    "theirs", ["x: 2", "x: 1", "'x':¦    y: 1", "{{ if .x }}¦  x: 2¦{{ end }}"]
+)
+def test_a_key_that_both_add_to_one_map_is_a_conflict(theirs):
+    sides = edited(OFF, ("d: 1", f"d: 1¦  {theirs}"), ("a: 1", "a: 1¦  x: 1"))
+    assert "both set x" in merge(TEMPLATE, *sides).conflict
+
+
+@pytest.mark.parametrize(
+    ("base", "before"),
+    [
+        (OFF, "e: 1"),
+        (OFF.replace("data:", "data: |"), "d: 1"),
+        (OFF.replace("  c: 1", "  c: 1¦{{ else }}¦data:"), "d: 1"),
+    ],
+    ids=["another map", "a block of text", "another branch"],
+)
+def test_a_key_that_both_add_in_different_places_merges(base, before):
+    sides = edited(base, (before, f"{before}¦  x: 2"), ("a: 1", "a: 1¦  x: 1"))
+    assert merge(TEMPLATE, *sides).conflict is None

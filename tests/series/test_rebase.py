@@ -182,7 +182,11 @@ def test_patch_that_renames_a_file_takes_upstreams_edits_along(shop):
 @pytest.mark.parametrize(
     ("ours", "theirs", "cause"),
     [
-        (("c: '1'\n", "c: '1'\n  k: x\n"), ("data:\n", "data:\n  k: z\n"), "duplicate key data.k"),
+        (
+            ("c: '1'\n", "c: '1'\n  {{ print \"k\" }}: x\n"),
+            ("data:\n", "data:\n  k: z\n"),
+            "duplicate key data.k",
+        ),
         (("c: '1'", "c: {{ $v }}"), ("{{ $v := .Values.image }}\n", ""), "does not render"),
     ],
 )

@@ -15,7 +15,7 @@ Checking. Every candidate, git's too, must pass all of these:
 
 1. JSON or a values file parses, and its data holds exactly both sides' changes (`parsed.doubt`);
 2. in any other text, no line moves under another key, list item or condition (`places.misplaced`);
-3. there, the patch's lines do not stand twice, because upstream added them elsewhere;
+3. there, neither the patch's lines nor a key stand twice, because upstream added them elsewhere;
 4. the releases still render, and no key comes twice (`trial.Trial`, over the whole series).
 
 A candidate that fails a check is a conflict, for a person to resolve. A needless conflict costs a
@@ -237,6 +237,8 @@ def _doubt(path: str, sides: list[Lines], merged: Lines) -> str | None:
         return "it is no longer valid JSON" if versions[3] is None else parsed.doubt(versions)
     if doubt := places.misplaced(sides, merged):
         return doubt
+    if path.endswith((".yaml", ".yml")) and (key := places.key_set_twice(sides, merged)):
+        return f"upstream and the patch both set {key}, so one map would have that key twice"
     base, upstream, patch, result = map(significant, (*sides, merged))
     for edit in lines.edits(sides[0], sides[2]):
         added = significant(edit.added)

@@ -30,10 +30,14 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 from chartquilt.patches.model import readable
 from chartquilt.series.outline import DOCUMENT, ITEM, KIND, NAME, Outline, OutlineNode
+
+_KEY = re.compile(r"""["']?([\w./-]+)["']?:(?:\s|$)""")
+_STARTS_TEXT = re.compile(r"(?:^|\s)[|>][-+\d]*$")
 
 
 def _label(node: OutlineNode, with_name: bool) -> str:
@@ -152,6 +156,33 @@ def misplaced(sides: Sequence[Sequence[str]], merged: Sequence[str]) -> str | No
             if is_changed and ids[node] in some and (ids[node], node.conditions) not in found:
                 return _describe_fault(node, some[ids[node]])
     return None
+
+
+def key_set_twice(sides: Sequence[Sequence[str]], merged: Sequence[str]) -> str | None:
+    """Return a key that a map of the YAML template `merged` has twice, and that of neither side.
+
+    A render would show it only if the values turn its lines on.
+    """
+    outlines = [Outline(lines) for lines in (*sides[1:], merged)]
+    theirs, ours, result = (Counter(_repeated_keys(outline)) for outline in outlines)
+    return min(result - theirs - ours, default=None)
+
+
+def _repeated_keys(outline: Outline) -> Iterator[str]:
+    """Yield the key of each two siblings of which one is printed whenever the other is."""
+    in_text: set[OutlineNode] = set()
+    for parent in outline.nodes:
+        if _STARTS_TEXT.search(parent.text) or in_text.intersection(parent.parents):
+            in_text.add(parent)
+            continue
+        by_key: dict[str, list[tuple[str, ...]]] = defaultdict(list)
+        for child in parent.children:
+            if key := _KEY.match(child.text):
+                by_key[key[1]].append(child.conditions)
+        for name, conditions in by_key.items():
+            for outer, inner in combinations(sorted(conditions, key=len), 2):
+                if inner[: len(outer)] == outer:
+                    yield name
 
 
 def _edited_or_removed(
