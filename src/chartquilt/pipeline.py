@@ -14,7 +14,7 @@ from chartquilt.application import Application, Provenance
 from chartquilt.base import cache, parallel, progress
 from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
-from chartquilt.charts.assemble import assemble
+from chartquilt.charts.assemble import assemble, warn_of_misread
 from chartquilt.charts.chart import Chart
 from chartquilt.charts.opening import load_upstream
 from chartquilt.charts.packaged import PackagedChart, package
@@ -105,7 +105,10 @@ class Pipeline:
         """Every chart, those that ``--ignore`` keeps out of the application included."""
         arranged = self.arranged
         with progress.stage("charts"):
-            return assemble(self.project, arranged, self.sources.dependency)
+            charts = assemble(self.project, arranged, self.sources.dependency)
+        for chart in charts:
+            warn_of_misread(self.project, chart, arranged[chart.source].tree)
+        return charts
 
     @lazy
     def packaged(self) -> list[PackagedChart]:

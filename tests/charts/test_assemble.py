@@ -4,6 +4,7 @@ from chartquilt.base.errors import ChartquiltError
 from chartquilt.charts.chart import archive
 from chartquilt.charts.read import pack, read_chart
 from chartquilt.outputs.vendor import chart_files
+from support import apps
 from support.charts import assembled, chart, link, tree
 
 
@@ -252,3 +253,21 @@ def test_a_wrong_setting_is_a_usage_error(settings, message):
 def test_a_chart_at_the_root_is_offered_for_its_lost_folder():
     with pytest.raises(ChartquiltError, match="the source's root is the chart"):
         assembled(chart("", name="nova"), charts=["nova"])
+
+
+@pytest.mark.parametrize(
+    ("app_version", "stamp", "is_misread"),
+    [
+        ("1.20", {}, True),
+        ("'1.20'", {}, False),
+        ("1.21", {}, False),
+        ("1.20", {"appVersion": "2"}, False),
+    ],
+)
+def test_a_version_that_loses_a_digit_is_named(tmp_path, capsys, app_version, stamp, is_misread):
+    text = f"apiVersion: v2\nname: web\nversion: 1.0.0\nappVersion: {app_version}\n"
+    sources = {"upstream": {"path": "charts"} | stamp}
+    apps.tarball(apps.project(tmp_path, {"web": {"Chart.yaml": text}}, sources=sources))
+    warning = "charts/web/Chart.yaml:4: Helm reads appVersion 1.20 as 1.2\n"
+    said = capsys.readouterr().err
+    assert warning in said if is_misread else said == ""

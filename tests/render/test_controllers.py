@@ -55,6 +55,8 @@ def bootstrapped(**spec):
         ({".sourceignore": "/apps/all.yaml\n"}, "which .sourceignore keeps from Flux"),
         ({"apps/.sourceignore": "all.*\n"}, "which apps/.sourceignore keeps from Flux"),
         (bootstrapped(ignore="all.yaml"), "which its source's spec.ignore keeps from Flux"),
+        (bootstrapped(sparseCheckout=["./cluster", "apps/"]), None),
+        (bootstrapped(sparseCheckout=["cluster"]), "spec.sparseCheckout keeps from Flux"),
         ({".sourceignore": "all.yaml\n"} | bootstrapped(ignore="!all.yaml"), None),
     ],
 )

@@ -219,3 +219,13 @@ def test_pods_restart_where_flux_installs_a_release_anew(tmp_path, diff):
     apps.project(tmp_path, charts, releases={"web": {"spec": {"releaseName": "other"}}})
     (restart,) = diff(tmp_path, old="HEAD")["restarts"]
     assert restart["reason"] == "a new install, as the release name changes"
+
+
+@pytest.mark.parametrize("is_absolute", [True, False])
+def test_a_path_that_no_revision_decides_is_named(tmp_path, is_absolute):
+    write(tmp_path, {"own.yaml": "value: 1"})
+    path = str(tmp_path / "own.yaml") if is_absolute else "../own.yaml"
+    charts = {"web": {"templates/c.yaml": template()}}
+    commit_all(apps.project(tmp_path / "app", charts, releases={"web": {"values": path}}))
+    said = chartquilt(tmp_path / "app", "diff", "--old=HEAD").stderr
+    assert f"git has no history of {path}, so both sides" in said

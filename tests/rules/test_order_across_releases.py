@@ -136,6 +136,8 @@ def test_a_profile_that_makes_the_object_quiets_the_warning(tmp_path):
         tmp_path, {"a": chart}, {"key.yaml": {"key": True}}, profiles={"key": {"a": "key.yaml"}}
     )
     assert [found.object for found in findings(folder, "missing-dependency")] == ["Job/b"]
+    (cured,) = workspace(folder).report().waived
+    assert (cured.finding.object, cured.reason) == ("Job/a", "the profile key cures it")
 
 
 API = yamlwrite.dump(deployment("api", after="JOBS")).replace(

@@ -16,7 +16,7 @@ from chartquilt.charts import read
 from chartquilt.charts.chart import Chart
 from chartquilt.charts.collect import Collected, SourceTree
 from chartquilt.charts.dependencies import Download, download_for, is_downloadable, is_local
-from chartquilt.charts.metadata import Dependency, Metadata
+from chartquilt.charts.metadata import Dependency, Metadata, misread_versions
 from chartquilt.project.project import Project
 from chartquilt.sources.arrange import Arranged
 from chartquilt.yaml import read as yamlread, scalars
@@ -33,6 +33,19 @@ def assemble(
     """
     assembly = _Assembly(project, sources, download, as_flux)
     return tuple(assembly.shared(draft, ()) for draft in assembly.listed)
+
+
+def warn_of_misread(project: Project, chart: Chart, source: Tree) -> None:
+    """Warn of a version in the chart's Chart.yaml that needs quotes, unless a stamp replaces it."""
+    settings, path = project.config.sources[chart.source], chart.paths["Chart.yaml"]
+    is_stamped = {
+        "version": "{version}" not in (settings.version or "{version}"),
+        "appVersion": bool(settings.app_version),
+    }
+    label = _label(chart.source, settings.path) + path
+    for key, message in misread_versions(source[path].data, label).items():
+        if not is_stamped[key]:
+            progress.warn(f"{message}\nnext: put it in quotes")
 
 
 def chart_folders(project: Project, source: str, tree: Tree) -> tuple[str, ...]:

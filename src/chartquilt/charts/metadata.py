@@ -103,6 +103,21 @@ def read_metadata(chart_yaml: bytes, requirements: bytes | None, folder: str) ->
     return Metadata(fields, fields["name"], fields["version"], dependencies)
 
 
+def misread_versions(chart_yaml: bytes, label: str) -> dict[str, str]:
+    """Return, by key, a message for each version that loses a digit for want of quotes.
+
+    Helm reads ``appVersion: 1.20`` as a number, and packages it as ``"1.2"``.
+    """
+    file = _File(chart_yaml, label)
+    found = {}
+    for root in yamlnodes.compose(file.text, label)[:1]:
+        for key in ("version", "appVersion"):
+            node, read = root.find(key), file.fields.get(key)
+            if node and read and not node.style and node.text != read:
+                found[key] = f"{label}:{node.line}: Helm reads {key} {node.text} as {read}"
+    return found
+
+
 def _check_identity(fields: dict[str, Any], file: _File) -> None:
     for key in ("name", "version"):
         if key not in fields:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from chartquilt.base import mask, settings
 from chartquilt.checks.doubts import softened
 from chartquilt.checks.echoes import without_echoes
-from chartquilt.checks.findings import Finding, Report, UpgradeFinding
+from chartquilt.checks.findings import Finding, Report, UpgradeFinding, Waived
 from chartquilt.checks.provenance import trace_to_source
 from chartquilt.checks.repeats import fold_alike
 from chartquilt.checks.rule import Outcome, Rule
@@ -30,12 +30,15 @@ def run_checks(
     active = [one for one in listed if one.only_if(first)]
 
     by_version = {}
+    cured: dict[Identity, Waived] = {}
     for version in dict.fromkeys(app.target.kubernetes for app in apps):
         on_target = [app for app in apps if app.target.kubernetes == version]
-        by_version[version] = findings_on_target(on_target, active)
+        by_version[version], by_profiles = findings_on_target(on_target, active)
+        cured |= {identity(one.finding): one for one in by_profiles}
     findings = [_traced(one, first) for one in dict.fromkeys(_across_targets(by_version))]
 
     standing, waived = waive(findings, project.config.waivers if project else ())
+    waived += [replace(one, finding=_traced(one.finding, first)) for one in cured.values()]
     if project:
         ids = {one.id for one in rules}
         outcome = Outcome(project, findings, ids, ids - {one.id for one in active})

@@ -7,24 +7,27 @@ from dataclasses import replace
 from functools import partial
 
 from chartquilt.base import parallel, progress
-from chartquilt.checks.findings import Finding
+from chartquilt.checks.findings import Finding, Waived
 from chartquilt.checks.rule import Rule
 from chartquilt.render.installation import Installation, render_app
 
 Identity = tuple[object, ...]
 
 
-def findings_on_target(apps: Sequence[Installation], rules: Sequence[Rule]) -> list[Finding]:
+def findings_on_target(
+    apps: Sequence[Installation], rules: Sequence[Rule]
+) -> tuple[list[Finding], list[Waived]]:
     """Return the findings of `apps`: one application plain, and then under each profile.
 
-    A finding is laid to a profile only where the plain values do not show it.
+    A finding is laid to a profile only where the plain values do not show it. One that a profile
+    cures comes back as waived, since the profile stands for values that arrive at deploy time.
     """
     plain = render_app(apps[0])
     findings = _run_rules(rules, plain)
     known = set(map(identity, findings))
     quiet = {rule.id for rule in rules if rule.profiles_quiet}
     further: list[Finding] = []
-    cured: set[Identity] = set()
+    cured: dict[Identity, Waived] = {}
     for app in map(render_app, apps[1:]):
         found = _run_rules([rule for rule in rules if rule.renders], app)
         further += [replace(f, profile=app.profile) for f in found if identity(f) not in known]
@@ -33,9 +36,13 @@ def findings_on_target(apps: Sequence[Installation], rules: Sequence[Rule]) -> l
             curable = [f for f in findings if f.rule in quiet and f.release not in failing]
             # Exploring runs once, and asks the profiles itself.
             curable = [f for f in curable if f.scenario is None]
-            cured |= set(map(identity, curable)) - set(map(identity, found))
+            remaining = set(map(identity, found))
+            for one in curable:
+                if identity(one) not in remaining:
+                    reason = f"the profile {app.profile} cures it"
+                    cured.setdefault(identity(one), Waived(one, reason))
     standing = [finding for finding in findings if identity(finding) not in cured]
-    return sorted(standing + further, key=lambda finding: finding.rule)
+    return sorted(standing + further, key=lambda finding: finding.rule), list(cured.values())
 
 
 def run_rule(rule: Rule, app: Installation) -> list[Finding]:

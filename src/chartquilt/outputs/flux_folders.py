@@ -23,7 +23,7 @@ from chartquilt.render.kustomize import FluxTree
 from chartquilt.render.repository import BOOTSTRAP
 from chartquilt.render.stores import reference_to, stores_of
 from chartquilt.sources.arrange import Arranged
-from chartquilt.yaml.data import dig, dig_text
+from chartquilt.yaml.data import dig
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def read_chart_folders(repository: Files, flux: FluxTree, prefix: str) -> ChartF
         if not source.folder or not (source.reference in own or source.reference[2] == BOOTSTRAP):
             continue
         spec = dig(stores[source.reference].body, "spec") if source.is_present else None
-        files = SourceFiles(repository, prefix, ignored, dig_text(spec, "ignore"))
+        files = SourceFiles(repository, prefix, ignored, spec)
         path = source.in_project(prefix)
         for name in source.values_files:
             files.read(source.in_project(prefix, name))

@@ -46,6 +46,17 @@ def _kinds_in(template: bytes) -> frozenset[str]:
     return frozenset(kinds)
 
 
+def kinds_in_values(values: object) -> set[str]:
+    """Return the kinds that texts among `values` look up, should a chart run them with ``tpl``."""
+    if isinstance(values, dict):
+        values = list(values.values())
+    if isinstance(values, list):
+        return {kind for item in values for kind in kinds_in_values(item)}
+    if isinstance(values, str) and "{{" in values:
+        return set(_kinds_in(values.encode(errors="replace")))
+    return set()
+
+
 def lookup_answers(kinds: list[str], objects: Iterable[Object], names: Iterable[str] = ()) -> bytes:
     """Return, as JSON, those of `objects` that have one of `kinds`, and an empty one for each
     Kind/name.

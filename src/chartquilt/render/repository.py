@@ -117,8 +117,8 @@ class _ClusterBuild:
 
     def _files_of(self, source: FluxObject | None) -> Files:
         """Return what Flux gets of the repository through `source`."""
-        ignore = dig_text(source.body, "spec", "ignore") if source else ""
-        return SourceFiles(self.repository, self.prefix, self.ignored, ignore)
+        spec = source.body.get("spec") if source else None
+        return SourceFiles(self.repository, self.prefix, self.ignored, spec)
 
     def _bootstrapped_source(self, cluster: str) -> FluxObject | None:
         """Find the cluster's source first, as a build may fail on a file that it ignores."""

@@ -2,8 +2,9 @@
 
 **Warning.** Flux would install something that is not at hand: a chart that could not be fetched, a
 remote base, another repository, or values and variables that only the cluster can read. A
-HelmRelease that lies in a Kustomization's folder, but that nothing includes, is listed too. A
-report without errors says nothing of these parts. `--since` adds each upgrade that it cannot check.
+HelmRelease that lies in a Kustomization's folder, but that nothing includes, is listed too, and so
+is a `lookup` in a value that `target.objects` would answer. A report without errors says nothing of
+these parts. `--since` adds each upgrade that it cannot check.
 
 ```text
 HelmRelease/podinfo: checked without the values in Secret/podinfo, which only the cluster can read
@@ -21,6 +22,8 @@ from chartquilt.checks.about import about_manifest
 from chartquilt.checks.findings import Alike, Finding, Location
 from chartquilt.checks.rule import rule
 from chartquilt.render.installation import Installation, Rendered
+from chartquilt.render.lookup import kinds_in_values, lookup_answers
+from chartquilt.yaml.data import merge
 
 
 @rule("not-checked", __doc__)
@@ -41,6 +44,7 @@ def not_checked(app: Installation) -> Iterator[Finding]:
         yield Finding(f"not checked: {repository.cluster} holds no manifest", severity="warning")
     for rendered in app.renders:
         yield from _release(app, rendered)
+        yield from _lookups_in_values(app, rendered)
     for found in app.flux.objects:
         if found.applied_by and found.unknown and found.kind != "HelmRelease":
             yield Finding(
@@ -74,6 +78,20 @@ def _release(app: Installation, rendered: Rendered) -> Iterator[Finding]:
         yield about_manifest(app, release, ("spec", "valuesFrom"), message, "warning")
     if release.manifest.applied_by and release.manifest.unknown:
         message = _guessed(release.manifest.unknown)
+        yield about_manifest(app, release, ("spec", "values"), message, "warning")
+
+
+def _lookups_in_values(app: Installation, rendered: Rendered) -> Iterator[Finding]:
+    """Warn where the cluster may have an answer that the render lacks. Only templates get one."""
+    release = rendered.release
+    if not app.target.objects or rendered.error or release.chart is None:
+        return
+    kinds = sorted(kinds_in_values(merge(release.chart.defaults, release.values.data)))
+    if lookup_answers(kinds, app.target.objects):
+        message = (
+            "checked as if a lookup in its values found nothing\n"
+            "only a lookup in a template is answered from target.objects"
+        )
         yield about_manifest(app, release, ("spec", "values"), message, "warning")
 
 

@@ -94,6 +94,8 @@ def project_at(file: Path, revision: str, scratch: Path, *, flag: str | None = N
         if _borrow(path, file.parent, scratch) and path.is_relative_to(top):
             shown = os.path.relpath(path, file.parent)
             progress.say(f"{shown} is not in revision {revision}, and is taken as it stands")
+    for name in _unversioned(project.config, file.parent, top):
+        progress.say_once(f"git has no history of {name}, so both sides read it as it stands")
     # Wheels are built, not committed, and no object depends on them.
     app = structs.replace(project.config.app, plugins=tuple(_plugin_folders(project.config)))
     config = structs.replace(project.config, app=app)
@@ -223,6 +225,24 @@ def _commit(top: Path, revision: str, flag: str | None) -> str:
 
 def _named(config: Config) -> Iterator[str]:
     """Yield every relative path that the configuration gives."""
+    return (name for name in _paths(config) if not os.path.isabs(name))
+
+
+def _unversioned(config: Config, root: Path, top: Path) -> list[str]:
+    """Return the paths that no revision decides: absolute ones, and those outside `top`.
+
+    A git source or an archive has its pin, wherever it lies.
+    """
+    pinned = {name for one in config.sources.values() for name in (one.git, one.archive)}
+    return [
+        name
+        for name in sorted(set(_paths(config)) - pinned)
+        if os.path.isabs(name) or not Path(os.path.normpath(root / name)).is_relative_to(top)
+    ]
+
+
+def _paths(config: Config) -> Iterator[str]:
+    """Yield every path that the configuration gives."""
     names = [config.app.metadata, config.manifests, config.templates]
     names += [one if isinstance(one, str) else one.path for one in _plugin_folders(config)]
     names += map(_before_glob, config.target.objects)
@@ -233,7 +253,7 @@ def _named(config: Config) -> Iterator[str]:
     for profile in config.profiles.values():
         names += [profile] if isinstance(profile, str) else profile.values()
     for name in filter(None, names):
-        if ":" not in name.partition("/")[0] and not os.path.isabs(name):
+        if ":" not in name.partition("/")[0]:
             yield name
 
 

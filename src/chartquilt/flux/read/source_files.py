@@ -4,6 +4,9 @@ This follows ``Archive`` and ``SourceIgnoreFilter`` in fluxcd/pkg's artifact/sto
 An artifact has no symbolic link and no file that an ignore rule names. The rules are those of each
 ``.sourceignore`` and then of the source's ``spec.ignore``, and the last that matches decides. Only
 where there is no rule at all, Flux leaves out pictures, archives and the settings of CI.
+
+Under ``spec.sparseCheckout``, only the paths that start like one of its entries are there
+(source-controller, ``gitCheckout`` in internal/controller/gitrepository_controller.go).
 """
 
 from __future__ import annotations
@@ -19,6 +22,7 @@ from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from chartquilt.base.text import decode_leniently
 from chartquilt.flux.read.files import Files
+from chartquilt.yaml.data import dig_list, dig_text
 
 _ALWAYS = ".git/ .gitignore .gitmodules .gitattributes"
 _SETTINGS = """.github/ .circleci/ .travis.yml .gitlab-ci.yml appveyor.yml .drone.yml
@@ -41,13 +45,17 @@ def ignore_files(files: Files) -> IgnoreFiles:
 class SourceFiles(Files):
     """What Flux gets of `files`, which lie in the folder `prefix` of their git repository."""
 
-    def __init__(self, files: Files, prefix: str, ignored: IgnoreFiles, spec_ignore: str) -> None:
+    def __init__(self, files: Files, prefix: str, ignored: IgnoreFiles, spec: object) -> None:
+        """`spec` is that of the GitRepository, or None."""
         self._files, self._prefix = files, prefix
+        entries = dig_list(spec, "sparseCheckout")
+        self._checked_out = tuple(str(entry).removeprefix("./") for entry in entries) or ("",)
         own = [
             (posixpath.join(prefix, folder), text, posixpath.join(folder, ".sourceignore"))
             for folder, text in ignored.items()
+            if posixpath.join(prefix, folder, ".sourceignore").startswith(self._checked_out)
         ]
-        own.append(("", spec_ignore, "its source's spec.ignore"))
+        own.append(("", dig_text(spec, "ignore"), "its source's spec.ignore"))
         built_in = _ALWAYS
         if not any(re.search(r"(?m)^[^#\s]", text) for _, text, _ in own):
             # Above the project there may be a rule, with which Flux would keep pictures.
@@ -81,6 +89,8 @@ class SourceFiles(Files):
         if link := self._link_in(path):
             return f"Flux does not get, as {link} is a symbolic link"
         whole, by = posixpath.join(self._prefix, path), ""
+        if not whole.startswith(self._checked_out):
+            return "its source's spec.sparseCheckout keeps from Flux"
         for folder, text, name in self._rules:
             start = posixpath.join(folder, "")
             if text and whole.startswith(start):

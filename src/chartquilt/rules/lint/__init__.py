@@ -9,7 +9,7 @@ A `values.schema.json` that refers to an address or a file is a warning, which n
 this concerns. The reference is never followed, and the rest of the schema applies.
 
 ```text
-helm lint nova: Chart.yaml: appVersion should be of type string but it's of type float64
+helm lint nova: Chart.yaml: invalid icon URL 'logo.png'
 ```
 
 Cure: patch the chart. For StarlingX, overrides do not help.
