@@ -18,9 +18,9 @@ def test_a_known_credential_is_masked_wherever_it_recurs_but_a_common_word_is_no
 
 
 def test_a_password_that_is_a_plain_word_is_masked_in_a_file_as_a_whole_word():
-    masker = knowing([{"password": "sunshine"}, {"rootPassword": 123456}, {"secret": "dbcert"}])
-    text = '"app" "sunshine" c3Vuc2hpbmU= 123456 sunshines 1234567 dbcert'
-    assert masker.text(text) == '"app" "(masked)" (masked) (masked) sunshines 1234567 dbcert'
+    masker = knowing({"password": "sunshine", "rootPassword": 123456, "password/post": "update"})
+    text = '"app" "sunshine" c3Vuc2hpbmU= 123456 sunshines 1234567 update'
+    assert masker.text(text) == '"app" "(masked)" (masked) (masked) sunshines 1234567 update'
 
 
 def test_credentials_that_overlap_leave_no_part_of_either():

@@ -16,7 +16,6 @@ from chartquilt.masking.credentials import (
     is_credential,
     looks_random,
     mask_sentence,
-    names_password,
 )
 from chartquilt.masking.files import mask_file
 from chartquilt.masking.known import Credential
@@ -119,7 +118,8 @@ def _is_plain_password(credential: Credential) -> bool:
     """
     word = str(credential.value)
     is_plain = len(word) >= _SHORTEST and not _spellings(word)
-    return is_plain and names_password(credential.key) and not is_credential(word, word)
+    is_password = credential.key.lower().endswith(("password", "passwd", "passphrase", "pass"))
+    return is_plain and is_password and not is_credential(word, word)
 
 
 def _in_base64(text: str) -> str:
