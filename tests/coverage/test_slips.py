@@ -3,6 +3,7 @@
 import pytest
 
 from chartquilt import api
+from chartquilt.rules.explore.bench import Bench
 from support import apps
 
 POD = """\
@@ -275,3 +276,28 @@ def test_missing_quotes_are_laid_to_the_line_that_prints_the_projects_value(tmp_
     config = {"releases": {"web": {"values": "web.yaml"}}}
     (one,) = patched(tmp_path, lines, None, {"web.yaml": {"size": 64}}, **config)
     assert (one.rule, one.patches, one.edit.file) == ("schema", ("a.patch",), "patches/a.patch")
+
+
+@pytest.mark.parametrize("beside_all", [False, True])
+def test_the_objects_of_another_release_that_bear_give_what_all_give(
+    tmp_path, monkeypatch, empty_cache, beside_all
+):
+    if beside_all:
+        monkeypatch.setattr(Bench, "_bearing_on", lambda bench, _: bench._others)
+    reads = "      env:\n        - name: A\n          valueFrom:\n"
+    reads += "            configMapKeyRef: {name: shared.v1, key: absent}"
+    before = POD % "web"
+    after = before + within("if .Values.reads", reads) + within("if .Values.twin", SECRET)
+    after = after.replace("NAME", "twin")
+    others = [apps.obj("ConfigMap", "shared.v1", data={"a": "b"}), apps.obj("Secret", "twin")]
+    charts = {
+        "web": {"templates/a.yaml": before, "values.yaml": {"reads": False, "twin": False}},
+        "db": {"templates/a.yaml": [*others, apps.obj("Secret", "unrelated")]},
+    }
+    patch = apps.patch("web/templates/a.yaml", before, after)
+    apps.project(tmp_path, charts, {"patches/a.patch": patch})
+    found = api.validate(tmp_path / "chartquilt.yaml", explore=True)
+    assert {(one.rule, one.object, one.patches) for one in found} == {
+        ("reference", "Pod/web", ("a.patch",)),
+        ("collision", "Secret/twin", ("a.patch",)),
+    }

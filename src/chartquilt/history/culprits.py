@@ -199,15 +199,16 @@ class _Search:
             rendered = replace(render_with(app, own, finding.scenario), request=None)
             rule, renders = self.rules[finding.rule], [rendered]
             if rule.id == "server" or (rule.id != "render" and not rule.blames_line):
-                renders += [one for one in app.renders if not _is_about(finding, one.release)]
+                others = [one for one in app.renders if not _is_about(finding, one.release)]
+                renders = [*others, rendered]
             releases = tuple(one.release for one in renders)
             app = replace(app, releases=releases, renders=tuple(renders))
             found = run_rule(rule, replace(app, server=rule.id == "server"))
-        elif finding.lacks and (others := _failing(app) - _failing(finished) - {finding.release}):
+        elif finding.lacks and (failed := _failing(app) - _failing(finished) - {finding.release}):
             # A release that does not render yet makes nothing. Its finished render stands in, or
             # the rule would hold back every need that it might meet.
             pairs = zip(app.renders, finished.renders, strict=True)
-            renders = [last if last.release.name in others else one for one, last in pairs]
+            renders = [last if last.release.name in failed else one for one, last in pairs]
             app = replace(app, renders=tuple(replace(one, request=None) for one in renders))
             found = run_rule(self.rules[finding.rule], app)
         else:

@@ -45,8 +45,10 @@ BETWEEN_OBJECTS = {
     one.id: one for one in (pod_start, reference, missing_dependency, collision, install_deadlock)
 }
 
-_BEARING_KINDS = "ConfigMap", "Secret", "Namespace", "LimitRange", "ResourceQuota"
-"""The kinds by which another release can bring a fault, where others only cure one."""
+# By these kinds another release can bring a fault, where the others only cure one.
+_BEARING_ON_ALL = "Namespace", "LimitRange", "ResourceQuota"
+_BEARING_IF_NAMED = "ConfigMap", "Secret"
+_NAME = re.compile(r'"([\w.-]+)"')
 _CHECKSUM = re.compile(rb'"[0-9a-f]{64}"')
 
 Identity = tuple[object, ...]
@@ -156,12 +158,22 @@ class Bench:
 
     def _bearing_on(self, rendered: Rendered) -> list[Rendered]:
         """Return the other releases with only the objects that may give `rendered` a fault."""
+        bodies = msgspec.json.encode([one.body for one in rendered.resources]).decode()
         labels = {one.label for one in rendered.resources}
+        for name in set(_NAME.findall(bodies)):
+            labels.update(f"{kind}/{name}" for kind in _BEARING_IF_NAMED)
         found = []
-        for other in self._others:
-            kept = (o for o in other.resources if o.kind in _BEARING_KINDS or o.label in labels)
+        for other, objects in zip(self._others, self._objects_of_others, strict=True):
+            kept = (
+                one for one, kind, label in objects if kind in _BEARING_ON_ALL or label in labels
+            )
             found.append(replace(other, resources=tuple(kept)))
         return found
+
+    @lazy
+    def _objects_of_others(self) -> list[list[tuple[Resource, str, str]]]:
+        """The objects of each other release, with their kinds and labels."""
+        return [[(one, one.kind, one.label) for one in other.resources] for other in self._others]
 
     @lazy
     def _unchanged(self) -> set[str]:
@@ -182,7 +194,8 @@ class Bench:
         self, rules: Iterable[Rule], rendered: Rendered, others: Sequence[Rendered]
     ) -> list[Fault]:
         """Return what `rules` find in the objects of `rendered`, beside the releases `others`."""
-        renders = (rendered, *others)
+        # Of two releases that make one object, the later gets the finding.
+        renders = (*others, rendered)
         releases = tuple(one.release for one in renders)
         app = replace(self.app, releases=releases, renders=renders, brief=not rendered.request)
         vars(app)["crds"] = [*self.app.crds, *replace(app, renders=(rendered,)).crds]
