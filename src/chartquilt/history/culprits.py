@@ -22,10 +22,11 @@ from chartquilt.base import cache, parallel, progress
 from chartquilt.base.once import lazy
 from chartquilt.charts.chart import Chart
 from chartquilt.charts.packaged import PackagedChart, package
-from chartquilt.checks.findings import Finding, Location, Place, Report, Waived
+from chartquilt.checks.findings import Finding, Place, Report, Waived
 from chartquilt.checks.provenance import home_of
 from chartquilt.checks.schedule import run_rule
 from chartquilt.coverage.scenario import render_with
+from chartquilt.history.faults import Faults, is_about
 from chartquilt.history.states import ChartFolder, States
 from chartquilt.patches.apply import Step
 from chartquilt.render.installation import Installation, render_app
@@ -195,25 +196,25 @@ class _Search:
         if app is None:
             return None
         if finding.scenario:
-            own = next(one for one in app.releases if _is_about(finding, one))
+            own = next(one for one in app.releases if is_about(finding, one))
             rendered = replace(render_with(app, own, finding.scenario), request=None)
             rule, renders = self.rules[finding.rule], [rendered]
             if rule.id == "server" or (rule.id != "render" and not rule.blames_line):
-                others = [one for one in app.renders if not _is_about(finding, one.release)]
+                others = [one for one in app.renders if not is_about(finding, one.release)]
                 renders = [*others, rendered]
             releases = tuple(one.release for one in renders)
             app = replace(app, releases=releases, renders=tuple(renders))
-            found = run_rule(rule, replace(app, server=rule.id == "server"))
+            found = Faults(run_rule(rule, replace(app, server=rule.id == "server")), app)
         elif finding.lacks and (failed := _failing(app) - _failing(finished) - {finding.release}):
             # A release that does not render yet makes nothing. Its finished render stands in, or
             # the rule would hold back every need that it might meet.
             pairs = zip(app.renders, finished.renders, strict=True)
             renders = [last if last.release.name in failed else one for one, last in pairs]
             app = replace(app, renders=tuple(replace(one, request=None) for one in renders))
-            found = run_rule(self.rules[finding.rule], app)
+            found = Faults(run_rule(self.rules[finding.rule], app), app)
         else:
             found = self._findings_at(finding.profile, state, finding.rule)
-        if times := sum(_is_same_fault(finding, other, app, finished) for other in found):
+        if times := found.times(finding, finished):
             return times
         # A release that does not render hides its own faults, and those between releases.
         failing = _failing(app) - _failing(finished)
@@ -251,15 +252,15 @@ class _Search:
                 earlier[member] = package(then, member) if then else None
         return _with_charts(finished, earlier)
 
-    def _check_at(self, profile: str | None, state: _State, rule: str) -> list[Finding]:
+    def _check_at(self, profile: str | None, state: _State, rule: str) -> Faults:
         app = self._app_at(profile, state)
         assert app is not None
         app = replace(app, server=rule == "server", platform=self.workspace.output.platform(app))
-        return run_rule(self.rules[rule], app)
+        return Faults(run_rule(self.rules[rule], app), app)
 
     def _chart_of(self, finding: Finding) -> Chart | None:
         releases = self._finished(finding.profile).releases
-        members = [one.chart.member for one in releases if one.chart and _is_about(finding, one)]
+        members = [one.chart.member for one in releases if one.chart and is_about(finding, one)]
         members += [one.member for one in finding.locations if one.path]
         return self.charts.get(members[0]) if members else None
 
@@ -304,12 +305,6 @@ def _with_charts(app: Installation, charts: dict[str, PackagedChart | None]) -> 
     return replace(result, renders=tuple(replace(one, request=None) for one in renders))
 
 
-def _is_about(finding: Finding, release: Release) -> bool:
-    namespaces = None, release.namespace, release.target_namespace
-    is_other = release.shares_name and finding.namespace not in namespaces
-    return release.name == finding.release and not is_other
-
-
 def _failing(app: Installation) -> set[str | None]:
     """Return the releases that have their chart and do not render."""
     return {one.release.name for one in app.renders if one.error and one.release.chart}
@@ -322,45 +317,6 @@ def _reaches(patch: _Patch, chart: Chart) -> bool:
         return True
     is_copied = any((patch.source, path) in chart.origins for path in patch.step.touched)
     return is_copied or any(_reaches(patch, subchart) for subchart in chart.subcharts.values())
-
-
-def _is_same_fault(
-    finding: Finding, other: Finding, state: Installation, finished: Installation
-) -> bool:
-    """Return whether `other`, a finding of the same rule in `state`, is the fault of `finding`."""
-    if other.release != finding.release:
-        return False
-    if finding.lacks:
-        return other.lacks == finding.lacks
-    if finding.rule == "render":
-        return _template_of(finding) == _template_of(other)
-    if _gist(other, state) != _gist(finding, finished):
-        return False
-    if other.object == finding.object:
-        return True
-    # A patch may have renamed the object since.
-    labels = {one.label for owner, one in state.resources() if _is_about(finding, owner.release)}
-    return finding.object not in labels and _template_of(finding) == _template_of(other)
-
-
-def _gist(finding: Finding, app: Installation) -> str:
-    """Return the first line of the message, less what a patch may change beside the fault.
-
-    That is the names of the object and its chart, a hint, a value of the wrong type, and each index
-    and line number.
-    """
-    text = finding.message.partition("\n")[0].partition("; did you mean")[0]
-    text = re.sub(r"( must be an? \w+), not .*", r"\1", text)
-    names = [one.chart.name for one in app.releases if one.chart and _is_about(finding, one)]
-    for name in filter(None, [(finding.object or "").partition("/")[2], *names]):
-        text = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", "", text)
-    return re.sub(r"\[\d+\]|(?<=line )\d+|:\d+\b", "", text)
-
-
-def _template_of(finding: Finding) -> str | None:
-    """Return the path of the template that Helm was rendering, where the finding lies in one."""
-    first: Location | None = next(iter(finding.locations), None)
-    return (first, *first.callers)[-1].path if first else None
 
 
 def _nearest_hunk(patch: _Patch, finding: Finding, homes: Sequence[Finding]) -> int | None:

@@ -79,6 +79,7 @@ class SourceMap:
         self._sites = lru_cache(maxsize=None)(self._sites_in)
         self._output = lru_cache(maxsize=None)(self._replay)
         self._objects = lru_cache(maxsize=None)(self._checked_objects)
+        self._by_label = lru_cache(maxsize=None)(self._objects_by_label)
 
     def origins(
         self, resource: Resource, path: KeyPath, *, value: bool = True, word: str = ""
@@ -197,13 +198,19 @@ class SourceMap:
             one.body for one in (*rendered.resources, *rendered.dropped) if one.template == name
         ]
         for one in traced:
-            twins = [body for body in plain if _agree(body, one.resource.body)]
-            if not twins and self._may_vary:
-                twins = [body for body in plain if _agree(body, one.resource.body, shape=True)]
-            if not twins:
+            twin = _first_agreeing(plain, one.resource.body)
+            if twin is None and self._may_vary:
+                twin = _first_agreeing(plain, one.resource.body, shape=True)
+            if twin is None:
                 return []
-            plain.remove(twins[0])
+            del plain[twin]
         return [] if plain else traced
+
+    def _objects_by_label(self, name: str) -> dict[str, list[_TracedObject]]:
+        found: dict[str, list[_TracedObject]] = {}
+        for one in self._objects(name):
+            found.setdefault(one.resource.label, []).append(one)
+        return found
 
     def _read(self, name: str, output: str) -> Iterator[_TracedObject]:
         for offset, text in _documents(output):
@@ -227,15 +234,13 @@ class SourceMap:
 
     def _find(self, resource: Resource) -> _TracedObject | None:
         """Return the traced twin of `resource`, which a post-renderer may have changed."""
-        alike = [
-            one for one in self._objects(resource.template) if one.resource.kind == resource.kind
-        ]
-        named = [one for one in alike if one.resource.name == resource.name]
+        named = self._by_label(resource.template).get(resource.label, [])
         if len(named) > 1:
             named = [one for one in named if one.resource.namespace == resource.namespace] or named
             named = [one for one in named if one.resource.body == resource.body] or named
         if named:
             return named[0]
+        alike = [o for o in self._objects(resource.template) if o.resource.kind == resource.kind]
         alike = [one for one in alike if _agree(one.resource.body, resource.body, shape=True)]
         return alike[0] if len(alike) == 1 and self._may_vary else None
 
@@ -290,6 +295,10 @@ def _first_scalar(node: Node) -> Node:
     while node.pairs or node.items:
         node = node.pairs[0][0] if node.pairs else node.items[0]
     return node
+
+
+def _first_agreeing(bodies: list[Any], body: Any, *, shape: bool = False) -> int | None:
+    return next((at for at, one in enumerate(bodies) if _agree(one, body, shape=shape)), None)
 
 
 def _agree(one: Any, other: Any, *, shape: bool = False) -> bool:
