@@ -80,7 +80,7 @@ class _PackageSources:
             counted = draft.counted(package, version=better).items()
             draft.note(
                 f"sources.{name}.version: the Debian build takes the word stx for the revision, so "
-                "no edit raises this version; to count, write "
+                f"no edit raises {chart.version}; to count, write "
                 + " and ".join(f"{key}: {json.dumps(value)}" for key, value in counted)
             )
 

@@ -124,6 +124,7 @@ def _borrow_for_packages(written: Settings, root: Path, top: Path, scratch: Path
             holds_ours = top.is_relative_to(home)
             _borrow(packages.package_folder(folder) if holds_ours else home, root, scratch)
     mirrored = debian_folders(written, _mirrored(root, scratch))
+    elsewhere = set()
     for folder in {one for one in mirrored.values() if (one / "meta_data.yaml").is_file()}:
         with relative_errors(_mirrored(root, scratch)):
             home = top_of(folder, mirrored, _mirrored(top, scratch))
@@ -131,7 +132,10 @@ def _borrow_for_packages(written: Settings, root: Path, top: Path, scratch: Path
         for given in [dig_text(package.meta, "src_path"), *(one.given for one in package.supplies)]:
             place = package.place(given)
             if place.is_relative_to(scratch) and not place.is_relative_to(_mirrored(top, scratch)):
-                _borrow(root.anchor / place.relative_to(scratch), root, scratch)
+                elsewhere.add(root.anchor / place.relative_to(scratch))
+    # A source may be the folder that holds such a path, and no link may lead out of a source.
+    for path in sorted({*elsewhere, *(path.parent for path in elsewhere)}):
+        _borrow(path, root, scratch)
 
 
 def _require_charts(config: Config, file: Path, top: Path, files: Tree, revision: str) -> None:

@@ -4,15 +4,18 @@ import pytest
 import yaml
 from hypothesis import given, settings, strategies as st
 
+from chartquilt.base import disk
 from chartquilt.base.archive import read_archive, write_archive
 from chartquilt.base.errors import UsageError
 from chartquilt.charts.read import read_chart
 from chartquilt.debian.makefile import read_makefile
 from chartquilt.project.inherit import Inheritance
 from chartquilt.project.project import parse_project
+from chartquilt.sources.load import Sources
+from chartquilt.sources.revision import project_at
 from chartquilt.starlingx.adopt.application import adopt
 from support.charts import chart
-from support.cli import chartquilt, write
+from support.cli import chartquilt, commit_all, write
 
 UPSTREAM = write_archive(
     (f"web-2.3.1/deploy/{path}", text.encode())
@@ -305,7 +308,7 @@ def test_versions_are_counted_as_the_packages_say(tmp_path):
     assert config["app"]["version"] == "26.03-4"
     assert config["tokens"]["@VERSION@"] == "APP_REPLACE_VERSION"
     assert config["sources"]["web-helm"]["version"] == "v2.3.4+STX.stx"
-    assert 'to count, write version: "v2.3.4+STX.7"' in notes
+    assert 'raises v2.3.4+STX.stx; to count, write version: "v2.3.4+STX.7"' in notes
 
 
 @pytest.mark.parametrize(
@@ -435,3 +438,18 @@ def test_any_recipe_gives_a_configuration_that_can_be_read(tmp_path, steps):
 @pytest.mark.parametrize(("sign", "value"), [("=", "b"), (":=", "b"), ("?=", "a"), ("+=", "a b")])
 def test_a_second_assignment_means_what_it_does_to_make(sign, value):
     assert read_makefile(f"V = a\nV {sign} b\n").value("V") == value
+
+
+def test_a_revision_reads_a_chart_of_the_repository_beside_it_from_the_disk(tmp_path):
+    changes = {
+        "stx-web-helm/debian/all/meta_data.yaml": """
+            src_path: stx-web-helm
+            src_files: ["${MY_REPO}/stx/shared/fm/helm-charts"]
+        """,
+        "stx-web-helm/debian/all/deb_folder/rules": rules("cd helm-charts && make fm"),
+    }
+    write(tmp_path, chart("shared/fm/helm-charts/fm"))
+    app = write(tmp_path / "app", APPLICATION | changes)
+    commit_all(write(app, {"chartquilt.yaml": adopt(app, app).text}))
+    then = project_at(app / "chartquilt.yaml", "HEAD", tmp_path / "scratch")
+    assert Sources(then).tree("fm") == disk.read_folder(tmp_path / "shared/fm")
