@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from chartquilt import api
@@ -40,6 +42,15 @@ def test_a_version_that_is_reused_or_falls_is_an_error_against_a_tarball(tmp_pat
 
     assert len(found) == (1 if expected else 0)
     assert all(one.startswith("error") and expected in one for one in found)
+
+
+def test_the_stand_in_version_is_a_warning_only_between_two_tarballs(tmp_path):
+    old, new = str(tmp_path / "old.tgz"), str(tmp_path / "new.tgz")
+    for path, values in ((old, "a: 1\n"), (new, "a: 2\n")):
+        Path(path).write_bytes(apps.tarball(version(tmp_path / "app", "1.0-0", values=values)))
+    assert [one.severity for one in api.diff(old=old, new=new).findings] == ["warning"]
+    config = tmp_path / "app/chartquilt.yaml"
+    assert [one.severity for one in api.diff(config, old=old).findings] == ["error"]
 
 
 @pytest.mark.parametrize(

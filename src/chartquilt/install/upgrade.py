@@ -41,6 +41,7 @@ class Publication:
 
     revision: str | None = None
     """The git revision that has them, and may not have been released. None for a tarball."""
+    is_between_tarballs: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -231,7 +231,7 @@ class Foresight:
     def _publication(self) -> Publication | None:
         """Return what the old side is, if it is a tarball or a whole revision."""
         if not self.old.states and self.new.is_whole:
-            return Publication()
+            return Publication(is_between_tarballs=not self.new.states)
         is_revision = self.old.workspace is not self.new.workspace
         if is_revision and self.old.is_whole and self.new.is_whole:
             return Publication(self.old.label)

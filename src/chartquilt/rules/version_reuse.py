@@ -5,7 +5,8 @@ StarlingX refuses the upload or the update. That holds in a disabled release too
 lower than the shipped one is an error as well.
 
 Against a git revision, which may never have been published, these are warnings. So is `app.version`
-under `output: flux`, where `publish` refuses other manifests under the same tag.
+under `output: flux`, where `publish` refuses other manifests under the same tag, and so is the
+application's version where two tarballs both have the stand-in `1.0-0`, which marks a trial build.
 
 It is always an error where a chart that lies in a Flux repository changes its objects and keeps its
 version. Under the default `reconcileStrategy`, `ChartVersion`, Flux does not deploy the change. It
@@ -31,6 +32,7 @@ from chartquilt.base.tree import Tree
 from chartquilt.charts.packaged import PackagedChart, all_files
 from chartquilt.checks.findings import Finding, Location, Severity, UpgradeFinding
 from chartquilt.checks.rule import upgrade_rule
+from chartquilt.debian.application import STAND_IN_VERSION
 from chartquilt.gotemplate.lexer import is_template
 from chartquilt.install.upgrade import Upgrade
 from chartquilt.render.installation import Rendered
@@ -47,6 +49,9 @@ def version_reuse(upgrade: Upgrade) -> Iterator[UpgradeFinding]:
     for chart, message in _chart_faults(old, new, revision):
         yield UpgradeFinding(Finding(message, severity=severity, file=chart.member), chart=chart)
     if fault := _application_fault(old, new, revision):
+        versions = {dig_text(one.metadata, "app_version") for one in (old, new)}
+        if upgrade.publication.is_between_tarballs and versions == {STAND_IN_VERSION}:
+            severity = "warning"
         yield UpgradeFinding(Finding(f"{fault}\nraise app.version", severity=severity), ())
     yield from _undeployed(upgrade)
 
