@@ -23,6 +23,12 @@ def test_a_password_that_is_a_plain_word_is_masked_in_a_file_as_a_whole_word():
     assert masker.text(text) == '"app" "(masked)" (masked) (masked) sunshines 1234567 update'
 
 
+def test_a_plain_word_is_masked_whatever_marks_it_as_a_password_and_after_an_escape():
+    env = [{"name": "DB_PASSWORD", "value": "shadow"}]
+    masker = knowing({"env": env, "passwords": {"app": "walrus"}, "secret": "dbcert"})
+    assert masker.text(r"a%3Ashadow b\nwalrus dbcert") == r"a%3A(masked) b\n(masked) dbcert"
+
+
 def test_credentials_that_overlap_leave_no_part_of_either():
     masker = knowing([{"password": "one-two-3"}, {"password": "two-3-four"}, {"token": "one-tw"}])
     assert masker.text("a one-two-3-four b") == "a (masked) b"

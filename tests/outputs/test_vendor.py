@@ -6,7 +6,7 @@ import pytest
 from chartquilt.base import disk
 from chartquilt.base.tree import EXECUTABLE, LINK, File, Tree
 from support import apps
-from support.cli import chartquilt, commit_all, write
+from support.cli import chartquilt, commit_all, git, write
 from support.servers import chart_archive, helm
 
 CHART = "# Ours\nversion: '1.0.0'  # Stamped\nname: web\napiVersion: v2\nunknown: kept\n"
@@ -132,3 +132,19 @@ def test_what_vendor_wrote_last_needs_no_copy(tmp_path):
     write(tmp_path, {"patches/size.patch": apps.patch("web/values.yaml", "size: 1\n", "a: 1\n")})
     assert chartquilt(tmp_path, "vendor", "--to=out").stdout == "written out/web\n"
     assert copies(tmp_path) == []
+
+
+@pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
+def test_an_edit_that_git_overlooks_is_copied(tmp_path, flag):
+    chartquilt(project(tmp_path), "vendor", "--to=out")
+    commit_all(tmp_path)
+    git(tmp_path, "update-index", flag, "out/web/values.yaml")
+    chartquilt(write(tmp_path, {"out/web/values.yaml": "size: 3\n"}), "vendor", "--to=out")
+    assert copies(tmp_path) == [Tree.of({"values.yaml": "size: 3\n"})]
+
+
+def test_a_folder_that_would_hold_the_copy_is_not_replaced(tmp_path):
+    chartquilt(project(tmp_path), "vendor", "--into=build")
+    write(tmp_path, {"build/notes": "Mine"})
+    assert "holds notes" in chartquilt(tmp_path, "vendor", "--into=build", status=1).stderr
+    assert (tmp_path / "build/notes").read_text() == "Mine"

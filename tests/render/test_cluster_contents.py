@@ -116,11 +116,19 @@ def test_of_custom_kinds_only_one_close_to_a_known_one_is_warned_of(tmp_path, ca
     ]
 
 
-@pytest.mark.parametrize(("kind", "warnings"), [("ConfigMap", 1), ("Secret", 0)])
-def test_a_lookup_in_a_value_that_lacks_its_answer_is_named(tmp_path, kind, warnings):
+@pytest.mark.parametrize(
+    ("asked", "warnings"),
+    [
+        ('"ConfigMap" "demo" "site"', 1),
+        ('"ConfigMap" .Release.Namespace ""', 1),
+        ('"ConfigMap" "demo" "other"', 0),
+        ('"Secret" "demo" "site"', 0),
+    ],
+)
+def test_a_lookup_in_a_value_that_lacks_its_answer_is_named(tmp_path, asked, warnings):
     template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
     template += "data: {a: {{ tpl .Values.a . | quote }}}\n"
-    values = {"a": f'{{{{ lookup "v1" "{kind}" "demo" "site" }}}}'}
+    values = {"a": f'{{{{ lookup "v1" {asked} }}}}'}
     files = {"cluster.yaml": placed(obj("ConfigMap", "site"), "demo"), "values/web.yaml": values}
     chart = {"templates/a.yaml": template}
     apps.project(tmp_path, {"web": chart}, files, target={"objects": ["cluster.yaml"]})

@@ -1,6 +1,7 @@
 """A git revision against the working tree."""
 
 import hashlib
+import re
 
 import pytest
 
@@ -229,3 +230,15 @@ def test_a_path_that_no_revision_decides_is_named(tmp_path, is_absolute):
     commit_all(apps.project(tmp_path / "app", charts, releases={"web": {"values": path}}))
     said = chartquilt(tmp_path / "app", "diff", "--old=HEAD").stderr
     assert f"git has no history of {path}, so both sides" in said
+
+
+def test_a_plain_password_is_masked_unless_an_image_has_that_name(tmp_path):
+    args = ["login {{ .Values.a.password }}"]
+    pod = apps.workload("Pod", "db", container={"image": "postgres:16", "args": args})
+    values = {"a": {"password": "sunshine"}, "b": {"password": "postgres"}}
+    commit_all(apps.project(tmp_path, {"web": {"values.yaml": values}}))
+    write(tmp_path, {"charts/web/templates/a.yaml": apps.as_text(pod)})
+    for command in (["diff", "--old=HEAD"], ["blame"]):
+        shown = chartquilt(tmp_path, *command).stdout
+        assert "login (masked)" in shown
+        assert re.search(r"image: .?postgres:16", shown)

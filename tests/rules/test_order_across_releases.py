@@ -6,7 +6,7 @@ from chartquilt.checks.provenance import trace_to_source
 from chartquilt.rules.install_deadlock import install_deadlock
 from chartquilt.rules.missing_dependency import missing_dependency
 from chartquilt.yaml import write as yamlwrite
-from support.apps import findings, obj, patch, project, rendered, workspace
+from support.apps import findings, obj, patch, project, rendered, workload, workspace
 from support.cli import ROOT, write
 from support.example import copy_example
 from support.order import POST, PRE, app_of, deployment, hook, job, mounts, service
@@ -138,6 +138,17 @@ def test_a_profile_that_makes_the_object_quiets_the_warning(tmp_path):
     assert [found.object for found in findings(folder, "missing-dependency")] == ["Job/b"]
     (cured,) = workspace(folder).report().waived
     assert (cured.finding.object, cured.reason) == ("Job/a", "the profile key cures it")
+
+
+def test_a_profile_that_takes_the_object_away_does_not_cure_its_missing_key(tmp_path):
+    secret = yamlwrite.dump(obj("Secret", "key", stringData={"a": "b"}))
+    secret = "{{ if not .Values.off }}\n" + secret + "{{ end }}\n"
+    env = [{"name": "A", "valueFrom": {"secretKeyRef": {"name": "key", "key": "absent"}}}]
+    pod = workload("Pod", "a", container={"env": env})
+    chart = {"templates/pod.yaml": pod, "templates/key.yaml": secret}
+    files = {"off.yaml": {"off": True}}
+    folder = project(tmp_path, {"a": chart}, files, profiles={"p": {"a": "off.yaml"}})
+    assert [found.severity for found in findings(folder, "reference")] == ["error"]
 
 
 API = yamlwrite.dump(deployment("api", after="JOBS")).replace(

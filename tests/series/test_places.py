@@ -266,7 +266,7 @@ def test_a_key_that_both_add_to_one_map_is_a_conflict(theirs):
     ("base", "before"),
     [
         (OFF, "e: 1"),
-        (OFF.replace("data:", "data: |"), "d: 1"),
+        (OFF.replace("data:", "data: | # Text"), "d: 1"),
         (OFF.replace("  c: 1", "  c: 1¦{{ else }}¦data:"), "d: 1"),
     ],
     ids=["another map", "a block of text", "another branch"],
@@ -274,3 +274,12 @@ def test_a_key_that_both_add_to_one_map_is_a_conflict(theirs):
 def test_a_key_that_both_add_in_different_places_merges(base, before):
     sides = edited(base, (before, f"{before}¦  x: 2"), ("a: 1", "a: 1¦  x: 1"))
     assert merge(TEMPLATE, *sides).conflict is None
+
+
+@pytest.mark.parametrize("key", ["x", "{{ .Release.Name }}.conf"])
+def test_a_key_that_both_add_under_their_own_conditions_is_a_conflict(key):
+    def added(line, condition):
+        return line, f"{line}¦{{{{ {condition} }}}}¦  {key}: 1¦{{{{ end }}}}"
+
+    sides = edited(OFF, added("d: 1", "with .b"), added("a: 1", "if .c"))
+    assert f"both set {key}" in merge(TEMPLATE, *sides).conflict

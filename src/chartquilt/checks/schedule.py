@@ -30,15 +30,19 @@ def findings_on_target(
     cured: dict[Identity, Waived] = {}
     for app in map(render_app, apps[1:]):
         found = _run_rules([rule for rule in rules if rule.renders], app)
-        further += [replace(f, profile=app.profile) for f in found if identity(f) not in known]
+        new = [replace(f, profile=app.profile) for f in found if identity(f) not in known]
+        further += new
         # A release that stops rendering silences these rules for the others too, and cures nothing.
         if (failing := _failing(app)) <= _failing(plain):
             curable = [f for f in findings if f.rule in quiet and f.release not in failing]
             # Exploring runs once, and asks the profiles itself.
             curable = [f for f in curable if f.scenario is None]
             remaining = set(map(identity, found))
+            # A key is not supplied by taking its whole ConfigMap away.
+            lacking = {(f.release, f.object) for f in new if f.lacks}
             for one in curable:
-                if identity(one) not in remaining:
+                is_replaced = not one.lacks and (one.release, one.object) in lacking
+                if identity(one) not in remaining and not is_replaced:
                     reason = f"the profile {app.profile} cures it"
                     cured.setdefault(identity(one), Waived(one, reason))
     standing = [finding for finding in findings if identity(finding) not in cured]

@@ -16,6 +16,7 @@ from chartquilt.masking.credentials import (
     is_credential,
     looks_random,
     mask_sentence,
+    names_password,
 )
 from chartquilt.masking.files import mask_file
 from chartquilt.masking.known import Credential
@@ -26,6 +27,7 @@ _SMALLEST_NUMBER = 1000
 """A smaller number in a message is more likely a line or a port than a password."""
 _SHORTEST = 6
 """A shorter credential is hidden only beside its key."""
+_ESCAPE = re.compile(r"(%[0-9A-Fa-f]{2}|\\u[0-9A-Fa-f]{4}|\\[nrt])$")
 _QUOTES = ("'", '"')
 
 
@@ -106,7 +108,8 @@ class _KnownInFiles:
         """Return `text` without these credentials. A plain word is hidden only as a whole word."""
         spans = list(self._texts.spans_in(text))
         for start, end in self._words.spans_in(text):
-            if not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()):
+            before = _ESCAPE.sub(" ", text[max(start - 6, 0) : start])
+            if not (before[-1:].isalnum() or text[end : end + 1].isalnum()):
                 spans.append((start, end))
         return hide_spans(text, spans)
 
@@ -116,10 +119,12 @@ def _is_plain_password(credential: Credential) -> bool:
 
     The placeholder ``password`` is none: hiding that would take the keys out of a file.
     """
-    word = str(credential.value)
-    is_plain = len(word) >= _SHORTEST and not _spellings(word)
-    is_password = credential.key.lower().endswith(("password", "passwd", "passphrase", "pass"))
-    return is_plain and is_password and not is_credential(word, word)
+    key, word = credential.key, str(credential.value)
+    if len(word) < _SHORTEST or _spellings(word) or is_credential(word, word):
+        return False
+    if names_password(key):  # Unlike such a key as server-password/post.
+        return re.search(r"(?i)pass[a-z]*$", key) is not None
+    return credential.is_certain and not _names_where_it_is_kept(key, word)
 
 
 def _in_base64(text: str) -> str:

@@ -112,6 +112,7 @@ def replace_folders(
                     raise
         for folder in safe:
             _keep_unsaved(project, folder)
+        for folder in safe:
             _replace(folder)
 
 
@@ -120,6 +121,12 @@ def _keep_unsaved(project: Project, folder: OutputFolder) -> None:
     if not files:
         return
     copy = project.output("replaced", f"{folder.path.name}-{files.digest[:8]}")
+    if copy.is_relative_to(folder.path.resolve()):
+        raise ChartquiltError(
+            f"the folder holds {min(files)}, which may be your own; nothing was written",
+            file=shown(folder.path),
+            next="move it out of the output's way",
+        )
     with disk.changing(copy.parent):
         disk.replace_folder(files, copy)
     progress.warn(

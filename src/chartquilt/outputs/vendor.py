@@ -124,7 +124,7 @@ def _unsaved(folder: Path, wanted: Tree) -> Tree:
     if not folder.is_dir():
         return Tree()
     written = set(cache.recall(_written_key(folder), list[str]) or ())
-    in_git = _listed_by_git(folder, "--cached") - _listed_by_git(folder, "--modified")
+    in_git = _unchanged_in_git(folder)
     unsaved = {}
     for path, file in disk.read_folder(folder).items():
         stays = path in wanted and wanted[path].data == file.data
@@ -133,11 +133,14 @@ def _unsaved(folder: Path, wanted: Tree) -> Tree:
     return Tree(unsaved)
 
 
-def _listed_by_git(folder: Path, which: str) -> set[str]:
+def _unchanged_in_git(folder: Path) -> set[str]:
+    """Return the files whose content git's index has. The tag H shows that git watches a file."""
     if not shutil.which("git"):
         return set()
-    listing = run_git(folder, "ls-files", "-z", which, check=False).stdout
-    return set(os.fsdecode(listing).split("\0"))
+    listing = run_git(folder, "ls-files", "-z", "-v", "--cached", "--modified", check=False).stdout
+    rows = [row.partition(" ") for row in os.fsdecode(listing).split("\0")]
+    watched = {path for tag, _, path in rows if tag == "H"}
+    return watched - {path for tag, _, path in rows if tag != "H"}
 
 
 def chart_files(chart: Chart, trees: Mapping[str, Tree]) -> Tree:

@@ -8,9 +8,10 @@ from __future__ import annotations
 import base64
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from importlib import resources
+from itertools import takewhile
 from typing import Any
 
 from chartquilt.base.tree import File, Tree
@@ -36,25 +37,35 @@ def kinds_looked_up(chart: LoadedChart) -> list[str]:
 def _kinds_in(template: bytes) -> frozenset[str]:
     if not _MAY_CALL.search(template):
         return frozenset()
-    kinds = set()
-    for action in scan(text_of(template)):
-        tokens = tokenize(action.code)
-        for index in (i for i, token in enumerate(tokens) if token == "lookup"):
-            given = tokens[index + 1 : index + 3]
-            is_spelt = len(given) == 2 and all(one[0] in '"`' for one in given)
-            kinds.add(given[1][1:-1] if is_spelt and given[1].isascii() else _ANY)
-    return frozenset(kinds)
+    given = (arguments[1:2] for arguments in _calls_in(text_of(template)))
+    return frozenset(kind[0] if kind and kind[0].isascii() else _ANY for kind in given)
 
 
-def kinds_in_values(values: object) -> set[str]:
-    """Return the kinds that texts among `values` look up, should a chart run them with ``tpl``."""
+def may_find(values: object, objects: Sequence[Object]) -> bool:
+    """Return whether a text among `values`, run with ``tpl``, may look up one of `objects`."""
     if isinstance(values, dict):
         values = list(values.values())
     if isinstance(values, list):
-        return {kind for item in values for kind in kinds_in_values(item)}
-    if isinstance(values, str) and "{{" in values:
-        return set(_kinds_in(values.encode(errors="replace")))
-    return set()
+        return any(may_find(item, objects) for item in values)
+    if not isinstance(values, str) or "lookup" not in values:
+        return False
+    return any(_may_ask_for(asked, one) for asked in _calls_in(values) for one in objects)
+
+
+def _calls_in(template: str) -> Iterator[list[str]]:
+    """Yield the arguments of each ``lookup``, up to the first that is not spelt out."""
+    for action in scan(template):
+        tokens = tokenize(action.code)
+        for index in (i for i, token in enumerate(tokens) if token == "lookup"):
+            spelt = takewhile(lambda token: token[0] in '"`', tokens[index + 1 : index + 5])
+            yield [token[1:-1] for token in spelt]
+
+
+def _may_ask_for(arguments: list[str], body: Object) -> bool:
+    """Compare kind, namespace and name. An empty one, on either side, fits any."""
+    names = (dig_text(body, "metadata", key) for key in ("namespace", "name"))
+    pairs = zip(arguments[1:], (dig_text(body, "kind"), *names), strict=False)
+    return all(asked == own or not asked or not own for asked, own in pairs)
 
 
 def lookup_answers(kinds: list[str], objects: Iterable[Object], names: Iterable[str] = ()) -> bytes:

@@ -17,7 +17,7 @@ from chartquilt.kube.resource import Resource
 from chartquilt.kube.shape import FieldPath, Keyed, plain, shape_object, spell
 from chartquilt.render.installation import Installation, Rendered
 from chartquilt.render.sourcemap.traced import source_map
-from chartquilt.review.mask import mask_value
+from chartquilt.review.mask import mask_value, names_in_pod
 from chartquilt.yaml.data import KeyPath, dig, spell_path
 
 
@@ -76,7 +76,7 @@ def blame_objects(app: Installation, labels: Sequence[str], problems: Iterable[s
             raise UsageError(f"there is no object {label!r}{did_you_mean(label, known)}")
     names = {resource.name for _, resource in app.resources()}
     for _, resource in app.resources():
-        names.update(use.name for use in workloads.uses(workloads.pod_spec(resource.body)))
+        names.update(names_in_pod(workloads.pod_spec(resource.body)))
     settings.run_state().masker.learn_object_names(names)
     found = parallel.in_processes(partial(_in_release, app, labels), app.renders, "tracing")
     return Blame(tuple(one for objects in found for one in objects), tuple(problems))

@@ -24,6 +24,7 @@ from chartquilt.masking.known import credentials_in
 from chartquilt.masking.masker import Masker
 from chartquilt.render.release import require_releases
 from chartquilt.review.foresight import BlamedUpgrade, Foresight, as_helm_upgrades, upgrade_of
+from chartquilt.review.mask import names_in_pod
 from chartquilt.yaml.data import dig_map
 
 
@@ -188,6 +189,6 @@ def _introduce(
                 # Shaping has decoded the data.
                 holders.append({"kind": "Secret", "stringData": dig_map(body, "data")})
             names.append(key.name)
-            names += [use.name for use in workloads.uses(plain(workloads.pod_spec(body)))]
+            names += names_in_pod(plain(workloads.pod_spec(body)))
     masker.learn(partial(credentials_in, holders))
     masker.learn_object_names(names)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from chartquilt.kube.images import container_images
 from chartquilt.kube.shape import FieldPath, Keyed, Pick, Truth, plain
+from chartquilt.kube.workloads import uses
 from chartquilt.masking.credentials import (
     CONFIG_FILE,
     HIDDEN,
@@ -20,6 +22,11 @@ CHANGED = "(masked, changed)"
 
 # A line of a file of settings: a section, a comment, a tag, an assignment, or several words.
 _STRUCTURE = re.compile(r"(?m)^\s*(\[.+\]|[#<{].*|[\w.\"-]+\s*(=[^=\n]|:\s).*|\S+ \S+.*)\s*$")
+
+
+def names_in_pod(spec: Any) -> list[str]:
+    """Return the objects and images that a pod names. A masker shows these words."""
+    return [*(use.name for use in uses(spec)), *(image for _, image in container_images(spec))]
 
 
 def mask_value(masker: Masker, kind: str, path: FieldPath, value: Any) -> Any:

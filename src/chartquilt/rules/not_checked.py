@@ -15,15 +15,20 @@ Cure: supply what is missing, as [Flux](flux.md#your-own-flux-repository) lists.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from chartquilt.charts.packaged import all_files
 from chartquilt.checks.about import about_manifest
 from chartquilt.checks.findings import Alike, Finding, Location
 from chartquilt.checks.rule import rule
+from chartquilt.gotemplate.lexer import is_template
 from chartquilt.render.installation import Installation, Rendered
-from chartquilt.render.lookup import kinds_in_values, lookup_answers
+from chartquilt.render.lookup import may_find
 from chartquilt.yaml.data import merge
+
+_TPL = re.compile(rb"[\s({|]tpl\s")
 
 
 @rule("not-checked", __doc__)
@@ -86,8 +91,10 @@ def _lookups_in_values(app: Installation, rendered: Rendered) -> Iterator[Findin
     release = rendered.release
     if not app.target.objects or rendered.error or release.chart is None:
         return
-    kinds = sorted(kinds_in_values(merge(release.chart.defaults, release.values.data)))
-    if lookup_answers(kinds, app.target.objects):
+    if not may_find(merge(release.chart.defaults, release.values.data), app.target.objects):
+        return
+    files = all_files(release.chart.loaded)
+    if any(is_template(path) and _TPL.search(file.data) for path, file in files.items()):
         message = (
             "checked as if a lookup in its values found nothing\n"
             "only a lookup in a template is answered from target.objects"

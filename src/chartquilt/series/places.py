@@ -36,8 +36,8 @@ from itertools import combinations
 from chartquilt.patches.model import readable
 from chartquilt.series.outline import DOCUMENT, ITEM, KIND, NAME, Outline, OutlineNode
 
-_KEY = re.compile(r"""["']?([\w./-]+)["']?:(?:\s|$)""")
-_STARTS_TEXT = re.compile(r"(?:^|\s)[|>][-+\d]*$")
+_KEY = re.compile(r"""["']?((?:[\w./-]|\{\{[^{}]*\}\})+)["']?:(?:\s|$)""")
+_STARTS_TEXT = re.compile(r"(?:^|\s)[|>][-+\d]*(?:\s+#.*)?$")
 
 
 def _label(node: OutlineNode, with_name: bool) -> str:
@@ -163,13 +163,13 @@ def key_set_twice(sides: Sequence[Sequence[str]], merged: Sequence[str]) -> str 
 
     A render would show it only if the values turn its lines on.
     """
-    outlines = [Outline(lines) for lines in (*sides[1:], merged)]
-    theirs, ours, result = (Counter(_repeated_keys(outline)) for outline in outlines)
-    return min(result - theirs - ours, default=None)
+    outlines = [Outline(lines) for lines in (*sides, merged)]
+    old, theirs, ours, result = (Counter(_repeated_keys(outline)) for outline in outlines)
+    return min(result - theirs - (ours - old), default=None)
 
 
 def _repeated_keys(outline: Outline) -> Iterator[str]:
-    """Yield the key of each two siblings of which one is printed whenever the other is."""
+    """Yield the key of each two siblings that may be printed together."""
     in_text: set[OutlineNode] = set()
     for parent in outline.nodes:
         if _STARTS_TEXT.search(parent.text) or in_text.intersection(parent.parents):
@@ -180,9 +180,14 @@ def _repeated_keys(outline: Outline) -> Iterator[str]:
             if key := _KEY.match(child.text):
                 by_key[key[1]].append(child.conditions)
         for name, conditions in by_key.items():
-            for outer, inner in combinations(sorted(conditions, key=len), 2):
-                if inner[: len(outer)] == outer:
+            for first, second in combinations(conditions, 2):
+                if not any(map(_are_branches, first, second)):
                     yield name
+
+
+def _are_branches(first: str, second: str) -> bool:
+    """Return whether two conditions are different branches of one block."""
+    return second.startswith(f"{first}, else") or first.startswith(f"{second}, else")
 
 
 def _edited_or_removed(
