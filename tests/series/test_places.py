@@ -283,3 +283,9 @@ def test_a_key_that_both_add_under_their_own_conditions_is_a_conflict(key):
 
     sides = edited(OFF, added("d: 1", "with .b"), added("a: 1", "if .c"))
     assert f"both set {key}" in merge(TEMPLATE, *sides).conflict
+
+
+def test_a_key_that_both_add_under_opposite_conditions_merges():
+    theirs = "d: 1", "d: 1¦{{ if not .b }}¦  x: 1¦{{ end }}"
+    ours = "a: 1", "a: 1¦{{ if .b }}¦  x: 2¦{{ end }}"
+    assert merge(TEMPLATE, *edited(OFF, theirs, ours)).conflict is None

@@ -181,13 +181,15 @@ def _repeated_keys(outline: Outline) -> Iterator[str]:
                 by_key[key[1]].append(child.conditions)
         for name, conditions in by_key.items():
             for first, second in combinations(conditions, 2):
-                if not any(map(_are_branches, first, second)):
+                if not any(map(_excludes, first, second)) and not any(
+                    map(_excludes, second, first)
+                ):
                     yield name
 
 
-def _are_branches(first: str, second: str) -> bool:
-    """Return whether two conditions are different branches of one block."""
-    return second.startswith(f"{first}, else") or first.startswith(f"{second}, else")
+def _excludes(first: str, second: str) -> bool:
+    """Return whether the condition `second` is an ``else`` of `first`, or its opposite."""
+    return second.startswith(f"{first}, else") or second == f"if not {first.removeprefix('if ')}"
 
 
 def _edited_or_removed(
