@@ -285,7 +285,11 @@ def test_a_key_that_both_add_under_their_own_conditions_is_a_conflict(key):
     assert f"both set {key}" in merge(TEMPLATE, *sides).conflict
 
 
-def test_a_key_that_both_add_under_opposite_conditions_merges():
-    theirs = "d: 1", "d: 1¦{{ if not .b }}¦  x: 1¦{{ end }}"
-    ours = "a: 1", "a: 1¦{{ if .b }}¦  x: 2¦{{ end }}"
+@pytest.mark.parametrize(
+    ("first", "second", "key"),
+    [("if not .b", "if .b", "x"), ("range $k, $v := .a", "range $k, $v := .b", "{{ $k }}")],
+)
+def test_keys_that_only_look_alike_merge(first, second, key):
+    theirs = "d: 1", f"d: 1¦{{{{ {first} }}}}¦  {key}: 1¦{{{{ end }}}}"
+    ours = "a: 1", f"a: 1¦{{{{ {second} }}}}¦  {key}: 2¦{{{{ end }}}}"
     assert merge(TEMPLATE, *edited(OFF, theirs, ours)).conflict is None

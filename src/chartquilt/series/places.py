@@ -36,7 +36,8 @@ from itertools import combinations
 from chartquilt.patches.model import readable
 from chartquilt.series.outline import DOCUMENT, ITEM, KIND, NAME, Outline, OutlineNode
 
-_KEY = re.compile(r"""["']?((?:[\w./-]|\{\{[^{}]*\}\})+)["']?:(?:\s|$)""")
+# A key may print a value or the release's name. A variable or the dot differs from loop to loop.
+_KEY = re.compile(r"""["']?((?:[\w./-]|\{\{ *\$?\.(?:Values|Release)[^{}]*\}\})+)["']?:(?:\s|$)""")
 _STARTS_TEXT = re.compile(r"(?:^|\s)[|>][-+\d]*(?:\s+#.*)?$")
 
 
@@ -181,15 +182,14 @@ def _repeated_keys(outline: Outline) -> Iterator[str]:
                 by_key[key[1]].append(child.conditions)
         for name, conditions in by_key.items():
             for first, second in combinations(conditions, 2):
-                if not any(map(_excludes, first, second)) and not any(
-                    map(_excludes, second, first)
-                ):
+                if not any(map(_exclude_each_other, first, second)):
                     yield name
 
 
-def _excludes(first: str, second: str) -> bool:
-    """Return whether the condition `second` is an ``else`` of `first`, or its opposite."""
-    return second.startswith(f"{first}, else") or second == f"if not {first.removeprefix('if ')}"
+def _exclude_each_other(first: str, second: str) -> bool:
+    """Return whether one of two conditions is an ``else`` of the other, or its opposite."""
+    short, long = sorted((first, second), key=len)
+    return long.startswith(f"{short}, else") or long == f"if not {short.removeprefix('if ')}"
 
 
 def _edited_or_removed(
