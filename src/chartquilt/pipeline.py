@@ -14,7 +14,7 @@ from chartquilt.application import Application, Provenance
 from chartquilt.base import cache, parallel, progress
 from chartquilt.base.once import lazy
 from chartquilt.base.tree import Tree
-from chartquilt.charts.assemble import assemble, warn_of_misread
+from chartquilt.charts.assemble import assemble, warn_of_unquoted_versions
 from chartquilt.charts.chart import Chart
 from chartquilt.charts.opening import load_upstream
 from chartquilt.charts.packaged import PackagedChart, package
@@ -107,7 +107,7 @@ class Pipeline:
         with progress.stage("charts"):
             charts = assemble(self.project, arranged, self.sources.dependency)
         for chart in charts:
-            warn_of_misread(self.project, chart, arranged[chart.source].tree)
+            warn_of_unquoted_versions(self.project, chart, arranged[chart.source].tree)
         return charts
 
     @lazy

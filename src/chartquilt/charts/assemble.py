@@ -35,7 +35,7 @@ def assemble(
     return tuple(assembly.shared(draft, ()) for draft in assembly.listed)
 
 
-def warn_of_misread(project: Project, chart: Chart, source: Tree) -> None:
+def warn_of_unquoted_versions(project: Project, chart: Chart, source: Tree) -> None:
     """Warn of a version in the chart's Chart.yaml that needs quotes, unless a stamp replaces it."""
     settings, path = project.config.sources[chart.source], chart.paths["Chart.yaml"]
     is_stamped = {

@@ -16,9 +16,9 @@ from typing import Any
 from chartquilt.coverage.landings import Misfit, scalars_in
 from chartquilt.coverage.scenario import INVENTED, PLACEHOLDER
 from chartquilt.coverage.shapes import ValuesSchemas
-from chartquilt.render.chart_uses import chart_defaults, chart_uses
+from chartquilt.render.chart_uses import chart_uses, values_with_defaults
 from chartquilt.render.release import Release
-from chartquilt.yaml.data import KeyPath, dig, merge
+from chartquilt.yaml.data import KeyPath, dig
 
 Values = dict[str, Any]
 
@@ -59,7 +59,7 @@ class Fitter:
 
     def __init__(self, release: Release) -> None:
         assert release.chart is not None
-        self.known = merge(chart_defaults(release), release.values.data)
+        self.known = values_with_defaults(release)
         """The values that the release has without exploring."""
         self._schemas = ValuesSchemas(chart_uses(release.chart.loaded))
 

@@ -31,11 +31,11 @@ from chartquilt.gotemplate.lexer import (
 from chartquilt.gotemplate.parser import (
     Unknowable,
 )
-from chartquilt.render.chart_uses import ChartUse, chart_defaults, chart_uses
+from chartquilt.render.chart_uses import ChartUse, chart_uses, values_with_defaults
 from chartquilt.render.release import Release
 from chartquilt.render.template import reported_version
 from chartquilt.tools import binaries
-from chartquilt.yaml.data import KeyPath, dig, merge
+from chartquilt.yaml.data import KeyPath, dig
 
 _MOST_STATEMENTS = 60_000
 _COMPUTED = re.compile(r"\binclude\s+[$(.]")
@@ -45,7 +45,7 @@ _REFUSES = re.compile(r"\b(fail|required)\s+[\"`($.]|\|\s*fail\b")
 def inputs_of(release: Release, served: Collection[str]) -> World:
     """Return the inputs of `release` as the project renders it."""
     data = {
-        "Values": merge(chart_defaults(release), release.values.data),
+        "Values": values_with_defaults(release),
         "Release": {"IsUpgrade": False},
         "apis": dict.fromkeys(served, True),
         "lookups": {},

@@ -20,7 +20,7 @@ from chartquilt.history.release_state import ReleaseState
 from chartquilt.kube.apis import Object
 from chartquilt.kube.hooks import delete_policies
 from chartquilt.kube.resource import Resource
-from chartquilt.render.chart_uses import chart_defaults
+from chartquilt.render.chart_uses import values_with_defaults
 from chartquilt.render.installation import Rendered
 from chartquilt.render.lookup import kinds_looked_up
 from chartquilt.render.release import Release
@@ -69,7 +69,7 @@ class Upgrader:
         assert state.release is not None
         assert state.packaged is not None
         old = replace(self.installed.release, chart=self.installed.packaged)
-        defaults = yamlwrite.dump(merge(chart_defaults(old), old.values.data))
+        defaults = yamlwrite.dump(values_with_defaults(old))
         files = all_files(state.packaged.loaded).changed({"values.yaml": File(defaults.encode())})
         chart = Chart(state.packaged.name, state.packaged.version, "", "", files)
         values = state.release.values

@@ -42,6 +42,7 @@ class Publication:
     revision: str | None = None
     """The git revision that has them, and may not have been released. None for a tarball."""
     is_between_tarballs: bool = False
+    """Whether both versions are tarballs, which may then be two trial builds."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -56,6 +56,11 @@ def data_of(chart: LoadedChart, name: str) -> dict[str, Any]:
     return {}
 
 
+def values_with_defaults(release: Release) -> dict[str, Any]:
+    """Return the release's values, over the defaults of its chart and subcharts."""
+    return merge(chart_defaults(release), release.values.data)
+
+
 def chart_defaults(release: Release) -> dict[str, Any]:
     """Return the chart's default values, over those of its subcharts."""
     assert release.chart is not None

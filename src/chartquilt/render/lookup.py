@@ -41,12 +41,12 @@ def _kinds_in(template: bytes) -> frozenset[str]:
     return frozenset(kind[0] if kind and kind[0].isascii() else _ANY for kind in given)
 
 
-def may_find(values: object, objects: Sequence[Object]) -> bool:
+def may_look_up(values: object, objects: Sequence[Object]) -> bool:
     """Return whether a text among `values`, run with ``tpl``, may look up one of `objects`."""
     if isinstance(values, dict):
         values = list(values.values())
     if isinstance(values, list):
-        return any(may_find(item, objects) for item in values)
+        return any(may_look_up(item, objects) for item in values)
     if not isinstance(values, str) or "lookup" not in values:
         return False
     return any(_may_ask_for(asked, one) for asked in _calls_in(values) for one in objects)

@@ -30,11 +30,11 @@ from chartquilt.checks.findings import Finding, Location
 from chartquilt.checks.repeats import fold_repeats
 from chartquilt.checks.rule import rule
 from chartquilt.kube.resource import Resource
-from chartquilt.render.chart_uses import chart_defaults
+from chartquilt.render.chart_uses import values_with_defaults
 from chartquilt.render.installation import Installation, Rendered
 from chartquilt.render.release import Release
 from chartquilt.yaml import scalars
-from chartquilt.yaml.data import KeyPath, children, dig, merge, spell_path
+from chartquilt.yaml.data import KeyPath, children, dig, spell_path
 
 _WHOLE_MAP = re.compile(r"\[?map\[([^\s\[\]:]+:.*)?\]")
 _BRACKETS = re.compile(r"\[[^\[\]\n]* [^\[\]\n]*\]")
@@ -91,7 +91,7 @@ class _Prints:
     @lazy
     def _names(self) -> dict[str, str]:
         names: dict[str, str] = {}
-        values = merge(chart_defaults(self._release), self._release.values.data)
+        values = values_with_defaults(self._release)
         _print(values, (), names)
         # The outermost value that a text holds is the one that was printed.
         return dict(sorted(names.items(), key=lambda pair: -len(pair[0])))

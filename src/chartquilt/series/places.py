@@ -160,9 +160,10 @@ def misplaced(sides: Sequence[Sequence[str]], merged: Sequence[str]) -> str | No
 
 
 def key_set_twice(sides: Sequence[Sequence[str]], merged: Sequence[str]) -> str | None:
-    """Return a key that a map of the YAML template `merged` has twice, and that of neither side.
+    """Return a key that the merge itself doubled in a map of the YAML template `merged`.
 
-    A render would show it only if the values turn its lines on.
+    `sides` are the old text and its two edits; a key that they double already does not count.
+    A render would show the fault only if the values turn its lines on.
     """
     outlines = [Outline(lines) for lines in (*sides, merged)]
     old, theirs, ours, result = (Counter(_repeated_keys(outline)) for outline in outlines)

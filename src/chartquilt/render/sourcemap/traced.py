@@ -16,7 +16,7 @@ from chartquilt.gotemplate import rewrite
 from chartquilt.gotemplate.lexer import is_template
 from chartquilt.gotemplate.probes import EVENT, Site
 from chartquilt.kube.resource import Resource, objects_in
-from chartquilt.render.chart_uses import chart_defaults, chart_uses
+from chartquilt.render.chart_uses import chart_uses, values_with_defaults
 from chartquilt.render.probing import add_probes, probed, run_probes, tag_of
 from chartquilt.render.release import Release
 from chartquilt.render.sourcemap.origins import Origin, Origins, content_range
@@ -135,7 +135,7 @@ class SourceMap:
 
     @lazy
     def _origins(self) -> Origins:
-        values = merge(chart_defaults(self._release), self._release.values.data)
+        values = values_with_defaults(self._release)
         # Helm gives each subchart a copy of the global values.
         for use in chart_uses(self._chart.loaded)[1:]:
             shared: Any = {"global": dig(values, *use.keys[:-1], "global") or {}}
