@@ -134,3 +134,18 @@ def test_a_lookup_in_a_value_that_lacks_its_answer_is_named(tmp_path, asked, war
     apps.project(tmp_path, {"web": chart}, files, target={"objects": ["cluster.yaml"]})
     found = apps.findings(tmp_path, "not-checked")
     assert ["a lookup in its values" in one.message for one in found] == [True] * warnings
+
+
+@pytest.mark.parametrize(("values", "warnings"), [({}, 1), ({"db": {"a": "plain"}}, 0)])
+def test_a_lookup_in_a_subchart_s_default_is_named(tmp_path, values, warnings):
+    template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
+    template += "data: {a: {{ tpl .Values.a . | quote }}}\n"
+    chart = {
+        "charts/db/Chart.yaml": apps.chart_yaml("db"),
+        "charts/db/values.yaml": {"a": '{{ lookup "v1" "ConfigMap" "demo" "site" }}'},
+        "charts/db/templates/a.yaml": template,
+    }
+    files = {"cluster.yaml": placed(obj("ConfigMap", "site"), "demo"), "values/web.yaml": values}
+    apps.project(tmp_path, {"web": chart}, files, target={"objects": ["cluster.yaml"]})
+    found = apps.findings(tmp_path, "not-checked")
+    assert ["a lookup in its values" in one.message for one in found] == [True] * warnings

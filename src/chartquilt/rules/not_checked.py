@@ -24,9 +24,9 @@ from chartquilt.checks.about import about_manifest
 from chartquilt.checks.findings import Alike, Finding, Location
 from chartquilt.checks.rule import rule
 from chartquilt.gotemplate.lexer import is_template
+from chartquilt.render.chart_uses import values_with_defaults
 from chartquilt.render.installation import Installation, Rendered
 from chartquilt.render.lookup import may_look_up
-from chartquilt.yaml.data import merge
 
 _TPL = re.compile(rb"[\s({|]tpl\s")
 
@@ -91,7 +91,7 @@ def _lookups_in_values(app: Installation, rendered: Rendered) -> Iterator[Findin
     release = rendered.release
     if not app.target.objects or rendered.error or release.chart is None:
         return
-    if not may_look_up(merge(release.chart.defaults, release.values.data), app.target.objects):
+    if not may_look_up(values_with_defaults(release), app.target.objects):
         return
     files = all_files(release.chart.loaded)
     if any(is_template(path) and _TPL.search(file.data) for path, file in files.items()):
