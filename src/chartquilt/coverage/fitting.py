@@ -13,12 +13,12 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
-from chartquilt.coverage.landings import Misfit, scalars_in
+from chartquilt.coverage.landings import Misfit
 from chartquilt.coverage.scenario import INVENTED, PLACEHOLDER
 from chartquilt.coverage.shapes import ValuesSchemas
 from chartquilt.render.chart_uses import chart_uses, values_with_defaults
 from chartquilt.render.release import Release
-from chartquilt.yaml.data import KeyPath, dig
+from chartquilt.yaml.data import KeyPath, dig, scalars_in, texts_in
 
 Values = dict[str, Any]
 
@@ -136,7 +136,7 @@ def of_first_entries(misfits: list[Misfit], once: Values, twice: Values) -> list
 
 def _is_free(entry: Any) -> bool:
     """Return whether an entry has no text that a condition asked for, such as one certain name."""
-    texts = (held for _, held in scalars_in(entry) if isinstance(held, str))
+    texts = texts_in(entry)
     return all(INVENTED.fullmatch(text) for text in texts)
 
 

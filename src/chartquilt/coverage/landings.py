@@ -11,7 +11,7 @@ from chartquilt.coverage.scenario import INVENTED, PLACEHOLDER, mentions_invente
 from chartquilt.coverage.shapes import Shape
 from chartquilt.kube import apis
 from chartquilt.kube.resource import Resource
-from chartquilt.yaml.data import KeyPath, children, dig, dig_map
+from chartquilt.yaml.data import KeyPath, children, dig, dig_map, scalars_in
 
 
 @dataclass(frozen=True)
@@ -91,14 +91,6 @@ def _is_unreadable(held: Any, shape: Shape) -> bool:
     """Return whether `held` is a text in a field that takes only a quantity or base64."""
     is_special = shape.name == "Quantity" or shape.schema.get("format") == "byte"
     return is_special and isinstance(held, str)
-
-
-def scalars_in(data: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
-    """Yield each scalar of `data` with its path, in the order in which they were written."""
-    if not isinstance(data, dict | list):
-        yield path, data
-    for key, item in children(data):
-        yield from scalars_in(item, (*path, key))
 
 
 def is_at_wrong_depth(body: apis.Object, shape: Shape, path: KeyPath, values: Any) -> bool:

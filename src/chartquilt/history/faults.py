@@ -12,7 +12,7 @@ from chartquilt.render.release import Release
 
 
 class Faults:
-    """The `findings` of one rule in `state`."""
+    """What one rule finds in one state of the series, where a later fault is looked for."""
 
     def __init__(self, findings: Sequence[Finding], state: Installation) -> None:
         self._findings, self._state = findings, state

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -25,7 +25,7 @@ from chartquilt.render.installation import Installation, Rendered, cluster_seen_
 from chartquilt.render.noise import steady_objects
 from chartquilt.render.release import Release
 from chartquilt.render.values import Values
-from chartquilt.yaml.data import dig_list, dig_text, merge
+from chartquilt.yaml.data import dig_list, dig_text, merge, texts_in
 
 VALUES = "Values"
 """The kind of the object that stands for a release's merged overrides."""
@@ -147,7 +147,7 @@ class ReleaseState:
         """Return whether a template or a value names one of these ConfigMaps or Secrets."""
         if self.release is None or self.packaged is None or self.packaged.error:
             return False
-        values = _texts([self.release.values.data, self.packaged.defaults])
+        values = texts_in([self.release.values.data, self.packaged.defaults])
         found = {*self.packaged.cached(_references, list[str]), *values}
         return not found.isdisjoint(names)
 
@@ -246,14 +246,6 @@ def _references(chart: LoadedChart) -> list[str]:
     """Return the names of the ConfigMaps and Secrets that the chart's files spell out."""
     found = (_REFERENCE.findall(file.data) for file in all_files(chart).values())
     return sorted({name.decode() for names in found for name in names})
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-    elif isinstance(value, str):
-        yield value
 
 
 def _without_hashes(value: Any) -> Any:

@@ -19,7 +19,7 @@ from chartquilt.charts.packaged import all_files
 from chartquilt.charts.read import LoadedChart
 from chartquilt.gotemplate.lexer import command_end, is_template, rewrite, scan, text_of, tokenize
 from chartquilt.kube.apis import CLUSTER_KINDS, Object
-from chartquilt.yaml.data import dig_map, dig_text
+from chartquilt.yaml.data import dig_map, dig_text, texts_in
 
 _CALL = re.compile(r"(?<![\w.$])lookup\b")
 _MAY_CALL = re.compile(rb"lookup(?<![\w.$]lookup)\b")
@@ -43,13 +43,8 @@ def _kinds_in(template: bytes) -> frozenset[str]:
 
 def may_look_up(values: object, objects: Sequence[Object]) -> bool:
     """Return whether a text among `values`, run with ``tpl``, may look up one of `objects`."""
-    if isinstance(values, dict):
-        values = list(values.values())
-    if isinstance(values, list):
-        return any(may_look_up(item, objects) for item in values)
-    if not isinstance(values, str) or "lookup" not in values:
-        return False
-    return any(_may_ask_for(asked, one) for asked in _calls_in(values) for one in objects)
+    calls = (call for text in texts_in(values) if "lookup" in text for call in _calls_in(text))
+    return any(_may_ask_for(call, one) for call in calls for one in objects)
 
 
 def _calls_in(template: str) -> Iterator[list[str]]:
@@ -62,7 +57,7 @@ def _calls_in(template: str) -> Iterator[list[str]]:
 
 
 def _may_ask_for(arguments: list[str], body: Object) -> bool:
-    """Compare kind, namespace and name. An empty one, on either side, fits any."""
+    """Return whether a ``lookup`` with `arguments` may find `body`. An empty name fits any."""
     names = (dig_text(body, "metadata", key) for key in ("namespace", "name"))
     pairs = zip(arguments[1:], (dig_text(body, "kind"), *names), strict=False)
     return all(asked == own or not asked or not own for asked, own in pairs)

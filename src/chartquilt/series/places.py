@@ -171,7 +171,7 @@ def key_set_twice(sides: Sequence[Sequence[str]], merged: Sequence[str]) -> str 
 
 
 def _repeated_keys(outline: Outline) -> Iterator[str]:
-    """Yield the key of each two siblings that may be printed together."""
+    """Yield a key once for each pair of siblings that have it and may be printed together."""
     in_text: set[OutlineNode] = set()
     for parent in outline.nodes:
         if _STARTS_TEXT.search(parent.text) or in_text.intersection(parent.parents):

@@ -51,6 +51,19 @@ def children(data: Any) -> Iterable[tuple[Any, Any]]:
     return enumerate(data) if isinstance(data, list) else ()
 
 
+def scalars_in(data: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    """Yield each scalar of `data` with its path, in the order in which they were written."""
+    if not isinstance(data, dict | list):
+        yield path, data
+    for key, item in children(data):
+        yield from scalars_in(item, (*path, key))
+
+
+def texts_in(data: Any) -> Iterator[str]:
+    """Yield each scalar of `data` that is a text, at any depth. Keys are left out."""
+    return (held for _, held in scalars_in(data) if isinstance(held, str))
+
+
 def spell_path(path: KeyPath) -> str:
     """Return a path as messages spell it, such as ``spec.containers[0].name``."""
     parts = [

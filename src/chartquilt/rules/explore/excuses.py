@@ -8,13 +8,22 @@ from typing import Any
 
 from chartquilt.checks.findings import Finding
 from chartquilt.coverage.fitting import is_plain_text, path_of
-from chartquilt.coverage.landings import is_at_wrong_depth, scalars_in
+from chartquilt.coverage.landings import is_at_wrong_depth
 from chartquilt.coverage.scenario import INVENTED, PLACEHOLDER, Scenario, mentions_invented
 from chartquilt.coverage.shapes import Shape
 from chartquilt.kube.admission.forms import DNS_NAME
 from chartquilt.kube.resource import Resource
 from chartquilt.kube.workloads import pod_spec
-from chartquilt.yaml.data import KeyPath, children, dig, dig_list, dig_map, dig_text, spell_path
+from chartquilt.yaml.data import (
+    KeyPath,
+    children,
+    dig,
+    dig_list,
+    dig_map,
+    dig_text,
+    scalars_in,
+    spell_path,
+)
 
 _NUMBER = re.compile(r"(?<![\w\[.-])\d+(?![\d\].])")
 
